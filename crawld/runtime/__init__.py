@@ -1,0 +1,1 @@
+"""Queues, pools, their manager and child processes. Nothing here knows about crawling."""

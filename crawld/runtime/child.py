@@ -1,0 +1,98 @@
+"""Child processes that answer length-prefixed requests over pipes.
+
+The manager cannot interrupt code that holds the CPU, but it can interrupt a greenlet that waits
+for a child. A child that is interrupted in mid-request is killed, never reused.
+"""
+
+import contextlib
+import fcntl
+import os
+import sys
+
+import gevent.os
+from gevent import subprocess
+
+from crawld.runtime.child_loop import HEADER
+
+PIPE_SIZE = 1 << 20
+
+
+class ChildDied(Exception):
+    pass
+
+
+class Child:
+    def __init__(self, module: str) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # Ctrl-C is for the parent, which drains first
+        )
+        assert self._process.stdin and self._process.stdout
+        self._pipes = (self._process.stdin, self._process.stdout)
+        self._to, self._from = (pipe.fileno() for pipe in self._pipes)
+        for fd in (self._to, self._from):
+            os.set_blocking(fd, False)
+            with contextlib.suppress(OSError, AttributeError):  # only saves context switches
+                fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+
+    def ask(self, request: bytes) -> bytes:
+        unsent = memoryview(HEADER.pack(len(request)) + request)
+        try:
+            while unsent:
+                unsent = unsent[gevent.os.nb_write(self._to, unsent) :]
+        except BrokenPipeError:
+            raise ChildDied from None
+        return self._read(HEADER.unpack(self._read(HEADER.size))[0])
+
+    def kill(self) -> None:
+        """Does not block: the hub reaps the process."""
+        self._process.kill()
+        for pipe in self._pipes:
+            pipe.close()
+
+    def wait(self) -> None:
+        self._process.wait()
+
+    def _read(self, size: int) -> bytes:
+        parts = []
+        while size:
+            part = gevent.os.nb_read(self._from, min(size, PIPE_SIZE))
+            if not part:
+                raise ChildDied
+            parts.append(part)
+            size -= len(part)
+        return b"".join(parts)
+
+
+class Children:
+    """Starts children on demand, and keeps those that answered for the next request."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._idle: list[Child] = []
+
+    def ask(self, request: bytes) -> bytes:
+        while self._idle:
+            # A child that has served before may have died of something other than this request.
+            with contextlib.suppress(ChildDied):
+                return self._ask(self._idle.pop(), request)
+        return self._ask(Child(self._module), request)
+
+    def trim(self, keep: int = 0) -> None:
+        while len(self._idle) > keep:
+            child = self._idle.pop(0)
+            child.kill()
+            child.wait()
+
+    def _ask(self, child: Child, request: bytes) -> bytes:
+        try:
+            answer = child.ask(request)
+        except BaseException:
+            child.kill()
+            raise
+        self._idle.append(child)
+        return answer

@@ -1,0 +1,64 @@
+"""A queue in arrival order that is also a multimap.
+
+Every entry is in the order and in its key's group, or in neither. No group is empty.
+"""
+
+import itertools
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_tickets = itertools.count()
+
+
+class KeyedQueue(Generic[K, V]):
+    __slots__ = ("_groups", "_order")
+
+    def __init__(self) -> None:
+        self._order: OrderedDict[int, tuple[K, V]] = OrderedDict()
+        self._groups: dict[K, dict[int, V]] = {}
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __iter__(self) -> Iterator[tuple[int, V]]:
+        """Each entry's ticket and value, oldest first."""
+        return ((ticket, value) for ticket, (_, value) in self._order.items())
+
+    def add(self, key: K, value: V) -> int:
+        """Append an entry, and return the ticket that removes it."""
+        ticket = next(_tickets)
+        self._order[ticket] = (key, value)
+        self._groups.setdefault(key, {})[ticket] = value
+        return ticket
+
+    def peek(self) -> V:
+        return self._order[self._oldest()][1]
+
+    def take(self) -> tuple[K, list[V]]:
+        """Remove the oldest entry together with every entry that has its key."""
+        key = self._order[self._oldest()][0]
+        group = self._groups.pop(key)
+        for ticket in group:
+            del self._order[ticket]
+        return key, list(group.values())
+
+    def expire(self) -> V:
+        """Remove the oldest entry alone."""
+        return self.remove(self._oldest())
+
+    def remove(self, ticket: int) -> V:
+        key, value = self._order.pop(ticket)
+        group = self._groups[key]
+        del group[ticket]
+        if not group:
+            del self._groups[key]
+        return value
+
+    def _oldest(self) -> int:
+        for ticket in self._order:
+            return ticket
+        raise IndexError("the queue is empty")

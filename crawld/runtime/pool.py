@@ -1,0 +1,166 @@
+"""Named pools of worker greenlets.
+
+Every item that a worker takes yields exactly one outcome, whether its handler returns, raises
+or is killed. That holds because a worker never switches between taking an item and entering the
+`try`, and because `Handler.finish` may not block: a kill can land only where it is harmless.
+"""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+import gevent
+
+from crawld.runtime.queues import Queue
+
+T = TypeVar("T")
+R = TypeVar("R")
+T_contra = TypeVar("T_contra", contravariant=True)
+
+State = Literal["idle", "run", "wait"]
+STATES: tuple[State, ...] = ("idle", "run", "wait")
+
+
+class Overrun(gevent.GreenletExit):
+    """Thrown into a worker that is past its deadline. `except Exception` does not catch it."""
+
+
+class Handler(Protocol[T_contra, R]):
+    def handle(self, item: T_contra, /) -> R:
+        """Do the work. May block, raise or be killed."""
+
+    def finish(self, item: T_contra, outcome: R | BaseException, /) -> None:
+        """Pass the outcome on. Called once an item; must not block."""
+
+
+class Worker(Generic[T]):
+    __slots__ = ("deadline", "greenlet", "item", "name", "state")
+    greenlet: "gevent.Greenlet[..., None]"
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.state: State = "idle"
+        self.item: T | None = None
+        self.deadline = 0.0
+
+    def interrupt(self, error: BaseException) -> None:
+        """Throw `error` into the handler, unless the worker has moved on by then."""
+        item, deadline = self.item, self.deadline
+
+        def throw() -> None:
+            if self.state == "run" and self.item is item and self.deadline == deadline:
+                self.greenlet.throw(error)
+
+        gevent.get_hub().loop.run_callback(throw)
+
+
+class Pool(Generic[T, R]):
+    """`size` workers that take from `inbox`, then wait for room in each of the `outboxes`."""
+
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        timeout: float,
+        handler: Handler[T, R],
+        inbox: Queue[T],
+        outboxes: Sequence[Queue[Any]] = (),
+        time_limit: Callable[[T], float] | None = None,
+    ) -> None:
+        self.name = name
+        self.size = size
+        self.timeout = timeout
+        self.workers: dict[str, Worker[T]] = {}
+        self.on_idle: Callable[[], None] = lambda: None
+        self.idle = 0
+        self.kills = 0
+        self.respawns = 0
+        self._handler = handler
+        self._inbox = inbox
+        self._outboxes = outboxes
+        self._time_limit = time_limit
+        self._numbers = itertools.count(1)
+
+    @property
+    def free(self) -> int:
+        """How many more items would be started at once."""
+        return self.idle - len(self._inbox)
+
+    @property
+    def quiet(self) -> bool:
+        return self.idle == len(self.workers) and not len(self._inbox)
+
+    def restore(self) -> None:
+        """Bring the pool to its size: replace the dead, and retire idle workers over the size."""
+        dead = [worker for worker in self.workers.values() if worker.greenlet.dead]
+        for worker in dead:
+            self._forget(worker)
+        missing = self.size - len(self.workers)
+        self.respawns += max(0, min(missing, len(dead)))
+        for _ in range(missing):
+            worker = Worker[T](f"{self.name}-{next(self._numbers)}")
+            worker.greenlet = gevent.spawn(self._work, worker)
+            worker.greenlet.name = worker.name
+            self.workers[worker.name] = worker
+            self.idle += 1
+        if missing > 0:
+            self.on_idle()
+        elif missing < 0:
+            for worker in [w for w in self.workers.values() if w.state == "idle"][:-missing]:
+                self._forget(worker)
+                gevent.get_hub().loop.run_callback(self._retire, worker)
+
+    def kill_overdue(self, now: float) -> list[Worker[T]]:
+        """Kill each worker past its deadline. One that ignores this is killed again next time."""
+        overdue = [w for w in self.workers.values() if w.state == "run" and w.deadline <= now]
+        for worker in overdue:
+            worker.interrupt(Overrun())
+        return overdue
+
+    def abort(self, error: BaseException) -> None:
+        """End every item under way with `error` as its outcome."""
+        for worker in self.workers.values():
+            worker.interrupt(error)
+
+    def stop(self) -> None:
+        self.size = 0
+        gevent.killall([worker.greenlet for worker in self.workers.values()])
+        self.restore()
+
+    def _work(self, worker: Worker[T]) -> None:
+        while self._serve(worker, self._inbox.get()):
+            for outbox in self._outboxes:
+                outbox.wait_for_room()
+            worker.item = None
+            if len(self.workers) > self.size or worker.name not in self.workers:
+                self._forget(worker)
+                return
+            worker.state = "idle"
+            self.idle += 1
+            self.on_idle()
+
+    def _serve(self, worker: Worker[T], item: T) -> bool:
+        """Give `item` its one outcome, and say whether the worker lives on."""
+        self.idle -= worker.name in self.workers
+        worker.state, worker.item = "run", item
+        outcome: R | BaseException
+        try:
+            limit = self._time_limit(item) if self._time_limit else self.timeout
+            worker.deadline = time.monotonic() + min(limit, self.timeout)
+            outcome = self._handler.handle(item)
+        except BaseException as error:
+            outcome = error
+        worker.state = "wait"
+        self.kills += isinstance(outcome, Overrun)
+        self._handler.finish(item, outcome)
+        return not isinstance(outcome, gevent.GreenletExit)
+
+    def _forget(self, worker: Worker[T]) -> None:
+        if self.workers.pop(worker.name, None) and worker.state == "idle":
+            self.idle -= 1
+
+    @staticmethod
+    def _retire(worker: Worker[T]) -> None:
+        if worker.state == "idle":  # else it took an item meanwhile, and ends after that one
+            worker.greenlet.throw()

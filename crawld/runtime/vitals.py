@@ -1,0 +1,85 @@
+"""The greenlets that the process cannot live without, and what currently ails it.
+
+None of them is ever respawned. If one dies or sticks, the process exits non-zero and its
+supervisor starts a fresh one, which recovers from the store like after any crash.
+"""
+
+import logging
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gevent
+from gevent import monkey
+from gevent.event import Event
+
+log = logging.getLogger(__name__)
+
+STUCK_AFTER = 300  # seconds without a beat
+
+
+class Vitals:
+    def __init__(self) -> None:
+        self.died = Event()
+        self.cause: BaseException | None = None
+        self.problems: dict[str, str] = {}
+        self._greenlets: dict[str, gevent.Greenlet[..., None]] = {}
+        self._silence: dict[str, int] = {}
+        self._watching = False
+
+    def spawn(self, name: str, loop: Callable[[Callable[[], None]], None]) -> None:
+        """Run `loop(beat)` for good. It must call `beat` every few seconds, busy or idle."""
+        self._silence[name] = 0
+        self._greenlets[name] = gevent.spawn(self._run, name, loop)
+        self._greenlets[name].name = name
+        if not self._watching:
+            self._watching = True
+            monkey.get_original("_thread", "start_new_thread")(self._watch, ())
+
+    def stop(self, *names: str) -> None:
+        for name in names or list(self._greenlets):
+            if greenlet := self._greenlets.pop(name, None):
+                greenlet.kill()
+                self._silence.pop(name, None)
+
+    def silent_for(self) -> int:
+        """The longest that any part has gone without a beat, in seconds."""
+        return max(self._silence.values(), default=0)
+
+    def report(self, topic: str, problem: Any) -> None:
+        """Note a problem that crawld is waiting out, or with None that it has passed."""
+        if problem is None:
+            if self.problems.pop(topic, None):
+                log.info("%s: working again", topic)
+            return
+        if topic not in self.problems:
+            log.error("%s: %s", topic, problem)
+        self.problems[topic] = str(problem)
+
+    def _run(self, name: str, loop: Callable[[Callable[[], None]], None]) -> None:
+        try:
+            loop(partial(self._beat, name))
+            raise RuntimeError(f"the {name} returned")
+        except Exception as error:
+            self.cause = self.cause or error
+            self.died.set()
+
+    def _beat(self, name: str) -> None:
+        if name in self._silence:
+            self._silence[name] = 0
+
+    def _watch(self) -> None:
+        # A real thread sees a blocked hub too. It counts its own ticks rather than reading the
+        # clock, so that a process that was suspended is not taken for a stuck one.
+        sleep = monkey.get_original("time", "sleep")
+        while self._greenlets:
+            sleep(1)
+            for name, seconds in list(self._silence.items()):
+                if seconds >= STUCK_AFTER and name in self._greenlets:
+                    os.write(2, f"crawld: the {name} is stuck; exiting\n".encode())
+                    os._exit(1)
+                self._silence[name] = seconds + 1
+            for name in self._silence.keys() - self._greenlets.keys():
+                self._silence.pop(name, None)
+        self._watching = False
