@@ -1,0 +1,1 @@
+"""Jobs, settings, URLs and the outcome policy. No I/O."""

@@ -1,0 +1,79 @@
+"""A request, and the two things that can come of it."""
+
+import re
+from typing import Literal
+
+import msgspec
+
+from crawld.runtime.body import Body
+
+Error = Literal[
+    "timeout", "dns", "connect", "tls", "protocol", "incomplete", "address", "internal", "local"
+]
+
+_MEDIA_TYPE = re.compile(r"\s*([\w.+-]{1,100}/[\w.+-]{1,100})", re.ASCII)
+
+
+def media_type_of(content_type: str) -> str | None:
+    match = _MEDIA_TYPE.match(content_type)
+    return match[1].lower() if match else None
+
+
+class Request(msgspec.Struct, frozen=True):
+    """All that can change an answer. Equal requests are made once, so this is also their key."""
+
+    url: str
+    headers: tuple[tuple[str, str], ...]
+    timeout: float
+    max_size: int
+    proxy: str | None = None
+    method: str = "GET"
+
+    def __repr__(self) -> str:
+        return f"{self.method} {self.url}"  # the rest holds credentials
+
+
+class Response(msgspec.Struct, frozen=True):
+    status: int
+    headers: dict[str, list[str]]  # by lower-case name; values are Latin-1, a character a byte
+    head: bytes  # as received
+    request_head: bytes  # as sent
+    address: str | None
+    payload: Body  # as received, but not chunked
+    payload_cut: bool
+    body: Body  # the payload without its content coding
+    truncated: bool
+    digest: str
+    fetched_at: float
+
+    def header(self, name: str) -> str | None:
+        values = self.headers.get(name)
+        return values[0] if values else None
+
+    @property
+    def content_type(self) -> str:
+        """The whole header; the last one counts, as in a browser."""
+        return self.headers.get("content-type", [""])[-1]
+
+    @property
+    def media_type(self) -> str | None:
+        return media_type_of(self.content_type)
+
+    @property
+    def weight(self) -> int:
+        """The bytes that it holds, in memory or in temporary files."""
+        decoded = 0 if self.body is self.payload else self.body.size
+        return len(self.head) + self.payload.size + decoded
+
+
+class Failure(msgspec.Struct, frozen=True):
+    """No whole response. `local` means that this machine is at fault, so the URL is not."""
+
+    error: Error
+    detail: str
+
+
+class FetchError(Exception):
+    def __init__(self, error: Error, detail: str) -> None:
+        super().__init__(detail)
+        self.failure = Failure(error, detail)

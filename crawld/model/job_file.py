@@ -1,0 +1,90 @@
+"""Turns the bytes of a job file into jobs, or into every problem that it has."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from crawld.model import url as urls
+from crawld.model.binder import Binder
+from crawld.model.document import Malformed, Node, read_documents
+from crawld.model.job import Job
+from crawld.model.settings import Settings
+from crawld.model.units import format_duration
+from crawld.model.values import SECRET, parse_name, split_proxy
+
+MAX_JOBS = 1000
+
+
+def read_jobs(data: bytes, source: str, settings: Settings) -> list[Job]:
+    """`source` is the file's name: it heads each message, and names a job that has no name."""
+    binder = Binder(source)
+    documents: list[Node] = []
+    try:
+        documents = read_documents(data)
+        if not documents:
+            binder.problem("seeds", "the file is empty; a job needs at least one seed URL")
+        elif len(documents) > MAX_JOBS:
+            raise Malformed(documents[MAX_JOBS].line, f"more than {MAX_JOBS:,} jobs in one file")
+    except Malformed as error:
+        binder.problem("", str(error), error.line)
+    binder.raise_problems()
+
+    jobs: dict[str, Job] = {}
+    for document in documents:
+        job: Job = binder.bind(document, Job, name="")
+        if not job.name and not binder.faulted("name"):
+            if len(documents) > 1:
+                binder.problem("name", "is missing; in a file of several jobs, each needs one")
+            job = replace(job, name=_default_name(source, job))
+        elif job.name and job.name in jobs:
+            binder.problem("name", f'"{job.name}" is used twice in this file; rename one')
+        if document.pairs is not None:
+            _check(job, binder, settings)
+        jobs[job.name] = job
+    binder.raise_problems()
+    return list(jobs.values())
+
+
+def name_for(seed: str) -> str:
+    return urls.host_of(seed).replace(":", "_").lstrip(".-")[:200] or "job"
+
+
+def _default_name(source: str, job: Job) -> str:
+    try:
+        return parse_name(PurePath(source).stem.strip())
+    except ValueError:
+        return name_for(job.seeds[0]) if job.seeds else ""
+
+
+def _check(job: Job, binder: Binder, settings: Settings) -> None:
+    if not job.seeds and not binder.faulted("seeds"):
+        binder.problem("seeds", "a job needs at least one URL, like seeds: [https://example.org/]")
+    if not job.outputs and not binder.faulted("outputs"):
+        binder.problem("outputs", "is empty, so nothing would be written; name at least one")
+    pool = settings.pools.fetcher.timeout
+    if "fetch.timeout" in binder.lines and job.fetch.timeout > pool:
+        limit = f"the fetcher pool's timeout of {format_duration(pool)}"
+        binder.problem("fetch.timeout", f"is above {limit}; lower it, or raise that setting")
+    for key, cause in secret_problems(job, settings):
+        binder.problem(key, cause, binder.lines.get(key) or binder.lines.get("fetch.headers"))
+
+
+def secret_problems(job: Job, settings: Settings) -> Iterator[tuple[str, str]]:
+    """Each use of a secret that is unknown, or would show it to a host it is not bound to."""
+    proxy = {urls.host_of(split_proxy(job.fetch.proxy)[0])} if job.fetch.proxy else set()
+    uses = {key: value for key, value in job.fetch.credentials().items() if SECRET.search(value)}
+    readers = {urls.host_of(seed) for seed in job.seeds} if uses else set()
+    if uses and any(seed.startswith("http:") for seed in job.seeds):
+        readers |= proxy  # a proxy reads plain http
+    for name, value in job.fetch.headers.items():
+        if uses and name.lower() == "host":
+            readers.add(value.lower().partition(":")[0])
+    for key, template in (uses | {"fetch.proxy": job.fetch.proxy or ""}).items():
+        for name in SECRET.findall(template):
+            if name not in settings.secrets:
+                yield key, f'there is no secret "{name}"; add it under "secrets" in the settings'
+                continue
+            hosts = proxy if key == "fetch.proxy" else readers
+            if strangers := sorted(h for h in hosts if not settings.secrets[name].covers(h)):
+                yield key, f'secret "{name}" is not bound to {strangers[0]}; see its "hosts"'

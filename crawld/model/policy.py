@@ -1,0 +1,193 @@
+"""The outcome policy: pure functions from what happened to what happens next."""
+
+import email.utils
+import math
+from datetime import UTC
+from typing import Literal
+from urllib.parse import quote
+
+import msgspec
+
+from crawld.model import robots
+from crawld.model import url as urls
+from crawld.model.http import Failure, Response
+from crawld.model.job import Job
+from crawld.model.robots import Robots
+from crawld.model.work import Chain, Kind, Outcome, Result, Verdict
+
+REDIRECTS = (301, 302, 303, 307, 308)
+MAX_RETRY_WAIT = 300.0
+
+_ASCII = "".join(map(chr, range(128)))
+
+
+class Step(msgspec.Struct, frozen=True):
+    """A row's next state.
+
+    `retry` leaves it pending, `done` ends it, and `follow` holds its record back while the chain
+    goes on to `redirect`, because the chain may return to this URL and replace the record.
+    """
+
+    action: Literal["retry", "done", "follow"]
+    attempts: int
+    outcome: Outcome = "fetched"
+    status: int | None = None
+    error: str | None = None
+    detail: str | None = None
+    wait: float = 0.0  # before the retry
+    host_wait: float = 0.0  # before anything else from this host
+    redirect: str | None = None
+    chain: Chain = Chain()
+    robots: Robots | None = None  # what a robots.txt row learnt
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+
+class _Held(msgspec.Struct):
+    status: int
+
+
+def next_step(result: Result) -> Step:
+    answer, task = result.answer, result.task
+    if task.held:
+        status = msgspec.json.decode(task.held, type=_Held).status
+        return Step("done", task.attempts, "fetched", status)
+    if isinstance(answer, Verdict):
+        step = Step("done", task.attempts, answer.outcome, None, answer.error, answer.detail)
+    elif isinstance(answer, Failure):
+        step = _after_failure(result, answer)
+    else:
+        step = _after(result, answer)
+    if task.kind is Kind.ROBOTS and step.action == "done" and step.outcome != "expired":
+        return msgspec.structs.replace(step, robots=_robots_from(result, step))
+    return step
+
+
+def is_transient(status: int) -> bool:
+    return status in (408, 429) or 500 <= status <= 599
+
+
+def wants_parsing(result: Result) -> bool:
+    """Whether the body will be used: not if the URL is to be retried or only points elsewhere."""
+    response = result.answer
+    if not isinstance(response, Response):
+        return False
+    if 200 <= response.status < 300:
+        return True
+    return result.task.kind.has_record and response.status >= 400 and not _may_retry(result)
+
+
+def host_wait(response: Response, job: Job) -> float:
+    """Seconds for which the host asked to be left alone."""
+    value = response.header("retry-after") if is_transient(response.status) else None
+    if not value:
+        return 0.0
+    try:
+        seconds = float(value)
+    except ValueError:
+        # A date is measured against the server's own clock, which may be off.
+        now = _http_date(response.header("date") or "") or response.fetched_at
+        seconds = (_http_date(value) or now) - now
+    if math.isnan(seconds):
+        return 0.0
+    # One mistaken header must not shut a host out of later runs for years.
+    return max(0.0, min(seconds, max(86400.0, 2 * (job.politeness.max_wait or 30 * 86400.0))))
+
+
+def too_long(wait: float, job: Job) -> bool:
+    return job.politeness.max_wait is not None and wait > job.politeness.max_wait
+
+
+def _http_date(text: str) -> float | None:
+    try:
+        date = email.utils.parsedate_to_datetime(text)
+        return (date if date.tzinfo else date.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def _may_retry(result: Result) -> bool:
+    answer, job = result.answer, result.run.job
+    if isinstance(answer, Response) and (
+        not is_transient(answer.status) or too_long(host_wait(answer, job), job)
+    ):
+        return False
+    return result.excused or result.task.attempts < job.fetch.retries
+
+
+def _retry(result: Result, step: Step) -> Step:
+    task = result.task
+    # Spread by row, so that URLs that failed together do not come back together.
+    backoff = min(2.0**task.attempts, MAX_RETRY_WAIT) * (1 + task.id % 16 / 100)
+    return msgspec.structs.replace(
+        step,
+        action="retry",
+        attempts=task.attempts + (not result.excused),
+        wait=max(step.host_wait, 0.0 if result.excused else backoff),
+    )
+
+
+def _after_failure(result: Result, failure: Failure) -> Step:
+    attempts = result.task.attempts
+    if failure.error == "address":
+        return Step("done", attempts, "blocked", None, "address", failure.detail)
+    if failure.error == "local":
+        return Step("retry", attempts, "failed", None, "internal", failure.detail, wait=1.0)
+    step = Step("done", attempts + 1, "failed", None, failure.error, failure.detail)
+    return _retry(result, step) if _may_retry(result) else step
+
+
+def _after(result: Result, response: Response) -> Step:
+    task, job, status = result.task, result.run.job, response.status
+    attempts = task.attempts + 1
+    if status in REDIRECTS and (target := _location(response, task.url, job)):
+        return _after_redirect(result, response, target)
+    detail = result.parsed.error if result.parsed else None
+    step = Step("done", attempts, "fetched", status, detail and "parse", detail)
+    if not is_transient(status):
+        return step
+    step = msgspec.structs.replace(step, host_wait=host_wait(response, job))
+    return _retry(result, step) if _may_retry(result) else step
+
+
+def _location(response: Response, base: str, job: Job) -> str | None:
+    if not (location := response.header("location")):
+        return None
+    try:
+        # Each byte is escaped as it came, whatever encoding the server meant.
+        target = urls.resolve(quote(location.encode("latin-1"), safe=_ASCII), base)
+    except ValueError:
+        return None
+    return urls.cleaner(job.scope.drop_params)(target) if target.startswith(urls.WEB) else target
+
+
+def _after_redirect(result: Result, response: Response, target: str) -> Step:
+    task, status = result.task, response.status
+    attempts = task.attempts + 1
+    if not target.startswith(urls.WEB):
+        return Step("done", attempts, "fetched", status, redirect=target)
+    chain = Chain(
+        (*task.chain.hops, (task.id, task.url)),
+        task.chain.cookie or "set-cookie" in response.headers,
+    )
+    most = robots.MAX_REDIRECTS if task.kind is Kind.ROBOTS else result.run.job.fetch.max_redirects
+    if len(chain.hops) > most:
+        detail = f"more than {most} redirects"
+    elif not chain.cookie and any(url == target for _, url in chain.hops):
+        detail = "a redirect loop"
+    else:
+        return Step("follow", attempts, "fetched", status, redirect=target, chain=chain)
+    return Step("done", attempts, "failed", status, "redirects", detail, redirect=target)
+
+
+def _robots_from(result: Result, step: Step) -> Robots:
+    """RFC 9309, 2.3.1: an unavailable file allows all, and an unreachable one nothing."""
+    if step.status is None:
+        return Robots(error=step.error, detail=f"robots.txt: {step.detail}")
+    if step.status == 429 or step.status >= 500:
+        return Robots(error="robots", detail=f"robots.txt answered {step.status}")
+    if step.error == "parse":
+        return Robots(error="robots", detail=f"robots.txt: {step.detail}")
+    return (result.parsed and result.parsed.robots) or Robots()

@@ -1,0 +1,80 @@
+"""Which URLs belong to a run."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from crawld.model.job import ScopeRules
+from crawld.model.url import authority_of, domain_of, host_of, target_of
+from crawld.model.values import compile_pattern
+
+
+class Scope:
+    """The rules of a job around its roots: the seeds, or where they redirected to."""
+
+    def __init__(self, rules: ScopeRules, seeds: Iterable[str]) -> None:
+        self._mode = rules.mode
+        self._include = _searchers(rules.include)
+        self._exclude = _searchers(rules.exclude)
+        self._roots: dict[str, Counter[str]] = {}  # site -> folders
+        for seed in seeds:
+            self._add(seed)
+
+    def move(self, source: str, target: str) -> None:
+        """A seed redirected: `target` is a root in place of `source`."""
+        site = self._site(source)
+        if site in self._roots:
+            self._roots[site] -= Counter([self._folder(source)])
+        self._add(target)
+
+    def refusal(self, url: str) -> str | None:
+        """The rule that keeps a link out, if one does."""
+        if not self._covers(url):
+            return "scope"
+        if self.excluded_by(url):
+            return "exclude"
+        if self._include and not any(search(url) for search in self._include.values()):
+            return "include"
+        return None
+
+    def excluded_by(self, url: str) -> str | None:
+        for pattern, search in self._exclude.items():
+            if search(url):
+                return pattern
+        return None
+
+    def describe(self) -> list[str]:
+        if self._mode == "any":
+            return ["any URL"]
+        lead = "*." if self._mode == "domain" else ""
+        return [f"{lead}{site}{path}*" for site, paths in self._roots.items() for path in paths]
+
+    def _covers(self, url: str) -> bool:
+        if self._mode == "any":
+            return True
+        if not (folders := self._roots.get(self._site(url))):
+            return False
+        if "/" in folders:
+            return True
+        path = target_of(url).partition("?")[0]
+        end = 0
+        while (end := path.find("/", end + 1)) > 0:
+            if path[: end + 1] in folders:
+                return True
+        return False
+
+    def _add(self, root: str) -> None:
+        self._roots.setdefault(self._site(root), Counter())[self._folder(root)] += 1
+
+    def _site(self, url: str) -> str:
+        return domain_of(host_of(url)) if self._mode == "domain" else authority_of(url)
+
+    def _folder(self, url: str) -> str:
+        if self._mode != "prefix":
+            return "/"
+        path = target_of(url).partition("?")[0]
+        return path[: path.rindex("/") + 1]
+
+
+def _searchers(patterns: Sequence[str]) -> dict[str, Callable[[str], Any]]:
+    return {pattern: compile_pattern(pattern).search for pattern in patterns}

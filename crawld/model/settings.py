@@ -1,0 +1,119 @@
+"""The daemon's settings. Once read, every path in them is absolute."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from crawld.model import values as v
+from crawld.model.binder import Binder, Section
+from crawld.model.document import Malformed, Node, read_documents
+
+
+class NodeSettings(Section, frozen=True):
+    name: v.Name | None = None
+
+
+class FetcherPool(Section, frozen=True):
+    size: Annotated[int, v.counts(1, 10_000)] = 200
+    timeout: v.Timeout = 600.0
+
+
+class ParserPool(Section, frozen=True):
+    size: Annotated[int, v.counts(1, 256)] | None = None
+    timeout: v.Timeout = 20.0
+
+
+class Pools(Section, frozen=True):
+    fetcher: FetcherPool = FetcherPool()
+    parser: ParserPool = ParserPool()
+
+
+class Bounds(Section, frozen=True):
+    """Politeness that no job can pass."""
+
+    min_delay: v.Duration = 0.0
+    max_per_host: Annotated[int, v.counts(1, 10_000)] = 64
+
+
+class NetworkSettings(Section, frozen=True):
+    allow: tuple[v.Network, ...] = ()
+    ca_file: v.Text | None = None
+
+
+class Secret(Section, frozen=True):
+    file: v.Text | None = None
+    env: v.Text | None = None
+    hosts: tuple[v.HostPattern, ...] = ()
+
+    def __post_init__(self) -> None:
+        if (self.file is None) == (self.env is None):
+            raise ValueError("give either file or env")
+        if not self.hosts:
+            raise ValueError("give the hosts that may be sent this secret")
+
+    def covers(self, host: str) -> bool:
+        return any(host == h or (h[0] == "*" and host.endswith(h[1:])) for h in self.hosts)
+
+
+class Settings(Section, frozen=True):
+    data: v.Text = "./crawld-data"
+    spool: v.Text | None = None
+    output: v.Text | None = None
+    listen: v.Listen | None = "127.0.0.1:19478"
+    node: NodeSettings = NodeSettings()
+    lease: Annotated[float, v.durations(1)] = 60.0
+    pools: Pools = Pools()
+    politeness: Bounds = Bounds()
+    network: NetworkSettings = NetworkSettings()
+    secrets: dict[v.Text, Secret] = msgspec.field(default_factory=dict)
+    segment_size: v.Size = 1_000_000_000
+    min_free: v.SizeOrZero = 200_000_000
+
+    @property
+    def state_dir(self) -> Path:
+        return Path(self.data, "state")
+
+    @property
+    def scratch_dir(self) -> Path:
+        return self.state_dir / "tmp"
+
+    @property
+    def spool_dir(self) -> Path:
+        return Path(self.spool or Path(self.data, "spool"))
+
+    @property
+    def output_dir(self) -> Path:
+        return Path(self.output or Path(self.data, "out"))
+
+    @property
+    def control_socket(self) -> Path:
+        return Path(self.data, "control.sock")
+
+
+def read_settings(data: bytes, source: str, folder: Path) -> Settings:
+    """Relative paths start at `folder`."""
+    binder = Binder(source)
+    documents = []
+    try:
+        documents = read_documents(data)
+    except Malformed as error:
+        binder.problem("", str(error), error.line)
+    if len(documents) > 1:
+        binder.problem("", "settings are one document; remove the ---", documents[1].line)
+    settings: Settings = binder.bind(documents[0] if documents else Node(1, pairs=[]), Settings)
+    binder.raise_problems()
+
+    def anchored(path: str | None) -> str | None:
+        return path and os.path.abspath(folder / os.path.expanduser(path))
+
+    return replace(
+        settings,
+        data=anchored(settings.data),
+        spool=anchored(settings.spool),
+        output=anchored(settings.output),
+        network=replace(settings.network, ca_file=anchored(settings.network.ca_file)),
+        secrets={name: replace(s, file=anchored(s.file)) for name, s in settings.secrets.items()},
+    )

@@ -1,0 +1,107 @@
+"""URLs, as the WHATWG URL standard reads them.
+
+Past `resolve`, a URL is an ASCII string in the standard's serialisation with no fragment, so the
+other functions here can take it apart by position.
+"""
+
+import fnmatch
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+from ada_url import join_url, normalize_url
+
+MAX_LENGTH = 8000
+MAX_PARAMS = 100
+MAX_SEGMENTS = 64
+MAX_REPEATS = 8
+
+WEB = ("http://", "https://")
+
+
+def resolve(reference: str, base: str | None = None) -> str:
+    """The absolute URL, of any scheme, without its fragment. Raises ValueError."""
+    url = normalize_url(reference) if base is None else join_url(base, reference)
+    return url.partition("#")[0]
+
+
+def without_userinfo(url: str) -> str:
+    start = url.index("//") + 2
+    at = url.find("@", start, url.index("/", start))
+    return url if at < 0 else url[:start] + url[at + 1 :]
+
+
+def origin_of(url: str) -> str:
+    return url[: url.index("/", 8)]
+
+
+def target_of(url: str) -> str:
+    """The path and query."""
+    return url[url.index("/", 8) :]
+
+
+def authority_of(url: str) -> str:
+    """The host, and the port unless it is the scheme's default. Takes an origin too."""
+    return url.split("/", 3)[2]
+
+
+def host_of(url: str) -> str:
+    """The host name, as politeness counts hosts: no port, no brackets and no final dot."""
+    return endpoint_of(url)[0].rstrip(".")
+
+
+def endpoint_of(url: str) -> tuple[str, int]:
+    authority = authority_of(url)
+    host, colon, port = authority.rpartition(":")
+    if colon and not authority.endswith("]"):
+        return host.strip("[]"), int(port)
+    return authority.strip("[]"), 443 if url.startswith("https") else 80
+
+
+@lru_cache(maxsize=4096)
+def domain_of(host: str) -> str:
+    """The registrable domain: `example.co.uk` for `www.example.co.uk`. An address is its own."""
+    if ":" in host or host.replace(".", "").isdigit():
+        return host
+    return _public_suffixes().privatesuffix(host) or host
+
+
+@cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList  # slow to load, and most jobs never need it
+
+    return PublicSuffixList()
+
+
+@lru_cache(maxsize=256)
+def cleaner(drop_params: tuple[str, ...]) -> Callable[[str], str]:
+    """A function that takes credentials, and parameters that match the globs, out of a URL."""
+    dropped = re.compile("|".join(map(fnmatch.translate, drop_params)) or "(?!)").match
+
+    def clean(url: str) -> str:
+        if "@" in url:
+            url = without_userinfo(url)
+        head, _, query = url.partition("?")
+        if not query:
+            return url
+        kept = [pair for pair in query.split("&") if not dropped(pair.partition("=")[0])]
+        return f"{head}?{'&'.join(kept)}" if kept else head
+
+    return clean
+
+
+def trap_in(url: str) -> str | None:
+    """The name of the limit that marks `url` as part of an endless space, if it passes one."""
+    if len(url) > MAX_LENGTH:
+        return "url_length"
+    path, _, query = url.partition("?")
+    if path.count("/") > MAX_REPEATS + 2 and _endless(path.split("/")[3:], MAX_SEGMENTS):
+        return "url_segments"
+    if query and _endless(re.split("[&;]", query), MAX_PARAMS):
+        return "url_params"
+    return None
+
+
+def _endless(parts: list[str], most: int) -> bool:
+    return len(parts) > most or len(parts) - len(set(parts)) > MAX_REPEATS

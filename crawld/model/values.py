@@ -1,0 +1,201 @@
+"""The kinds of value that job files and settings hold, each with how it is read."""
+
+import ipaddress
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Annotated, Any, TypeVar
+
+from crawld.model import url as urls
+from crawld.model.binder import Scalar
+from crawld.model.units import parse_count, parse_duration, parse_size, quoted
+
+N = TypeVar("N", int, float)
+
+MAX_NAME = 200  # bytes, leaving room in a file name for the run and segment numbers
+MAX_TEXT = 16_000
+SECRET = re.compile(r"\$\{secret:([A-Za-z0-9_.-]+)\}")
+
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?![0-9]+(?:[/?#]|$))")
+_FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding", "upgrade", "te")
+_NUMERIC = ("number", "string")
+
+
+def _within(parse: Callable[[str], N], least: float, most: float = 2**62) -> Callable[[str], N]:
+    def read(text: str) -> N:
+        value = parse(text)
+        if not least <= value <= most:
+            bound = f"at least {least:g}" if value < least else f"at most {most:,}"
+            raise ValueError(f"{quoted(text)} is out of range; it must be {bound}")
+        return value
+
+    return read
+
+
+def counts(least: int, most: int = 2**62) -> Scalar:
+    return Scalar(_within(parse_count, least, most), ("integer", "string"))
+
+
+def durations(least: float) -> Scalar:
+    return Scalar(_within(parse_duration, least), _NUMERIC)
+
+
+def _weight(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not a number") from None
+
+
+def _line(text: str) -> str:
+    """Text that may go into a header. It may be a credential, so it is never quoted back."""
+    if re.search(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]", text):
+        raise ValueError("holds a line break or a control character; keep it on one line")
+    if len(text) > MAX_TEXT:
+        raise ValueError(f"is longer than {MAX_TEXT:,} characters")
+    if re.fullmatch("[\u201c\u201e\u2018].*[\u201d\u201c\u2019]", text):
+        raise ValueError("is in curly quotes, which YAML keeps as text; use straight ones")
+    return text
+
+
+def _text(text: str) -> str:
+    if not text:
+        raise ValueError("is empty; give a value, or remove the key")
+    if "${secret:" in text:
+        raise ValueError("secrets do not work here; use them in auth, headers or proxy")
+    return _line(text)
+
+
+def _template(text: str) -> str:
+    if "${" in SECRET.sub("", text):
+        raise ValueError("holds ${ but is no secret; write ${secret:NAME}")
+    return _line(text)
+
+
+def parse_name(text: str) -> str:
+    name = unicodedata.normalize("NFC", _text(text))
+    if name.startswith((".", "-")) or re.search(r"[/\\]", name) or not name.isprintable():
+        rule = "it may not hold a slash, or start with a dot or a dash"
+        raise ValueError(f"{quoted(name)} is not safe as a folder name; {rule}")
+    if len(name.encode()) > MAX_NAME:
+        raise ValueError(f"is longer than {MAX_NAME} bytes")
+    return name
+
+
+def parse_url(text: str) -> str:
+    """An http or https URL, as typed by a person: https is assumed where there is no scheme."""
+    if re.match(r"(?:\w+://)?[^/?#]*@", text):
+        raise ValueError("a URL may not hold a user or password; put them in fetch.auth")
+    scheme = _SCHEME.match(_text(text))
+    if scheme and scheme[1].lower() not in ("http", "https"):
+        raise ValueError(f"{quoted(text)} is not an http or https URL")
+    if re.search(r"\s(?:- |https?://)", text):
+        raise ValueError(f"{quoted(text)} looks like several URLs; give each its own list item")
+    try:
+        if not scheme and re.match(r"[.~]|/(?!/)|https?/", text):
+            raise ValueError
+        url = urls.resolve(text if scheme else "https://" + text.removeprefix("//"))
+        if url != urls.without_userinfo(url) or re.search(r"[,;\"'*]", urls.authority_of(url)):
+            raise ValueError
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not a URL like https://example.org/") from None
+    if len(url) > urls.MAX_LENGTH:
+        raise ValueError(f"{quoted(text)} is longer than {urls.MAX_LENGTH:,} characters")
+    return url
+
+
+def split_proxy(proxy: str) -> tuple[str, str]:
+    """A proxy's origin, and its `user:password` (which may be empty)."""
+    scheme, _, rest = proxy.partition("://")
+    userinfo, _, authority = rest.rpartition("@")
+    return f"{scheme}://{authority}", userinfo
+
+
+def _proxy(text: str) -> str:
+    origin, userinfo = split_proxy(text if "://" in _template(text) else f"http://{text}")
+    if "${" in origin:
+        raise ValueError("a secret may stand only for the proxy's user or password")
+    try:
+        url = parse_url(origin)
+    except ValueError:
+        url = ""
+    if not url or urls.target_of(url) != "/":
+        raise ValueError("is not an http or https proxy; write it like http://proxy.example:3128")
+    origin = urls.origin_of(url)
+    return origin.replace("://", f"://{userinfo}@") if userinfo else origin
+
+
+def _header_name(text: str) -> str:
+    if not _TOKEN.fullmatch(text):
+        raise ValueError(f"{quoted(text)} is not a header name")
+    if text.lower() in _FRAMING_HEADERS:
+        raise ValueError(f"{text} describes the connection, so crawld sets it; remove it")
+    return text
+
+
+@lru_cache(maxsize=1024)
+def compile_pattern(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0]
+        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else cause
+        fix = "write .* for any text" if pattern.startswith("*") else "escape punctuation with \\"
+        if re.search(r"\(\?<?[=!]|\\[1-9]", pattern):
+            fix = "RE2 has no look-around or back-references"
+        raise ValueError(f"{quoted(pattern)} is not an RE2 pattern: {cause[:80]}; {fix}") from None
+
+
+def _pattern(text: str) -> str:
+    compile_pattern(_text(text))
+    return text
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not an address or a range like 10.0.0.0/8") from None
+
+
+def parse_listen(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    if not host or not re.fullmatch("[0-9]{1,5}", port) or int(port) > 65535:
+        raise ValueError(f"{quoted(text)} is not HOST:PORT, like 127.0.0.1:19478")
+    return text
+
+
+def _host_pattern(text: str) -> str:
+    wildcard = "*." if text.startswith("*.") else ""
+    host = text.removeprefix(wildcard)
+    try:
+        url = urls.resolve(f"http://[{host}]/" if host.count(":") > 1 else f"http://{host}/")
+        if host.count(":") == 1 or re.search(r"[/*@]", host):
+            raise ValueError
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not a host like a.example or *.a.example") from None
+    return wildcard + urls.host_of(url)
+
+
+Duration = Annotated[float, durations(0)]
+Timeout = Annotated[float, durations(0.001)]
+Size = Annotated[int, Scalar(_within(parse_size, 1), _NUMERIC)]
+SizeOrZero = Annotated[int, Scalar(parse_size, _NUMERIC)]
+Weight = Annotated[float, Scalar(_within(_weight, 0.001, 1000), _NUMERIC)]
+Text = Annotated[str, Scalar(_text)]
+Template = Annotated[str, Scalar(_template, _NUMERIC)]
+Name = Annotated[str, Scalar(parse_name, _NUMERIC)]
+Url = Annotated[str, Scalar(parse_url, spaced_list=True)]
+Glob = Annotated[str, Scalar(_text, spaced_list=True)]
+Proxy = Annotated[str, Scalar(_proxy)]
+HeaderName = Annotated[str, Scalar(_header_name)]
+Pattern = Annotated[str, Scalar(_pattern)]
+Network = Annotated[str, Scalar(_network, spaced_list=True)]
+Listen = Annotated[str, Scalar(parse_listen)]
+HostPattern = Annotated[str, Scalar(_host_pattern, spaced_list=True)]
