@@ -1,0 +1,1 @@
+"""HTTP: the address guard, transport adapters, content decoding, credentials and cookies."""

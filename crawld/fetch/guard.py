@@ -1,0 +1,143 @@
+"""The address guard: every outgoing connection is opened here.
+
+A name is resolved once, and the socket connects to the very address that was checked, so a name
+that answers differently the second time gains nothing.
+"""
+
+import errno
+import ipaddress
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from gevent import socket
+
+from crawld.model.http import FetchError
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+FALLBACK_AFTER = 3.0  # seconds to try one address while the name has others
+SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+
+# Stated here because `ipaddress.is_global` differs between Python releases.
+_NOT_PUBLIC = [
+    ipaddress.ip_network(network)
+    for networks in (
+        "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12",
+        "192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15",
+        "198.51.100.0/24 203.0.113.0/24 224.0.0.0/3",
+        "168.63.129.16/32",  # Azure's host agent
+        "::/3 4000::/2 8000::/1 2001::/23 2001:db8::/32 3fff::/20",
+    )
+    for network in networks.split()
+]
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+def _carried(address: Address) -> Address:
+    """The IPv4 address that an IPv6 address stands for, or else the address itself."""
+    if isinstance(address, ipaddress.IPv4Address):
+        return address
+    if address in _NAT64:
+        return ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+def is_public(address: str) -> bool:
+    carried = _carried(ipaddress.ip_address(address))
+    return not any(carried in network for network in _NOT_PUBLIC)
+
+
+def is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def look_up(host: str) -> list[str]:
+    # As bytes, because Python's IDNA codec would raise on labels that DNS merely fails to find.
+    found = _resolver().getaddrinfo(host.encode(), 0, 0, socket.SOCK_STREAM)
+    return list(dict.fromkeys(entry[4][0] for entry in found))
+
+
+@cache
+def _resolver() -> Any:
+    # c-ares, because a lookup on a thread cannot be killed, and ten stuck ones stall all others.
+    from gevent.resolver.ares import Resolver
+
+    return Resolver()
+
+
+class Guard:
+    def __init__(
+        self,
+        allow: Iterable[str] = (),
+        trusted_hosts: Iterable[str] = (),
+        resolve: Callable[[str], list[str]] = look_up,
+    ) -> None:
+        """`allow` holds non-public ranges that may be crawled; `trusted_hosts` may be anywhere."""
+        self._allow = [ipaddress.ip_network(network) for network in allow]
+        self._trusted = frozenset(trusted_hosts)
+        self._resolve = resolve
+
+    def permits(self, address: str) -> bool:
+        parsed = ipaddress.ip_address(address)
+        spellings = (parsed, _carried(parsed))
+        return any(a in net for net in self._allow for a in spellings) or is_public(address)
+
+    def addresses(self, host: str) -> list[str]:
+        """Where `host` may be reached. Raises FetchError if that is nowhere."""
+        found = [host] if is_address(host) else self._look_up(host)
+        if host.rstrip(".") in self._trusted:
+            return found
+        if permitted := [address for address in found if self.permits(address)]:
+            return permitted
+        cause = f"{found[0]} is not a public address; add it to network.allow in the settings"
+        raise FetchError("address", cause)
+
+    def connect(self, host: str, port: int) -> socket.socket:
+        *others, last = self.addresses(host)
+        for address in others:
+            try:
+                return _connect(address, port, FALLBACK_AFTER)
+            except FetchError as error:
+                if error.failure.error == "local":
+                    raise
+        return _connect(last, port, None)
+
+    def _look_up(self, host: str) -> list[str]:
+        try:
+            if found := self._resolve(host):
+                return found
+            cause = "no address"
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or str(error)
+        # The resolver reports a lack of sockets as a failed lookup; this call tells them apart.
+        _open(socket.AF_INET).close()
+        raise FetchError("dns", f"{host}: {cause}")
+
+
+def _open(family: int) -> socket.socket:
+    try:
+        return socket.socket(family, socket.SOCK_STREAM)
+    except OSError as error:
+        cause = f"cannot open a socket: {error.strerror}"
+        raise FetchError("local" if error.errno in SHORTAGES else "connect", cause) from None
+
+
+def _connect(address: str, port: int, timeout: float | None) -> socket.socket:
+    sock = _open(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        sock.settimeout(timeout)
+        sock.connect((address, port))
+        sock.settimeout(None)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    except BaseException as error:
+        sock.close()
+        if isinstance(error, OSError):
+            cause = f"{address} port {port}: {error.strerror or error}"
+            raise FetchError("connect", cause) from None
+        raise
+    return sock

@@ -1,0 +1,86 @@
+"""How one run presents itself: its headers, credentials and proxy, with secrets filled in."""
+
+import os
+import re
+from urllib.parse import quote
+
+from requests import PreparedRequest
+from requests.auth import HTTPBasicAuth
+from requests.structures import CaseInsensitiveDict
+
+from crawld.fetch.decoding import ACCEPT_ENCODING
+from crawld.model import robots, sitemaps
+from crawld.model.errors import Invalid
+from crawld.model.http import Request
+from crawld.model.job import Job
+from crawld.model.job_file import secret_problems
+from crawld.model.settings import Secret, Settings
+from crawld.model.url import authority_of, origin_of
+from crawld.model.values import MAX_TEXT, SECRET
+from crawld.model.work import Kind
+
+ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+
+
+class Profile:
+    def __init__(self, job: Job, settings: Settings) -> None:
+        """Raises Invalid if a secret is missing, unreadable or not bound to the job's hosts."""
+        for key, cause in secret_problems(job, settings):
+            raise Invalid(f"{key}: {cause}")
+        self._fetch = fetch = job.fetch
+        self._secrets = settings.secrets
+        self._proxy = fetch.proxy and SECRET.sub(
+            lambda match: quote(self._fill(match[0]), safe=":"), fetch.proxy
+        )
+        public = {
+            "User-Agent": fetch.user_agent,
+            "Accept": ACCEPT,
+            "Accept-Encoding": ACCEPT_ENCODING,
+        }
+        private = PreparedRequest()
+        private.headers = CaseInsensitiveDict(public)
+        private.headers.update({name: self._fill(value) for name, value in fetch.headers.items()})
+        if fetch.auth and fetch.auth.bearer is not None:
+            private.headers["Authorization"] = f"Bearer {self._fill(fetch.auth.bearer)}"
+        elif fetch.auth:
+            user, password = (self._fill(t or "") for t in (fetch.auth.user, fetch.auth.password))
+            HTTPBasicAuth(user.encode(), password.encode())(private)
+        self._public = tuple((name, _as_bytes(value)) for name, value in public.items())
+        self._private = tuple((name, _as_bytes(value)) for name, value in private.headers.items())
+        self._origins = {origin_of(seed) for seed in job.seeds} if fetch.credentials() else set()
+
+    def request(self, url: str, kind: Kind) -> Request:
+        """The request for `url`, still without cookies."""
+        headers = self._private if origin_of(url) in self._origins else self._public
+        max_size = self._fetch.max_size
+        if kind is Kind.ROBOTS:
+            max_size = robots.MAX_SIZE
+        elif kind is Kind.SITEMAP:
+            max_size = sitemaps.MAX_SIZE
+        headers = (("Host", authority_of(url)), *headers)
+        return Request(url, headers, self._fetch.timeout, max_size, self._proxy)
+
+    def _fill(self, template: str) -> str:
+        return SECRET.sub(lambda match: read_secret(match[1], self._secrets[match[1]]), template)
+
+
+def read_secret(name: str, secret: Secret) -> str:
+    if secret.file:
+        try:
+            with open(secret.file, encoding="utf-8-sig") as file:
+                value = file.read(MAX_TEXT + 1).strip()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", "not UTF-8 text")
+            raise Invalid(f'secret "{name}": cannot read {secret.file}: {cause}') from None
+    else:
+        value = os.environ.get(secret.env or "", "").strip()
+    if not value:
+        raise Invalid(f'secret "{name}": {secret.file or f"${secret.env}"} is empty or not set')
+    if len(value) > MAX_TEXT or re.search(r"[\x00-\x1f\x7f]", value):
+        raise Invalid(f'secret "{name}": must be one line of at most {MAX_TEXT:,} characters')
+    return value
+
+
+def _as_bytes(value: str) -> str:
+    """UTF-8, a character for each byte, as header values are held."""
+    return value.encode(errors="surrogateescape").decode("latin-1")

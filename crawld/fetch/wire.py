@@ -1,0 +1,155 @@
+"""Reads HTTP/1 responses (RFC 9112) as leniently as a browser, keeping the head's exact bytes."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
+
+from crawld.model.http import FetchError
+from crawld.runtime.body import CHUNK
+
+MAX_HEAD = 256 * 1024  # interim responses included
+MAX_CHUNK_LINE = 16 * 1024
+
+_READ = 64 * 1024
+_BLANKS = " \t\r"
+_HEAD_END = re.compile(rb"\n\r?\n")
+_STATUS_LINE = re.compile(r"HTTP/([0-9])(?:\.([0-9]))?[ \t]+([1-9][0-9][0-9])(?![0-9])", re.I)
+_CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;.*)?", re.S)
+
+
+class Head(NamedTuple):
+    status: int
+    headers: dict[str, list[str]]
+    raw: bytes
+    modern: bool = True  # HTTP/1.1, where connections stay open unless they say otherwise
+
+    def tokens(self, name: str) -> list[str]:
+        """The items of a header that is a comma-separated list."""
+        if name not in self.headers:
+            return []
+        return [token.strip() for token in ",".join(self.headers[name]).lower().split(",")]
+
+
+def parse_head(raw: bytes) -> Head:
+    first, *lines = raw.decode("latin-1").split("\n")
+    if not (match := _STATUS_LINE.match(first)):
+        raise FetchError("protocol", "the answer has no HTTP status line")
+    headers: dict[str, list[str]] = {}
+    values: list[str] = []
+    for line in lines:
+        if line[:1] in (" ", "\t") and values:
+            values[-1] = f"{values[-1]} {line.strip(_BLANKS)}".strip(_BLANKS)
+            continue
+        name, colon, value = line.partition(":")
+        if colon:
+            values = headers.setdefault(name.strip(_BLANKS).lower(), [])
+            values.append(value.strip(_BLANKS))
+    return Head(int(match[3]), headers, raw, (match[1], match[2] or "0") >= ("1", "1"))
+
+
+def declared_length(head: Head) -> int | None:
+    """Content-Length, unless it is junk. Two that disagree leave no way to find the end."""
+    lengths = {int(t) for t in head.tokens("content-length") if re.fullmatch("[0-9]{1,19}", t)}
+    if len(lengths) > 1:
+        raise FetchError("protocol", "the Content-Length headers disagree")
+    return lengths.pop() if lengths else None
+
+
+class Reader:
+    """One response from `recv`, which returns b"" at the end of the stream."""
+
+    def __init__(self, recv: Callable[[int], bytes]) -> None:
+        self._recv = recv
+        self._buffer = b""
+        self._position = 0
+        self.started = False  # a byte has arrived
+        self.reusable = False  # the response ended cleanly, and the connection stays open
+
+    def head(self) -> Head:
+        budget = MAX_HEAD
+        while True:
+            raw = self._raw_head(budget)
+            budget -= len(raw)
+            head = parse_head(raw.lstrip(b"\r\n \t"))
+            if head.status == 101:
+                raise FetchError("protocol", "the server switched protocols unasked")
+            if head.status >= 200:
+                return head
+
+    def payload(self, head: Head, method: str) -> Iterator[bytes]:
+        if method == "HEAD" or head.status in (204, 304):
+            pass
+        elif "chunked" in head.tokens("transfer-encoding"):
+            if not (yield from self._chunked()):
+                return
+        elif (length := declared_length(head)) is not None:
+            yield from self._exactly(length)
+        else:
+            while data := self._some(CHUNK):
+                yield data
+            return
+        connection = head.tokens("connection")
+        stays_open = "close" not in connection if head.modern else "keep-alive" in connection
+        self.reusable = stays_open and self._position == len(self._buffer)
+
+    def _raw_head(self, budget: int) -> bytes:
+        self._buffer, self._position = self._buffer[self._position :], 0
+        searched = 0
+        while True:
+            text = self._buffer.lstrip(b"\r\n \t")
+            if not b"HTTP/".startswith(text[:5].upper()):
+                raise FetchError("protocol", "the answer is not HTTP")
+            end = _HEAD_END.search(self._buffer, max(searched, len(self._buffer) - len(text)))
+            if (end.end() if end else len(self._buffer)) > budget:
+                raise FetchError("protocol", f"the headers are longer than {MAX_HEAD // 1024} KiB")
+            if end:
+                self._position = end.end()
+                return self._buffer[: end.end()]
+            searched = len(self._buffer) - 2
+            if not (data := self._recv(_READ)):
+                where = "in the headers" if self.started else "without an answer"
+                raise FetchError("incomplete", f"the server closed the connection {where}")
+            self.started = True
+            self._buffer += data
+
+    def _chunked(self) -> Generator[bytes, None, bool]:
+        """Yields the data, and returns whether the trailer ended properly too."""
+        while True:
+            if not (match := _CHUNK_SIZE.fullmatch(self._line())):
+                raise FetchError("protocol", "a chunk has no valid size")
+            if not (size := int(match[1], 16)):
+                break
+            yield from self._exactly(size)
+            if self._line():
+                raise FetchError("protocol", "a chunk is longer than its size")
+        budget = MAX_HEAD
+        try:
+            while (line := self._line()) and budget > 0:
+                budget -= len(line) + 1
+        except FetchError:
+            return False  # the last chunk has come, so the body is whole
+        return budget > 0
+
+    def _line(self) -> bytes:
+        while (end := self._buffer.find(b"\n", self._position)) < 0:
+            if len(self._buffer) - self._position > MAX_CHUNK_LINE:
+                raise FetchError("protocol", "a chunk's size line never ends")
+            if not (data := self._recv(_READ)):
+                raise FetchError("incomplete", "the connection closed before the last chunk")
+            self._buffer, self._position = self._buffer[self._position :] + data, 0
+        line, self._position = self._buffer[self._position : end], end + 1
+        return line.rstrip(b"\r")
+
+    def _exactly(self, size: int) -> Iterator[bytes]:
+        while size:
+            if not (data := self._some(min(size, CHUNK))):
+                raise FetchError("incomplete", f"the connection closed {size:,} bytes early")
+            size -= len(data)
+            yield data
+
+    def _some(self, most: int) -> bytes:
+        if self._position == len(self._buffer):
+            return self._recv(most)
+        data = self._buffer[self._position : self._position + most]
+        self._position += len(data)
+        return data

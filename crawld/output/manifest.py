@@ -1,0 +1,27 @@
+"""The last things that a run writes: its manifest, and the job's `latest` link."""
+
+from pathlib import Path
+
+import msgspec
+
+from crawld.model.files import Manifest, run_folder
+from crawld.output import files
+
+MANIFEST = "manifest.json"
+
+
+def publish(root: Path, manifest: Manifest) -> None:
+    folder = root / run_folder(manifest.job, manifest.run)
+    text = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+    files.write_whole(folder / MANIFEST, [text])
+    if manifest.state == "finished":
+        files.point(folder.parent / "latest", folder.name)
+
+
+def last_number(root: Path, job: str) -> int:
+    """The highest run in the job's folder. A new database must not write over old output."""
+    try:
+        names = [path.name for path in (root / job).iterdir()]
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+    return max((int(n) for n in names if n.isascii() and n.isdigit() and len(n) < 10), default=0)

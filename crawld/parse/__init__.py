@@ -1,0 +1,1 @@
+"""What parser children run. Nothing here imports gevent."""

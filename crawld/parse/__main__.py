@@ -1,0 +1,26 @@
+"""A parser child: reads documents from its parent and answers with what is in them."""
+
+import gc
+
+import msgspec
+
+from crawld.model.parsing import Document, Parsed
+from crawld.parse.document import parse
+from crawld.runtime.child_loop import serve
+
+MEMORY_LIMIT = 2 * 1024**3
+
+_decode = msgspec.msgpack.Decoder(Document).decode
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def answer(request: bytes) -> bytes:
+    try:
+        return _encode(parse(_decode(request)))
+    except Exception as error:
+        return _encode(Parsed(error=f"{type(error).__name__}: {error}"[:200]))
+
+
+if __name__ == "__main__":
+    gc.freeze()
+    serve(answer, MEMORY_LIMIT)

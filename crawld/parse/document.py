@@ -1,0 +1,66 @@
+"""Picks the parser for a document."""
+
+import re
+
+import msgspec
+
+from crawld.model import robots, sitemaps
+from crawld.model.http import media_type_of
+from crawld.model.parsing import HTML_TYPES, VAGUE_TYPES, Document, Parsed
+from crawld.parse import charset
+from crawld.parse.css import css_references
+from crawld.parse.html import parse_html
+from crawld.parse.links import Links
+from crawld.parse.robots import parse_robots
+
+MAX_PAGE = 10_000_000  # lexbor needs about 25 times a page's size
+
+_LOOKS_LIKE_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|(?:html|head|body|title|meta|script|style|"
+    rb"iframe|table|div|font|h1|br|a|b|p)[\s>])",
+    re.I,
+)
+# How the common binary formats start; a server that calls one of them HTML is wrong.
+_BINARY = (b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"%PDF-", b"PK\x03\x04", b"\x1f\x8b")
+
+
+def parse(document: Document) -> Parsed:
+    if document.kind == "robots":
+        data, cut = _read(document, robots.MAX_SIZE)
+        found = parse_robots(data, document.url, document.options.agent, cut or document.cut)
+        return Parsed(robots=found)
+    if document.kind == "sitemap":
+        from crawld.parse.sitemap import parse_sitemap  # lxml is slow to load
+
+        return parse_sitemap(_read(document, sitemaps.MAX_SIZE)[0], document.url, document.options)
+    return _page(document)
+
+
+def _page(document: Document) -> Parsed:
+    data, partial = _read(document, MAX_PAGE)
+    options, media_type = document.options, media_type_of(document.content_type)
+    if media_type in VAGUE_TYPES and _LOOKS_LIKE_HTML.match(data):
+        media_type = "text/html"
+    parsed = Parsed()
+    if data.startswith(_BINARY) or media_type is None:
+        pass
+    elif media_type in HTML_TYPES:
+        parsed = parse_html(data, document)
+    elif media_type == "text/css":
+        if options.assets:
+            links = Links(document.url, options.drop_params)
+            text = charset.decode(data, charset.of_text(data, document.content_type))
+            parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
+    elif media_type.startswith("text/") and options.content == "text":
+        text = charset.decode(data, charset.of_text(data, document.content_type))
+        parsed.content = msgspec.json.encode(text)
+    parsed.partial = partial
+    return parsed
+
+
+def _read(document: Document, limit: int) -> tuple[bytes, bool]:
+    data = document.data
+    if document.path:
+        with open(document.path, "rb") as file:
+            data = file.read(limit + 1)
+    return data[:limit], len(data) > limit

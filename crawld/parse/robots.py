@@ -1,0 +1,82 @@
+"""Cuts a robots.txt (RFC 9309) down to the group that speaks to us.
+
+Protego matches the paths, in the daemon. It is not left to choose the group, because it takes
+`crawl` to name `crawld`, and misses a group that follows a byte-order mark.
+"""
+
+import math
+import re
+from urllib.parse import quote
+
+from crawld.model import url as urls
+from crawld.model.robots import Robots
+from crawld.parse import charset
+
+MAX_SITEMAPS = 1000
+
+_FIELD = re.compile(
+    r"[ \t]*(?:(user[- ]?agent)|(allow)|(di(?:s?s|as)a?l?l[oa]w)|(crawl[- ]?delay)|(site-?maps?))"
+    r"(?:[ \t]*:|[ \t])(.*)",
+    re.I,
+)
+_TOKEN = re.compile(r"\*(?!\S)|[A-Za-z_-]*")
+_PRINTABLE = "".join(map(chr, range(32, 127)))
+
+
+def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots:
+    groups: dict[str, list[str]] = {}
+    delays: dict[str, float] = {}
+    sitemaps: dict[str, None] = {}
+    members: set[str] = set()
+    has_rules = False
+    for line in _lines(data, cut):
+        if not (match := _FIELD.match(line.partition("#")[0])):
+            continue
+        user_agent, allow, _, delay, sitemap, value = match.groups()
+        value = value.strip(" \t")
+        if user_agent:
+            if has_rules:
+                members, has_rules = set(), False
+            if (token := _TOKEN.findall(value)[0].lower()) in (agent, "*"):
+                members.add(token)
+                groups.setdefault(token, [])
+        elif sitemap:
+            if len(sitemaps) < MAX_SITEMAPS and (found := _sitemap(value, url)):
+                sitemaps[found] = None
+        elif delay:
+            # RFC 9309 lets no other record end a group. So that a delay meant for one crawler is
+            # not put on those named after it, it binds only the crawlers named so far.
+            if (seconds := _seconds(value)) is not None:
+                delays |= {member: max(seconds, delays.get(member, 0)) for member in members}
+        else:
+            has_rules = True
+            for member in members if value else ():
+                groups[member].append(f"{'Allow' if allow else 'Disallow'}: {value}")
+    ours = agent if agent in groups else "*"
+    return Robots("\n".join(dict.fromkeys(groups.get(ours, ()))), delays.get(ours), tuple(sitemaps))
+
+
+def _lines(data: bytes, cut: bool) -> list[str]:
+    """The lines, with every byte that is not printable ASCII percent-encoded."""
+    if (encoding := charset.by_bom(data)) and encoding != "utf-8":
+        data = charset.decode(data, encoding).encode()
+    data = re.sub(rb"\A\xef(?:\xbb\xbf?)?", b"", data)  # part of a mark counts too
+    lines = [quote(line, safe=_PRINTABLE + "\t") for line in re.split(rb"\r\n?|\n", data)]
+    return lines[:-1] if cut else lines
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        seconds = float(text)
+    except ValueError:
+        return None
+    return min(seconds, 1e9) if math.isfinite(seconds) and seconds >= 0 else None
+
+
+def _sitemap(reference: str, base: str) -> str | None:
+    try:
+        url = urls.resolve(reference, base)
+    except ValueError:
+        return None
+    usable = reference and url.startswith(urls.WEB) and len(url) <= urls.MAX_LENGTH
+    return urls.without_userinfo(url) if usable else None

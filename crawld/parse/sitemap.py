@@ -1,0 +1,126 @@
+"""Reads sitemaps (XML, index or text) and feeds (RSS, Atom), gzipped or not.
+
+The XML is streamed, no entity is expanded and nothing is fetched. Namespaces are ignored,
+because sites get them wrong.
+"""
+
+import contextlib
+import re
+import zlib
+
+from lxml import etree
+
+from crawld.model import sitemaps
+from crawld.model.parsing import Options, Parsed
+from crawld.parse import charset
+from crawld.parse.links import Links
+
+_MAX_LAYERS = 2  # of gzip, inside whatever Content-Encoding has undone
+_ROOTS = ("urlset", "sitemapindex", "rss", "feed", "rdf")
+_URL_LINE = re.compile(r"^[ \t]*(https?://[^\r\n]+)", re.I | re.M)
+# Sites forget to escape the & in queries. Escaping it also turns any entity into plain text.
+_LOOSE_AMPERSAND = re.compile(
+    rb"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});)",
+    re.S,
+)
+
+
+def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
+    data = _gunzipped(data)
+    encoding = charset.of_text(data)
+    if encoding != "utf-8" and not data.isascii():
+        data = charset.decode(data, encoding).encode()
+    data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    found = _Entries()
+    if data.startswith(b"<"):
+        _read_xml(data, found)
+        if found.root not in _ROOTS and not found.pages:
+            return Parsed(error="not a sitemap or a feed")
+    else:
+        found.pages = _URL_LINE.findall(data.decode(errors="replace").replace("\r", "\n"))
+    links = Links(url, options.drop_params)
+    return Parsed(
+        links=links.resolve(found.pages, sitemaps.MAX_URLS),
+        sitemaps=links.resolve(found.sitemaps, sitemaps.MAX_URLS),
+        skipped=links.skipped,
+    )
+
+
+def _gunzipped(data: bytes) -> bytes:
+    for _ in range(_MAX_LAYERS):
+        if not data.startswith(b"\x1f\x8b"):
+            break
+        parts, room = [], sitemaps.MAX_SIZE
+        while room and data.startswith(b"\x1f\x8b"):
+            stream = zlib.decompressobj(31)
+            try:
+                parts.append(stream.decompress(data, room))
+            except zlib.error:
+                break
+            room -= len(parts[-1])
+            data = stream.unused_data
+        data = b"".join(parts)
+    return data
+
+
+def _read_xml(data: bytes, found: "_Entries") -> None:
+    data = _LOOSE_AMPERSAND.sub(lambda match: match[1] or b"&amp;", data)
+    parser = etree.XMLParser(
+        target=found,  # type: ignore[arg-type]
+        encoding="utf-8",
+        recover=True,
+        resolve_entities=False,
+        no_network=True,
+        load_dtd=False,
+    )
+    # Without its DOCTYPE, a document has no entities at all.
+    if root := re.search(rb"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|RDF|url)[\s>]", data):
+        with contextlib.suppress(etree.XMLSyntaxError):  # keep what came before the fault
+            etree.fromstring(data[root.start() :], parser)
+
+
+class _Entries:
+    """An lxml parser target that collects the URLs."""
+
+    def __init__(self) -> None:
+        self.root = ""
+        self.pages: list[str] = []
+        self.sitemaps: list[str] = []
+        self._path = [""]
+        self._text: list[str] = []
+        self._linked = False  # the current feed item has a link
+        self._guid = ""
+        self._permalink = True
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        name = re.split("[}:]", tag)[-1].lower()
+        self.root = self.root or name
+        if name == "item":
+            self._linked, self._guid = False, ""
+        elif name == "guid":
+            self._permalink = attributes.get("isPermaLink") != "false"
+        elif (self._path[-1], name) == ("entry", "link") and "href" in attributes:
+            alternate = attributes.get("rel", "alternate") == "alternate"
+            self.pages += [attributes["href"]] if alternate else []
+        self._path.append(name)
+        self._text.clear()
+
+    def data(self, text: str) -> None:
+        self._text.append(text)
+
+    def end(self, tag: str) -> None:
+        name, text = self._path.pop(), "".join(self._text).strip()
+        self._text.clear()
+        place = (self._path[-1], name)
+        if text and place == ("sitemap", "loc"):
+            self.sitemaps.append(text)
+        elif text and place in (("url", "loc"), ("item", "link")):
+            self.pages.append(text)
+            self._linked = True
+        elif place == ("item", "guid") and self._permalink and text.startswith("http"):
+            self._guid = text
+        elif name == "item" and self._guid and not self._linked:
+            self.pages.append(self._guid)
+
+    def close(self) -> None:
+        pass
