@@ -1,0 +1,114 @@
+"""Transactions, and the seam between the SQL and the database that runs it.
+
+Each transaction is one function, run on the database's own thread. SQL is written once, with
+`?` for a parameter, `IN ?` for a list, and braces for the few words that databases spell
+differently. Times are integer milliseconds on the database's clock.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from crawld.runtime.thread import Thread
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Row = tuple[Any, ...]
+
+_ROWS_AT_ONCE = 256
+
+
+class Unavailable(Exception):
+    """The database cannot be used now. Whether a failed write was committed is not known."""
+
+
+class Dialect(Protocol):
+    shared: bool  # whether other nodes may use the database too
+
+    def begin(self, write: bool) -> int:
+        """Start a transaction, connecting first if need be, and return the time."""
+
+    def execute(self, sql: str, params: Sequence[Any]) -> Any:
+        """Run a statement, and return a DB-API cursor."""
+
+    def verify(self) -> None:
+        """Raise Fatal if the database is seen to be damaged."""
+
+    def has_table(self, name: str) -> bool: ...
+
+    def commit(self) -> None: ...
+
+    def abandon(self, error: Exception) -> Exception | None:
+        """Roll back after `error`. Returns what to raise, or None to try again."""
+
+    def close(self) -> None: ...
+
+
+class Tx:
+    def __init__(self, dialect: Dialect, now: int, memory: dict[Any, Any]) -> None:
+        self.now = now
+        self.shared = dialect.shared
+        self.memory = memory  # for caches of what is stored; emptied when a transaction fails
+        self.dialect = dialect
+        self._execute = dialect.execute
+
+    def run(self, sql: str, *params: Any) -> int:
+        """Returns the number of rows changed."""
+        return int(self._execute(sql, params).rowcount)
+
+    def rows(self, sql: str, *params: Any) -> list[Row]:
+        return self._execute(sql, params).fetchall()  # type: ignore[no-any-return]
+
+    def column(self, sql: str, *params: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *params)]
+
+    def value(self, sql: str, *params: Any) -> Any:
+        """The first column of the first row, or None."""
+        return next(iter(self.column(sql, *params)), None)
+
+    def insert(self, into: str, rows: Iterable[Row], tail: str = "") -> None:
+        """`into` is a table with its columns."""
+        rest = iter(rows)
+        while batch := list(itertools.islice(rest, _ROWS_AT_ONCE)):
+            values = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
+            self.run(f"INSERT INTO {into} VALUES {values} {tail}", *itertools.chain(*batch))
+
+    def after(self, seconds: float) -> int:
+        """The time that is `seconds` from now, and never earlier."""
+        return self.now - int(-seconds * 1000 // 1)
+
+    def until(self, time: int) -> float:
+        return max(0.0, (time - self.now) / 1000)
+
+
+class Database:
+    """One connection. Calls block only the greenlet that makes them, and run in their order."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.shared = dialect.shared
+        self._dialect = dialect
+        self._thread = Thread()
+        self._memory: dict[Any, Any] = {}
+
+    def read(self, work: Callable[Concatenate[Tx, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._thread.call(self._transact, False, lambda tx: work(tx, *args, **kwargs))
+
+    def write(self, work: Callable[Concatenate[Tx, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._thread.call(self._transact, True, lambda tx: work(tx, *args, **kwargs))
+
+    def close(self) -> None:
+        self._thread.call(self._dialect.close)
+        self._thread.close()
+
+    def _transact(self, write: bool, work: Callable[[Tx], R]) -> R:
+        while True:
+            try:
+                result = work(Tx(self._dialect, self._dialect.begin(write), self._memory))
+                self._dialect.commit()
+                return result
+            except Exception as error:
+                self._memory.clear()
+                if (verdict := self._dialect.abandon(error)) is error:
+                    raise
+                if verdict:
+                    raise verdict from error

@@ -1,0 +1,90 @@
+"""Leases on hosts. A node skips what is taken, and never waits for it.
+
+A lease lapses unless it is renewed. Each new lease raises the host's token, and a commit counts
+only under the token that its rows were claimed with.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from crawld.model.work import Handback, LaneRef, Lease
+from crawld.store.database import Tx
+
+_LANES = "SELECT l.id, l.run, l.host, l.origin, l.version FROM"
+
+
+class Taken(NamedTuple):
+    leases: list[Lease]
+    lanes: list[LaneRef]  # all that have work on those hosts
+    lapsed: int  # how many were taken over from another node
+
+
+def join(tx: Tx, node: str, period: float) -> None:
+    """Start afresh under this name, without waiting for the leases that it held before.
+
+    Those hosts may have been fetched from until just now. Where the database has one node,
+    the file lock proves that every earlier one is dead, whatever it was called.
+    """
+    mine, params = ("= ?", [node]) if tx.shared else ("IS NOT NULL", [])
+    tx.run(f"UPDATE hosts SET owner = NULL, last_fetch_at = ? WHERE owner {mine}", tx.now, *params)
+    if not tx.shared:
+        tx.run("DELETE FROM nodes")
+    renew(tx, node, period)
+
+
+def abandon(tx: Tx, node: str, hosts: list[str]) -> None:
+    """End leases that the node has lost track of."""
+    sql = "UPDATE hosts SET owner = NULL, last_fetch_at = ? WHERE owner = ? AND name IN ?"
+    tx.run(sql, tx.now, node, hosts)
+
+
+def renew(tx: Tx, node: str, period: float) -> dict[str, int]:
+    """Extend all of the node's leases, and return the tokens of those that it still has."""
+    tail = "ON CONFLICT (name) DO UPDATE SET expires_at = excluded.expires_at"
+    tx.insert("nodes (name, expires_at)", [(node, tx.after(period))], tail)
+    sql = "UPDATE hosts SET expires_at = ? WHERE owner = ? RETURNING name, token"
+    return dict(tx.rows(sql, tx.after(period), node))
+
+
+def take(tx: Tx, node: str, period: float, quotas: Mapping[int, int]) -> Taken:
+    """Lease up to so many ready hosts for each run, those that have waited longest first."""
+    leases, lapsed = [], 0
+    ready = """SELECT h.name FROM lanes l CROSS JOIN hosts h
+               WHERE l.run = ? AND l.ready_at <= ? AND h.name = l.host
+                 AND (h.owner IS NULL OR (h.expires_at < ? AND h.owner <> ?))
+               ORDER BY l.ready_at LIMIT ?"""
+    free = """SELECT name, token, owner, expires_at, last_fetch_at, next_fetch_at FROM hosts
+              WHERE name IN ? AND (owner IS NULL OR expires_at < ?) {skip_locked}"""
+    for run, quota in quotas.items():
+        if not (names := tx.column(ready, run, tx.now, tx.now, node, quota)):
+            continue
+        rows = tx.rows(free, names, tx.now)
+        sql = "UPDATE hosts SET owner = ?, token = token + 1, expires_at = ? WHERE name IN ?"
+        tx.run(sql, node, tx.after(period), [row[0] for row in rows])
+        for name, token, owner, expired_at, last_fetch_at, next_fetch_at in rows:
+            lapsed += owner is not None
+            idle_for = max(0, tx.now - (expired_at if owner else last_fetch_at)) / 1000
+            leases.append(Lease(name, token + 1, idle_for, tx.until(next_fetch_at)))
+    sql = f"{_LANES} lanes l WHERE l.host IN ? AND l.ready_at IS NOT NULL"
+    lanes = tx.rows(sql, [lease.host for lease in leases]) if leases else []
+    return Taken(leases, [LaneRef(*row) for row in lanes], lapsed)
+
+
+def lanes_of(tx: Tx, node: str) -> list[LaneRef]:
+    """Every lane with work on the node's hosts."""
+    sql = f"""{_LANES} hosts h CROSS JOIN lanes l
+              WHERE h.owner = ? AND l.host = h.name AND l.ready_at IS NOT NULL"""
+    return [LaneRef(*row) for row in tx.rows(sql, node)]
+
+
+def give_back(tx: Tx, node: str, handbacks: Sequence[Handback]) -> None:
+    """End leases, and leave the next holder what it needs to stay polite."""
+    for host in handbacks:
+        sql = """UPDATE hosts SET owner = NULL, last_fetch_at = ?, next_fetch_at = ?
+                 WHERE name = ? AND owner = ? AND token = ?"""
+        times = (tx.after(-host.idle_for), tx.after(host.wait))
+        if tx.run(sql, *times, host.name, node, host.token):
+            sql = """UPDATE lanes SET ready_at = ?
+                     WHERE id = ? AND version = ? AND ready_at IS NOT NULL"""
+            for lane, version, ready_in in host.lanes:
+                tx.run(sql, tx.after(ready_in), lane, version)

@@ -1,0 +1,92 @@
+"""A run's row, locked for one transaction.
+
+Whatever adds, settles or counts a run's URLs holds this lock, so a transaction that holds it sees
+the whole truth about the run.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from crawld.model.files import Counts
+from crawld.model.job import Job
+from crawld.model.work import LaneRef
+from crawld.store.database import Tx
+
+
+class Tally(msgspec.Struct):
+    """What a run has done. For limits and for display: it never decides that a run is over."""
+
+    counts: Counts = msgspec.field(default_factory=Counts)
+    admitted: int = 0  # against max_pages
+    urls: int = 0  # that will have a record: those admitted, and redirects' targets
+    usable: int = 0  # pages that answered with success
+    sitemaps: int = 0
+    moves: int = 0
+    segments: dict[str, int] = {}  # by kind
+
+    @property
+    def pending(self) -> int:
+        return self.urls - sum(self.counts.outcomes.values())
+
+    def skip(self, rules: Mapping[str, int]) -> None:
+        for rule, count in rules.items():
+            if count:
+                self.counts.skipped[rule] = self.counts.skipped.get(rule, 0) + count
+
+
+class Ledger:
+    def __init__(self, tx: Tx, run: int) -> None:
+        self.tx = tx
+        self.run = run
+        self.woken: set[int] = set()  # lanes that gained work
+        sql = "SELECT state, number, edition, tally FROM runs WHERE id = ? {lock}"
+        [(self.state, self.number, self.edition, self._stored)] = tx.rows(sql, run)
+        self.tally = msgspec.json.decode(self._stored, type=Tally)
+
+    @property
+    def job(self) -> Job:
+        return job_of(self.tx, self.run, self.edition)
+
+    def stop(self, ending: str, reason: str | None) -> None:
+        """Fetch no more: whatever is still waiting expires."""
+        if self.state != "running":
+            return
+        self.state = "stopping"
+        sql = "UPDATE runs SET state = 'stopping', ending = ?, reason = ? WHERE id = ?"
+        self.tx.run(sql, ending, reason, self.run)
+        self.wake_all()
+
+    def wake_all(self) -> None:
+        sql = "SELECT id FROM lanes WHERE run = ? AND ready_at IS NOT NULL"
+        self.woken.update(self.tx.column(sql, self.run))
+
+    def close(self) -> list[LaneRef]:
+        """Store what changed, and return the lanes that were woken."""
+        if (tally := msgspec.json.encode(self.tally)) != self._stored:
+            self.tx.run("UPDATE runs SET tally = ? WHERE id = ?", tally, self.run)
+        return wake(self.tx, self.woken)
+
+
+def wake(tx: Tx, lanes: Iterable[int]) -> list[LaneRef]:
+    if not (ids := sorted(lanes)):
+        return []
+    sql = """UPDATE lanes SET version = version + 1,
+                 ready_at = CASE WHEN ready_at <= ? THEN ready_at ELSE ? END
+             WHERE id IN ? RETURNING id, run, host, origin, version"""
+    return [LaneRef(*row) for row in tx.rows(sql, tx.now, tx.now, ids)]
+
+
+def job_of(tx: Tx, run: int, edition: int) -> Job:
+    """The job as this run has it."""
+    cached: tuple[int, Job] | None = tx.memory.get((run, "job"))
+    if cached is None or cached[0] != edition:
+        spec = tx.value("SELECT spec FROM specs WHERE run = ?", run)
+        cached = tx.memory[run, "job"] = (edition, msgspec.json.decode(spec, type=Job))
+    return cached[1]
+
+
+def forget_all_but(tx: Tx, runs: Iterable[int]) -> None:
+    kept = set(runs)
+    for key in [key for key in tx.memory if key[0] not in kept]:
+        del tx.memory[key]

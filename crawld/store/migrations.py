@@ -1,0 +1,169 @@
+"""The schema, as a list of migrations. A released migration is never edited: add another."""
+
+import enum
+import re
+
+from crawld.model.errors import Fatal
+from crawld.store.database import Database, Tx
+
+
+class State(enum.IntEnum):
+    """`urls.state`. Partial indexes name these numbers, so queries spell them out too."""
+
+    PENDING = 0
+    HELD = 1  # a redirect until its chain ends, or a sitemap until the seeds are settled
+    PARKED = 2  # known, but past max_depth or max_pages
+    DONE = 3
+
+
+_FIRST = """
+CREATE TABLE jobs (
+    name TEXT PRIMARY KEY,
+    spec {blob} NOT NULL,
+    paused INTEGER NOT NULL DEFAULT 0,
+    wanted INTEGER NOT NULL DEFAULT 0,      -- a run starts as soon as none is unfinished
+    last_number INTEGER NOT NULL DEFAULT 0,
+    last_success BIGINT
+);
+-- Spool files whose jobs are stored, until they have been moved to accepted/.
+CREATE TABLE receipts (id TEXT PRIMARY KEY, stored_at BIGINT NOT NULL);
+
+CREATE TABLE runs (
+    id {serial},
+    job TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    state TEXT NOT NULL,                    -- running, stopping, sealing or ended
+    ending TEXT,                            -- finished, failed or cancelled
+    reason TEXT,
+    edition INTEGER NOT NULL DEFAULT 0,
+    tally {blob} NOT NULL,
+    started_at BIGINT NOT NULL,
+    finished_at BIGINT,
+    active_ms BIGINT NOT NULL DEFAULT 0,
+    ticked_at BIGINT NOT NULL,
+    publisher TEXT,
+    pruned INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (job, number)
+);
+CREATE UNIQUE INDEX runs_never_overlap ON runs (job) WHERE state <> 'ended';
+CREATE INDEX runs_to_prune ON runs (id) WHERE pruned = 0;
+-- Apart from runs, which every commit rewrites: a job may have megabytes of seeds.
+CREATE TABLE specs (run BIGINT PRIMARY KEY, spec {blob} NOT NULL);
+-- Where seeds redirected to, in order. Replaying these gives the run's scope.
+CREATE TABLE moves (
+    run BIGINT NOT NULL, place INTEGER NOT NULL, source TEXT NOT NULL, target TEXT NOT NULL,
+    PRIMARY KEY (run, place)
+);
+
+CREATE TABLE nodes (name TEXT PRIMARY KEY, expires_at BIGINT NOT NULL);
+CREATE TABLE hosts (
+    name {key} PRIMARY KEY,
+    owner TEXT,
+    token BIGINT NOT NULL DEFAULT 0,        -- rises with each lease, and fences commits
+    expires_at BIGINT NOT NULL DEFAULT 0,
+    last_fetch_at BIGINT NOT NULL DEFAULT 0,
+    next_fetch_at BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX hosts_by_owner ON hosts (owner) WHERE owner IS NOT NULL;
+
+CREATE TABLE lanes (
+    id {serial},
+    run BIGINT NOT NULL,
+    origin {key} NOT NULL,
+    host {key} NOT NULL,
+    version BIGINT NOT NULL DEFAULT 0,
+    ready_at BIGINT,                        -- null only while no URL of the lane is pending
+    served INTEGER NOT NULL DEFAULT 0,
+    robots_asked INTEGER NOT NULL DEFAULT 0,
+    robots_until BIGINT NOT NULL DEFAULT 0,
+    UNIQUE (run, origin)
+);
+CREATE INDEX lanes_with_work ON lanes (run, ready_at) WHERE ready_at IS NOT NULL;
+CREATE INDEX lanes_by_host ON lanes (host);
+CREATE TABLE robots (lane BIGINT PRIMARY KEY, run BIGINT NOT NULL, robots {blob} NOT NULL);
+CREATE INDEX robots_by_run ON robots (run);
+
+CREATE TABLE urls (
+    id {id},
+    run BIGINT NOT NULL,
+    key {key} NOT NULL,                     -- a hash: a URL may be too long to index
+    lane BIGINT NOT NULL,
+    state INTEGER NOT NULL,
+    gated INTEGER NOT NULL,                 -- waits for the lane's robots.txt
+    not_before BIGINT NOT NULL,
+    turn INTEGER NOT NULL DEFAULT 0,
+    kind INTEGER NOT NULL,
+    depth INTEGER NOT NULL,
+    rank BIGINT NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    crashes INTEGER NOT NULL DEFAULT 0,
+    url TEXT NOT NULL,
+    referrer TEXT,
+    chain {blob},
+    serves BIGINT,
+    outcome TEXT,
+    status INTEGER,
+    error TEXT,
+    detail TEXT,
+    held {blob},
+    links {blob},                           -- kept only under max_depth
+    UNIQUE (run, key)
+);
+CREATE INDEX urls_pending ON urls (lane, gated, not_before, id) WHERE state = 0;
+CREATE INDEX urls_held ON urls (run, kind) WHERE state = 1;
+CREATE INDEX urls_parked ON urls (run, depth, id) WHERE state = 2;
+CREATE INDEX urls_seeds ON urls (run, state) WHERE kind = 2;
+
+CREATE TABLE cookies (
+    run BIGINT NOT NULL, domain {key} NOT NULL, version BIGINT NOT NULL, cookies {blob} NOT NULL,
+    PRIMARY KEY (run, domain)
+);
+
+CREATE TABLE segments (
+    id {serial},
+    run BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    path TEXT NOT NULL,
+    node TEXT NOT NULL,
+    state TEXT NOT NULL,                    -- open, fenced (taken from a dead node) or sealed
+    length BIGINT NOT NULL DEFAULT 0,
+    records BIGINT NOT NULL DEFAULT 0,
+    sha256 TEXT
+);
+CREATE INDEX segments_by_run ON segments (run);
+CREATE INDEX segments_unsealed ON segments (node) WHERE state <> 'sealed';
+-- Lines of index.cdxj, a batch to a row, until the run ends and they are sorted.
+CREATE TABLE captures (
+    id {id}, run BIGINT NOT NULL, segment BIGINT NOT NULL, lines {blob} NOT NULL
+);
+CREATE INDEX captures_by_run ON captures (run, id)
+"""
+
+MIGRATIONS = [_FIRST]
+
+
+def check_version(tx: Tx) -> int:
+    """The schema's version. Raises Fatal if it is newer than this code."""
+    if not tx.dialect.has_table("migrations"):
+        return 0
+    version = tx.value("SELECT MAX(version) FROM migrations") or 0
+    if version > len(MIGRATIONS):
+        formats = f"its format is {version}, and this one reads up to {len(MIGRATIONS)}"
+        raise Fatal(f"the database is from a newer version of crawld: {formats}; upgrade crawld")
+    return int(version)
+
+
+def migrate(tx: Tx) -> None:
+    current = check_version(tx)
+    tx.run("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY, at BIGINT)")
+    for version, script in enumerate(MIGRATIONS[current:], current + 1):
+        for statement in re.sub("--.*", "", script).split(";"):
+            tx.run(statement)
+        tx.run("INSERT INTO migrations VALUES (?, ?)", version, tx.now)
+
+
+def prepare(database: Database) -> None:
+    """Bring the schema up to date. A database that is refused is not written to."""
+    database.read(lambda tx: tx.dialect.verify())
+    if database.read(check_version) < len(MIGRATIONS):
+        database.write(migrate)

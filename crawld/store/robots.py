@@ -1,0 +1,50 @@
+"""Each lane's robots.txt: when it must be fetched, and what it said."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from crawld.model.robots import Robots
+from crawld.model.work import Kind, LaneRef
+from crawld.store.admission import Admission, Link
+from crawld.store.database import Tx
+from crawld.store.ledger import Ledger
+
+FRESH_FOR = 86400.0  # RFC 9309, 2.4
+FAILURE_STANDS_FOR = 600.0
+
+
+def ask(tx: Tx, lanes: Sequence[LaneRef]) -> list[LaneRef]:
+    """Add a row for each lane's robots.txt, unless one is on its way."""
+    by_run = defaultdict(list)
+    for lane in lanes:
+        by_run[lane.run].append(lane.id)
+    woken = []
+    for run in sorted(by_run):
+        ledger = Ledger(tx, run)
+        if ledger.state == "running":
+            sql = """UPDATE lanes SET robots_asked = 1
+                     WHERE id IN ? AND robots_asked = 0 AND robots_until <= ?
+                     RETURNING id, origin"""
+            asked = tx.rows(sql, by_run[run], tx.now)
+            links = [Link(f"{o}/robots.txt", Kind.ROBOTS, 0, serves=lane) for lane, o in asked]
+            Admission(ledger).offer(links)
+            woken += ledger.close()
+    return woken
+
+
+def save(ledger: Ledger, lane: int, robots: Robots) -> None:
+    tx = ledger.tx
+    until = tx.after(FAILURE_STANDS_FOR if robots.error else FRESH_FOR)
+    tx.run("UPDATE lanes SET robots_asked = 0, robots_until = ? WHERE id = ?", until, lane)
+    ledger.woken.add(lane)
+    # Rules that were read outlast a failure to read them again.
+    action = "NOTHING" if robots.error else "UPDATE SET robots = excluded.robots"
+    row = (lane, ledger.run, msgspec.json.encode(robots))
+    tx.insert("robots", [row], f"ON CONFLICT (lane) DO {action}")
+
+
+def load(tx: Tx, lane: int) -> Robots:
+    stored = tx.value("SELECT robots FROM robots WHERE lane = ?", lane)
+    return msgspec.json.decode(stored or b"{}", type=Robots)
