@@ -1,0 +1,105 @@
+"""Reads what the command line names: settings, job files, URLs and flags."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from crawld.model import values
+from crawld.model.binder import Section, fields_of, read_flag
+from crawld.model.document import MAX_SIZE
+from crawld.model.errors import Invalid
+from crawld.model.job import Job
+from crawld.model.job_file import name_for, read_jobs
+from crawld.model.settings import Settings, read_settings
+
+SYSTEM_SETTINGS = "/etc/crawld/crawld.yaml"
+
+_SECTION_OF_FLAG = {
+    "delay": "politeness",
+    "per_host": "politeness",
+    "max_pages": "limits",
+    "max_depth": "limits",
+}
+
+
+def load_settings(config: str | None, data: str | None, use_system: bool) -> Settings:
+    if not config and use_system and os.path.exists(SYSTEM_SETTINGS):
+        config = SYSTEM_SETTINGS
+    if config:
+        settings = read_settings(read_file(config), config, Path(config).absolute().parent)
+    else:
+        settings = read_settings(b"", "", Path.cwd())
+    return replace(settings, data=os.path.abspath(data)) if data else settings
+
+
+def with_listen(settings: Settings, listen: str | None) -> Settings:
+    return _flagged(settings, "listen", listen) if listen else settings
+
+
+def with_output(settings: Settings, output: str | None) -> Settings:
+    return replace(settings, output=os.path.abspath(output)) if output else settings
+
+
+def read_file(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(MAX_SIZE + 1)
+    except OSError as error:
+        raise Invalid(f"{path}: {error.strerror}") from None
+
+
+def load_all(paths: Sequence[str], settings: Settings) -> list[tuple[str, Job]]:
+    """Each job with its file. Raises Invalid with the problems of all the files."""
+    jobs, problems = [], []
+    for path in paths:
+        try:
+            jobs += [(path, job) for job in read_jobs(read_file(path), path, settings)]
+        except Invalid as error:
+            problems.append(str(error))
+    if problems:
+        raise Invalid("\n".join(problems))
+    return jobs
+
+
+def jobs_to_run(
+    targets: Sequence[str], flags: Mapping[str, str | None], settings: Settings
+) -> list[Job]:
+    files = [target for target in targets if _is_file(target)]
+    if files and len(targets) > 1:
+        raise Invalid("give one job file, or any number of URLs")
+    jobs = [job for _, job in load_all(files, settings)] if files else [job_for(targets)]
+    if flags["name"] is not None and len(jobs) > 1:
+        raise Invalid(f"--name: {files[0]} holds several jobs, each with a name of its own")
+    for flag, text in flags.items():
+        if text is not None:
+            jobs = [_flagged_job(job, flag, text) for job in jobs]
+    return jobs
+
+
+def job_for(urls: Sequence[str]) -> Job:
+    try:
+        seeds = tuple(dict.fromkeys(values.parse_url(url.strip()) for url in urls))
+    except ValueError as error:
+        raise Invalid(f"URL: {error}") from None
+    return Job(name=name_for(seeds[0]), seeds=seeds)
+
+
+def _is_file(target: str) -> bool:
+    if "://" in target:
+        return False
+    named_like_one = target.lower().endswith((".yaml", ".yml"))
+    return named_like_one or (os.path.exists(target) and not os.path.isdir(target))
+
+
+def _flagged_job(job: Job, flag: str, text: str) -> Any:
+    if section := _SECTION_OF_FLAG.get(flag):
+        return replace(job, **{section: _flagged(getattr(job, section), flag, text)})
+    return _flagged(job, flag, text)
+
+
+def _flagged(section: Section, field: str, text: str) -> Any:
+    value = read_flag(f"--{field.replace('_', '-')}", text, fields_of(type(section))[field])
+    return replace(section, **{field: value})

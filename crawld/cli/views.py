@@ -1,0 +1,120 @@
+"""Prints results to standard output."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import msgspec
+
+from crawld.model.errors import Invalid
+from crawld.model.job import Job
+from crawld.model.status import JobStatus
+from crawld.model.units import format_duration, format_size, printable, quoted
+from crawld.model.work import OUTCOMES
+
+
+def say(text: str, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
+def print_json(data: Any) -> None:
+    import json
+
+    # In ASCII, so that not even C1 controls reach the terminal as they are.
+    click.echo(json.dumps(msgspec.to_builtins(data), indent=2))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Numbers go on the right of their columns."""
+    numeric = [isinstance(cell, int) for cell in rows[0]]
+    cells = [[f"{c:,}" if isinstance(c, int) else printable(str(c)) for c in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(header, *cells, strict=True)]
+    for row in (header, *cells):
+        padded = (
+            " " * (width - _width(cell)) + cell if right else cell + " " * (width - _width(cell))
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        )
+        click.echo("  ".join(padded).rstrip())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def checked(jobs: Sequence[tuple[str, Job]], as_json: bool) -> None:
+    if as_json:
+        print_json([job.shown() for _, job in jobs])
+        return
+    for path, job in jobs:
+        say(f'{path}: job "{job.name}" is valid, with {plural(len(job.seeds), "seed")}')
+
+
+def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
+    jobs = msgspec.convert(answer["jobs"], list[JobStatus])
+    if name is not None and not (jobs := [job for job in jobs if job.job == name]):
+        raise Invalid(f"there is no job {quoted(name)}; `crawld status` lists the jobs")
+    if as_json:
+        print_json(jobs)
+    elif name is not None:
+        summary(jobs[0])
+    elif jobs:
+        header = ["JOB", "RUN", "STATE", *map(str.upper, OUTCOMES), "PENDING", "RECEIVED"]
+        rows = [
+            [j.job, j.run, _state(j), *j.outcomes.values(), j.pending, format_size(j.bytes)]
+            for j in jobs
+        ]
+        table(header, rows)
+    else:
+        say("No jobs yet.")
+    for topic, problem in answer["problems"].items():
+        say(f"problem: {topic}: {problem}", err=as_json)
+
+
+def summary(job: JobStatus) -> None:
+    counts = job.outcomes | {"pending": job.pending}
+    say(f"{job.job}: run {job.run} {_state(job)}")
+    for label, text in {
+        "URLs": _tally(counts) or "none",
+        "statuses": ", ".join(f"{code}: {count:,}" for code, count in job.statuses.items()),
+        "skipped": _tally(job.skipped),
+        "received": format_size(job.bytes),
+        "started": job.started_at,
+        "ended": job.finished_at,
+        "output": job.output,
+    }.items():
+        if text:
+            say(f"  {label:<9}{text}")
+
+
+def workers(answer: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(answer)
+        return
+    rows = [
+        [w["name"], w["state"], _left(w["time_left"]), w["item"] or ""]
+        for w in answer
+        if w["state"] != "idle"
+    ]
+    if rows:
+        table(["WORKER", "STATE", "TIME LEFT", "ITEM"], rows)
+    for pool in dict.fromkeys(worker["pool"] for worker in answer):
+        states = Counter(worker["state"] for worker in answer if worker["pool"] == pool)
+        say(f"{pool}: {_tally({state: states[state] for state in ('run', 'wait', 'idle')})}")
+
+
+def _state(job: JobStatus) -> str:
+    return f"{job.state} ({job.reason})" if job.reason else job.state
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
+def _left(seconds: float | None) -> str:
+    return "" if seconds is None else format_duration(max(0.0, seconds))
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

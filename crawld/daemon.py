@@ -1,0 +1,100 @@
+"""Puts an engine in a process: its data folder, its signals and its control socket."""
+
+import contextlib
+import gc
+import logging
+import signal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import gevent
+from gevent.event import Event
+
+from crawld import __version__, control
+from crawld.engine import Engine
+from crawld.model.errors import Fatal
+from crawld.model.job import Job
+from crawld.model.settings import Settings
+from crawld.runtime.notify import notify
+from crawld.stages.premises import open_node
+from crawld.store import jobs
+from crawld.store.database import Unavailable
+
+log = logging.getLogger(__name__)
+
+DRAIN = 10.0  # seconds that fetches under way get after SIGTERM
+
+
+class Process:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.stopping = Event()
+        self.signal: int | None = None
+
+    def on_signal(self, number: int) -> None:
+        self.signal = number
+        self.stopping.set()
+
+    def wait(self, *events: Event, timeout: float | None = None) -> bool:
+        """Wait for a signal or one of `events`, and say whether to carry on."""
+        vitals = self.engine.node.vitals
+        gevent.wait([self.stopping, vitals.died, *events], timeout, count=1)
+        if vitals.cause:
+            raise vitals.cause
+        return not self.stopping.is_set()
+
+    def commands(self) -> dict[str, Callable[..., Any]]:
+        engine = self.engine
+        return {
+            "status": lambda: {"jobs": engine.jobs(), "problems": engine.node.vitals.problems},
+            "workers": engine.manager.workers,
+        }
+
+
+@contextlib.contextmanager
+def process(
+    settings: Settings, only: Sequence[str] | None = None, trusted_hosts: Iterable[str] = ()
+) -> Iterator[Process]:
+    """A process whose engine is ready to start."""
+    with contextlib.ExitStack() as stack:
+        try:
+            this = Process(Engine(open_node(settings, only, stack), trusted_hosts))
+            for number in (signal.SIGTERM, signal.SIGINT):
+                stack.callback(gevent.signal_handler(number, this.on_signal, number).cancel)
+            stack.enter_context(control.listening(settings.control_socket, this.commands()))
+            gc.freeze()  # nothing that is loaded by now will be garbage
+            yield this
+        except Unavailable as error:
+            raise Fatal(f"cannot use the database: {error}") from None
+
+
+def serve(settings: Settings) -> None:
+    from crawld.spool import Spool
+    from crawld.web import app as web
+
+    with process(settings) as this, contextlib.ExitStack() as stack:
+        engine, node = this.engine, this.engine.node
+        listener = stack.enter_context(web.bind(settings.listen)) if settings.listen else None
+        spool = Spool(node, lambda files: _store_files(engine, files))
+        engine.start()
+        stack.callback(lambda: engine.stop(DRAIN if this.signal == signal.SIGTERM else 1))
+        node.vitals.spawn("spool", spool.run)
+        where = ""
+        if listener and settings.listen:
+            app = web.create_app(node.metrics.registry, node.vitals, engine.jobs)
+            stack.enter_context(web.serving(listener, app))
+            host = settings.listen.rpartition(":")[0]
+            where = f", listening on http://{host}:{listener.getsockname()[1]}"
+        log.info("crawld %s is ready%s; drop jobs in %s", __version__, where, settings.spool_dir)
+        notify("READY=1")
+        this.wait()
+        notify("STOPPING=1")
+        log.info("stopping")
+        node.vitals.stop("spool")
+
+
+def _store_files(engine: Engine, files: dict[str, list[Job]]) -> None:
+    submissions = {receipt: engine.submissions(batch) for receipt, batch in files.items()}
+    for job, run, action in engine.node.store.write(jobs.submit_files, submissions):
+        log.info("%s: run %d %s", job, run, action)
+    engine.jobs_changed()

@@ -1,0 +1,192 @@
+"""The engine that both `crawld serve` and `crawld run` drive.
+
+store -> feeder -> dispatcher -> [fetch] -> fetchers -> [parse] -> parsers -> [commit]
+  ^                                                                              |
+  +------------------------------- committer <-----------------------------------+
+"""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import gevent
+from gevent.event import Event
+from msgspec.structs import replace
+
+from crawld.fetch.adapter import Trust
+from crawld.fetch.client import Client
+from crawld.fetch.guard import Guard
+from crawld.frontier.frontier import Frontier
+from crawld.model.job import Job
+from crawld.model.settings import Settings
+from crawld.model.status import JobStatus
+from crawld.model.url import domain_of
+from crawld.output.manifest import last_number
+from crawld.runtime.black_box import BlackBox
+from crawld.runtime.manager import Manager
+from crawld.runtime.pool import Pool
+from crawld.runtime.queues import QueueRegistry
+from crawld.stages.committer import Committer
+from crawld.stages.dispatcher import Dispatcher
+from crawld.stages.feeder import Feeder
+from crawld.stages.fetcher import CalledOff, Fetcher
+from crawld.stages.keeper import Keeper
+from crawld.stages.node import Node
+from crawld.stages.parser import Parser
+from crawld.stages.publisher import Publisher
+from crawld.stages.renewer import Renewer
+from crawld.store import claims, jobs, leases, status
+from crawld.store.database import Unavailable
+
+log = logging.getLogger(__name__)
+
+PARSE_QUEUE = 8_000_000  # bytes
+COMMIT_QUEUE = 16_000_000
+
+
+class Engine:
+    def __init__(self, node: Node, trusted_hosts: Iterable[str] = ()) -> None:
+        """`trusted_hosts` may be crawled wherever they are."""
+        self.node = node
+        self.run_ended = Event()
+        settings = node.settings
+        guard = Guard(settings.network.allow, trusted_hosts)
+        client = Client(guard, Trust(settings.network.ca_file), settings.scratch_dir)
+        self._black_box = BlackBox(settings.state_dir / "in-flight")
+
+        queues = QueueRegistry()
+        queues.create("fetch", 10_000)  # the dispatcher puts no more than there are free fetchers
+        queues.create("parse", PARSE_QUEUE, lambda result: result.weight)
+        queues.create("commit", COMMIT_QUEUE, lambda result: result.weight if result else 0)
+        fetch, parse, commit = queues["fetch"], queues["parse"], queues["commit"]
+
+        self.frontier = frontier = Frontier(settings.politeness)
+        self._parser = parser = Parser(parse, commit, self._black_box)
+        self.dispatcher = dispatcher = Dispatcher(
+            frontier, fetch, parser.accept, self._black_box, node.metrics
+        )
+        self._fetcher = Fetcher(client, dispatcher)
+        self._feeder = feeder = Feeder(node, frontier, dispatcher, (parse, commit))
+        self._committer = committer = Committer(node, commit, feeder)
+        self._publisher = publisher = Publisher(node)
+        self._keeper = Keeper(node, dispatcher, feeder, committer, publisher, self._tidy)
+        self._renewer = Renewer(node, frontier, dispatcher, feeder)
+
+        self._fetchers = Pool(
+            "fetcher",
+            settings.pools.fetcher.size,
+            settings.pools.fetcher.timeout,
+            self._fetcher,
+            inbox=fetch,
+            outboxes=(parse, commit),
+            time_limit=lambda flight: flight.request.timeout,
+        )
+        self._parsers = Pool(
+            "parser", _parsers(settings), settings.pools.parser.timeout, parser, parse, (commit,)
+        )
+        self.manager = Manager((self._fetchers, self._parsers), queues, node.metrics.registry)
+
+        self._fetchers.on_idle = dispatcher.wake.set
+        dispatcher.free_fetchers = lambda: self._fetchers.free
+        dispatcher.on_hunger = feeder.wake.set
+        dispatcher.on_lapse = self._lapse
+        parser.on_dropped = feeder.dropped
+        committer.more_coming = self._more_coming
+        committer.on_change = self.jobs_changed
+        publisher.on_ended = self._ended
+
+    def start(self) -> None:
+        node = self.node
+        node.store.write(leases.join, node.name, node.settings.lease)
+        if self._black_box.wreckage:
+            node.store.write(claims.blame, self._black_box.wreckage)
+        self._keeper.check_disk()
+        node.vitals.spawn("manager", self.manager.run)
+        node.vitals.spawn("renewer", self._renewer.run)
+        node.vitals.spawn("dispatcher", self.dispatcher.run)
+        node.vitals.spawn("feeder", self._feeder.run)
+        node.vitals.spawn("committer", self._committer.run)
+        node.vitals.spawn("keeper", self._keeper.run)
+        node.vitals.spawn("publisher", self._publisher.run)
+
+    def stop(self, grace: float) -> None:
+        """Give the work under way `grace` seconds, and commit what comes of it."""
+        vitals = self.node.vitals
+        self.dispatcher.hold("stopping", True)
+        vitals.stop("feeder", "keeper", "publisher")
+        if not vitals.died.is_set():
+            for pool in (self._fetchers, self._parsers):
+                self._wait_until(lambda pool=pool: pool.quiet, grace)  # type: ignore[misc]
+                pool.abort(CalledOff())
+            self._wait_until(lambda: self._committer.quiet, max(grace, 2))
+        vitals.stop()
+        self._fetchers.stop()
+        self._parsers.stop()
+        self._parser.children.trim()
+        self._fetcher.client.close()
+        if not vitals.died.is_set():
+            self._black_box.clear()
+            with suppress(Unavailable):  # the leases will lapse, or be taken back at the start
+                self._feeder.give_back(list(self.frontier.hosts.values()))
+        self._committer.segments.close()
+        self._publisher.close()
+
+    def submissions(self, batch: Sequence[Job]) -> list[jobs.Submission]:
+        output = self.node.settings.output_dir
+        return [jobs.Submission(job, last_number(output, job.name)) for job in batch]
+
+    def jobs_changed(self) -> None:
+        self._feeder.survey_now()
+        self._keeper.wake.set()
+
+    def jobs(self) -> list[JobStatus]:
+        output = self.node.settings.output_dir
+        return [
+            replace(job, output=str(output / job.output), problem=self._problem(job))
+            for job in self.node.side.read(status.jobs)
+        ]
+
+    def _problem(self, job: JobStatus) -> str | None:
+        problems = self.node.vitals.problems
+        topics = (f"{part}job {job.job}" for part in ("", "output of ", "manifest of "))
+        own = next((problems[topic] for topic in topics if topic in problems), None)
+        return own or (problems.get("disk") if job.state == "running" else None)
+
+    def _more_coming(self) -> bool:
+        if not (self._fetchers.quiet and self._parsers.quiet):
+            return True
+        now = time.monotonic()
+        return self.frontier.ready.next_time() <= now and self.dispatcher.may_start(now)
+
+    def _lapse(self) -> None:
+        log.warning("the leases could not be renewed in time; fetching stops until they are")
+        self.node.metrics.leases_expired += len(self.frontier.hosts)
+        self._feeder.lose(self.frontier.hosts.values())
+        self._fetchers.abort(CalledOff())
+
+    def _ended(self) -> None:
+        self.jobs_changed()
+        self.run_ended.set()
+
+    def _tidy(self) -> None:
+        """Let go of connections, responses, cookies and children that are no longer of use."""
+        now, lanes = time.monotonic(), self.frontier.lanes.values()
+        self.node.metrics.hosts = self.frontier.census(now)
+        self._fetcher.client.evict()
+        self.dispatcher.recent.evict(now)
+        if cookies := self.dispatcher.cookies:
+            cookies.keep_only({(lane.ref.run, domain_of(lane.ref.host)) for lane in lanes})
+        self._parser.children.trim(self._parsers.size if self.frontier.crawls else 0)
+
+    def _wait_until(self, done: Callable[[], bool], timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while not done() and time.monotonic() < deadline and not self.node.vitals.died.is_set():
+            gevent.sleep(0.005)
+
+
+def _parsers(settings: Settings) -> int:
+    """The usable cores; but two at least, so that one stuck page does not stop all the rest."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return settings.pools.parser.size or max(2, cores or 1)

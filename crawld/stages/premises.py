@@ -1,0 +1,73 @@
+"""Moves into a data folder: checks it, locks it and opens its store."""
+
+import fcntl
+import os
+import resource
+import secrets
+import shutil
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from crawld.metrics import Metrics
+from crawld.model.errors import Fatal
+from crawld.model.settings import Settings
+from crawld.output import files
+from crawld.runtime.vitals import Vitals
+from crawld.stages.node import Node
+from crawld.store import migrations
+from crawld.store.database import Database
+from crawld.store.sqlite import Sqlite
+
+DATABASE = "crawld.db"
+
+
+def open_node(settings: Settings, only: Sequence[str] | None, stack: ExitStack) -> Node:
+    """Whatever is refused is refused before anything is changed. `stack` undoes the rest."""
+    state = settings.state_dir
+    for folder in (state, settings.output_dir):
+        check_writable(folder)
+    try:
+        files.make_folder(state.parent)
+        state.mkdir(0o700, exist_ok=True)  # jobs, and so the database, may hold credentials
+        stack.callback(os.close, _lock(state / "lock", settings))
+        store, side = (Database(Sqlite(state / DATABASE)) for _ in range(2))
+        stack.callback(store.close)
+        stack.callback(side.close)
+        migrations.prepare(store)
+        files.make_folder(settings.output_dir)
+        shutil.rmtree(settings.scratch_dir, ignore_errors=True)
+        settings.scratch_dir.mkdir(exist_ok=True)
+        name = settings.node.name or _name(state / "node")
+    except OSError as error:
+        raise Fatal(f"cannot use {error.filename or state}: {error.strerror}") from None
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if most != resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return Node(name, settings, store, side, Metrics(), Vitals(), only)
+
+
+def check_writable(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if not existing.is_dir():
+        raise Fatal(f"cannot use {folder}: {existing} is not a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise Fatal(f"cannot write to {existing}; give this user access, or choose another folder")
+
+
+def _lock(path: Path, settings: Settings) -> int:
+    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(fd)
+        fix = "stop it, or choose another folder with --data"
+        raise Fatal(f"another crawld is using {settings.data}; {fix}") from None
+    return fd
+
+
+def _name(path: Path) -> str:
+    if not path.exists():
+        files.write_whole(path, [f"{socket.gethostname()}-{secrets.token_hex(3)}\n".encode()])
+    return path.read_text().strip()

@@ -1,0 +1,90 @@
+"""This node's segments: which are open, appending a batch to them, and sealing them.
+
+Only the committer calls this, so a segment is never sealed while it is being written.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+
+from crawld.model.files import Appended, Segment, SegmentKind
+from crawld.model.http import Response
+from crawld.model.work import Run
+from crawld.output import batch
+from crawld.output.segment import SegmentLost, seal
+from crawld.runtime.thread import Thread
+from crawld.stages.node import Node
+from crawld.store import segments
+from crawld.store.commit import Stale
+
+log = logging.getLogger(__name__)
+
+
+class Segments:
+    def __init__(self, node: Node) -> None:
+        self.beat: Callable[[], None] = lambda: None
+        self._node = node
+        self._root = node.settings.output_dir
+        self._thread = Thread()
+        self._open: dict[tuple[int, SegmentKind], Segment] = {}
+
+    def append(
+        self, run: Run, lines: Sequence[bytes], captures: Sequence[tuple[str, Response]]
+    ) -> list[Appended]:
+        """Write and sync. None of it counts until the store has the new lengths."""
+        call, root, appended = self._thread.call, self._root, []
+        try:
+            if lines:
+                appended.append(call(batch.append_records, root, self._for(run, "jsonl"), lines))
+            if captures:
+                warc = self._for(run, "warc")
+                appended.append(call(batch.append_captures, root, warc, run, captures, self.beat))
+        except SegmentLost as lost:
+            self._give_up(lost)
+            raise Stale from None
+        return appended
+
+    def committed(self, appended: Sequence[Appended]) -> bool:
+        """Says whether a segment is now full."""
+        for _, after, _ in appended:
+            self._open[after.run, after.kind] = after
+        return any(self._full(after) for _, after, _ in appended)
+
+    def review(self) -> bool:
+        """Reread the committed lengths, and seal what is due. Says whether anything was."""
+        node, sealed, problem = self._node, False, None
+        self._open.clear()
+        for segment, own, due in node.store.read(segments.unsealed, node.name):
+            try:
+                # A file that has its final name was being sealed when the process died.
+                if not (due or self._full(segment) or (self._root / segment.path).exists()):
+                    self._open[segment.run, segment.kind] = segment
+                    continue
+                sha256 = self._thread.call(seal, self._root, segment, own, self.beat)
+                node.store.write(segments.mark_sealed, segment, sha256)
+            except SegmentLost as lost:
+                self._give_up(lost)
+            except OSError as error:
+                problem = f"cannot seal {self._root / segment.path}: {error.strerror}"
+                continue
+            sealed = True
+        node.vitals.report("sealing", problem)
+        return sealed
+
+    def close(self) -> None:
+        self._thread.close()
+
+    def _full(self, segment: Segment) -> bool:
+        return segment.length >= self._node.settings.segment_size
+
+    def _for(self, run: Run, kind: SegmentKind) -> Segment:
+        if (run.id, kind) not in self._open:
+            if not (
+                new := self._node.store.write(segments.open_new, self._node.name, run.id, kind)
+            ):
+                raise Stale
+            self._open[run.id, kind] = new
+        return self._open[run.id, kind]
+
+    def _give_up(self, lost: SegmentLost) -> None:
+        log.error("%s; the run has failed", lost)
+        self._node.store.write(segments.mark_lost, lost.segment)

@@ -1,0 +1,1 @@
+"""The TCP listener: metrics, health and the JSON API."""

@@ -1,0 +1,42 @@
+import hypothesis
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.program import Crawld  # noqa: E402
+from tests.support.site import Site  # noqa: E402
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def sites():
+    """Makes sites. Each 127.0.0.x is a host of its own."""
+    made = []
+
+    def make(host="127.0.0.1", **options):
+        made.append(Site(host, **options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.stop()
+
+
+@pytest.fixture
+def site(sites):
+    return sites()
+
+
+@pytest.fixture
+def crawld(tmp_path):
+    program = Crawld(tmp_path / "crawld")
+    yield program
+    program.close()
