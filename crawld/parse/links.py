@@ -22,7 +22,9 @@ class Links:
     def resolve(self, references: Iterable[str], most: int = MAX_LINKS) -> list[str]:
         """Each distinct http or https URL, in order. What is left out is counted, by rule."""
         # Real pages repeat a few targets under many fragments, so cut those off first.
-        distinct = list(dict.fromkeys([reference.partition("#")[0] for reference in references]))
+        # A space before a fragment counts, though, and would be trimmed from the end of a URL.
+        heads = [r if " #" in r else r.partition("#")[0] for r in references]
+        distinct = list(dict.fromkeys(heads))
         if len(distinct) > most:
             self._skip("too_many_links", len(distinct) - most)
         found: dict[str, None] = {}

@@ -46,6 +46,7 @@ class Dispatcher:
         self._black_box = black_box
         self._metrics = metrics
         self._flights: dict[Request, Flight] = {}
+        self._deserted: set[Flight] = set()  # those that have lost waiters
         self._holds: set[str] = set()
         self._suspect: Waiter | None = None
 
@@ -67,7 +68,8 @@ class Dispatcher:
 
     def offer(self, lane: Lane, tasks: list[Task], now: float) -> None:
         """Take in claimed rows."""
-        host, shared = lane.host, lane.host.shared
+        host = lane.host
+        shared = host.shared or bool(self._deserted)
         for task in tasks:
             waiter = Waiter(task, lane)
             lane.in_hand.add(task.id)
@@ -100,6 +102,7 @@ class Dispatcher:
         for flight in self._flights.values():
             for waiter in [waiter for waiter in flight.waiters if waiter.lane in lanes]:
                 flight.waiters.remove(waiter)
+                self._deserted.add(flight)
                 self._put_back(waiter)
 
     def depart(self, flight: Flight) -> None:
@@ -111,6 +114,7 @@ class Dispatcher:
         """The end of every flight. With no answer it was called off, and its rows are put back."""
         now, host = time.monotonic(), flight.host
         del self._flights[flight.request]
+        self._deserted.discard(flight)
         flight.permit.release(now)
         if answer is not None:
             self._learn(flight, answer, now)

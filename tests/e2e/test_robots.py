@@ -1,0 +1,67 @@
+from tests.support.program import job
+from tests.support.site import Raw, Reply, page, redirect
+
+
+def test_what_each_kind_of_robots_txt_means_for_its_site(crawld, sites):
+    disallow_all = "User-agent: *\nDisallow: /"
+    elsewhere = sites("127.0.0.99")
+    elsewhere["/rules"] = disallow_all
+    fetched, blocked = ("fetched", None), ("blocked", "robots")
+    cases = [
+        (Reply(503), ("failed", "robots")),
+        (Reply(429), ("failed", "robots")),
+        (Raw(b""), ("failed", "incomplete")),
+        ([Reply(500), Reply(body="")], fetched),
+        (Reply(403, disallow_all), fetched),
+        (Reply(body="\ufeff" + disallow_all), blocked),
+        (Reply(body="User-agent: crawl\nAllow: /\n\n" + disallow_all), blocked),
+        (Reply(body="User-agent: CrawlD/2\nAllow: /\n\n" + disallow_all), fetched),
+        (Reply(body="User-agent: *\nCrawl-delay: 86400"), ("blocked", "delay")),
+        (redirect(elsewhere.url("/rules")), blocked),
+        (redirect("/robots.txt"), fetched),
+    ]
+    hosts = [sites(f"127.0.0.{n + 1}") for n in range(len(cases))]
+    for site, (answer, _) in zip(hosts, cases, strict=True):
+        site["/robots.txt"], site["/"] = answer, page()
+
+    records = crawld.crawl(job(*(site.url() for site in hosts), fetch={"retries": 1})).records
+
+    assert [(records[s.url()]["outcome"], records[s.url()]["error"]) for s in hosts] == [
+        expected for _, expected in cases
+    ]
+    assert [site.paths() for site in hosts] == [["/"] * (e == fetched) for _, e in cases]
+    assert [len(site.hits("/robots.txt")) for site in hosts[:5]] == [2, 2, 2, 2, 1]
+    assert len(records) == len(cases)
+
+
+def test_crawl_delay_means_one_connection_and_the_longer_delay(crawld, sites):
+    asks_more, asks_less = sites(), sites("127.0.0.2")
+    for site, delay in ((asks_more, 0.4), (asks_less, 0.01)):
+        site["/robots.txt"] = f"User-agent: *\nCrawl-delay: {delay}"
+        site["/"] = page("/a", "/b", "/c")
+        site.default = page(delay=0.3)
+
+    polite = {"delay": "200ms", "per_host": 4}
+    crawld.crawl(job(asks_more.url(), asks_less.url(), politeness=polite))
+
+    assert min(asks_more.idle_gaps()) >= 0.4
+    assert min(asks_less.idle_gaps()) >= 0.2
+
+
+def test_nofollow_holds_while_robots_is_on(crawld, site):
+    site["/robots.txt"] = "User-agent: *\nDisallow: /secret"
+    site["/"] = page("/meta", "/header", "/other-bot", "/secret")
+    site["/meta"] = page("/1", head='<meta name="ROBOTS" content="noindex, NoFollow">')
+    site["/header"] = page("/2", headers={"X-Robots-Tag": "nofollow"})
+    site["/other-bot"] = page("/3", headers={"X-Robots-Tag": "otherbot: nofollow"})
+
+    obedient = crawld.crawl(job(site.url()))
+    asked = len(site.log)
+    unruly = crawld.crawl(job(site.url(), politeness={"robots": False}))
+
+    assert {"/1", "/2", "/3"} & obedient.pages.keys() == {"/3"}
+    assert obedient.pages["/meta"]["noindex"] is True
+    assert obedient.manifest["counts"]["skipped"] == {"nofollow": 2}
+    assert {r["outcome"] for r in unruly.records.values()} == {"fetched"}
+    assert sorted(hit.path for hit in site.log[asked:]) == sorted(unruly.pages)
+    assert {"/1", "/2", "/3", "/secret"} <= unruly.pages.keys()
