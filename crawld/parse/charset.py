@@ -106,7 +106,8 @@ def _prescan(data: bytes) -> str | None:
                 position = attribute.end()
             if meta and position < len(lowered) and (name := _from_meta(attributes)):
                 return name
-            if tag not in _TEXT_ELEMENTS:
+            # Past the prescan proper, only a real element counts, not one in a script.
+            if tag not in _TEXT_ELEMENTS or position < 1024:
                 continue
         end = b"-->" if comment else b"</" + tag if tag else b">"
         if (position := lowered.find(end, position - 2 if comment else position)) < 0:

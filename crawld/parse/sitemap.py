@@ -16,7 +16,9 @@ from crawld.parse import charset
 from crawld.parse.links import Links
 
 _MAX_LAYERS = 2  # of gzip, inside whatever Content-Encoding has undone
-_ROOTS = ("urlset", "sitemapindex", "rss", "feed", "rdf")
+_ROOT = re.compile(
+    rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF)[\s>/]", re.S
+)
 _URL_LINE = re.compile(r"^[ \t]*(https?://[^\r\n]+)", re.I | re.M)
 # Sites forget to escape the & in queries. Escaping it also turns any entity into plain text.
 _LOOSE_AMPERSAND = re.compile(
@@ -32,10 +34,11 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
         data = charset.decode(data, encoding).encode()
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
     found = _Entries()
-    if data.startswith(b"<"):
-        _read_xml(data, found)
-        if found.root not in _ROOTS and not found.pages:
-            return Parsed(error="not a sitemap or a feed")
+    # From the root on: without its DOCTYPE a document has no entities, and sites put junk first.
+    if root := next((match for match in _ROOT.finditer(data) if match[1]), None):
+        _read_xml(data[root.start() :], found)
+    elif data.startswith(b"<"):
+        return Parsed(error="not a sitemap or a feed")
     else:
         found.pages = _URL_LINE.findall(data.decode(errors="replace").replace("\r", "\n"))
     links = Links(url, options.drop_params)
@@ -73,17 +76,14 @@ def _read_xml(data: bytes, found: "_Entries") -> None:
         no_network=True,
         load_dtd=False,
     )
-    # Without its DOCTYPE, a document has no entities at all.
-    if root := re.search(rb"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|RDF|url)[\s>]", data):
-        with contextlib.suppress(etree.XMLSyntaxError):  # keep what came before the fault
-            etree.fromstring(data[root.start() :], parser)
+    with contextlib.suppress(etree.XMLSyntaxError):  # keep what came before the fault
+        etree.fromstring(data, parser)
 
 
 class _Entries:
     """An lxml parser target that collects the URLs."""
 
     def __init__(self) -> None:
-        self.root = ""
         self.pages: list[str] = []
         self.sitemaps: list[str] = []
         self._path = [""]
@@ -94,7 +94,6 @@ class _Entries:
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         name = re.split("[}:]", tag)[-1].lower()
-        self.root = self.root or name
         if name == "item":
             self._linked, self._guid = False, ""
         elif name == "guid":
@@ -112,7 +111,7 @@ class _Entries:
         name, text = self._path.pop(), "".join(self._text).strip()
         self._text.clear()
         place = (self._path[-1], name)
-        if text and place == ("sitemap", "loc"):
+        if text and place in (("sitemap", "loc"), ("sitemapindex", "sitemap")):
             self.sitemaps.append(text)
         elif text and place in (("url", "loc"), ("item", "link")):
             self.pages.append(text)

@@ -81,8 +81,8 @@ class Crawld:
         self.config = root / "crawld.yaml"
         self.command = COMMAND
         self.env = {**os.environ, "CRAWLD_CONFIG": str(self.config)}
-        self.env.pop("NOTIFY_SOCKET", None)
-        self.env.pop("JOURNAL_STREAM", None)
+        for name in ("NOTIFY_SOCKET", "JOURNAL_STREAM", "PYTHONDONTWRITEBYTECODE"):
+            self.env.pop(name, None)
         self.settings = {
             "data": str(self.data),
             "listen": "127.0.0.1:0",

@@ -1,0 +1,107 @@
+"""Seeded fuzzing of the parsing that crawld does itself."""
+
+import gzip
+import json
+from xml.sax.saxutils import escape
+
+import webencodings
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crawld.frontier.rules import Rules
+from crawld.model import url as urls
+from crawld.model.parsing import Document, Options
+from crawld.parse import charset
+from crawld.parse.css import css_references
+from crawld.parse.document import parse
+
+URL = "http://site.test/a/b"
+LABELS = st.sampled_from(sorted(webencodings.LABELS))
+
+
+def soup(words):
+    """Bytes made of a format's own words, with noise between them."""
+    piece = st.sampled_from([word.encode() for word in words.split("|")]) | st.binary(max_size=4)
+    return st.lists(piece, max_size=40).map(b"".join)
+
+
+HTML = soup(
+    "<meta|<a|<base|<img|<title>|<pre>|<style>|<svg>|<!--|-->|>|/| |=|\"|'|;|charset|content|href|"
+    "srcset|http-equiv|refresh|content-type|utf-16|shift_jis|0;url=|//|http:|[|?|#|%|&#xD800;|url("
+)
+XML = soup(
+    "<urlset>|<sitemapindex>|<rss>|<feed>|<url>|</url>|<loc>|</loc>|<item>|</item>|<link|</link>|"
+    "<entry>|<guid>|href='|'|/>|>|<![CDATA[|]]>|<!--|&|&#0;|<?xml encoding='utf-16'?>|http://h/|\n|x:"
+)
+CSS = soup("url(|URL(|)|\"|'|\\|\\d800|\\0 |/*|*/|@import|image-set(|type(|;|{|}| |\n|x.png|//[")
+ROBOTS = soup(
+    "User-agent:|*|crawld|Allow:|Disallow:|Crawl-delay:|Sitemap:|\n|\r|/|$|%|1e999|nan|#|["
+)
+
+
+def read(kind, data, content_type="", **options):
+    parsed = parse(Document(kind, URL, content_type, data, None, Options(**options)))
+    for link in parsed.links + parsed.assets + parsed.sitemaps:
+        assert link.isascii()
+        assert link.startswith(urls.WEB)
+        assert urls.resolve(link) == link
+    return parsed
+
+
+@settings(max_examples=400)
+@given(HTML, st.none() | LABELS, st.sampled_from(["text", "html"]))
+def test_any_page_gives_valid_json_and_well_formed_links(data, label, content):
+    parsed = read("page", data, f"text/html; charset={label}", content=content, assets=True)
+
+    json.dumps([json.loads(parsed.content), parsed.title], ensure_ascii=False).encode()
+
+
+@given(HTML, LABELS)
+def test_a_declaration_before_any_markup_decides_the_encoding(rest, label):
+    name = webencodings.lookup(label).name
+    special = {"utf-16be": "utf-8", "utf-16le": "utf-8", "x-user-defined": "windows-1252"}
+
+    if name != "replacement":
+        found = charset.of_html(f"<meta charset='{label}'>".encode() + rest)
+        assert found == special.get(name, name)
+
+
+@settings(max_examples=400)
+@given(XML | XML.map(gzip.compress), st.integers(0, 10))
+def test_any_sitemap_gives_well_formed_links(data, missing):
+    parsed = read("sitemap", data[: len(data) - missing])
+
+    assert not (parsed.error and parsed.links)
+
+
+@given(st.lists(st.text("abc&<>'é/?=", min_size=1), max_size=5))
+def test_a_sitemap_gives_back_the_urls_that_were_put_in(paths):
+    entries = "".join(f"<url><loc>{escape(URL + path)}</loc></url>" for path in paths)
+
+    parsed = read("sitemap", f"<urlset>{entries}</urlset>".encode(), drop_params=())
+
+    expected = dict.fromkeys(urls.resolve(URL + path) for path in paths)
+    assert parsed.links == [url for url in expected if not urls.trap_in(url)]
+
+
+@settings(max_examples=400)
+@given(CSS)
+def test_any_style_sheet_gives_well_formed_links(data):
+    assert read("page", data, "text/css", assets=True).error is None
+
+
+@given(st.text(st.characters(categories=["L", "N", "P"], exclude_characters="#"), min_size=1))
+def test_an_escaped_css_url_comes_back_as_it_was(name):
+    escaped = "".join(f"\\{ord(character):x} " for character in name)
+
+    assert list(css_references(f"a{{b:url({escaped});c:url('{escaped}')}}")) == [name, name]
+
+
+@settings(max_examples=400)
+@given(ROBOTS)
+def test_any_robots_txt_gives_rules_that_can_be_applied(data):
+    robots = read("robots", b"User-agent: *\n" + data).robots
+
+    assert 0 <= (robots.delay or 0) <= 1e9
+    assert Rules(robots).verdict("http://site.test/robots.txt") is None
+    assert Rules(robots).verdict(URL) is None or "Disallow" in robots.rules

@@ -1,0 +1,59 @@
+import gzip
+
+import pytest
+
+from crawld.model.parsing import Options
+from crawld.parse.sitemap import parse_sitemap
+
+SITE = "http://site.test"
+PLAIN = f"<urlset><url><loc>{SITE}/é</loc></url></urlset>"
+
+
+def paths(data):
+    parsed = parse_sitemap(data.encode() if isinstance(data, str) else data, SITE + "/", Options())
+    return [link.removeprefix(SITE) for link in parsed.links]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f'\n\n<?xml version="1.0"?>{PLAIN}',
+        PLAIN.encode("utf-16"),
+        f'<?xml version="1.0" encoding="ISO-8859-1"?>{PLAIN}'.encode("latin-1"),
+        gzip.compress(gzip.compress(PLAIN.encode())),
+        gzip.compress(PLAIN[:20].encode()) + gzip.compress(PLAIN[20:].encode()),
+        PLAIN.removesuffix("</urlset>") + "<url><lo",
+        f"<!-- was <url> once -->{PLAIN}",
+        f"Warning: undefined index in sitemap.php\n{PLAIN}",
+        f'<s:urlset xmlns:s="x"><s:url><s:loc>\n <![CDATA[{SITE}/é]]> </s:loc></s:url></s:urlset>',
+        PLAIN.replace("</url>", "<i:image xmlns:i='i'><i:loc>/pic</i:loc></i:image></url>"),
+        f"<rss><channel><link>/no</link><item><guid>{SITE}/é</guid></item></channel></rss>",
+        f"<rdf:RDF xmlns:rdf='r'><item><link>{SITE}/é</link></item></rdf:RDF>",
+        "<feed><entry><link rel='edit' href='/no'/><link href='/é'/></entry></feed>",
+        f"\ufeff# a comment\r\n\r\n {SITE}/é \r\n",
+    ],
+)
+def test_sitemaps_as_sites_really_write_them(data):
+    assert paths(data) == ["/%C3%A9"]
+
+
+def test_an_unescaped_ampersand_stays_in_its_url():
+    assert paths("<urlset><url><loc>/?a=1&b=2&amp;c=3</loc></url></urlset>") == ["/?a=1&b=2&c=3"]
+
+
+def test_entities_are_neither_expanded_nor_fetched(site, tmp_path):
+    (tmp_path / "file").write_text("secret")
+    doctype = f"""<!DOCTYPE urlset SYSTEM "{site.url("/dtd")}" [
+        <!ENTITY word "expanded"> <!ENTITY file SYSTEM "file://{tmp_path}/file">
+        <!ENTITY % remote SYSTEM "{site.url("/entity")}"> %remote; ]>"""
+
+    found = paths(f"{doctype}<urlset><url><loc>/&word;&file;</loc></url></urlset>")
+
+    assert found == ["/&word;&file;"]
+    assert site.log == []
+
+
+def test_an_html_page_is_not_taken_for_a_sitemap():
+    parsed = parse_sitemap(b"<!DOCTYPE html><a href='/x'>Not found</a>", SITE + "/", Options())
+
+    assert (parsed.links, parsed.error) == ([], "not a sitemap or a feed")
