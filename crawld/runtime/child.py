@@ -76,8 +76,9 @@ class Children:
         self._idle: list[Child] = []
 
     def ask(self, request: bytes) -> bytes:
-        while self._idle:
+        if self._idle:
             # A child that has served before may have died of something other than this request.
+            # The second try is on a new one, so that a deadly request does not end them all.
             with contextlib.suppress(ChildDied):
                 return self._ask(self._idle.pop(), request)
         return self._ask(Child(self._module), request)

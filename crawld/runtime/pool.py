@@ -108,7 +108,6 @@ class Pool(Generic[T, R]):
             self.on_idle()
         elif missing < 0:
             for worker in [w for w in self.workers.values() if w.state == "idle"][:-missing]:
-                self._forget(worker)
                 gevent.get_hub().loop.run_callback(self._retire, worker)
 
     def kill_overdue(self, now: float) -> list[Worker[T]]:
@@ -133,7 +132,7 @@ class Pool(Generic[T, R]):
             for outbox in self._outboxes:
                 outbox.wait_for_room()
             worker.item = None
-            if len(self.workers) > self.size or worker.name not in self.workers:
+            if len(self.workers) > self.size:
                 self._forget(worker)
                 return
             worker.state = "idle"
@@ -142,7 +141,7 @@ class Pool(Generic[T, R]):
 
     def _serve(self, worker: Worker[T], item: T) -> bool:
         """Give `item` its one outcome, and say whether the worker lives on."""
-        self.idle -= worker.name in self.workers
+        self.idle -= 1
         worker.state, worker.item = "run", item
         outcome: R | BaseException
         try:
@@ -160,7 +159,8 @@ class Pool(Generic[T, R]):
         if self.workers.pop(worker.name, None) and worker.state == "idle":
             self.idle -= 1
 
-    @staticmethod
-    def _retire(worker: Worker[T]) -> None:
-        if worker.state == "idle":  # else it took an item meanwhile, and ends after that one
+    def _retire(self, worker: Worker[T]) -> None:
+        # One that took an item meanwhile stays in the pool, or its deadline would go unwatched.
+        if worker.state == "idle" and len(self.workers) > self.size:
+            self._forget(worker)
             worker.greenlet.throw()

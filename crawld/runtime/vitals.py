@@ -30,9 +30,9 @@ class Vitals:
 
     def spawn(self, name: str, loop: Callable[[Callable[[], None]], None]) -> None:
         """Run `loop(beat)` for good. It must call `beat` every few seconds, busy or idle."""
-        self._silence[name] = 0
         self._greenlets[name] = gevent.spawn(self._run, name, loop)
         self._greenlets[name].name = name
+        self._silence[name] = 0  # last: the watcher drops names that have no greenlet
         if not self._watching:
             self._watching = True
             monkey.get_original("_thread", "start_new_thread")(self._watch, ())
@@ -61,9 +61,10 @@ class Vitals:
         try:
             loop(partial(self._beat, name))
             raise RuntimeError(f"the {name} returned")
-        except Exception as error:
-            self.cause = self.cause or error
-            self.died.set()
+        except BaseException as error:  # gevent.Timeout and GreenletExit are no Exceptions
+            if isinstance(error, Exception) or name in self._greenlets:  # else `stop` ended it
+                self.cause = self.cause or error
+                self.died.set()
 
     def _beat(self, name: str) -> None:
         if name in self._silence:
