@@ -33,6 +33,7 @@ class Scalar:
     parse: Callable[[str], Any]
     json_types: tuple[str, ...] = ("string",)
     spaced_list: bool = False  # several may be written as one string, with spaces between
+    verbatim: bool = False  # spaces at its ends are part of it
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,12 +53,14 @@ class Binder:
     def __init__(self, source: str) -> None:
         self._source = printable(source)
         self._problems: list[tuple[int, str]] = []
+        self._earlier = 0  # how many problems belong to documents before the latest
         self.lines: dict[str, int] = {}  # of each key in the latest document
 
     def bind(self, node: Node, section: type[Section], **defaults: Any) -> Any:
         """The record, with defaults in place of whatever was wrong."""
         self.lines = {"": node.line}
         self._root = section
+        self._earlier = len(self._problems)
         record = self._section(node, section, "", defaults)
         return section(**defaults) if record is _BAD else record
 
@@ -67,8 +70,9 @@ class Binder:
         return _BAD
 
     def faulted(self, key: str) -> bool:
-        """Whether a problem already names `key`, as its subject or as the likely fix."""
-        return any(text.startswith(f"{key}:") or f'"{key}"' in text for _, text in self._problems)
+        """Whether a problem in this document names `key`, as its subject or the likely fix."""
+        problems = self._problems[self._earlier :]
+        return any(text.startswith(f"{key}:") or f'"{key}"' in text for _, text in problems)
 
     def raise_problems(self) -> None:
         problems = sorted(dict.fromkeys(self._problems), key=lambda problem: problem[0])
@@ -94,11 +98,12 @@ class Binder:
         if isinstance(hint, type) and issubclass(hint, Section):
             return self._section(node, hint, key, {})
         if node.text is None:
-            found = "nothing" if node.is_null else "a mapping" if node.pairs else "a list"
+            found = "nothing" if node.is_null else "a mapping" if node.items is None else "a list"
             fix = "; if that is text, put it in quotes" if not node.is_null else ""
             return self.problem(key, f"expected one value, found {found}{fix}", node.line)
+        verbatim = origin is Annotated and args[1].verbatim
         try:
-            return _parser(hint)(node.text.strip())
+            return _parser(hint)(node.text.strip("\n" if verbatim else None))
         except ValueError as error:
             return self.problem(key, str(error), node.line)
 
@@ -106,7 +111,11 @@ class Binder:
         if node.pairs is not None:
             return self.problem(key, "expected a list, found a mapping", node.line)
         items = [node] if node.items is None else node.items
-        if node.text and (words := _words(node.text, hint)):
+        if node.text and (words := _words(node.text.strip(), hint)):
+            if "://" in words[0] and any(word and "://" not in word for word in words):
+                fix = "write a space in a URL as %20, and give each URL its own list item"
+                cause = f"{quoted(node.text)} could be one URL or several; {fix}"
+                return self.problem(key, cause, node.line)
             items = [Node(node.line, word) for word in words]
         filled = (i for i in items if not i.is_null and (i.text is None or i.text.strip()))
         values = [self.value(item, hint, key) for item in filled]
@@ -165,6 +174,10 @@ class Binder:
         return list((merged | own).values())
 
     def _suggest(self, name: str, section: type[Section]) -> str:
+        if ":" in name:
+            return "put a space after the colon"
+        if len(self._problems) > 10 * MAX_PROBLEMS:  # guessing is slow, and few are shown
+            return "remove it"
         homes = {name: name for name in fields_of(self._root)} | {
             inner: f"{outer}.{inner}"
             for outer, hint in fields_of(self._root).items()
@@ -196,7 +209,8 @@ def _words(text: str, hint: Any) -> list[str]:
     if get_origin(hint) is Literal:
         return re.split(r"[\s,]+", text)
     if get_origin(hint) is Annotated and get_args(hint)[1].spaced_list:
-        return re.split(r"[,;]?\s+", text)
+        # After a slash, a comma may be part of a path.
+        return re.split(r"[,;]?\s+" if "/" in text else r"[,;\s]+", text)
     return []
 
 

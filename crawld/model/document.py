@@ -36,6 +36,7 @@ class Node:
     items: list["Node"] | None = None
     pairs: list[tuple["Node", "Node"]] | None = None
     weight: int = field(default=1, repr=False)  # values in it, with aliases expanded
+    height: int = field(default=0, repr=False)  # levels in it, likewise
 
     @property
     def is_null(self) -> bool:
@@ -96,6 +97,7 @@ class _Builder:
                 cause = f"*{event.anchor} is read as an alias; put the value in quotes"
                 raise Malformed(node.line, cause)
             self._count(self._anchors[event.anchor].weight, node.line)
+            _check_depth(depth + self._anchors[event.anchor].height, node.line)
             return self._anchors[event.anchor]
         tag = getattr(event, "tag", None)
         if tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|null|seq|map)", tag):
@@ -108,6 +110,7 @@ class _Builder:
         else:
             self._count(1, node.line)
             children = self._children(node, depth)
+            node.height = 1 + max((child.height for child in children), default=0)
             if isinstance(event, yaml.SequenceStartEvent):
                 node.items = children
             else:
@@ -118,8 +121,7 @@ class _Builder:
         return node
 
     def _children(self, parent: Node, depth: int) -> list[Node]:
-        if depth >= MAX_NESTING:
-            raise Malformed(parent.line, f"nested more than {MAX_NESTING} levels deep")
+        _check_depth(depth + 1, parent.line)
         children = []
         while isinstance(event := next(self._events), yaml.NodeEvent):
             children.append(self._node(event, depth + 1))
@@ -131,6 +133,11 @@ class _Builder:
             raise Malformed(line, f"more than {MAX_VALUES:,} values, with aliases expanded")
 
 
+def _check_depth(levels: int, line: int) -> None:
+    if levels > MAX_NESTING:
+        raise Malformed(line, f"nested more than {MAX_NESTING} levels deep")
+
+
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Malformed:
     """Turn the parser's complaint into the likely cause and fix."""
     problem, context = error.problem or "", error.context or ""
@@ -140,6 +147,10 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Malformed:
     line = lines[number]
     if "\t" in line and ("tab" in problem or "cannot start any token" in problem):
         cause = "a tab is used here; indent with spaces"
+    elif line.lstrip().startswith("```"):
+        cause = "this line is a Markdown fence, not YAML; remove it"
+    elif "nesting depth" in problem:  # the parser looks ahead, so may reach its own limit first
+        cause = f"nested more than {MAX_NESTING} levels deep"
     elif "alias" in context:
         cause = "a value that starts with * is read as an alias; put the value in quotes"
     elif "escape" in problem:
@@ -150,6 +161,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Malformed:
         cause = f"{problem}; close the bracket, and quote values that hold any of [ ] {{ }} , ?"
     elif "simple key" in context:
         cause = 'expected "key: value", with a space after the colon'
+    elif "sequence entries" in problem:
+        cause = 'start each "- item" on a line of its own, or write the list as [a, b]'
     elif "mapping values" in problem:
         cause = 'unexpected ":"; check the indentation and the line above, or quote the value'
     else:

@@ -43,7 +43,7 @@ class Politeness(Section, frozen=True):
 
 class Auth(Section, frozen=True):
     user: v.Template | None = None
-    password: v.Template | None = None
+    password: v.Password | None = None
     bearer: v.Template | None = None
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """Turns the bytes of a job file into jobs, or into every problem that it has."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -79,7 +80,7 @@ def secret_problems(job: Job, settings: Settings) -> Iterator[tuple[str, str]]:
         readers |= proxy  # a proxy reads plain http
     for name, value in job.fetch.headers.items():
         if uses and name.lower() == "host":
-            readers.add(value.lower().partition(":")[0])
+            readers.add(re.sub(r":[0-9]*$", "", value.lower()).strip("[]").rstrip("."))
     for key, template in (uses | {"fetch.proxy": job.fetch.proxy or ""}).items():
         for name in SECRET.findall(template):
             if name not in settings.secrets:

@@ -22,9 +22,10 @@ class Scope:
 
     def move(self, source: str, target: str) -> None:
         """A seed redirected: `target` is a root in place of `source`."""
-        site = self._site(source)
-        if site in self._roots:
-            self._roots[site] -= Counter([self._folder(source)])
+        folders, folder = self._roots.get(self._site(source), Counter()), self._folder(source)
+        folders[folder] -= 1
+        if folders[folder] <= 0:
+            del folders[folder]
         self._add(target)
 
     def refusal(self, url: str) -> str | None:

@@ -31,6 +31,8 @@ _BYTES = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
 
 def parse_duration(text: str) -> float:
     """Seconds in `30`, `500ms`, `2 m` or `1h30m`."""
+    if re.fullmatch(rf"\s*{_NUMBER}\s*M\s*", text):
+        raise ValueError(f"{quoted(text)} could be minutes or months; write it like 1m or 30d")
     lowered, position, total = text.lower(), 0, Decimal(0)
     while match := _QUANTITY.match(lowered, position):
         number, unit = match.groups()

@@ -77,11 +77,16 @@ def _template(text: str) -> str:
 def parse_name(text: str) -> str:
     name = unicodedata.normalize("NFC", _text(text))
     if name.startswith((".", "-")) or re.search(r"[/\\]", name) or not name.isprintable():
-        rule = "it may not hold a slash, or start with a dot or a dash"
+        rule = "it may not hold a slash or an invisible character, or start with a dot or a dash"
         raise ValueError(f"{quoted(name)} is not safe as a folder name; {rule}")
     if len(name.encode()) > MAX_NAME:
         raise ValueError(f"is longer than {MAX_NAME} bytes")
     return name
+
+
+def _is_word(text: str) -> bool:
+    """`none`, `auto` and `5` are valid hosts, but hardly meant as such without a dot or port."""
+    return bool(re.match(r"(?!localhost\b)[\w-]+(?:[/?#]|$)", text, re.IGNORECASE))
 
 
 def parse_url(text: str) -> str:
@@ -91,16 +96,19 @@ def parse_url(text: str) -> str:
     scheme = _SCHEME.match(_text(text))
     if scheme and scheme[1].lower() not in ("http", "https"):
         raise ValueError(f"{quoted(text)} is not an http or https URL")
-    if re.search(r"\s(?:- |https?://)", text):
+    if re.search(r"\s(?:- |https?://)|^[^?#]*[,;]https?://", text):
         raise ValueError(f"{quoted(text)} looks like several URLs; give each its own list item")
     try:
-        if not scheme and re.match(r"[.~]|/(?!/)|https?/", text):
+        if re.match(r"https?://https?:/" if scheme else r"[-.~]|/(?!/)|https?/", text):
             raise ValueError
         url = urls.resolve(text if scheme else "https://" + text.removeprefix("//"))
         if url != urls.without_userinfo(url) or re.search(r"[,;\"'*]", urls.authority_of(url)):
             raise ValueError
     except ValueError:
         raise ValueError(f"{quoted(text)} is not a URL like https://example.org/") from None
+    if not scheme and _is_word(text):
+        fix = "if it is a host, put https:// before it"
+        raise ValueError(f"{quoted(text)} is not a URL like https://example.org/; {fix}")
     if len(url) > urls.MAX_LENGTH:
         raise ValueError(f"{quoted(text)} is longer than {urls.MAX_LENGTH:,} characters")
     return url
@@ -114,6 +122,8 @@ def split_proxy(proxy: str) -> tuple[str, str]:
 
 
 def _proxy(text: str) -> str:
+    if _is_word(text):
+        raise ValueError("is not a proxy like http://proxy.example:3128; for none, remove the key")
     origin, userinfo = split_proxy(text if "://" in _template(text) else f"http://{text}")
     if "${" in origin:
         raise ValueError("a secret may stand only for the proxy's user or password")
@@ -176,7 +186,7 @@ def _host_pattern(text: str) -> str:
     host = text.removeprefix(wildcard)
     try:
         url = urls.resolve(f"http://[{host}]/" if host.count(":") > 1 else f"http://{host}/")
-        if host.count(":") == 1 or re.search(r"[/*@]", host):
+        if host.count(":") == 1 or re.search(r"[/*@?#]", host) or not urls.host_of(url):
             raise ValueError
     except ValueError:
         raise ValueError(f"{quoted(text)} is not a host like a.example or *.a.example") from None
@@ -190,6 +200,7 @@ SizeOrZero = Annotated[int, Scalar(parse_size, _NUMERIC)]
 Weight = Annotated[float, Scalar(_within(_weight, 0.001, 1000), _NUMERIC)]
 Text = Annotated[str, Scalar(_text)]
 Template = Annotated[str, Scalar(_template, _NUMERIC)]
+Password = Annotated[str, Scalar(_template, _NUMERIC, verbatim=True)]
 Name = Annotated[str, Scalar(parse_name, _NUMERIC)]
 Url = Annotated[str, Scalar(parse_url, spaced_list=True)]
 Glob = Annotated[str, Scalar(_text, spaced_list=True)]
