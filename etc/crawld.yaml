@@ -1,0 +1,27 @@
+# Settings for crawld as a system service: install as /etc/crawld/crawld.yaml.
+# Keys that are commented out show their defaults. See docs/settings.md.
+
+data: /var/lib/crawld       # the database, the control socket and, in out/, the output
+spool: /var/spool/crawld    # drop job files here
+#output: null               # a folder of its own for the output
+
+# /metrics, /healthz and /api/v1/jobs. They ask for no password; null turns them off.
+#listen: 127.0.0.1:19478
+
+#pools:
+#  fetcher: {size: 200, timeout: 10m}
+#  parser: {size: null, timeout: 20s}     # null: the usable cores, and two at least
+
+# Bounds that no job can pass.
+#politeness: {min_delay: 0s, max_per_host: 64}
+
+#network:
+#  allow: []                # non-public ranges that may be crawled, such as 10.0.0.0/8
+#  ca_file: null            # a PEM file of certificate authorities
+
+# What jobs may use as ${secret:NAME}, and where it may be sent. For example:
+#   wiki: {file: /etc/crawld/wiki.token, hosts: [wiki.example.org]}
+#secrets: {}
+
+#segment_size: 1GB          # an output file is closed once it is this large
+#min_free: 200MB            # the crawl pauses while the disk has less room

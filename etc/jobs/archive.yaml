@@ -1,0 +1,11 @@
+# A whole host as WARC, with the images, scripts and styles that its pages need.
+seeds: [https://example.org/]
+sitemaps: true
+scope:
+  mode: host
+  assets: true
+limits:
+  max_bytes: 10GB
+  max_time: 1d
+outputs: [warc, jsonl]
+content: none
