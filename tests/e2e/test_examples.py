@@ -1,0 +1,96 @@
+"""What a new user copies or runs first. The example jobs are only checked, never crawled."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from crawld.model.job import Job
+from crawld.model.job_file import read_jobs
+from crawld.model.settings import Settings, read_settings
+from tests.support import outside
+
+ROOT = Path(__file__).parents[2]
+SYSTEM_SETTINGS = ROOT / "etc/crawld.yaml"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def settings_in(text):
+    return read_settings(text.encode(), "crawld.yaml", ROOT)
+
+
+def keys_of(section, lead=""):
+    for name, value in msgspec.structs.asdict(section).items():
+        nested = isinstance(value, msgspec.Struct)
+        yield from keys_of(value, f"{lead}{name}.") if nested else [lead + name]
+
+
+def test_the_example_jobs_are_valid_under_the_system_settings(crawld):
+    files = sorted(ROOT.glob("etc/jobs/*"))
+
+    jobs = crawld.json("check", "--config", SYSTEM_SETTINGS, *files)
+
+    assert [job["name"] for job in jobs] == [file.stem for file in files]
+
+
+def test_the_keys_commented_out_in_the_system_settings_show_the_defaults():
+    text = SYSTEM_SETTINGS.read_text()
+    uncommented = re.sub(r"(?m)^#(?=(  )?\w+:)", "", text)
+
+    assert uncommented != text
+    assert settings_in(uncommented) == settings_in(text)
+
+
+def test_every_yaml_example_in_the_docs_is_a_valid_job_or_valid_settings():
+    documented = settings_in(examples(ROOT / "docs/settings.md")[0])
+    jobs = []
+    for page in PAGES:
+        for text in examples(page):
+            if re.search(r"(?m)^seeds:", text):
+                jobs += read_jobs(text.encode(), page.name, documented)
+            else:
+                read_settings(text.encode(), page.name, ROOT)
+
+    assert jobs
+
+
+@pytest.mark.parametrize(("page", "kind"), [("jobs.md", Job), ("settings.md", Settings)])
+def test_every_key_is_documented(page, kind):
+    text = (ROOT / "docs" / page).read_text()
+
+    assert [key for key in keys_of(kind()) if f"| `{key}` |" not in text] == []
+
+
+def test_systemd_accepts_the_unit():
+    verify = [outside.program("systemd-analyze", "systemd"), "verify", "--recursive-errors=no"]
+
+    done = subprocess.run([*verify, ROOT / "systemd/crawld.service"], capture_output=True)
+
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_demo_crawls_its_site_and_leaves_nothing_behind(tmp_path):
+    with subprocess.Popen(
+        [sys.executable, ROOT / "scripts/_demo.py"],
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as demo:
+        out = demo.communicate()[0]
+
+    assert demo.returncode == 0
+    assert re.search(r"(?m)^tea +1 +finished", out)
+    assert re.search(r"(?m)^fetched +200 +\S+/oolong +Oolong$", out)
+    assert re.search(r"(?m)^blocked +robots +\S+/private$", out)
+    assert list(tmp_path.iterdir()) == []
+    with pytest.raises(ProcessLookupError):
+        os.killpg(demo.pid, 0)
