@@ -33,6 +33,16 @@ class Adapter(Protocol):
         """Close idle connections."""
 
 
+class _Socket(gevent.ssl.SSLSocket):
+    def do_handshake(self) -> None:  # type: ignore[override]
+        # urllib3 shakes hands inside the constructor, where nobody else could close the socket.
+        try:
+            super().do_handshake()
+        except BaseException:
+            self.close()
+            raise
+
+
 class Trust:
     """The authorities that certificates are verified against. Loading them is slow, so lazy."""
 
@@ -49,6 +59,7 @@ class Trust:
     def context(self) -> ssl.SSLContext:
         # Not `create_default_context`: since Python 3.13 it refuses what browsers accept.
         context = gevent.ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.sslsocket_class = _Socket
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.set_alpn_protocols(["http/1.1"])
         try:

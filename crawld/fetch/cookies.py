@@ -31,6 +31,11 @@ class _Policy(DefaultCookiePolicy):
         text = f"{cookie.name}={cookie.value}"
         if len(text) > MAX_COOKIE_SIZE or any(c < " " or c == "\x7f" for c in text):
             return False
+        host = host_of(request.get_full_url())
+        if cookie.domain == "." or (cookie.domain == f".{host}" and "." not in host):
+            # The jar would lose a cookie whose Domain is empty, or is a host without a dot.
+            cookie.domain = host if "." in host else f"{host}.local"  # as the jar spells it
+            cookie.domain_specified = False
         if cookie.domain_specified and not cookie.domain.endswith(f".{self._domain}"):
             return False  # a public suffix, or somebody else's domain
         cookie.version, cookie.port, cookie.port_specified = 0, None, False  # RFC 2965 is obsolete

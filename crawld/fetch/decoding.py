@@ -34,7 +34,7 @@ def decode(
     for coding in reversed(codings):
         chunks = pace(_DECODERS[coding](chunks))
     try:
-        yield from chunks
+        yield from filter(None, chunks)
     except EOFError:
         if not cut:
             raise FetchError("incomplete", "the compressed body ends early") from None

@@ -4,12 +4,13 @@ The guard checks the proxy's address. The proxy resolves the site's name, so the
 only where the URL gives an address.
 """
 
+import base64
 import http.client
-import io
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import requests
 import urllib3
@@ -19,10 +20,9 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from crawld.fetch.adapter import Exchange, Trust, request_head, tls_failure
 from crawld.fetch.guard import Guard, is_address
 from crawld.fetch.pacing import Pacer
-from crawld.fetch.wire import Head, Reader, declared_length
+from crawld.fetch.wire import Head, Reader
 from crawld.model.http import FetchError
 from crawld.model.url import endpoint_of, target_of
-from crawld.runtime.body import CHUNK
 
 _PARCEL = "X-Crawld-Parcel"
 
@@ -32,46 +32,56 @@ class _Parcel(str):
 
     target: str
     on_sent: Callable[[], None]
+    kept = False  # it went out on a connection that had been used before
+
+
+class _NoAnswer(FetchError):
+    """The connection ended before the first byte."""
 
 
 class _Response(http.client.HTTPResponse):
-    """Takes its head from our reader: `http.client` would take a 103 for the answer."""
+    """Leaves the bytes to our reader: `http.client` is strict, and takes a 103 for the answer."""
 
     head: Head
+    reader: Reader
 
     def begin(self) -> None:
-        reader = Reader(self.fp.readline)
-        self.head = reader.head()
-        source = self.fp
-        self.fp = _tidied(self.head)
+        source, pacer = self.fp, Pacer()
+
+        def recv(size: int) -> bytes:
+            pacer.step()
+            try:
+                return source.read1(size)
+            except OSError as error:
+                raise _explained(error, "incomplete") from None
+
+        self.reader = Reader(recv)
         try:
-            super().begin()
-        finally:
-            self.fp = source
-
-
-def _tidied(head: Head) -> Any:
-    """Just the lines that frame the body, in the form that `http.client` is strict about."""
-    lines = [f"HTTP/1.{int(head.modern)} {head.status} -"]
-    lines += [f"Connection: {t}" for t in ("close", "keep-alive") if t in head.tokens("connection")]
-    if "chunked" in head.tokens("transfer-encoding"):
-        lines.append("Transfer-Encoding: chunked")
-    elif (length := declared_length(head)) is not None:
-        lines.append(f"Content-Length: {length}")
-    return io.BytesIO("\r\n".join([*lines, "", ""]).encode())
+            self.head = self.reader.head()
+        except FetchError as error:
+            if self.reader.started:
+                raise
+            raise _NoAnswer(error.failure.error, error.failure.detail) from None
+        self.status, self.reason, self.version = self.head.status, "", 11
+        self.headers = self.msg = http.client.HTTPMessage()
+        self.will_close = False  # the reader decides
 
 
 def _pool_classes(guard: Guard) -> dict[str, Any]:
     class Plain(HTTPConnection):
         response_class = _Response
+        _used = False
 
         def _new_conn(self) -> Any:
+            self._used = False
             return guard.connect(self.host.strip("[]"), self.port)
 
         def request(self, method: str, url: str, **kwargs: Any) -> None:  # type: ignore[override]
             headers = dict(kwargs.pop("headers"))
             parcel = headers.pop(_PARCEL)
+            parcel.kept = self._used and not self.is_closed
             super().request(method, parcel.target, headers=headers, **kwargs)
+            self._used = True
             parcel.on_sent()
 
     class Secure(Plain, HTTPSConnection):
@@ -96,6 +106,14 @@ class _Stock(HTTPAdapter):
         manager.pool_classes_by_scheme = self._pools
         return manager
 
+    def proxy_headers(self, proxy: str) -> dict[str, str]:
+        """The stock method raises on a password beyond Latin-1, and drops a name without one."""
+        url = urlsplit(proxy)
+        if url.username is None:
+            return {}
+        login = unquote_to_bytes(f"{url.username}:{url.password or ''}")
+        return {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"}
+
     def build_connection_pool_key_attributes(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         host, options = super().build_connection_pool_key_attributes(request, *args, **kwargs)
         if host["scheme"] == "https":
@@ -116,31 +134,40 @@ class ProxiedAdapter:
     def send(
         self, request: requests.PreparedRequest, on_sent: Callable[[], None]
     ) -> Iterator[Exchange]:
-        assert request.url
+        assert request.url and request.method
         if is_address(host := endpoint_of(request.url)[0]):
             self._guard.addresses(host)
         sent = request_head(request)
         parcel = request.headers[_PARCEL] = _Parcel()
         parcel.target = target_of(request.url) if request.url.startswith("https") else request.url
         parcel.on_sent = on_sent
-        try:
-            response = self._stock.send(request, stream=True, proxies=self._proxies)
-        except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-            raise _explained(error, "connect") from None
-        with response:
-            head = cast(_Response, response.raw._original_response).head
-            yield Exchange(head, Pacer()(_payload(response)), sent, None)
+        # As on a direct connection, silence or a 408 on a kept one is no answer to this request.
+        for may_repeat in (True, False):
+            try:
+                response = self._ask(request)
+            except _NoAnswer:
+                if not (may_repeat and parcel.kept):
+                    raise
+            else:
+                with response:
+                    ours = cast(_Response, response.raw._original_response)
+                    if not (may_repeat and parcel.kept and ours.status == 408):
+                        payload = ours.reader.payload(ours.head, request.method)
+                        yield Exchange(ours.head, payload, sent, None)
+                        if ours.reader.reusable:
+                            ours.close()
+                            response.raw.release_conn()
+                        return
+            self.close()  # the other idle connections may be as stale
 
     def close(self) -> None:
         self._stock.close()
 
-
-def _payload(response: requests.Response) -> Iterator[bytes]:
-    try:
-        while data := response.raw.read1(CHUNK, decode_content=False):
-            yield data
-    except (urllib3.exceptions.HTTPError, OSError) as error:
-        raise _explained(error, "incomplete") from None
+    def _ask(self, request: requests.PreparedRequest) -> requests.Response:
+        try:
+            return self._stock.send(request, stream=True, proxies=self._proxies)
+        except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
+            raise _explained(error, "connect") from None
 
 
 def _explained(error: BaseException, kind: Any) -> FetchError:

@@ -36,13 +36,17 @@ def parse_head(raw: bytes) -> Head:
         raise FetchError("protocol", "the answer has no HTTP status line")
     headers: dict[str, list[str]] = {}
     values: list[str] = []
-    for line in lines:
+    folded: list[str] = []  # joined once, so that thousands of folds cost linear time
+    for line in [*lines, ""]:
         if line[:1] in (" ", "\t") and values:
-            values[-1] = f"{values[-1]} {line.strip(_BLANKS)}".strip(_BLANKS)
+            folded.append(line.strip(_BLANKS))
             continue
+        if folded:
+            values[-1] = " ".join(filter(None, [values[-1], *folded]))
+            folded = []
         name, colon, value = line.partition(":")
+        values = headers.setdefault(name.strip(_BLANKS).lower(), []) if colon else []
         if colon:
-            values = headers.setdefault(name.strip(_BLANKS).lower(), [])
             values.append(value.strip(_BLANKS))
     return Head(int(match[3]), headers, raw, (match[1], match[2] or "0") >= ("1", "1"))
 
@@ -131,8 +135,10 @@ class Reader:
         return budget > 0
 
     def _line(self) -> bytes:
-        while (end := self._buffer.find(b"\n", self._position)) < 0:
-            if len(self._buffer) - self._position > MAX_CHUNK_LINE:
+        while (
+            end := self._buffer.find(b"\n", self._position, self._position + MAX_CHUNK_LINE)
+        ) < 0:
+            if len(self._buffer) - self._position >= MAX_CHUNK_LINE:
                 raise FetchError("protocol", "a chunk's size line never ends")
             if not (data := self._recv(_READ)):
                 raise FetchError("incomplete", "the connection closed before the last chunk")

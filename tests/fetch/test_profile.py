@@ -1,0 +1,48 @@
+import base64
+
+import pytest
+import yaml
+
+from crawld.fetch.profile import Profile
+from crawld.model.errors import Invalid
+from crawld.model.job_file import read_jobs
+from crawld.model.settings import Secret, Settings
+from crawld.model.work import Kind
+
+SEED = "https://a.test/"
+
+
+def profile(secret=None, **fetch):
+    settings = Settings(secrets={"key": Secret(**secret, hosts=("a.test",))} if secret else {})
+    text = yaml.safe_dump({"seeds": [SEED], "fetch": fetch}).encode()
+    return Profile(read_jobs(text, "job.yaml", settings)[0], settings)
+
+
+def headers(profile, url=SEED):
+    return dict(profile.request(url, Kind.PAGE).headers)
+
+
+def test_credentials_go_to_the_seeds_origin_alone():
+    made = profile(auth={"user": "ü", "password": "p"}, headers={"X-Api-Key": "k"})
+    own = headers(made, f"{SEED}deep")
+    assert own["Authorization"] == f"Basic {base64.b64encode('ü:p'.encode()).decode()}"
+    assert own["X-Api-Key"] == "k"
+    for url in ("http://a.test/", "https://a.test:8443/", "https://b.a.test/", "https://a.tests/"):
+        assert not {"Authorization", "X-Api-Key"} & headers(made, url).keys()
+
+
+def test_a_secret_comes_from_a_file_or_the_environment(tmp_path, monkeypatch):
+    (tmp_path / "key").write_text("\ufeffa\\1b\n")
+    monkeypatch.setenv("TEST_KEY", "a\\1b")
+    for source in ({"file": str(tmp_path / "key")}, {"env": "TEST_KEY"}):
+        made = profile(source, auth={"bearer": "${secret:key}"})
+        assert headers(made)["Authorization"] == "Bearer a\\1b"
+
+
+@pytest.mark.parametrize("text", [None, b"", b"hidden\nX: y", b"hidden\xff"])
+def test_an_unusable_secret_is_named_but_not_shown(tmp_path, text):
+    if text is not None:
+        (tmp_path / "key").write_bytes(text)
+    with pytest.raises(Invalid, match='secret "key"') as caught:
+        profile({"file": str(tmp_path / "key")}, headers={"X-Key": "${secret:key}"})
+    assert "hidden" not in str(caught.value)
