@@ -63,6 +63,7 @@ def seal(root: Path, segment: Segment, own: bool, beat: Callable[[], None]) -> s
     """
     final = root / segment.path
     draft = files.unfinished(final)
+    copy = final.with_name(f"{final.name}.copy{files.OPEN}")
     if not segment.length:
         draft.unlink(missing_ok=True)
         return None
@@ -74,10 +75,10 @@ def seal(root: Path, segment: Segment, own: bool, beat: Callable[[], None]) -> s
             files.rename(draft, final)
         else:
             _check(draft, segment)
-            copy = final.with_name(f"{final.name}.copy{files.OPEN}")
             files.write_whole(final, files.read_prefix(draft, segment.length, beat), copy)
     _check(final, segment)
     draft.unlink(missing_ok=True)
+    copy.unlink(missing_ok=True)
     files.sync_folder(final.parent)
     digest = hashlib.sha256()
     for chunk in files.read_prefix(final, segment.length, beat):

@@ -20,7 +20,9 @@ from crawld.model.work import Run
 from crawld.output.cdxj import surt
 from crawld.output.segment import Appender
 
-_CHUNKED = re.compile(rb"^(transfer-encoding)(?=[ \t]*:)", re.I | re.M)
+_CHUNKED = re.compile(rb"^([ \t]*)(transfer-encoding)(?=[ \t]*:)", re.I | re.M)
+_LENGTH = re.compile(rb"^([ \t]*)(content-length)(?=[ \t]*:)", re.I | re.M)
+_LOOKS_EMPTY = re.compile(rb"^(?!\r\n)[ \t\r\v\f\x1c-\x1f\x85\xa0]+\n", re.M)
 _SHOWN = {name.encode() for name in HARMLESS_HEADERS}
 
 Fields = dict[str, str | None]
@@ -36,10 +38,7 @@ class WarcWriter:
 
     def capture(self, url: str, response: Response) -> str:
         """Write a response and its request, and return the response's line of the index."""
-        # The payload is stored without its chunking, so the header must no longer announce it.
-        head = _CHUNKED.sub(rb"X-Crawld-\1", response.head)
-        if head != response.head:
-            head = re.sub(rb"(?im)^(content-length)(?=[ \t]*:)", rb"X-Crawld-\1", head)
+        head = _stored_head(response.head)
         block, payload = hashlib.sha1(head), hashlib.sha1()
         for chunk in self._chunks(response):
             block.update(chunk)
@@ -111,6 +110,16 @@ class WarcWriter:
         for chunk in response.payload.chunks():
             self._beat()
             yield chunk
+
+
+def _stored_head(received: bytes) -> bytes:
+    """As received, but for what would make a reader misread the payload."""
+    # The payload is stored without its chunking, so the header must no longer announce it.
+    head, chunked = _CHUNKED.subn(rb"\1X-Crawld-\2", received)
+    if chunked:
+        head = _LENGTH.sub(rb"\1X-Crawld-\2", head)
+    head = _LOOKS_EMPTY.sub(b"", head)  # warcio takes a line of blanks for the end of the head
+    return head.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")  # FastWARC knows no bare LF
 
 
 def _without_credentials(head: bytes) -> bytes:
