@@ -1,3 +1,3 @@
-"""crawld, a web crawler daemon. Importing the package patches nothing."""
+"""crawld, a web crawler daemon."""
 
 __version__ = "0.1.0"

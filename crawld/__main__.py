@@ -1,14 +1,20 @@
-"""The entry point: patch the standard library for gevent, and only then import the rest."""
+"""The entry point.
+
+Nothing is monkey-patched: whatever runs on the hub uses gevent's own sockets and processes, and
+libraries that block run on real threads.
+"""
+
+import gc
 
 
 def main() -> None:
-    from gevent import monkey
-
-    monkey.patch_all()
-
+    gc.disable()  # until a process that lasts has loaded its code
     from crawld.cli.commands import cli
 
-    cli(prog_name="crawld")
+    try:
+        cli(prog_name="crawld")
+    finally:
+        gc.freeze()  # or the interpreter walks every object once more on its way out
 
 
 if __name__ == "__main__":

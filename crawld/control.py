@@ -53,6 +53,7 @@ def call(path: Path, command: str, **arguments: Any) -> Any:
 @contextlib.contextmanager
 def listening(path: Path, commands: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
     """Serve `commands`. The caller has the data folder's lock, so any old socket is a dead one."""
+    import gevent.socket
     from gevent.server import StreamServer
 
     def handle(sock: socket.socket, _: object) -> None:
@@ -61,7 +62,7 @@ def listening(path: Path, commands: Mapping[str, Callable[..., Any]]) -> Iterato
             if line := file.readline(MAX_REQUEST):
                 sock.sendall(msgspec.json.encode(_answer(line, commands)) + b"\n")
 
-    listener: Any = socket.socket(socket.AF_UNIX)
+    listener: Any = gevent.socket.socket(socket.AF_UNIX)
     try:
         path.unlink(missing_ok=True)
         with _short(path) as address:

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib
 import logging
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,8 +16,9 @@ from crawld.engine import Engine
 from crawld.model.errors import Fatal
 from crawld.model.job import Job
 from crawld.model.settings import Settings
+from crawld.runtime.heap import keep_freed_memory
 from crawld.runtime.notify import notify
-from crawld.stages.premises import open_node
+from crawld.stages.premises import check_writable, open_node
 from crawld.store import jobs
 from crawld.store.database import Unavailable
 
@@ -62,16 +64,24 @@ def process(
             for number in (signal.SIGTERM, signal.SIGINT):
                 stack.callback(gevent.signal_handler(number, this.on_signal, number).cancel)
             stack.enter_context(control.listening(settings.control_socket, this.commands()))
+            keep_freed_memory()
             gc.freeze()  # nothing that is loaded by now will be garbage
+            gc.set_threshold(10_000)
+            gc.enable()
             yield this
         except Unavailable as error:
             raise Fatal(f"cannot use the database: {error}") from None
 
 
 def serve(settings: Settings) -> None:
+    # What a short run loads on demand, a daemon loads now: later it may be out of descriptors.
+    for module in ("crawld.fetch.jar", "crawld.fetch.proxied", "crawld.model.document", "brotli"):
+        importlib.import_module(module)
     from crawld.spool import Spool
     from crawld.web import app as web
+    from crawld.web.series import registry_of
 
+    check_writable(settings.spool_dir)
     with process(settings) as this, contextlib.ExitStack() as stack:
         engine, node = this.engine, this.engine.node
         listener = stack.enter_context(web.bind(settings.listen)) if settings.listen else None
@@ -81,7 +91,9 @@ def serve(settings: Settings) -> None:
         node.vitals.spawn("spool", spool.run)
         where = ""
         if listener and settings.listen:
-            app = web.create_app(node.metrics.registry, node.vitals, engine.jobs)
+            app = web.create_app(
+                registry_of(node.metrics, engine.manager), node.vitals, engine.jobs
+            )
             stack.enter_context(web.serving(listener, app))
             host = settings.listen.rpartition(":")[0]
             where = f", listening on http://{host}:{listener.getsockname()[1]}"

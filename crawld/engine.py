@@ -6,7 +6,6 @@ store -> feeder -> dispatcher -> [fetch] -> fetchers -> [parse] -> parsers -> [c
 """
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -25,6 +24,7 @@ from crawld.model.status import JobStatus
 from crawld.model.url import domain_of
 from crawld.output.manifest import last_number
 from crawld.runtime.black_box import BlackBox
+from crawld.runtime.child import usable_cores
 from crawld.runtime.manager import Manager
 from crawld.runtime.pool import Pool
 from crawld.runtime.queues import QueueRegistry
@@ -86,7 +86,7 @@ class Engine:
         self._parsers = Pool(
             "parser", _parsers(settings), settings.pools.parser.timeout, parser, parse, (commit,)
         )
-        self.manager = Manager((self._fetchers, self._parsers), queues, node.metrics.registry)
+        self.manager = Manager((self._fetchers, self._parsers), queues)
 
         self._fetchers.on_idle = dispatcher.wake.set
         dispatcher.free_fetchers = lambda: self._fetchers.free
@@ -152,7 +152,12 @@ class Engine:
         problems = self.node.vitals.problems
         topics = (f"{part}job {job.job}" for part in ("", "output of ", "manifest of "))
         own = next((problems[topic] for topic in topics if topic in problems), None)
-        return own or (problems.get("disk") if job.state == "running" else None)
+        if own or job.state != "running":
+            return own
+        now, crawls = time.monotonic(), self.frontier.crawls.values()
+        lanes = (lane for crawl in crawls if crawl.run.job.name == job.job for lane in crawl.lanes)
+        outages = (lane.outage_note(now) for lane in lanes if lane.outage.since is not None)
+        return problems.get("disk") or next(outages, None)
 
     def _more_coming(self) -> bool:
         if not (self._fetchers.quiet and self._parsers.quiet):
@@ -188,5 +193,4 @@ class Engine:
 
 def _parsers(settings: Settings) -> int:
     """The usable cores; but two at least, so that one stuck page does not stop all the rest."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return settings.pools.parser.size or max(2, cores or 1)
+    return settings.pools.parser.size or max(2, usable_cores())

@@ -19,13 +19,12 @@ from pathlib import Path
 import gevent
 
 from crawld.fetch.profile import Profile
-from crawld.model.document import MAX_SIZE
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
 from crawld.model.job_file import read_jobs
+from crawld.model.tree import MAX_SIZE
 from crawld.runtime.thread import Thread
 from crawld.stages.node import Node
-from crawld.stages.premises import check_writable
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,6 @@ class Spool:
         self._thread = Thread()
         self._seen: dict[str, tuple[tuple[int, ...], float]] = {}
         self._leftovers = True  # whether .taken/ may hold files
-        check_writable(self._path)
         try:
             self._path.mkdir(parents=True, exist_ok=True)
             for name in (TAKEN, ACCEPTED, REJECTED):

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from crawld.model import values
 from crawld.model.binder import Section, fields_of, read_flag
-from crawld.model.document import MAX_SIZE
 from crawld.model.errors import Invalid
 from crawld.model.job import Job
 from crawld.model.job_file import name_for, read_jobs
 from crawld.model.settings import Settings, read_settings
+from crawld.model.tree import MAX_SIZE
 
 SYSTEM_SETTINGS = "/etc/crawld/crawld.yaml"
 

@@ -68,7 +68,8 @@ def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
         table(header, rows)
     else:
         say("No jobs yet.")
-    for topic, problem in answer["problems"].items():
+    problems = {problem: topic for topic, problem in answer["problems"].items()}
+    for problem, topic in ({j.problem: j.job for j in jobs if j.problem} | problems).items():
         say(f"problem: {topic}: {problem}", err=as_json)
 
 

@@ -7,12 +7,10 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import gevent.ssl
-from requests import PreparedRequest
-from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from crawld.fetch.wire import Head
 from crawld.model.errors import Invalid
-from crawld.model.http import FetchError
+from crawld.model.http import FetchError, Request
 from crawld.model.url import target_of
 
 
@@ -25,7 +23,7 @@ class Exchange(NamedTuple):
 
 class Adapter(Protocol):
     def send(
-        self, request: PreparedRequest, on_sent: Callable[[], None]
+        self, request: Request, on_sent: Callable[[], None]
     ) -> AbstractContextManager[Exchange]:
         """Make one request. Leaving the block frees the connection, whatever happened."""
 
@@ -63,17 +61,18 @@ class Trust:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.set_alpn_protocols(["http/1.1"])
         try:
+            import certifi
+
             context.load_default_certs()
-            for bundle in filter(None, (DEFAULT_CA_BUNDLE_PATH, self._ca_file)):
+            for bundle in filter(None, (certifi.where(), self._ca_file)):
                 context.load_verify_locations(bundle)
         except OSError as error:
             raise FetchError("local", f"cannot load the trusted certificates: {error}") from None
         return context
 
 
-def request_head(request: PreparedRequest) -> bytes:
-    assert request.url
-    lines = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+def request_head(request: Request) -> bytes:
+    lines = "".join(f"{name}: {value}\r\n" for name, value in request.headers)
     return f"{request.method} {target_of(request.url)} HTTP/1.1\r\n{lines}\r\n".encode("latin-1")
 
 

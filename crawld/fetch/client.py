@@ -6,15 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from requests import PreparedRequest
-from requests.structures import CaseInsensitiveDict
-
 from crawld.fetch.adapter import Adapter, Trust
 from crawld.fetch.decoding import decode, known_codings
 from crawld.fetch.direct import KEEP_ALIVE, DirectAdapter
 from crawld.fetch.guard import SHORTAGES, Guard
 from crawld.fetch.pacing import Pacer
-from crawld.fetch.proxied import ProxiedAdapter
 from crawld.model.http import Failure, FetchError, Request, Response
 from crawld.runtime.body import Body, ScratchError
 
@@ -26,7 +22,7 @@ class Client:
         self._scratch = scratch
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._direct = DirectAdapter(guard, trust, max_idle=min(1000, descriptors // 4))
-        self._proxied: dict[str, tuple[ProxiedAdapter, float]] = {}
+        self._proxied: dict[str, tuple[Adapter, float]] = {}
 
     def fetch(
         self, request: Request, on_sent: Callable[[], None] = lambda: None
@@ -59,18 +55,16 @@ class Client:
     def _adapter(self, proxy: str | None) -> Adapter:
         if proxy is None:
             return self._direct
+        from crawld.fetch.proxied import ProxiedAdapter  # requests is slow to load
+
         known = self._proxied.get(proxy)
         adapter = known[0] if known else ProxiedAdapter(proxy, self._guard, self._trust)
         self._proxied[proxy] = (adapter, time.monotonic())
         return adapter
 
     def _fetch(self, request: Request, on_sent: Callable[[], None]) -> Response:
-        # Filled in directly, because `prepare` would requote the URL.
-        prepared = PreparedRequest()
-        prepared.method, prepared.url = request.method, request.url
-        prepared.headers = CaseInsensitiveDict(request.headers)
         fetched_at = time.time()
-        with self._adapter(request.proxy).send(prepared, on_sent) as exchange:
+        with self._adapter(request.proxy).send(request, on_sent) as exchange:
             payload, cut = Body.collect(exchange.payload, request.max_size, self._scratch)
         head, pace = exchange.head, Pacer()
         body, truncated = payload, cut

@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from requests import PreparedRequest
-
 from crawld.fetch.adapter import Exchange, Trust, request_head, tls_failure
 from crawld.fetch.guard import Guard
 from crawld.fetch.pacing import Pacer
 from crawld.fetch.wire import Head, Reader
-from crawld.model.http import FetchError
+from crawld.model.http import FetchError, Request
 from crawld.model.url import endpoint_of, origin_of
 
 KEEP_ALIVE = 30.0
@@ -54,8 +52,7 @@ class DirectAdapter:
         self._by_age: OrderedDict[_Connection, None] = OrderedDict()
 
     @contextmanager
-    def send(self, request: PreparedRequest, on_sent: Callable[[], None]) -> Iterator[Exchange]:
-        assert request.url and request.method
+    def send(self, request: Request, on_sent: Callable[[], None]) -> Iterator[Exchange]:
         origin, data = origin_of(request.url), request_head(request)
         kept = self._take(origin)
         while True:

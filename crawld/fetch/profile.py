@@ -1,18 +1,15 @@
 """How one run presents itself: its headers, credentials and proxy, with secrets filled in."""
 
+import base64
 import os
 import re
 from urllib.parse import quote
-
-from requests import PreparedRequest
-from requests.auth import HTTPBasicAuth
-from requests.structures import CaseInsensitiveDict
 
 from crawld.fetch.decoding import ACCEPT_ENCODING
 from crawld.model import robots, sitemaps
 from crawld.model.errors import Invalid
 from crawld.model.http import Request
-from crawld.model.job import Job
+from crawld.model.job import Auth, Job
 from crawld.model.job_file import secret_problems
 from crawld.model.settings import Secret, Settings
 from crawld.model.url import authority_of, origin_of
@@ -37,16 +34,10 @@ class Profile:
             "Accept": ACCEPT,
             "Accept-Encoding": ACCEPT_ENCODING,
         }
-        private = PreparedRequest()
-        private.headers = CaseInsensitiveDict(public)
-        private.headers.update({name: self._fill(value) for name, value in fetch.headers.items()})
-        if fetch.auth and fetch.auth.bearer is not None:
-            private.headers["Authorization"] = f"Bearer {self._fill(fetch.auth.bearer)}"
-        elif fetch.auth:
-            user, password = (self._fill(t or "") for t in (fetch.auth.user, fetch.auth.password))
-            HTTPBasicAuth(user.encode(), password.encode())(private)
-        self._public = tuple((name, _as_bytes(value)) for name, value in public.items())
-        self._private = tuple((name, _as_bytes(value)) for name, value in private.headers.items())
+        private = public | {name: self._fill(value) for name, value in fetch.headers.items()}
+        if fetch.auth:
+            private["Authorization"] = self._authorization(fetch.auth)
+        self._public, self._private = _wire_form(public), _wire_form(private)
         self._origins = {origin_of(seed) for seed in job.seeds} if fetch.credentials() else set()
 
     def request(self, url: str, kind: Kind) -> Request:
@@ -57,8 +48,15 @@ class Profile:
             max_size = robots.MAX_SIZE
         elif kind is Kind.SITEMAP:
             max_size = sitemaps.MAX_SIZE
-        headers = (("Host", authority_of(url)), *headers)
+        if headers[0][0].lower() != "host":
+            headers = (("Host", authority_of(url)), *headers)
         return Request(url, headers, self._fetch.timeout, max_size, self._proxy)
+
+    def _authorization(self, auth: Auth) -> str:
+        if auth.bearer is not None:
+            return f"Bearer {self._fill(auth.bearer)}"
+        login = f"{self._fill(auth.user or '')}:{self._fill(auth.password or '')}"
+        return f"Basic {base64.b64encode(login.encode(errors='surrogateescape')).decode()}"
 
     def _fill(self, template: str) -> str:
         return SECRET.sub(lambda match: read_secret(match[1], self._secrets[match[1]]), template)
@@ -79,6 +77,12 @@ def read_secret(name: str, secret: Secret) -> str:
     if len(value) > MAX_TEXT or re.search(r"[\x00-\x1f\x7f]", value):
         raise Invalid(f'secret "{name}": must be one line of at most {MAX_TEXT:,} characters')
     return value
+
+
+def _wire_form(headers: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    """The last of each name, with any Host first."""
+    last = {name.lower(): (name, _as_bytes(value)) for name, value in headers.items()}
+    return tuple(sorted(last.values(), key=lambda header: header[0].lower() != "host"))
 
 
 def _as_bytes(value: str) -> str:

@@ -15,13 +15,14 @@ from urllib.parse import unquote_to_bytes, urlsplit
 import requests
 import urllib3
 from requests.adapters import HTTPAdapter
+from requests.structures import CaseInsensitiveDict
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from crawld.fetch.adapter import Exchange, Trust, request_head, tls_failure
 from crawld.fetch.guard import Guard, is_address
 from crawld.fetch.pacing import Pacer
 from crawld.fetch.wire import Head, Reader
-from crawld.model.http import FetchError
+from crawld.model.http import FetchError, Request
 from crawld.model.url import endpoint_of, target_of
 
 _PARCEL = "X-Crawld-Parcel"
@@ -131,20 +132,20 @@ class ProxiedAdapter:
         self._stock = _Stock(guard, trust)
 
     @contextmanager
-    def send(
-        self, request: requests.PreparedRequest, on_sent: Callable[[], None]
-    ) -> Iterator[Exchange]:
-        assert request.url and request.method
+    def send(self, request: Request, on_sent: Callable[[], None]) -> Iterator[Exchange]:
         if is_address(host := endpoint_of(request.url)[0]):
             self._guard.addresses(host)
         sent = request_head(request)
-        parcel = request.headers[_PARCEL] = _Parcel()
+        # Filled in directly, because `prepare` would requote the URL.
+        prepared, parcel = requests.PreparedRequest(), _Parcel()
+        prepared.method, prepared.url = request.method, request.url
+        prepared.headers = CaseInsensitiveDict([*request.headers, (_PARCEL, parcel)])
         parcel.target = target_of(request.url) if request.url.startswith("https") else request.url
         parcel.on_sent = on_sent
         # As on a direct connection, silence or a 408 on a kept one is no answer to this request.
         for may_repeat in (True, False):
             try:
-                response = self._ask(request)
+                response = self._ask(prepared)
             except _NoAnswer:
                 if not (may_repeat and parcel.kept):
                     raise

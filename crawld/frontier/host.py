@@ -82,6 +82,13 @@ class Lane:
             return False
         return self.outage.verdict(self.crawl.run.job.fetch, now) is None
 
+    def outage_note(self, now: float) -> str | None:
+        if self.outage.since is None:
+            return None
+        left = max(0, round(self.outage.since + self.crawl.run.job.fetch.max_outage - now))
+        wait = f"waiting up to {format_duration(left)} more (fetch.max_outage)"
+        return f"{self.ref.origin} is down ({self.outage.cause}); {wait}"
+
     def verdict(self, task: Task, now: float) -> Verdict | None:
         """The task's outcome, if it is not to be requested."""
         run = self.crawl.run

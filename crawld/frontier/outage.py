@@ -18,11 +18,12 @@ MAX_PROBE_GAP = 30.0
 
 
 class Outage:
-    __slots__ = ("_failing", "_last", "next_probe", "served", "since")
+    __slots__ = ("_failing", "_last", "cause", "next_probe", "served", "since")
 
     def __init__(self) -> None:
         self.served = False  # the origin has served a page in this run
         self.since: float | None = None
+        self.cause = ""
         self.next_probe = -math.inf
         self._failing: set[str] = set()
         self._last = Verdict("failed")
@@ -44,6 +45,7 @@ class Outage:
             task.kind is Kind.ROBOTS and not self.served
         ):
             return False
+        self.cause = detail
         self._last = Verdict("failed", error, f"down for longer than max_outage: {detail}")
         if self.since is None:
             # A URL that fails again says no more about its site than it did the first time.

@@ -14,8 +14,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 
 import msgspec
 
-from crawld.model.document import Node
 from crawld.model.errors import Invalid
+from crawld.model.tree import Node
 from crawld.model.units import printable, quoted
 
 MAX_PROBLEMS = 50

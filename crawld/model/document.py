@@ -7,13 +7,12 @@ and aliases are bounded while the events stream in, before anything is built fro
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import yaml
 
+from crawld.model.tree import MAX_SIZE, Malformed, Node
 from crawld.model.units import format_size
 
-MAX_SIZE = 32_000_000
 MAX_NESTING = 20
 MAX_VALUES = 1_000_000
 
@@ -29,27 +28,7 @@ _LOOKALIKES = str.maketrans("\u00a0\u2007\u202f", "   ", "\ufeff\u200b")
 _KEY = re.compile(r"\s*(?:- )?([\w-]+)\s*:")
 
 
-@dataclass(slots=True)
-class Node:
-    line: int
-    text: str | None = None
-    items: list["Node"] | None = None
-    pairs: list[tuple["Node", "Node"]] | None = None
-    weight: int = field(default=1, repr=False)  # values in it, with aliases expanded
-    height: int = field(default=0, repr=False)  # levels in it, likewise
-
-    @property
-    def is_null(self) -> bool:
-        return self.text is None and self.items is None and self.pairs is None
-
-
-class Malformed(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
-def read_documents(data: bytes) -> list[Node]:
+def parse_yaml(data: bytes) -> list[Node]:
     """The documents in `data` that are not empty. Raises Malformed."""
     if len(data) > MAX_SIZE:
         raise Malformed(1, f"the file is larger than {format_size(MAX_SIZE)}; split it")

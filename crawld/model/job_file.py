@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from crawld.model import url as urls
 from crawld.model.binder import Binder
-from crawld.model.document import Malformed, Node, read_documents
 from crawld.model.job import Job
 from crawld.model.settings import Settings
+from crawld.model.tree import Malformed, Node, read_documents
 from crawld.model.units import format_duration
 from crawld.model.values import SECRET, parse_name, split_proxy
 
@@ -37,7 +37,7 @@ def read_jobs(data: bytes, source: str, settings: Settings) -> list[Job]:
         if not job.name and not binder.faulted("name"):
             if len(documents) > 1:
                 binder.problem("name", "is missing; in a file of several jobs, each needs one")
-            job = replace(job, name=_default_name(source, job))
+            job = replace(job, name=_default_name(source, binder))
         elif job.name and job.name in jobs:
             binder.problem("name", f'"{job.name}" is used twice in this file; rename one')
         if document.pairs is not None:
@@ -51,11 +51,12 @@ def name_for(seed: str) -> str:
     return urls.host_of(seed).replace(":", "_").lstrip(".-")[:200] or "job"
 
 
-def _default_name(source: str, job: Job) -> str:
+def _default_name(source: str, binder: Binder) -> str:
     try:
         return parse_name(PurePath(source).stem.strip())
     except ValueError:
-        return name_for(job.seeds[0]) if job.seeds else ""
+        binder.problem("name", "is missing, and the file's name is not usable as one; add it")
+        return ""
 
 
 def _check(job: Job, binder: Binder, settings: Settings) -> None:

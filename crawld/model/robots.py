@@ -11,7 +11,7 @@ MAX_REDIRECTS = 5
 
 
 class Robots(msgspec.Struct, frozen=True, omit_defaults=True):
-    rules: str = ""  # the Allow and Disallow lines of our group
+    rules: tuple[tuple[bool, str], ...] = ()  # our group's: whether each allows, and its pattern
     delay: float | None = None
     sitemaps: tuple[str, ...] = ()
     error: str | None = None  # it could not be read, so nothing may be fetched

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crawld.model import values as v
 from crawld.model.binder import Binder, Section
-from crawld.model.document import Malformed, Node, read_documents
+from crawld.model.tree import Malformed, Node, read_documents
 
 
 class NodeSettings(Section, frozen=True):

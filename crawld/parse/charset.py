@@ -37,7 +37,8 @@ _TEXT_ELEMENTS = (b"script", b"style", b"textarea", b"title", b"xmp")
 
 
 def of_html(data: bytes, content_type: str = "") -> str:
-    return _stated(data, content_type) or _prescan(data[:PRESCAN]) or _fallback(data)
+    stated = _stated(data, content_type)
+    return stated or _prescan(data[:1024]) or _prescan(data[:PRESCAN]) or _fallback(data)
 
 
 def of_text(data: bytes, content_type: str = "") -> str:

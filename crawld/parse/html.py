@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 import msgspec
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawld.model import url as urls
 from crawld.model.parsing import Document, Parsed
@@ -12,6 +12,7 @@ from crawld.model.robots import directives
 from crawld.parse import charset
 from crawld.parse.css import css_references
 from crawld.parse.links import Links
+from crawld.parse.skim import skim
 from crawld.parse.text import text_of
 
 MAX_FIELD = 10_000  # characters of a title or description
@@ -29,11 +30,13 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     options = document.options
     encoding = charset.of_html(data, document.content_type)
     source = charset.decode(data, encoding)
-    tree = LexborHTMLParser(source)
+    skimmed = None if options.assets or options.content == "text" else skim(source)
+    references, markup = skimmed or ([], source)
+    tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
     links = Links(_base(tree, document.url), options.drop_params, encoding)
     parsed = Parsed(title=_title(tree), language=_language(tree))
 
-    references = [href for a in tree.tags("a") if (href := a.attrs.get("href")) is not None]
+    references += [a.attrs.get("href") or "" for a in tree.css("a[href]")]
     for tag, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
         references += filter(None, [node.attrs.get(attribute) for node in tree.tags(tag)])
     for meta in tree.tags("meta"):

@@ -10,6 +10,32 @@ from crawld.parse import charset
 MAX_LINKS = 200_000
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# References that mean the same anywhere on an origin (group 1), or else anywhere in a folder.
+_SHAREABLE = re.compile(r"(/|https?://)|[\w.%-][^:]*\Z")
+
+
+class _Recent:
+    """What references resolved to lately. A site's pages repeat most of each other's links."""
+
+    BUDGET = 4_000_000  # bytes
+
+    def __init__(self) -> None:
+        self._tables: dict[object, dict[str, str]] = {}
+        self._size = 0
+
+    def table(self, base: str, rules: object) -> dict[str, str]:
+        if self._size > self.BUDGET:
+            self._tables, self._size = {}, 0
+        if (base, rules) not in self._tables:
+            self._size += len(base) + 300
+        return self._tables.setdefault((base, rules), {})
+
+    def remember(self, table: dict[str, str], reference: str, url: str) -> None:
+        table[reference] = url
+        self._size += len(reference) + len(url) + 150
+
+
+_recent = _Recent()
 
 
 class Links:
@@ -18,6 +44,11 @@ class Links:
         self._base = base
         self._clean = urls.cleaner(drop_params)
         self._encoding = "utf-8" if encoding.startswith("utf") else encoding
+        self._known: tuple[dict[str, str], dict[str, str]] = ({}, {})
+        if base and base.startswith(urls.WEB):
+            folder = base[: base.partition("?")[0].rindex("/") + 1]
+            origin, rules = urls.origin_of(base), (drop_params, self._encoding)
+            self._known = (_recent.table(origin, rules), _recent.table(folder, rules))
 
     def resolve(self, references: Iterable[str], most: int = MAX_LINKS) -> list[str]:
         """Each distinct http or https URL, in order. What is left out is counted, by rule."""
@@ -27,17 +58,22 @@ class Links:
         distinct = list(dict.fromkeys(heads))
         if len(distinct) > most:
             self._skip("too_many_links", len(distinct) - most)
-        found: dict[str, None] = {}
-        for reference in distinct[:most]:
-            if not (url := self.absolute(reference)):
-                self._skip("invalid")
-            elif not url.startswith(urls.WEB):
-                self._skip("scheme")
-            elif trap := urls.trap_in(url := self._clean(url)):
-                self._skip(trap)
-            else:
-                found[url] = None
-        return list(found)
+        by_origin, by_folder = self._known
+        found = [by_origin.get(r) or by_folder.get(r) or self._one(r) for r in distinct[:most]]
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _one(self, reference: str) -> str | None:
+        if not (url := self.absolute(reference)):
+            self._skip("invalid")
+        elif not url.startswith(urls.WEB):
+            self._skip("scheme")
+        elif trap := urls.trap_in(url := self._clean(url)):
+            self._skip(trap)
+        else:
+            if match := _SHAREABLE.match(reference):
+                _recent.remember(self._known[0 if match[1] else 1], reference, url)
+            return url
+        return None
 
     def absolute(self, reference: str) -> str | None:
         if self._encoding != "utf-8" and not reference.isascii():

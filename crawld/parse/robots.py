@@ -1,8 +1,4 @@
-"""Cuts a robots.txt (RFC 9309) down to the group that speaks to us.
-
-Protego matches the paths, in the daemon. It is not left to choose the group, because it takes
-`crawl` to name `crawld`, and misses a group that follows a byte-order mark.
-"""
+"""Cuts a robots.txt (RFC 9309) down to the group that speaks to us."""
 
 import math
 import re
@@ -24,7 +20,7 @@ _PRINTABLE = "".join(map(chr, range(32, 127)))
 
 
 def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots:
-    groups: dict[str, list[str]] = {}
+    groups: dict[str, list[tuple[bool, str]]] = {}
     delays: dict[str, float] = {}
     sitemaps: dict[str, None] = {}
     members: set[str] = set()
@@ -51,9 +47,9 @@ def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots
         else:
             has_rules = True
             for member in members if value else ():
-                groups[member].append(f"{'Allow' if allow else 'Disallow'}: {value}")
+                groups[member].append((bool(allow), value))
     ours = agent if agent in groups else "*"
-    return Robots("\n".join(dict.fromkeys(groups.get(ours, ()))), delays.get(ours), tuple(sitemaps))
+    return Robots(tuple(dict.fromkeys(groups.get(ours, ()))), delays.get(ours), tuple(sitemaps))
 
 
 def _lines(data: bytes, cut: bool) -> list[str]:

@@ -11,10 +11,16 @@ import sys
 
 import gevent.os
 from gevent import subprocess
+from gevent.lock import Semaphore
 
 from crawld.runtime.child_loop import HEADER
 
 PIPE_SIZE = 1 << 20
+PATIENCE = 0.5
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class ChildDied(Exception):
@@ -74,8 +80,20 @@ class Children:
     def __init__(self, module: str) -> None:
         self._module = module
         self._idle: list[Child] = []
+        self._cores = Semaphore(usable_cores())
 
     def ask(self, request: bytes) -> bytes:
+        # Starting more children than cores gains nothing, unless those at work are taking long.
+        if self._cores.linkcount():
+            gevent.sleep(0)  # those who have waited go first
+        has_core = self._cores.acquire(timeout=0 if self._idle else PATIENCE)
+        try:
+            return self._ask_any(request)
+        finally:
+            if has_core:
+                self._cores.release()
+
+    def _ask_any(self, request: bytes) -> bytes:
         if self._idle:
             # A child that has served before may have died of something other than this request.
             # The second try is on a new one, so that a deadly request does not end them all.

@@ -8,6 +8,8 @@ import struct
 import sys
 from collections.abc import Callable
 
+from crawld.runtime.heap import keep_freed_memory
+
 HEADER = struct.Struct("!I")
 
 _PR_SET_PDEATHSIG = 1
@@ -25,6 +27,7 @@ def serve(answer: Callable[[bytes], bytes], memory_limit: int) -> None:
         return
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent may need us while it drains
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    keep_freed_memory()
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library's stray print must not corrupt the pipe
     while len(header := requests.read(HEADER.size)) == HEADER.size:

@@ -6,14 +6,12 @@ It is the one mechanism for wall-clock limits. Only a worker in state `run` has 
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import gevent
-from prometheus_client import CollectorRegistry, Histogram
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
+from crawld.runtime.histogram import Histogram
 from crawld.runtime.pool import STATES, Pool
 from crawld.runtime.queues import QueueRegistry
 
@@ -22,19 +20,18 @@ log = logging.getLogger(__name__)
 TICK = 0.1
 
 
-class Manager(Collector):
-    def __init__(
-        self, pools: Sequence[Pool[Any, Any]], queues: QueueRegistry, registry: CollectorRegistry
-    ) -> None:
+class Counts(NamedTuple):
+    workers: dict[tuple[str, str], int]  # by pool and state
+    kills: dict[str, int]
+    respawns: dict[str, int]
+    depths: dict[str, int]
+
+
+class Manager:
+    def __init__(self, pools: Sequence[Pool[Any, Any]], queues: QueueRegistry) -> None:
+        self.lag = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)
         self._pools = pools
         self._queues = queues
-        self._lag = Histogram(
-            "crawld_event_loop_lag_seconds",
-            "How late the manager's timer fires.",
-            buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5),
-            registry=registry,
-        )
-        registry.register(self)
 
     def run(self, beat: Callable[[], None]) -> None:
         while True:
@@ -45,7 +42,7 @@ class Manager(Collector):
                 pool.restore()
             due = time.monotonic() + TICK
             gevent.sleep(TICK)
-            self._lag.observe(max(0.0, time.monotonic() - due))
+            self.lag.observe(max(0.0, time.monotonic() - due))
 
     def workers(self) -> list[dict[str, Any]]:
         now = time.monotonic()
@@ -61,21 +58,12 @@ class Manager(Collector):
             for worker in pool.workers.values()
         ]
 
-    def collect(self) -> Iterator[Metric]:
-        workers = GaugeMetricFamily("crawld_workers", "Workers by state.", labels=["pool", "state"])
-        kills = CounterMetricFamily(
-            "crawld_worker_kills", "Workers killed at their deadline.", labels=["pool"]
+    def counts(self) -> Counts:
+        pools = self._pools
+        states = Counter((p.name, worker.state) for p in pools for worker in p.workers.values())
+        return Counts(
+            {(pool.name, state): states[pool.name, state] for pool in pools for state in STATES},
+            {pool.name: pool.kills for pool in pools},
+            {pool.name: pool.respawns for pool in pools},
+            {queue.name: len(queue) for queue in self._queues},
         )
-        respawns = CounterMetricFamily(
-            "crawld_worker_respawns", "Workers started in place of dead ones.", labels=["pool"]
-        )
-        depth = GaugeMetricFamily("crawld_queue_depth", "Items in a queue.", labels=["queue"])
-        for pool in self._pools:
-            states = Counter(worker.state for worker in pool.workers.values())
-            for state in STATES:
-                workers.add_metric([pool.name, state], states[state])
-            kills.add_metric([pool.name], pool.kills)
-            respawns.add_metric([pool.name], pool.respawns)
-        for queue in self._queues:
-            depth.add_metric([queue.name], len(queue))
-        yield from (workers, kills, respawns, depth)

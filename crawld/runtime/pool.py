@@ -96,6 +96,8 @@ class Pool(Generic[T, R]):
         dead = [worker for worker in self.workers.values() if worker.greenlet.dead]
         for worker in dead:
             self._forget(worker)
+            if isinstance(error := worker.greenlet.exception, Exception):
+                raise error  # from `finish`: an outcome is lost, and only a restart recovers it
         missing = self.size - len(self.workers)
         self.respawns += max(0, min(missing, len(dead)))
         for _ in range(missing):

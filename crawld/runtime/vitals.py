@@ -6,12 +6,13 @@ supervisor starts a fresh one, which recovers from the store like after any cras
 
 import logging
 import os
+import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import gevent
-from gevent import monkey
 from gevent.event import Event
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class Vitals:
         self._silence[name] = 0  # last: the watcher drops names that have no greenlet
         if not self._watching:
             self._watching = True
-            monkey.get_original("_thread", "start_new_thread")(self._watch, ())
+            threading.Thread(target=self._watch, daemon=True).start()
 
     def stop(self, *names: str) -> None:
         for name in names or list(self._greenlets):
@@ -73,9 +74,8 @@ class Vitals:
     def _watch(self) -> None:
         # A real thread sees a blocked hub too. It counts its own ticks rather than reading the
         # clock, so that a process that was suspended is not taken for a stuck one.
-        sleep = monkey.get_original("time", "sleep")
         while self._greenlets:
-            sleep(1)
+            time.sleep(1)
             for name, seconds in list(self._silence.items()):
                 if seconds >= STUCK_AFTER and name in self._greenlets:
                     os.write(2, f"crawld: the {name} is stuck; exiting\n".encode())

@@ -4,6 +4,7 @@ It never blocks, and takes a host's permit only when a fetcher is free, so no wo
 for a host. A row that it is given ends up as exactly one result, or is put back.
 """
 
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -21,6 +22,9 @@ from crawld.model.work import Result, Task, Verdict
 from crawld.runtime.black_box import BlackBox
 from crawld.runtime.queues import Queue
 
+log = logging.getLogger(__name__)
+
+OFFER_TIME = 0.03  # seconds of the hub that one claim may take, whatever robots.txt holds
 SUSPECT_AFTER = 2  # crashes; suspects go one at a time, so that the next crash has one culprit
 
 
@@ -73,7 +77,9 @@ class Dispatcher:
         for task in tasks:
             waiter = Waiter(task, lane)
             lane.in_hand.add(task.id)
-            if verdict := lane.verdict(task, now):
+            if task is not tasks[0] and time.monotonic() > now + OFFER_TIME:
+                self._frontier.put_back(waiter)
+            elif verdict := lane.verdict(task, now):
                 self._conclude(waiter, verdict)
             elif task.crashes >= SUSPECT_AFTER and not self._try_suspect(waiter):
                 self._frontier.put_back(waiter, until=now + 0.05)
@@ -202,6 +208,9 @@ class Dispatcher:
         result = Result(task, run, answer)
         result.excused = lane.outage.observe(task, answer, run.job.fetch, now)
         if was_down != (lane.outage.since is not None) and self._frontier.holds(lane):
+            log.warning(
+                "%s: %s", run.job.name, lane.outage_note(now) or f"{lane.ref.origin} is back"
+            )
             self._frontier.unclaim(lane)
             self.on_hunger()
         if isinstance(answer, Response):

@@ -261,5 +261,5 @@ def _may_tag_along(lane: Lane) -> bool:
 
 
 def _want(lane: Lane, limit: int) -> Want:
-    in_hand = list(lane.in_hand)
-    return Want(lane.ref, lane.crawl.run, lane.host.token, limit, in_hand, lane.robots_stamp)
+    run, token, probe = lane.crawl.run, lane.host.token, lane.probing(time.monotonic())
+    return Want(lane.ref, run, token, limit, list(lane.in_hand), lane.robots_stamp, probe)

@@ -4,6 +4,7 @@ A claim writes nothing: the host's lease already keeps other nodes off its rows,
 remembers which ones it has in hand.
 """
 
+import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from crawld.store.ledger import Ledger, Tally
 
 _COLUMNS = """not_before, id, turn, url, kind, depth, referrer, rank, attempts, crashes, chain,
               serves, held"""
+PROBE_AMONG = 2000
 _KINDS = tuple(Kind)
 _NO_CHAIN = Chain()
 
@@ -29,6 +31,7 @@ class Want(NamedTuple):
     limit: int
     in_hand: list[int]
     robots_stamp: int | None  # of the asker's copy; None if the lane is new to it
+    probe: bool = False  # the site is down
 
 
 def claim(tx: Tx, wants: Sequence[Want]) -> tuple[list[Claim], list[Jar]]:
@@ -81,12 +84,15 @@ def _due(tx: Tx, want: Want, shut: bool) -> tuple[list[Task], float | None, bool
     sql = f"""SELECT {_COLUMNS} FROM urls
               WHERE lane = ? AND state = 0 AND gated <= ? AND NOT id IN ?
               ORDER BY gated, not_before, id LIMIT ?"""
-    rows = tx.rows(sql, want.lane.id, int(not shut), want.in_hand, want.limit + 1)
+    params = (want.lane.id, int(not shut), want.in_hand)
+    rows = tx.rows(sql, *params, PROBE_AMONG if want.probe else want.limit + 1)
     now = 2**62 if want.run.stopping else tx.now
     due = [row for row in rows if row[0] <= now]
     later = [row[0] for row in rows if row[0] > now]
+    if want.probe:  # the next rows in line may all be in one broken corner of a healthy site
+        random.shuffle(due)
     more_in = 0.0 if len(due) > want.limit else tx.until(min(later)) if later else None
-    empty = not rows and not (shut and _has_gated(tx, want))
+    empty = more_in is None and not (shut and _has_gated(tx, want))
     return [_task(want, row) for row in due[: want.limit]], more_in, empty
 
 

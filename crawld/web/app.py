@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import flask
+import gevent.socket
 import msgspec
 from gevent.pywsgi import WSGIHandler, WSGIServer
 from prometheus_client import CollectorRegistry
@@ -63,11 +64,12 @@ class _Handler(WSGIHandler):
         log.debug(msg, *args)
 
 
-def bind(listen: str) -> socket.socket:
+def bind(listen: str) -> gevent.socket.socket:
     host, _, port = listen.rpartition(":")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host.strip("[]"), int(port)), family=family, backlog=128)
+        bound = socket.create_server((host.strip("[]"), int(port)), family=family, backlog=128)
+        return gevent.socket.socket(family, socket.SOCK_STREAM, fileno=bound.detach())
     except OSError as error:
         cause = str(error.strerror or error).partition(" (while")[0]
         raise Fatal(f"cannot listen on {listen}: {cause}; choose another with --listen") from None

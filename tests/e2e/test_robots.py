@@ -65,3 +65,14 @@ def test_nofollow_holds_while_robots_is_on(crawld, site):
     assert {r["outcome"] for r in unruly.records.values()} == {"fetched"}
     assert sorted(hit.path for hit in site.log[asked:]) == sorted(unruly.pages)
     assert {"/1", "/2", "/3", "/secret"} <= unruly.pages.keys()
+
+
+def test_a_robots_txt_with_thousands_of_wildcards_is_applied(crawld, site):
+    rules = "".join(f"Disallow: /*/p{n}/*.x$\n" for n in range(18_000))
+    site["/robots.txt"] = f"User-agent: *\n{rules}"
+    site["/"] = page(*(f"/a/p{n * 50}/b.x" for n in range(300)), "/a/p7/b.xy")
+
+    output = crawld.crawl(job(site.url()))
+
+    assert site.paths() == ["/", "/a/p7/b.xy"]
+    assert output.manifest["counts"]["outcomes"]["blocked"] == 300

@@ -1,7 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from crawld.fetch.cookies import MAX_COOKIES, Cookies
+from crawld.fetch.cookies import Cookies
+from crawld.fetch.jar import MAX_COOKIES
 from crawld.model.http import Request
 from tests.model.samples import response
 

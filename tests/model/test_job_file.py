@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from crawld.model.document import MAX_SIZE
 from crawld.model.errors import Invalid
 from crawld.model.job_file import read_jobs
 from crawld.model.settings import read_settings
+from crawld.model.tree import MAX_SIZE
 
 SEED = "seeds: https://a.example/\n"
 CLEAN = SEED + "name: café\nlimits:\n  max_pages: 100\nfetch:\n  timeout: 20s\n"

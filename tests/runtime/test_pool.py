@@ -4,12 +4,13 @@ import random
 import gevent
 import pytest
 from gevent.event import Event
-from prometheus_client import CollectorRegistry
 
 from crawld.frontier.gate import Gate
+from crawld.metrics import Metrics
 from crawld.runtime.manager import Manager
 from crawld.runtime.pool import Overrun, Pool
 from crawld.runtime.queues import Queue, QueueRegistry
+from crawld.web.series import registry_of
 
 ACTIONS = 3 * ["put"] + 2 * ["turn"] + ["drain", "restore", "size", "late", "abort", "kill"]
 
@@ -126,8 +127,9 @@ def test_idle_and_waiting_workers_are_never_killed():
 
 
 def test_the_manager_replaces_an_overdue_worker_and_counts_it():
-    stage, registry = Stage(1, timeout=0.01), CollectorRegistry()
-    manager = Manager([stage.pool], QueueRegistry(), registry)
+    stage = Stage(1, timeout=0.01)
+    manager = Manager([stage.pool], QueueRegistry())
+    registry = registry_of(Metrics(), manager)
     loop = gevent.spawn(manager.run, lambda: None)
     stage.inbox.put(("hang", 1))
     stage.inbox.put(("return", 2))
