@@ -1,0 +1,51 @@
+"""Measures crawld and its peers against nginx on loopback, and prints the figures as JSON."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmark import chart, cost, processes, scenarios
+from benchmark.nginx import Nginx
+
+PARTS = {
+    "cost": cost.measure,
+    "polite": scenarios.polite,
+    "chain": scenarios.chain,
+    "scale": scenarios.scale,
+    "large": scenarios.large,
+    "idle": scenarios.idle,
+    "cores": scenarios.cores,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--runs", type=int, default=3, help="runs to take each median of")
+    parser.add_argument("--crawlers", help="for `cost`: only these, with commas between")
+    parser.add_argument("--chart", type=Path, help="for `cost`: draw it in this SVG file")
+    parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"no such part: {', '.join(unknown)}")
+    os.environ["PATH"] += ":/usr/sbin"
+    if not all(map(shutil.which, ("nginx", "wget", "wget2"))) or len(processes.CORES) < 2:
+        packages = "nginx libnginx-mod-http-echo wget wget2 python3.11-doc"
+        sys.exit(f"The benchmark needs two cores, and these Debian packages: {packages}")
+
+    processes.prepare()
+    results = {}
+    with tempfile.TemporaryDirectory() as folder, Nginx(Path(folder)) as nginx:
+        for part in options.parts or PARTS:
+            results[part] = PARTS[part](nginx, options)
+            print(part, json.dumps(results[part]), file=sys.stderr)
+    if options.chart and "cost" in results:
+        options.chart.write_text(chart.draw(results["cost"]))
+    print(json.dumps(results, indent=2))
+
+
+main()

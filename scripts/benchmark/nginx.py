@@ -1,0 +1,85 @@
+"""nginx on its own core, with settings of our own and a log of every request."""
+
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmark import sites
+
+PORT, SLOW_PORT = 8080, 8081
+LATENCY = 0.1
+
+_SETTINGS = """
+load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
+daemon off; master_process off; user root; pid {folder}/nginx.pid; worker_rlimit_nofile 8192;
+events {{ worker_connections 4096; }}
+http {{
+    include /etc/nginx/mime.types;
+    root {folder}/www; sendfile on; tcp_nopush on; keepalive_requests 1000000; log_not_found off;
+    client_body_temp_path {folder}/t; proxy_temp_path {folder}/t; fastcgi_temp_path {folder}/t;
+    uwsgi_temp_path {folder}/t; scgi_temp_path {folder}/t;
+    log_format plain '$msec $request_time $server_addr $status $request_uri';
+    access_log {folder}/access.log plain;
+    server {{ listen {port} backlog=4096; }}
+    server {{
+        listen {slow_port} backlog=4096;
+        location / {{ echo_sleep {latency}; echo_exec @file; }}
+        location @file {{ }}
+    }}
+}}
+"""
+
+
+class Hit(NamedTuple):
+    start: float
+    end: float
+    host: str
+    status: int
+    path: str
+
+
+class Nginx:
+    def __init__(self, folder: Path) -> None:
+        self.www = folder / "www"
+        self._folder = folder
+        self._log = folder / "access.log"
+        self._work: Path | None = None
+
+    def __enter__(self) -> "Nginx":
+        sites.generate(self.www)
+        path = self._folder / "nginx.conf"
+        names = {"port": PORT, "slow_port": SLOW_PORT, "latency": LATENCY}
+        path.write_text(_SETTINGS.format(folder=self._folder, **names))
+        self._process = subprocess.Popen(["nginx", "-e", "stderr", "-c", path])
+        while self._process.poll() is None:
+            with socket.socket() as sock:
+                if sock.connect_ex(("127.0.0.1", PORT)) == 0:
+                    return self
+            time.sleep(0.05)
+        raise SystemExit("nginx did not start")
+
+    def __exit__(self, *_: object) -> None:
+        self._process.terminate()
+        self._process.wait()
+
+    def fresh(self) -> Path:
+        """Empty the log, and return a new folder to run a crawler in."""
+        self._log.write_bytes(b"")
+        if self._work:
+            shutil.rmtree(self._work)
+        self._work = Path(tempfile.mkdtemp(dir=self._folder))
+        return self._work
+
+    def hits(self) -> list[Hit]:
+        rows = (line.split(" ") for line in self._log.read_text().splitlines())
+        return [
+            Hit(float(end) - float(took), float(end), host, int(status), path)
+            for end, took, host, status, path in rows
+        ]
+
+    def pages(self) -> set[str]:
+        return {hit.path for hit in self.hits() if hit.status == 200 and hit.path.endswith(".html")}

@@ -1,0 +1,32 @@
+"""Fills a data folder with a run that has so many URLs waiting, through crawld's own store."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from crawld.model.job import Job, Politeness
+from crawld.model.settings import Settings
+from crawld.model.work import Kind
+from crawld.stages.premises import open_node
+from crawld.store import jobs
+from crawld.store.admission import Admission, Link
+from crawld.store.database import Tx
+
+
+def preload(data: Path, folders: list[str], each: int) -> None:
+    seeds = tuple(f"{folder}0.html" for folder in folders)
+    job = Job(name="scale", seeds=seeds, politeness=Politeness(delay=0), content="html")
+
+    def add(tx: Tx, page: int) -> None:
+        ledger = jobs.unfinished_run(tx, job.name)
+        assert ledger
+        links = (
+            Link(f"{folder}{page}.html", Kind.PAGE, 1, f"{folder}0.html") for folder in folders
+        )
+        Admission(ledger).offer(links)
+        ledger.close()
+
+    with ExitStack() as stack:
+        store = open_node(Settings(data=str(data)), None, stack).store
+        store.write(jobs.submit, jobs.Submission(job))
+        for page in range(1, each):
+            store.write(add, page)
