@@ -33,7 +33,7 @@ def polite(nginx: Nginx, options: Namespace) -> Figures:
 
     def once() -> Figures:
         seeds = [f"http://{host}:{SLOW_PORT}/generated/0.html" for host in _hosts(500)]
-        _run_job(nginx.fresh(), seeds=seeds, limits={"max_time": 25}).wait()
+        _run_job(nginx.fresh(), seeds=seeds, content="html", limits={"max_time": 25}).wait()
         hits = sorted(nginx.hits())
         steady = [hit for hit in hits if 3 <= hit.start - hits[0].start < 3 + window]
         by_host = itertools.groupby(sorted(hits, key=lambda hit: hit.host), lambda hit: hit.host)
