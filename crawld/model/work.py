@@ -23,9 +23,8 @@ class Kind(enum.IntEnum):
     PAGE = 3
     ASSET = 4  # outside the scope, but part of a page within it
 
-    @property
-    def has_record(self) -> bool:
-        return self >= Kind.SEED
+    def __init__(self, number: int) -> None:
+        self.has_record = number >= 2
 
 
 class Run(msgspec.Struct, frozen=True):

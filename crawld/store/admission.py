@@ -6,6 +6,7 @@ or an edit of the limit, can still admit it.
 
 import hashlib
 import itertools
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from crawld.store.migrations import State
 
 SEEN_BUDGET = 12_000_000  # bytes, over all runs
 
-_COLUMNS = """urls (run, key, lane, state, gated, not_before, kind, depth, rank, url, referrer,
+_COLUMNS = """urls (run, key, lane, state, kind, depth, url, referrer, gated, not_before, rank,
                     chain, serves)"""
 
 
@@ -45,8 +46,9 @@ class Outlinks(msgspec.Struct, array_like=True):
 
 
 def key_of(url: str, kind: Kind = Kind.PAGE) -> str:
-    text = url if kind >= Kind.SEED else f"{kind.name} {url}"
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    """Keys of one origin sort together, so that a page's links touch few pages of the index."""
+    data = url.encode() if kind.has_record else f"{url} {kind.name}".encode()
+    return f"{zlib.crc32(data[: data.find(b'/', 8)]):08x}{hashlib.sha256(data).hexdigest()[:28]}"
 
 
 class Memory:
@@ -130,8 +132,7 @@ class Admission:
                 pending += 1
             if link.depth < depth and link.kind.has_record:
                 lowered[link.url] = link.depth
-        lanes = self._lanes({origin_of(link.url) for link in nearest.values()})
-        rows = list(self._rows(nearest, lanes))
+        rows = list(self._rows(nearest))
         self._tx.insert(_COLUMNS, rows)
         self.lower(lowered)
         return pending + sum(row[3] != State.PARKED for row in rows)
@@ -169,28 +170,20 @@ class Admission:
         self._ledger.tally.urls += 1
         self._ledger.woken.add(lane)
 
-    def _rows(self, links: dict[str, Link], lanes: dict[str, int]) -> Iterator[Row]:
-        for key, link in links.items():
+    def _rows(self, links: dict[str, Link]) -> Iterator[Row]:
+        origins = [origin_of(link.url) for link in links.values()]
+        lanes, ledger, now = self._lanes(set(origins)), self._ledger, self._tx.now
+        for (key, link), origin in zip(links.items(), origins, strict=True):
             if (state := self._state_for(link)) is None:
                 continue
-            lane = lanes[origin_of(link.url)]
-            if state is State.PENDING:
-                self._ledger.woken.add(lane)
-            yield (
-                self._ledger.run,
-                key,
-                lane,
-                int(state),
-                int(link.kind is not Kind.ROBOTS),
-                0 if link.chain else self._tx.now,  # a chain under way goes first
-                int(link.kind),
-                link.depth,
-                link.rank if link.chain else self._ledger.tally.admitted,
-                link.url,
-                link.referrer,
-                link.chain and msgspec.json.encode(link.chain),
-                link.serves,
-            )
+            url, kind, depth, referrer, chain, rank, serves = link
+            row = (ledger.run, key, lanes[origin], int(state), int(kind), depth, url, referrer)
+            if not state:
+                ledger.woken.add(lanes[origin])
+            if chain:  # a chain under way goes first
+                yield (*row, 1 if kind else 0, 0, rank, msgspec.json.encode(chain), serves)
+            else:
+                yield (*row, 1 if kind else 0, now, ledger.tally.admitted, None, serves)
 
     def _state_for(self, link: Link) -> State | None:
         """Where a new URL starts, counting it against the limits. None if it gets no row."""

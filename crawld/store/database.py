@@ -69,9 +69,15 @@ class Tx:
     def insert(self, into: str, rows: Iterable[Row], tail: str = "") -> None:
         """`into` is a table with its columns."""
         rest = iter(rows)
-        while batch := list(itertools.islice(rest, _ROWS_AT_ONCE)):
-            values = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
-            self.run(f"INSERT INTO {into} VALUES {values} {tail}", *itertools.chain(*batch))
+        while pending := list(itertools.islice(rest, _ROWS_AT_ONCE)):
+            while pending:
+                # In powers of two, so that a few prepared statements serve every count.
+                count = 1 << len(pending).bit_length() - 1
+                batch, pending = pending[:count], pending[count:]
+                values = ",".join([f"({','.join('?' * len(batch[0]))})"] * count)
+                self._execute(
+                    f"INSERT INTO {into} VALUES {values} {tail}", [*itertools.chain(*batch)]
+                )
 
     def after(self, seconds: float) -> int:
         """The time that is `seconds` from now, and never earlier."""

@@ -14,6 +14,13 @@ from crawld.store.database import Unavailable
 
 VERIFY_UP_TO = 64_000_000
 
+_PRAGMAS = (
+    "synchronous=FULL",
+    "cache_size=-16000",
+    "wal_autocheckpoint=5000",  # pages; a busy index page is then copied home less often
+    "journal_size_limit=64000000",
+    "temp_store=MEMORY",  # or each statement of many rows journals to a file
+)
 _WORDS = {
     "{id}": "INTEGER PRIMARY KEY",
     "{serial}": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -46,7 +53,7 @@ class Sqlite:
     def begin(self, write: bool) -> int:
         if self._connection is None:
             connection = sqlite3.connect(self._path, 30, 0, None, check_same_thread=False)
-            for pragma in ("synchronous=FULL", "cache_size=-16000", "journal_size_limit=64000000"):
+            for pragma in _PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
             self._connection = connection
         if write and not self._in_wal:  # not sooner: a database that is refused stays untouched
