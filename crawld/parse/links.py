@@ -10,6 +10,8 @@ from crawld.parse import charset
 MAX_LINKS = 200_000
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# Paths with nothing to escape and no dot segments, which resolve by being appended.
+_PLAIN_PATH = re.compile(r"/?(?:[\w~-][\w.~-]*+/?)++", re.A).fullmatch
 # References that mean the same anywhere on an origin (group 1), or else anywhere in a folder.
 _SHAREABLE = re.compile(r"(/|https?://)|[\w.%-][^:]*\Z")
 
@@ -44,10 +46,12 @@ class Links:
         self._base = base
         self._clean = urls.cleaner(drop_params)
         self._encoding = "utf-8" if encoding.startswith("utf") else encoding
+        self._stems: tuple[str, str] | None = None
         self._known: tuple[dict[str, str], dict[str, str]] = ({}, {})
         if base and base.startswith(urls.WEB):
             folder = base[: base.partition("?")[0].rindex("/") + 1]
             origin, rules = urls.origin_of(base), (drop_params, self._encoding)
+            self._stems = (origin, folder)
             self._known = (_recent.table(origin, rules), _recent.table(folder, rules))
 
     def resolve(self, references: Iterable[str], most: int = MAX_LINKS) -> list[str]:
@@ -76,6 +80,8 @@ class Links:
         return None
 
     def absolute(self, reference: str) -> str | None:
+        if self._stems and _PLAIN_PATH(reference):
+            return self._stems[reference[0] != "/"] + reference
         if self._encoding != "utf-8" and not reference.isascii():
             # A browser sends the query in the page's own encoding.
             path, mark, query = reference.partition("?")

@@ -14,6 +14,7 @@ from crawld.model.parsing import Document, Options
 from crawld.parse import charset
 from crawld.parse.css import css_references
 from crawld.parse.document import parse
+from crawld.parse.links import Links
 
 URL = "http://site.test/a/b"
 LABELS = st.sampled_from(sorted(webencodings.LABELS))
@@ -105,3 +106,15 @@ def test_any_robots_txt_gives_rules_that_can_be_applied(data):
     assert 0 <= (robots.delay or 0) <= 1e9
     assert Rules(robots).verdict("http://site.test/robots.txt") is None
     assert Rules(robots).verdict(URL) is None or not all(allows for allows, _ in robots.rules)
+
+
+@settings(max_examples=500)
+@given(st.text("ab./~-_?:%é \\\n", max_size=6), st.sampled_from(["/", "/d/e?f/g", "/d/"]))
+def test_shortcuts_resolve_a_reference_as_the_url_parser_does(reference, path):
+    base = f"http://site.test{path}"
+    try:
+        expected = urls.resolve(reference, base)
+    except ValueError:
+        expected = None
+
+    assert Links(base, ()).absolute(reference) == expected
