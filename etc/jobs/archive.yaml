@@ -1,4 +1,4 @@
-# A whole host as WARC, with the images, scripts and styles that its pages need.
+# A whole host as WARC every week, with the images, scripts and styles that its pages need.
 seeds: [https://example.org/]
 sitemaps: true
 scope:
@@ -9,3 +9,5 @@ limits:
   max_time: 1d
 outputs: [warc, jsonl]
 content: none
+schedule:
+  every: 7d
