@@ -87,7 +87,7 @@ def _answer(line: bytes, commands: Mapping[str, Callable[..., Any]]) -> Reply:
     try:
         request = msgspec.json.decode(line, type=Call)
         if request.command not in commands:
-            raise Fatal(f"the crawld that is running there does not do `{request.command}`")
+            raise Fatal(f"the crawld running there takes no `{request.command}`")
         return Reply(commands[request.command](**request.arguments))
     except (Fatal, Unavailable, msgspec.DecodeError) as error:
         return Reply(error=str(error), invalid=isinstance(error, Invalid))

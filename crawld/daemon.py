@@ -5,8 +5,7 @@ import gc
 import importlib
 import logging
 import signal
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import gevent
 from gevent.event import Event
@@ -16,6 +15,7 @@ from crawld.engine import Engine
 from crawld.model.errors import Fatal
 from crawld.model.job import Job
 from crawld.model.settings import Settings
+from crawld.orders import Orders, describe
 from crawld.runtime.heap import keep_freed_memory
 from crawld.runtime.notify import notify
 from crawld.stages.premises import check_writable, open_node
@@ -45,13 +45,6 @@ class Process:
             raise vitals.cause
         return not self.stopping.is_set()
 
-    def commands(self) -> dict[str, Callable[..., Any]]:
-        engine = self.engine
-        return {
-            "status": lambda: {"jobs": engine.jobs(), "problems": engine.node.vitals.problems},
-            "workers": engine.manager.workers,
-        }
-
 
 @contextlib.contextmanager
 def process(
@@ -63,7 +56,9 @@ def process(
             this = Process(Engine(open_node(settings, only, stack), trusted_hosts))
             for number in (signal.SIGTERM, signal.SIGINT):
                 stack.callback(gevent.signal_handler(number, this.on_signal, number).cancel)
-            stack.enter_context(control.listening(settings.control_socket, this.commands()))
+            stack.enter_context(
+                control.listening(settings.control_socket, Orders(this.engine).commands())
+            )
             keep_freed_memory()
             gc.freeze()  # nothing that is loaded by now will be garbage
             gc.set_threshold(10_000)
@@ -107,6 +102,6 @@ def serve(settings: Settings) -> None:
 
 def _store_files(engine: Engine, files: dict[str, list[Job]]) -> None:
     submissions = {receipt: engine.submissions(batch) for receipt, batch in files.items()}
-    for job, run, action in engine.node.store.write(jobs.submit_files, submissions):
-        log.info("%s: run %d %s", job, run, action)
+    for accepted in engine.node.store.write(jobs.submit_files, submissions):
+        log.info("%s: %s", accepted.job, describe(accepted))
     engine.jobs_changed()

@@ -34,10 +34,11 @@ from crawld.stages.feeder import Feeder
 from crawld.stages.fetcher import CalledOff, Fetcher
 from crawld.stages.keeper import Keeper
 from crawld.stages.node import Node
+from crawld.stages.notifier import Notifier
 from crawld.stages.parser import Parser
 from crawld.stages.publisher import Publisher
 from crawld.stages.renewer import Renewer
-from crawld.store import claims, jobs, leases, status
+from crawld.store import claims, jobs, leases, notices, status
 from crawld.store.database import Unavailable
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ class Engine:
         fetch, parse, commit = queues["fetch"], queues["parse"], queues["commit"]
 
         self.frontier = frontier = Frontier(settings.politeness)
-        self._parser = parser = Parser(parse, commit, self._black_box)
+        self._parser = parser = Parser(parse, commit, self._black_box, settings.output_dir)
         self.dispatcher = dispatcher = Dispatcher(
             frontier, fetch, parser.accept, self._black_box, node.metrics
         )
@@ -72,6 +73,7 @@ class Engine:
         self._committer = committer = Committer(node, commit, feeder)
         self._publisher = publisher = Publisher(node)
         self._keeper = Keeper(node, dispatcher, feeder, committer, publisher, self._tidy)
+        self._notifier = Notifier(node, self._fetcher)
         self._renewer = Renewer(node, frontier, dispatcher, feeder)
 
         self._fetchers = Pool(
@@ -91,6 +93,7 @@ class Engine:
         self._fetchers.on_idle = dispatcher.wake.set
         dispatcher.free_fetchers = lambda: self._fetchers.free
         dispatcher.on_hunger = feeder.wake.set
+        dispatcher.all_quiet = lambda: self._parsers.quiet and committer.quiet
         dispatcher.on_lapse = self._lapse
         parser.on_dropped = feeder.dropped
         committer.more_coming = self._more_coming
@@ -110,12 +113,13 @@ class Engine:
         node.vitals.spawn("committer", self._committer.run)
         node.vitals.spawn("keeper", self._keeper.run)
         node.vitals.spawn("publisher", self._publisher.run)
+        node.vitals.spawn("notifier", self._notifier.run)
 
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         vitals = self.node.vitals
         self.dispatcher.hold("stopping", True)
-        vitals.stop("feeder", "keeper", "publisher")
+        vitals.stop("feeder", "keeper", "publisher", "notifier")
         if not vitals.died.is_set():
             for pool in (self._fetchers, self._parsers):
                 self._wait_until(lambda pool=pool: pool.quiet, grace)  # type: ignore[misc]
@@ -133,9 +137,14 @@ class Engine:
         self._committer.segments.close()
         self._publisher.close()
 
-    def submissions(self, batch: Sequence[Job]) -> list[jobs.Submission]:
+    def settled(self) -> bool:
+        """Whether all that follows the end of a run has been done, or at least tried."""
+        only = self.node.only or ()
+        return self._publisher.tidy and not self.node.store.read(notices.untried, only)
+
+    def submissions(self, batch: Sequence[Job], now: bool = False) -> list[jobs.Submission]:
         output = self.node.settings.output_dir
-        return [jobs.Submission(job, last_number(output, job.name)) for job in batch]
+        return [jobs.Submission(job, last_number(output, job.name), now) for job in batch]
 
     def jobs_changed(self) -> None:
         self._feeder.survey_now()
@@ -173,6 +182,7 @@ class Engine:
 
     def _ended(self) -> None:
         self.jobs_changed()
+        self._notifier.wake.set()
         self.run_ended.set()
 
     def _tidy(self) -> None:

@@ -74,8 +74,8 @@ def serve(settings: "Settings", listen: str | None) -> None:
 @click.option("--per-host", metavar="N", help="Requests at once to one host.  [default: 1]")
 @click.option("--max-pages", metavar="N", help="Admit no more URLs than this.")
 @click.option("--max-depth", metavar="N", help="Follow links no further from a seed than this.")
-@click.option("--content", metavar="KIND", help="text, html or none.  [default: text]")
-@click.option("--outputs", metavar="LIST", help="Any of jsonl and warc.  [default: jsonl]")
+@click.option("--content", metavar="KIND", help="text, markdown, html or none.  [default: text]")
+@click.option("--outputs", metavar="LIST", help="Of jsonl, warc, changes, links.  [default: jsonl]")
 @click.option("--output", metavar="DIR", help="Where to write.  [default: DATA/out]")
 @as_json
 def run(
@@ -122,3 +122,43 @@ def workers(settings: "Settings", as_json: bool) -> None:
     from crawld.cli import views
 
     views.workers(control.call(settings.control_socket, "workers"), as_json)
+
+
+@command(system_settings=False)
+@click.argument("file", metavar="JOB.yaml")
+@click.argument("url")
+@as_json
+def preview(settings: "Settings", file: str, url: str, as_json: bool) -> int:
+    """Fetch one page, and show the record and links that it would give."""
+    from crawld.cli import inputs, preview
+
+    return preview.preview(settings, *inputs.job_to_preview(file, url, settings), as_json)
+
+
+def order(settings: "Settings", name: str, **arguments: Any) -> None:
+    from crawld import control
+    from crawld.cli import views
+
+    views.say(control.call(settings.control_socket, name, **arguments))
+
+
+@command()
+@click.argument("job")
+@click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
+def trigger(settings: "Settings", job: str, full: bool) -> None:
+    """Start a run of a job now."""
+    order(settings, "trigger", job=job, full=full)
+
+
+@command()
+@click.argument("job")
+def remove(settings: "Settings", job: str) -> None:
+    """End a job's schedule and its run, and keep its output."""
+    order(settings, "remove", job=job)
+
+
+@command()
+@click.argument("job")
+def approve(settings: "Settings", job: str) -> None:
+    """Release the removals that were held back, in the next run's feed."""
+    order(settings, "approve", job=job)

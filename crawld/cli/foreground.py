@@ -4,6 +4,8 @@ import signal
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from crawld import daemon
 from crawld.cli import logs, views
 from crawld.cli.progress import progress
@@ -27,6 +29,7 @@ REFRESH = 0.25
 
 def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -> int:
     logs.start("warning")
+    jobs = [replace(job, schedule=None) for job in jobs]
     for job in jobs:
         Profile(job, settings)
         check_writable(settings.output_dir / job.name)
@@ -52,7 +55,9 @@ def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -
         again = "the same command again" + (", without --restart," if restart else "")
         views.say(f"Interrupted. Nothing is lost: run {again} to resume.", err=True)
         return 128 + (process.signal or signal.SIGINT)
-    return 0 if all(each.state == "finished" for each in runs) else 1
+    if any(each.state != "finished" for each in runs):
+        return 1
+    return 3 if any(each.links.get("broken") for each in runs) else 0
 
 
 def _begin(engine: Engine, jobs: Sequence[Job], restart: bool) -> dict[str, int]:
@@ -97,10 +102,12 @@ def _watch(process: daemon.Process, numbers: dict[str, int]) -> None:
             with suppress(Unavailable):  # the stages report it
                 runs = [job for job in engine.jobs() if job.job in numbers]
                 if all(_over(each, numbers) for each in runs):
-                    return
+                    break
                 show(runs)
             if not process.wait(engine.run_ended, timeout=REFRESH):
                 return
+    while not engine.settled() and process.wait(timeout=0.005):
+        pass
 
 
 def _over(job: JobStatus, numbers: dict[str, int]) -> bool:

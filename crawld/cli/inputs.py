@@ -12,6 +12,7 @@ from crawld.model.binder import Section, fields_of, read_flag
 from crawld.model.errors import Invalid
 from crawld.model.job import Job
 from crawld.model.job_file import name_for, read_jobs
+from crawld.model.scope import Scope
 from crawld.model.settings import Settings, read_settings
 from crawld.model.tree import MAX_SIZE
 
@@ -77,6 +78,13 @@ def jobs_to_run(
         if text is not None:
             jobs = [_flagged_job(job, flag, text) for job in jobs]
     return jobs
+
+
+def job_to_preview(file: str, text: str, settings: Settings) -> tuple[Job, str]:
+    """Of several jobs in the file, the first that has the URL in its scope."""
+    jobs, [url] = [job for _, job in load_all([file], settings)], job_for([text]).seeds
+    covering = (job for job in jobs if not Scope(job.scope, job.seeds).refusal(url))
+    return next(covering, jobs[0]), url
 
 
 def job_for(urls: Sequence[str]) -> Job:

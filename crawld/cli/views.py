@@ -1,5 +1,6 @@
 """Prints results to standard output."""
 
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -65,7 +66,14 @@ def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
             [j.job, j.run, _state(j), *j.outcomes.values(), j.pending, format_size(j.bytes)]
             for j in jobs
         ]
+        if any(job.next_run_at for job in jobs):
+            header.append("NEXT RUN")
+            for row, job in zip(rows, jobs, strict=True):
+                row.append(f"{job.next_run_at[:19]}Z" if job.next_run_at else "")
         table(header, rows)
+        for job in jobs:
+            if job.removals_held:
+                say(f"{job.job}: {_held(job)}")
     else:
         say("No jobs yet.")
     problems = {problem: topic for topic, problem in answer["problems"].items()}
@@ -80,10 +88,14 @@ def summary(job: JobStatus) -> None:
         "URLs": _tally(counts) or "none",
         "statuses": ", ".join(f"{code}: {count:,}" for code, count in job.statuses.items()),
         "skipped": _tally(job.skipped),
+        "changes": _tally(job.changes),
+        "links": _tally(job.links),
         "received": format_size(job.bytes),
         "started": job.started_at,
         "ended": job.finished_at,
+        "next run": job.next_run_at,
         "output": job.output,
+        "held": job.removals_held and _held(job),
     }.items():
         if text:
             say(f"  {label:<9}{text}")
@@ -103,6 +115,11 @@ def workers(answer: list[dict[str, Any]], as_json: bool) -> None:
     for pool in dict.fromkeys(worker["pool"] for worker in answer):
         states = Counter(worker["state"] for worker in answer if worker["pool"] == pool)
         say(f"{pool}: {_tally({state: states[state] for state in ('run', 'wait', 'idle')})}")
+
+
+def _held(job: JobStatus) -> str:
+    command = shlex.join(["crawld", "approve", job.job])
+    return f"{job.removals_held:,} removals are held back; `{command}` releases them"
 
 
 def _state(job: JobStatus) -> str:

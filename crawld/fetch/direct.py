@@ -60,7 +60,7 @@ class DirectAdapter:
             reader = Reader(connection.recv)
             try:
                 try:
-                    head = connection.ask(data, reader, on_sent)
+                    head = connection.ask(data + request.body, reader, on_sent)
                 except FetchError:
                     if not kept or reader.started:
                         raise

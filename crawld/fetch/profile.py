@@ -12,10 +12,11 @@ from crawld.model.http import Request
 from crawld.model.job import Auth, Job
 from crawld.model.job_file import secret_problems
 from crawld.model.settings import Secret, Settings
-from crawld.model.url import authority_of, origin_of
+from crawld.model.url import authority_of, origin_of, resolve
 from crawld.model.values import MAX_TEXT, SECRET
-from crawld.model.work import Kind
+from crawld.model.work import Kind, Task
 
+ENOUGH_TO_CHECK = 64 * 1024  # of a body that nobody will read
 ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -29,6 +30,9 @@ class Profile:
         self._proxy = fetch.proxy and SECRET.sub(
             lambda match: quote(self._fill(match[0]), safe=":"), fetch.proxy
         )
+        self._notify = job.notify and SECRET.sub(
+            lambda match: quote(self._fill(match[0])), job.notify
+        )
         public = {
             "User-Agent": fetch.user_agent,
             "Accept": ACCEPT,
@@ -40,17 +44,33 @@ class Profile:
         self._public, self._private = _wire_form(public), _wire_form(private)
         self._origins = {origin_of(seed) for seed in job.seeds} if fetch.credentials() else set()
 
-    def request(self, url: str, kind: Kind) -> Request:
-        """The request for `url`, still without cookies."""
+    def request(self, task: Task) -> Request:
+        """The request for a row, still without cookies."""
+        url, kind = task.url, task.kind
         headers = self._private if origin_of(url) in self._origins else self._public
         max_size = self._fetch.max_size
         if kind is Kind.ROBOTS:
             max_size = robots.MAX_SIZE
         elif kind is Kind.SITEMAP:
             max_size = sitemaps.MAX_SIZE
+        elif kind is Kind.CHECK and not task.is_css:
+            max_size = ENOUGH_TO_CHECK
+        elif task.past and task.past.known:
+            headers += task.past.known.validators
         if headers[0][0].lower() != "host":
             headers = (("Host", authority_of(url)), *headers)
-        return Request(url, headers, self._fetch.timeout, max_size, self._proxy)
+        return Request(url, headers, self._fetch.timeout, max_size, self._proxy, task.method)
+
+    def notification(self, manifest: bytes) -> Request:
+        """It goes straight to its receiver, with none of what is meant for the crawled site."""
+        url = resolve(self._notify or "")
+        headers = (
+            ("Host", authority_of(url)),
+            ("User-Agent", _as_bytes(self._fetch.user_agent)),
+            ("Content-Type", "application/json"),
+            ("Content-Length", str(len(manifest))),
+        )
+        return Request(url, headers, self._fetch.timeout, ENOUGH_TO_CHECK, None, "POST", manifest)
 
     def _authorization(self, auth: Auth) -> str:
         if auth.bearer is not None:

@@ -14,7 +14,7 @@ from crawld.model.units import format_duration
 from crawld.model.work import Handback, Kind, LaneRef, Lease, Run, Task, Verdict
 from crawld.runtime.keyed_queue import KeyedQueue
 
-GIVE_UP_AFTER = 6  # crashes of the process with one URL under way
+GIVE_UP_AFTER = 7  # crashes of the process with one URL under way
 
 
 class Crawl:
@@ -22,9 +22,7 @@ class Crawl:
 
     __slots__ = ("held", "lanes", "request", "run", "seen_at", "served")
 
-    def __init__(
-        self, run: Run, request: Callable[[str, Kind], Request] | None, now: float
-    ) -> None:
+    def __init__(self, run: Run, request: Callable[[Task], Request] | None, now: float) -> None:
         self.run = run
         self.request = request  # None while the run's secrets cannot be read
         self.held = False  # its output cannot be written
@@ -85,8 +83,8 @@ class Lane:
     def outage_note(self, now: float) -> str | None:
         if self.outage.since is None:
             return None
-        left = max(0, round(self.outage.since + self.crawl.run.job.fetch.max_outage - now))
-        wait = f"waiting up to {format_duration(left)} more (fetch.max_outage)"
+        left = max(0, round(self.outage.ends_at(self.crawl.run.job.fetch) - now))
+        wait = f"waiting up to {format_duration(left)} more"
         return f"{self.ref.origin} is down ({self.outage.cause}); {wait}"
 
     def verdict(self, task: Task, now: float) -> Verdict | None:

@@ -11,9 +11,9 @@ from crawld.model.job import Fetch
 from crawld.model.work import Kind, Task, Verdict
 
 DOWN_AFTER = 5  # different URLs in a row
-# A site that has never served a page is not waited for. But one that is slow to fail, and so is
-# backed off from, would otherwise take minutes over each of its URLs.
-SLOW_STRANGER_DOWN_AFTER = 10
+# A site that has not served a page in this run is not owed `max_outage`. But one that is slow to
+# fail, and so is backed off from, would take minutes over each URL; it gets this long for them all.
+STRANGERS_PATIENCE = 30.0
 MAX_PROBE_GAP = 30.0
 
 
@@ -46,24 +46,29 @@ class Outage:
         ):
             return False
         self.cause = detail
-        self._last = Verdict("failed", error, f"down for longer than max_outage: {detail}")
+        self._last = Verdict("failed", error, f"the site stayed down: {detail}")
         if self.since is None:
             # A URL that fails again says no more about its site than it did the first time.
-            if not task.attempts and len(self._failing) < SLOW_STRANGER_DOWN_AFTER:
+            if not task.attempts and len(self._failing) < DOWN_AFTER:
                 self._failing.add(task.url)
-            needed = DOWN_AFTER if self.served else SLOW_STRANGER_DOWN_AFTER if slow else math.inf
+            needed = DOWN_AFTER if self.served or slow else math.inf
             # A refused connection is no page's fault, so it never costs a page its last attempt.
             unreachable = self.served and error in ("connect", "dns")
             if len(self._failing) >= needed or (unreachable and task.attempts >= fetch.retries):
                 self.since = now
-        if self.since is None or now - self.since >= fetch.max_outage:
+        if self.since is None or now >= self.ends_at(fetch):
             return False
         gap = min(MAX_PROBE_GAP, max(0.5, (now - self.since) / 4))
-        self.next_probe = min(now + gap, self.since + fetch.max_outage)
+        self.next_probe = min(now + gap, self.ends_at(fetch))
         return True
+
+    def ends_at(self, fetch: Fetch) -> float:
+        """When the site will have been waited for long enough."""
+        patience = fetch.max_outage if self.served else min(fetch.max_outage, STRANGERS_PATIENCE)
+        return math.inf if self.since is None else self.since + patience
 
     def verdict(self, fetch: Fetch, now: float) -> Verdict | None:
         """What becomes of the waiting URLs, once the site has been down for too long."""
-        if self.since is not None and now - self.since >= fetch.max_outage:
+        if now >= self.ends_at(fetch):
             return self._last
         return None

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-SegmentKind = Literal["jsonl", "warc"]
+SegmentKind = Literal["jsonl", "warc", "changes"]
 
 
 def run_folder(job: str, number: int) -> PurePath:
@@ -46,6 +46,7 @@ class Counts(msgspec.Struct):
     statuses: dict[str, int] = {}
     skipped: dict[str, int] = {}
     changes: dict[str, int] = {}
+    links: dict[str, int] = {}
     bytes: int = 0
 
 

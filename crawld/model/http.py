@@ -28,6 +28,7 @@ class Request(msgspec.Struct, frozen=True):
     max_size: int
     proxy: str | None = None
     method: str = "GET"
+    body: bytes = b""
 
     def __repr__(self) -> str:
         return f"{self.method} {self.url}"  # the rest holds credentials

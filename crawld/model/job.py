@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from crawld import __version__
 from crawld.model import values as v
 from crawld.model.binder import Section
+from crawld.model.schedule import Schedule
+from crawld.model.url import authority_of
 
-Content = Literal["text", "html", "none"]
-Output = Literal["jsonl", "warc"]
+Content = Literal["text", "markdown", "html", "none"]
+Output = Literal["jsonl", "warc", "changes", "links"]
 
 HIDDEN = "[hidden]"
 # Any other header that a job sets is treated as a credential.
@@ -71,6 +73,22 @@ class Fetch(Section, frozen=True):
         }
 
 
+class Extract(Section, frozen=True):
+    main: v.Selector | None = None
+    drop: tuple[v.Selector, ...] = ()
+    fields: dict[v.Text, v.Field] = msgspec.field(default_factory=dict)
+
+
+class Changes(Section, frozen=True):
+    max_removed: v.Share = 0.2
+
+
+class LinkRules(Section, frozen=True):
+    external: bool = False
+    fragments: bool = True
+    ignore: tuple[v.Pattern, ...] = ()
+
+
 class Job(Section, frozen=True):
     name: v.Name = ""
     seeds: tuple[v.Url, ...] = ()
@@ -81,12 +99,22 @@ class Job(Section, frozen=True):
     fetch: Fetch = Fetch()
     outputs: tuple[Output, ...] = ("jsonl",)
     content: Content = "text"
+    extract: Extract = Extract()
+    changes: Changes = Changes()
+    links: LinkRules = LinkRules()
+    schedule: Schedule | None = None
+    notify: v.Webhook | None = None
+    keep_runs: Annotated[int, v.counts(1)] | None = None
     priority: v.Weight = 1.0
 
     @property
     def reads_robots(self) -> bool:
         """robots.txt is read for its rules, and also for the sitemaps that it lists."""
         return self.politeness.robots or self.sitemaps is True
+
+    @property
+    def notify_site(self) -> str:
+        return authority_of((self.notify or "//").partition("?")[0])
 
     def edited(self, new: "Job") -> "Job":
         """This job with the parts of `new` that apply at once to a run under way."""
@@ -102,4 +130,6 @@ class Job(Section, frozen=True):
                     group[name] = HIDDEN
         if self.fetch.proxy and "@" in self.fetch.proxy:
             fetch["proxy"] = v.split_proxy(self.fetch.proxy)[0].replace("://", f"://{HIDDEN}@")
+        if self.notify:
+            data["notify"] = f"{self.notify.partition(':')[0]}://{self.notify_site}/{HIDDEN}"
         return data

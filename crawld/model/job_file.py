@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from crawld.model import url as urls
 from crawld.model.binder import Binder
-from crawld.model.job import Job
+from crawld.model.job import Changes, Job, LinkRules
 from crawld.model.settings import Settings
 from crawld.model.tree import Malformed, Node, read_documents
 from crawld.model.units import format_duration
@@ -64,6 +64,13 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
         binder.problem("seeds", "a job needs at least one URL, like seeds: [https://example.org/]")
     if not job.outputs and not binder.faulted("outputs"):
         binder.problem("outputs", "is empty, so nothing would be written; name at least one")
+    for key, default in (("changes", Changes()), ("links", LinkRules())):
+        if (
+            getattr(job, key) != default
+            and key not in job.outputs
+            and not binder.faulted("outputs")
+        ):
+            binder.problem(key, f'has no effect unless "{key}" is among the outputs; add it there')
     pool = settings.pools.fetcher.timeout
     if "fetch.timeout" in binder.lines and job.fetch.timeout > pool:
         limit = f"the fetcher pool's timeout of {format_duration(pool)}"
@@ -82,11 +89,13 @@ def secret_problems(job: Job, settings: Settings) -> Iterator[tuple[str, str]]:
     for name, value in job.fetch.headers.items():
         if uses and name.lower() == "host":
             readers.add(re.sub(r":[0-9]*$", "", value.lower()).strip("[]").rstrip("."))
-    for key, template in (uses | {"fetch.proxy": job.fetch.proxy or ""}).items():
+    own = {"fetch.proxy": proxy, "notify": {urls.host_of(f"http://{job.notify_site}")}}
+    uses |= {"fetch.proxy": job.fetch.proxy or "", "notify": job.notify or ""}
+    for key, template in uses.items():
         for name in SECRET.findall(template):
             if name not in settings.secrets:
                 yield key, f'there is no secret "{name}"; add it under "secrets" in the settings'
                 continue
-            hosts = proxy if key == "fetch.proxy" else readers
+            hosts = own.get(key, readers)
             if strangers := sorted(h for h in hosts if not settings.secrets[name].covers(h)):
                 yield key, f'secret "{name}" is not bound to {strangers[0]}; see its "hosts"'

@@ -1,11 +1,17 @@
 """What is asked of a parser child, and what it answers."""
 
-from typing import Literal
+import zlib
+from typing import Literal, TypeVar
 
 import msgspec
 
+from crawld.model.memory import Span
 from crawld.model.robots import Robots
 
+T = TypeVar("T")
+
+MAX_PAGE = 10_000_000  # lexbor needs about 25 times a page's size
+PDF_TYPE = "application/pdf"
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 VAGUE_TYPES = (None, "unknown/unknown", "application/unknown")
 
@@ -17,16 +23,30 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     assets: bool = False
     drop_params: tuple[str, ...] = ()
     agent: str = "crawld"  # the product token that robots rules are addressed to
+    main: str | None = None
+    drop: tuple[str, ...] = ()
+    fields: dict[str, str] = {}
+    feed: bool = False  # changes are looked for, so the main content is what counts
+    refs: bool = False  # links are reported on
 
 
 class Document(msgspec.Struct, frozen=True, array_like=True):
-    kind: Literal["page", "robots", "sitemap"]
+    kind: Literal["page", "robots", "sitemap", "recall"]  # recall: `data` is a memo
     url: str
     content_type: str
     data: bytes
     path: str | None  # where a large body is, in place of `data`
     options: Options
     cut: bool = False
+    remember: bool = False  # a memo is wanted
+    span: Span | None = None  # of a recalled page's content, in `path`
+
+
+class Refs(msgspec.Struct, array_like=True):
+    """What the link report needs of a page."""
+
+    edges: list[tuple[str, str, str]] = []  # URL, fragment and text
+    anchors: list[str] | None = None  # None if they are not all known
 
 
 class Parsed(msgspec.Struct, array_like=True):
@@ -44,8 +64,24 @@ class Parsed(msgspec.Struct, array_like=True):
     sitemaps: list[str] = []
     skipped: dict[str, int] = {}
     robots: Robots | None = None
+    fields: dict[str, str | None] = {}
+    readable: bool = False  # it is a page with text, whatever `content` was asked for
+    fingerprint: str | None = None  # None where only the body's digest tells a change
+    refs: bytes = b""  # packed
+    memo: bytes = b""  # all this but the content, packed
+    lost: bool = False  # a recalled page's content is no longer where it was
+
+
+def pack(value: Parsed | Refs) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(value), 1)
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(zlib.decompress(data), type=kind)
 
 
 def has_content(media_type: str | None) -> bool:
     """Whether a parser could make anything of a page of this type."""
-    return media_type in (*HTML_TYPES, *VAGUE_TYPES) or str(media_type).startswith("text/")
+    return media_type in (*HTML_TYPES, *VAGUE_TYPES, PDF_TYPE) or str(media_type).startswith(
+        "text/"
+    )

@@ -39,6 +39,7 @@ class Step(msgspec.Struct, frozen=True):
     redirect: str | None = None
     chain: Chain = Chain()
     robots: Robots | None = None  # what a robots.txt row learnt
+    forget: bool = False  # what was known of the page is of no use
 
     @property
     def succeeded(self) -> bool:
@@ -47,22 +48,30 @@ class Step(msgspec.Struct, frozen=True):
 
 class _Held(msgspec.Struct):
     status: int
+    redirect: str
 
 
 def next_step(result: Result) -> Step:
     answer, task = result.answer, result.task
     if task.held:
-        status = msgspec.json.decode(task.held, type=_Held).status
-        return Step("done", task.attempts, "fetched", status)
+        held = msgspec.json.decode(task.held, type=_Held)
+        return Step("done", task.attempts, "fetched", held.status, redirect=held.redirect)
     if isinstance(answer, Verdict):
         step = Step("done", task.attempts, answer.outcome, None, answer.error, answer.detail)
     elif isinstance(answer, Failure):
         step = _after_failure(result, answer)
     else:
         step = _after(result, answer)
+    if task.method == "HEAD" and not isinstance(answer, Verdict) and _deserves_get(step):
+        return Step("retry", task.attempts, wait=step.wait, host_wait=step.host_wait)
     if task.kind is Kind.ROBOTS and step.action == "done" and step.outcome != "expired":
         return msgspec.structs.replace(step, robots=_robots_from(result, step))
     return step
+
+
+def _deserves_get(step: Step) -> bool:
+    """Many servers get HEAD wrong, so only GET can show that a link is broken."""
+    return step.outcome == "failed" or (step.status or 0) >= 400
 
 
 def is_transient(status: int) -> bool:
@@ -74,7 +83,9 @@ def wants_parsing(result: Result) -> bool:
     response = result.answer
     if not isinstance(response, Response):
         return False
-    if 200 <= response.status < 300:
+    if result.task.kind is Kind.CHECK:
+        return result.task.is_css and response.status == 200
+    if 200 <= response.status < 300 or result.recalled:
         return True
     return result.task.kind.has_record and response.status >= 400 and not _may_retry(result)
 
@@ -142,6 +153,10 @@ def _after_failure(result: Result, failure: Failure) -> Step:
 def _after(result: Result, response: Response) -> Step:
     task, job, status = result.task, result.run.job, response.status
     attempts = task.attempts + 1
+    if known := result.recalled:
+        if result.parsed and (result.parsed.lost or result.parsed.error):
+            return Step("retry", task.attempts, forget=True)
+        return Step("done", attempts, "fetched", known.status)
     if status in REDIRECTS and (target := _location(response, task.url, job)):
         return _after_redirect(result, response, target)
     detail = result.parsed.error if result.parsed else None

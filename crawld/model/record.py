@@ -10,6 +10,8 @@ from crawld.model.policy import Step
 from crawld.model.units import format_time
 from crawld.model.work import Outcome, Result
 
+AFTER_CONTENT = b"}\n"  # the content is always the last field
+
 _encode = msgspec.json.Encoder().encode
 
 
@@ -42,12 +44,17 @@ def url_id(url: str) -> str:
     return hashlib.sha256(url.encode()).hexdigest()
 
 
-def record_line(result: Result, step: Step, now: float) -> bytes:
+def record_line(result: Result, step: Step, now: float, change: str | None = None) -> bytes:
     """`now` dates a failure, which has no response to take the time from."""
     task, job = result.task, result.run.job
     response = result.answer if isinstance(result.answer, Response) else None
     parsed = result.parsed or Parsed()
     tried_at = response.fetched_at if response else now if step.outcome == "failed" else None
+    facts: tuple[str | None, int | None, str | None] = (None, None, None)
+    if known := result.recalled:
+        facts = (known.media_type, known.size, known.digest)
+    elif response:
+        facts = (response.media_type, response.body.size, response.digest)
     record = Record(
         job=job.name,
         run=result.run.number,
@@ -60,18 +67,37 @@ def record_line(result: Result, step: Step, now: float) -> bytes:
         depth=task.depth,
         referrer=task.referrer,
         redirect=step.redirect,
-        content_type=response.media_type if response else None,
-        size=response.body.size if response else None,
-        digest=response.digest if response else None,
+        content_type=facts[0],
+        size=facts[1],
+        digest=facts[2],
         truncated=bool(response and response.truncated) or parsed.partial,
-        change=None,
+        change=change,
         title=parsed.title,
         description=parsed.description,
         language=parsed.language,
         canonical=parsed.canonical,
         noindex=parsed.noindex,
-        fields={},
+        fields=parsed.fields,
     )
-    if job.content == "none":
-        return _encode(record) + b"\n"
-    return b'%b,"%b":%b}\n' % (_encode(record)[:-1], job.content.encode(), parsed.content)
+    return _with_content(_encode(record), job.content, parsed)
+
+
+def change_line(result: Result, change: str) -> bytes:
+    """A line of `changes.jsonl` for a page that was added or changed."""
+    url, parsed = result.task.url, result.parsed
+    assert parsed
+    line = {"change": change, "url": url, "id": url_id(url)} | {
+        name: getattr(parsed, name)
+        for name in ("title", "description", "language", "canonical", "fields")
+    }
+    return _with_content(_encode(line), result.run.job.content, parsed)
+
+
+def removal_line(url: str) -> bytes:
+    return _encode({"change": "removed", "url": url, "id": url_id(url)}) + b"\n"
+
+
+def _with_content(line: bytes, name: str, parsed: Parsed) -> bytes:
+    if name == "none":
+        return line + b"\n"
+    return b'%b,"%b":%b%b' % (line[:-1], name.encode(), parsed.content, AFTER_CONTENT)

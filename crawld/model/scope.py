@@ -32,6 +32,14 @@ class Scope:
         """The rule that keeps a link out, if one does."""
         if not self._covers(url):
             return "scope"
+        return self.filtered(url)
+
+    def on_site(self, url: str) -> bool:
+        """Whether `url` is on a root's site, in scope or not."""
+        return self._mode == "any" or bool(self._roots.get(self._site(url)))
+
+    def filtered(self, url: str) -> str | None:
+        """The pattern rule that keeps a link out, if one does."""
         if self.excluded_by(url):
             return "exclude"
         if self._include and not any(search(url) for search in self._include.values()):

@@ -19,6 +19,10 @@ class JobStatus(msgspec.Struct, frozen=True):
     skipped: dict[str, int]
     bytes: int
     output: str
+    changes: dict[str, int] = {}
+    links: dict[str, int] = {}
+    removals_held: int = 0
+    next_run_at: str | None = None
     problem: str | None = None  # what keeps this node from working on it
 
     @property

@@ -64,7 +64,7 @@ def _text(text: str) -> str:
     if not text:
         raise ValueError("is empty; give a value, or remove the key")
     if "${secret:" in text:
-        raise ValueError("secrets do not work here; use them in auth, headers or proxy")
+        raise ValueError("secrets do not work here; use them in auth, headers, proxy or notify")
     return _line(text)
 
 
@@ -193,6 +193,51 @@ def _host_pattern(text: str) -> str:
     return wildcard + urls.host_of(url)
 
 
+def _selector(text: str) -> str:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+    try:
+        LexborHTMLParser("").css(_text(text))
+    except SelectolaxError:
+        fix = "write it like main, div.note or meta[name=author]"
+        raise ValueError(f"{quoted(text)} is not a CSS selector; {fix}") from None
+    return text
+
+
+def split_field(field: str) -> tuple[str, str | None]:
+    """A field's selector, and the attribute that it ends in, if any."""
+    match = re.fullmatch(r"(.+?)\s*@([\w:.-]+)", field)
+    return (match[1], match[2].lower()) if match else (field, None)
+
+
+def _field(text: str) -> str:
+    _selector(split_field(text)[0])
+    return text
+
+
+def _share(text: str) -> float:
+    match = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]+)?) ?%|(0(?:\.[0-9]+)?)", text)
+    share = (float(match[1]) / 100 if match[1] else float(match[2])) if match else 2
+    if share > 1:
+        raise ValueError(f"{quoted(text)} is not a share from 0% to 100%; write it like 20%")
+    return share
+
+
+def _webhook(text: str) -> str:
+    """Its path is often a credential, so it is never quoted back."""
+    match = re.match(r"https?://[^/?#$@]+(?=[/?]|$)", _template(text), re.I)
+    origin = match[0] if match else ""
+    try:
+        return urls.origin_of(parse_url(origin)) + text[len(origin) :]
+    except ValueError:
+        rule = "a secret may stand only in its path or query"
+        raise ValueError(f"is not a URL like https://example.org/hook; {rule}") from None
+
+
+Selector = Annotated[str, Scalar(_selector)]
+Field = Annotated[str, Scalar(_field)]
+Share = Annotated[float, Scalar(_share, _NUMERIC)]
+Webhook = Annotated[str, Scalar(_webhook)]
 Duration = Annotated[float, durations(0)]
 Timeout = Annotated[float, durations(0.001)]
 Size = Annotated[int, Scalar(_within(parse_size, 1), _NUMERIC)]

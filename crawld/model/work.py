@@ -7,6 +7,7 @@ import msgspec
 
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
+from crawld.model.memory import Known, Past
 from crawld.model.parsing import Parsed
 from crawld.model.robots import Robots
 
@@ -22,9 +23,10 @@ class Kind(enum.IntEnum):
     SEED = 2  # or where a seed redirected to
     PAGE = 3
     ASSET = 4  # outside the scope, but part of a page within it
+    CHECK = 5  # outside the scope, and asked for only to see whether a link works
 
     def __init__(self, number: int) -> None:
-        self.has_record = number >= 2
+        self.has_record = 2 <= number <= 4
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -34,6 +36,9 @@ class Run(msgspec.Struct, frozen=True):
     edition: int  # rises each time `job` is edited
     stopping: bool = False
     paused: bool = False
+    full: bool = False  # what earlier runs learnt is ignored
+    signature: str = ""  # see `crawld.model.changes`
+    bounds: str = ""
 
 
 class LaneRef(msgspec.Struct, frozen=True):
@@ -92,6 +97,16 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     serves: int | None = None  # the lane whose robots.txt this is
     held: bytes | None = None  # a redirect's record, free to be published now
     unwanted: bool = False  # an edit has put it out of scope
+    past: Past | None = None
+
+    @property
+    def method(self) -> str:
+        """A link is checked with HEAD first, unless it is a style sheet, which has links too."""
+        return "HEAD" if self.kind is Kind.CHECK and not self.turn and not self.is_css else "GET"
+
+    @property
+    def is_css(self) -> bool:
+        return self.url.partition("?")[0].endswith(".css")
 
 
 class Claim(msgspec.Struct, frozen=True):
@@ -137,6 +152,14 @@ class Result(msgspec.Struct):
 
     def __str__(self) -> str:
         return self.task.url
+
+    @property
+    def recalled(self) -> Known | None:
+        """What was known of the page, if the server says that it still holds."""
+        past, answer = self.task.past, self.answer
+        return (
+            past.known if past and isinstance(answer, Response) and answer.status == 304 else None
+        )
 
     @property
     def weight(self) -> int:

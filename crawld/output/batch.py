@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from crawld.model.files import Appended, Segment
 from crawld.model.http import Response
-from crawld.model.work import Run
+from crawld.model.memory import Capture
+from crawld.model.work import Result, Run
 from crawld.output.segment import Appender
 from crawld.output.warc import WarcWriter
 
@@ -16,20 +17,22 @@ def append_records(root: Path, segment: Segment, lines: Sequence[bytes]) -> Appe
     with Appender(root, segment) as file:
         for line in lines:
             file.write(line)
-    return Appended(
-        segment, replace(segment, length=file.length, records=file.records + len(lines))
-    )
+    records = file.records + len(lines)
+    return Appended(segment, replace(segment, length=file.length, records=records))
 
 
 def append_captures(
-    root: Path,
-    segment: Segment,
-    run: Run,
-    captures: Sequence[tuple[str, Response]],
-    beat: Callable[[], None],
-) -> Appended:
+    root: Path, segment: Segment, run: Run, results: Sequence[Result], beat: Callable[[], None]
+) -> tuple[Appended, list[Capture]]:
+    """Also returns, for each result, the record that holds its payload."""
+    index, captures = [], []
     with Appender(root, segment) as file:
         writer = WarcWriter(file, run, beat)
-        index = "".join(f"{writer.capture(url, response)}\n" for url, response in captures)
+        for result in results:
+            assert isinstance(result.answer, Response)
+            original = result.recalled.capture if result.recalled else None
+            line, capture = writer.capture(result.task.url, result.answer, original)
+            index.append(f"{line}\n")
+            captures.append(capture)
     after = replace(segment, length=file.length, records=file.records)
-    return Appended(segment, after, index.encode())
+    return Appended(segment, after, "".join(index).encode()), captures

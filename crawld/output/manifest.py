@@ -1,5 +1,6 @@
 """The last things that a run writes: its manifest, and the job's `latest` link."""
 
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,14 @@ def publish(root: Path, manifest: Manifest) -> None:
     files.write_whole(folder / MANIFEST, [text])
     if manifest.state == "finished":
         files.point(folder.parent / "latest", folder.name)
+
+
+def delete_run(root: Path, job: str, number: int) -> None:
+    """The manifest goes first, so that what is left at any moment is not taken for a whole run."""
+    folder = root / run_folder(job, number)
+    (folder / MANIFEST).unlink(missing_ok=True)
+    if folder.exists():
+        shutil.rmtree(folder)
 
 
 def last_number(root: Path, job: str) -> int:

@@ -15,6 +15,7 @@ from isal import isal_zlib
 from crawld import __version__
 from crawld.model.http import Response
 from crawld.model.job import HARMLESS_HEADERS, HIDDEN
+from crawld.model.memory import Capture
 from crawld.model.units import format_time
 from crawld.model.work import Run
 from crawld.output.cdxj import surt
@@ -32,12 +33,18 @@ class WarcWriter:
     def __init__(self, file: Appender, run: Run, beat: Callable[[], None]) -> None:
         self._file = file
         self._name = PurePath(file.segment.path).name
+        self._run = run.number
         self._beat = beat
         if not file.length:
             self._warcinfo(run)
 
-    def capture(self, url: str, response: Response) -> str:
-        """Write a response and its request, and return the response's line of the index."""
+    def capture(
+        self, url: str, response: Response, original: Capture | None = None
+    ) -> tuple[str, Capture]:
+        """Write a response and its request. With an `original`, the response is a revisit of it.
+
+        Returns the response's line of the index, and the record that has the payload.
+        """
         head = _stored_head(response.head)
         block, payload = hashlib.sha1(head), hashlib.sha1()
         for chunk in self._chunks(response):
@@ -58,11 +65,21 @@ class WarcWriter:
             "WARC-Truncated": "length" if response.payload_cut else None,
             "Content-Type": "application/http; msgtype=response",
         }
+        if original:
+            digest = original.digest
+            fields |= {
+                "WARC-Type": "revisit",
+                "WARC-Payload-Digest": digest,
+                "WARC-Profile": "http://netpreserve.org/warc/1.1/revisits/server-not-modified",
+                "WARC-Refers-To": original.id,
+                "WARC-Refers-To-Target-URI": url,
+                "WARC-Refers-To-Date": original.date,
+            }
         size = len(head) + response.payload.size
         self._member(fields, size, itertools.chain([head], self._chunks(response)))
         entry = {
             "url": url,
-            "mime": response.media_type or "unk",
+            "mime": "warc/revisit" if original else response.media_type or "unk",
             "status": str(response.status),
             "digest": digest,
             "length": str(self._file.length - offset),
@@ -76,7 +93,9 @@ class WarcWriter:
         }
         self._small("request", request, _without_credentials(response.request_head))
         stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(round(response.fetched_at, 3)))
-        return f"{surt(url)} {stamp} {msgspec.json.encode(entry).decode()}"
+        line = f"{surt(url)} {stamp} {msgspec.json.encode(entry).decode()}"
+        date, path = format_time(response.fetched_at), self._file.segment.path
+        return line, original or Capture(path, self._run, record_id, date, digest)
 
     def _warcinfo(self, run: Run) -> None:
         about = {

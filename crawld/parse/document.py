@@ -1,19 +1,29 @@
 """Picks the parser for a document."""
 
 import re
+import zlib
 
 import msgspec
 
 from crawld.model import robots, sitemaps
 from crawld.model.http import media_type_of
-from crawld.model.parsing import HTML_TYPES, VAGUE_TYPES, Document, Parsed
+from crawld.model.parsing import (
+    HTML_TYPES,
+    MAX_PAGE,
+    PDF_TYPE,
+    VAGUE_TYPES,
+    Document,
+    Parsed,
+    pack,
+    unpack,
+)
 from crawld.parse import charset
+from crawld.parse.content import fingerprint
 from crawld.parse.css import css_references
 from crawld.parse.html import parse_html
 from crawld.parse.links import Links
+from crawld.parse.refs import plain_refs
 from crawld.parse.robots import parse_robots
-
-MAX_PAGE = 10_000_000  # lexbor needs about 25 times a page's size
 
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|(?:html|head|body|title|meta|script|style|"
@@ -21,7 +31,7 @@ _LOOKS_LIKE_HTML = re.compile(
     re.I,
 )
 # How the common binary formats start; a server that calls one of them HTML is wrong.
-_BINARY = (b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"%PDF-", b"PK\x03\x04", b"\x1f\x8b")
+_BINARY = (b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"PK\x03\x04", b"\x1f\x8b")
 
 
 def parse(document: Document) -> Parsed:
@@ -29,11 +39,33 @@ def parse(document: Document) -> Parsed:
         data, cut = _read(document, robots.MAX_SIZE)
         found = parse_robots(data, document.url, document.options.agent, cut or document.cut)
         return Parsed(robots=found)
+    if document.kind == "recall":
+        return _recall(document)
     if document.kind == "sitemap":
         from crawld.parse.sitemap import parse_sitemap  # lxml is slow to load
 
         return parse_sitemap(_read(document, sitemaps.MAX_SIZE)[0], document.url, document.options)
-    return _page(document)
+    parsed = _page(document)
+    if document.options.content in ("text", "markdown") and not parsed.fingerprint:
+        parsed.fingerprint = fingerprint(parsed, parsed.content) if parsed.readable else None
+    if document.remember:
+        parsed.memo = pack(msgspec.structs.replace(parsed, content=b"null"))
+    return parsed
+
+
+def _recall(document: Document) -> Parsed:
+    """A page as it was last time, with its content read back from that run's record."""
+    parsed = unpack(document.data, Parsed) if document.data else Parsed()
+    if document.path and (span := document.span):
+        try:
+            with open(document.path, "rb") as file:
+                file.seek(span.offset)
+                parsed.content = file.read(span.length)
+        except OSError:
+            return Parsed(lost=True)
+        if zlib.crc32(parsed.content) != span.crc:
+            return Parsed(lost=True)
+    return parsed
 
 
 def _page(document: Document) -> Parsed:
@@ -42,7 +74,12 @@ def _page(document: Document) -> Parsed:
     if media_type in VAGUE_TYPES and _LOOKS_LIKE_HTML.match(data):
         media_type = "text/html"
     parsed = Parsed()
-    if data.startswith(_BINARY) or media_type is None:
+    if media_type == PDF_TYPE or data.startswith(b"%PDF-"):
+        if options.content in ("text", "markdown") or options.feed:
+            from crawld.parse.pdf import parse_pdf  # PDFium is slow to load
+
+            return parse_pdf(document)
+    elif data.startswith(_BINARY) or media_type is None:
         pass
     elif media_type in HTML_TYPES:
         parsed = parse_html(data, document)
@@ -51,9 +88,12 @@ def _page(document: Document) -> Parsed:
             links = Links(document.url, options.drop_params)
             text = charset.decode(data, charset.of_text(data, document.content_type))
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
-    elif media_type.startswith("text/") and options.content == "text":
-        text = charset.decode(data, charset.of_text(data, document.content_type))
-        parsed.content = msgspec.json.encode(text)
+            parsed.refs = plain_refs(parsed.assets, options)
+    elif media_type.startswith("text/"):
+        parsed.readable = True
+        if options.content in ("text", "markdown"):
+            text = charset.decode(data, charset.of_text(data, document.content_type))
+            parsed.content = msgspec.json.encode(text)
     parsed.partial = partial
     return parsed
 

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-import msgspec
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawld.model import url as urls
-from crawld.model.parsing import Document, Parsed
+from crawld.model.parsing import MAX_PAGE, Document, Options, Parsed
 from crawld.model.robots import directives
 from crawld.parse import charset
+from crawld.parse.content import read_content
 from crawld.parse.css import css_references
 from crawld.parse.links import Links
+from crawld.parse.refs import page_refs
 from crawld.parse.skim import skim
-from crawld.parse.text import text_of
 
 MAX_FIELD = 10_000  # characters of a title or description
 
@@ -30,11 +30,12 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     options = document.options
     encoding = charset.of_html(data, document.content_type)
     source = charset.decode(data, encoding)
-    skimmed = None if options.assets or options.content == "text" else skim(source)
+    skimmed = None if _needs_tree(options) else skim(source)
     references, markup = skimmed or ([], source)
     tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
-    links = Links(_base(tree, document.url), options.drop_params, encoding)
-    parsed = Parsed(title=_title(tree), language=_language(tree))
+    base = _base(tree, document.url)
+    links = Links(base, options.drop_params, encoding)
+    parsed = Parsed(title=_title(tree), language=_language(tree), readable=True)
 
     references += [a.attrs.get("href") or "" for a in tree.css("a[href]")]
     for tag, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
@@ -49,11 +50,16 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         parsed.assets = links.resolve(r for r in _assets(tree) if r and not r.startswith("data:"))
     parsed.skipped = links.skipped
 
-    if options.content == "html":
-        parsed.content = msgspec.json.encode(source)
-    elif options.content == "text":
-        parsed.content = msgspec.json.encode(text_of(tree.body) if tree.body else "")
+    if options.refs:
+        whole = not document.cut and len(data) < MAX_PAGE
+        parsed.refs = page_refs(tree, Links(base, options.drop_params, encoding), parsed, whole)
+    read_content(tree, source, base, options, parsed)
     return parsed
+
+
+def _needs_tree(options: Options) -> bool:
+    chosen = options.main or options.drop or options.fields or options.feed
+    return bool(chosen) or options.assets or options.content in ("text", "markdown")
 
 
 def _base(tree: LexborHTMLParser, url: str) -> str:

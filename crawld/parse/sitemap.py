@@ -14,6 +14,7 @@ from crawld.model import sitemaps
 from crawld.model.parsing import Options, Parsed
 from crawld.parse import charset
 from crawld.parse.links import Links
+from crawld.parse.refs import plain_refs
 
 _MAX_LAYERS = 2  # of gzip, inside whatever Content-Encoding has undone
 _ROOT = re.compile(
@@ -42,8 +43,10 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
     else:
         found.pages = _URL_LINE.findall(data.decode(errors="replace").replace("\r", "\n"))
     links = Links(url, options.drop_params)
+    pages = links.resolve(found.pages, sitemaps.MAX_URLS)
     return Parsed(
-        links=links.resolve(found.pages, sitemaps.MAX_URLS),
+        links=pages,
+        refs=plain_refs(pages, options),
         sitemaps=links.resolve(found.sitemaps, sitemaps.MAX_URLS),
         skipped=links.skipped,
     )

@@ -14,7 +14,9 @@ _BLOCKS = (
 _MARKS: dict[str | None, str] = {
     **dict.fromkeys(_UNSEEN.split(), ""),
     **dict.fromkeys(_BLOCKS.split(), _BREAK),
-    **{"td": " ", "th": " ", "pre": _PRE},
+    "td": " ",
+    "th": " ",
+    "pre": _PRE,
 }
 
 

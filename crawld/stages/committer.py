@@ -9,12 +9,10 @@ import logging
 import time
 from collections.abc import Callable
 
-from crawld.model import policy
 from crawld.model.files import Appended
-from crawld.model.http import Response
-from crawld.model.record import record_line
-from crawld.model.work import Result, Verdict
+from crawld.model.work import Kind, Result, Verdict
 from crawld.runtime.queues import Queue
+from crawld.stages import entries
 from crawld.stages.feeder import Feeder
 from crawld.stages.node import Node
 from crawld.stages.segments import Segments
@@ -41,10 +39,11 @@ class Committer:
         self._unwritten: list[Result] = []  # of runs whose output failed, to be tried again
         self._retry_at = 0.0
         self._doubt = True
+        self._reviewing = False
 
     @property
     def quiet(self) -> bool:
-        return not self._batch and not len(self._queue)
+        return not (self._batch or len(self._queue) or self._reviewing)
 
     def review_soon(self) -> None:
         """There may be segments to seal."""
@@ -84,6 +83,7 @@ class Committer:
         doubted, self._doubt = self._doubt, False
         try:
             if doubted:
+                self._reviewing = True
                 if self.segments.review():
                     self.on_change()
                 self._drop_stale()
@@ -92,6 +92,8 @@ class Committer:
         except Exception:
             self._doubt = True
             raise
+        finally:
+            self._reviewing = False
 
     def _drop_stale(self) -> None:
         if not self._batch:
@@ -118,7 +120,9 @@ class Committer:
         for results in by_run.values():
             run, problem = results[0].run, None
             try:
-                self._write(results, settlements, appended)
+                settled, parts = entries.write(self.segments, results)
+                settlements += settled
+                appended += parts
             except OSError as error:
                 # One job's full disk or bad folder must not hold up the others.
                 problem = f"cannot write to {node.settings.output_dir}: {error.strerror}"
@@ -138,27 +142,8 @@ class Committer:
             self._unwritten += unwritten
             self._retry_at = time.monotonic() + RETRY_WRITES_EVERY
 
-    def _write(
-        self, results: list[Result], settlements: list[Settlement], appended: list[Appended]
-    ) -> None:
-        """Append one run's results to its segments, and only then add to the two lists."""
-        run, now = results[0].run, time.time()
-        jsonl, warc = ("jsonl" in run.job.outputs, "warc" in run.job.outputs)
-        settled, lines, captures = [], [], []
-        for result in results:
-            task, step, held = result.task, policy.next_step(result), None
-            if task.kind.has_record and step.action == "follow":
-                held = record_line(result, step, now)
-            elif task.kind.has_record and step.action == "done" and jsonl:
-                lines.append(task.held or record_line(result, step, now))
-            if warc and step.action != "retry" and isinstance(result.answer, Response):
-                captures.append((task.url, result.answer))
-            settled.append(Settlement(result, step, held))
-        appended += self.segments.append(run, lines, captures)
-        settlements += settled
-
     def _account(self, settlements: list[Settlement]) -> None:
-        for result, step, _ in settlements:
+        for result, step, *_ in settlements:
             task, job = result.task, result.run.job.name
             if step.action != "done":
                 continue
@@ -166,5 +151,7 @@ class Committer:
                 self._node.metrics.urls[job, step.outcome] += 1
                 if step.outcome == "failed" and not isinstance(result.answer, Verdict):
                     log.info("%s: %s failed: %s: %s", job, task.url, step.error, step.detail)
+            elif task.kind is Kind.CHECK:
+                continue  # the link report has it
             elif step.error or (step.status or 0) >= (500 if step.robots else 400):
                 log.warning("%s: cannot read %s: %s", job, task.url, step.detail or step.status)

@@ -25,7 +25,8 @@ from crawld.runtime.queues import Queue
 log = logging.getLogger(__name__)
 
 OFFER_TIME = 0.03  # seconds of the hub that one claim may take, whatever robots.txt holds
-SUSPECT_AFTER = 2  # crashes; suspects go one at a time, so that the next crash has one culprit
+SUSPECT_AFTER = 2  # crashes; suspects go one at a time, so that they stop sharing each other's
+ALONE_AFTER = 3  # and then with nothing else under way, so that a crash can only be its own
 
 
 class Dispatcher:
@@ -42,6 +43,7 @@ class Dispatcher:
         self.recent = Recent()
         self.free_fetchers: Callable[[], int] = lambda: 0
         self.on_hunger: Callable[[], None] = lambda: None
+        self.all_quiet: Callable[[], bool] = lambda: True  # the stages after the fetchers
         self.on_lapse: Callable[[], None] = lambda: None
         self.leased_until = math.inf
         self._frontier = frontier
@@ -52,6 +54,8 @@ class Dispatcher:
         self._flights: dict[Request, Flight] = {}
         self._deserted: set[Flight] = set()  # those that have lost waiters
         self._holds: set[str] = set()
+        self._alone: Waiter | None = None  # a suspect that waits for the pipeline to empty
+        self._trial = False  # and is now in it
         self._suspect: Waiter | None = None
 
     def run(self, beat: Callable[[], None]) -> None:
@@ -62,6 +66,9 @@ class Dispatcher:
             if (left := self.leased_until - time.monotonic()) <= 0 and self._frontier.hosts:
                 self.on_lapse()
             timeout = left if 0 < left < 1 else 1.0
+            if self._trial_under_way():
+                self.wake.wait(0.01)
+                continue
             while self.free_fetchers() > 0 and self.may_start(now := time.monotonic()):
                 if not (host := ready.pop(now)):
                     timeout = min(timeout, ready.next_time() - now)
@@ -83,9 +90,12 @@ class Dispatcher:
                 self._conclude(waiter, verdict)
             elif task.crashes >= SUSPECT_AFTER and not self._try_suspect(waiter):
                 self._frontier.put_back(waiter, until=now + 0.05)
+            elif task.crashes >= ALONE_AFTER:
+                self._alone = waiter
+                self.wake.set()
             else:
                 assert lane.crawl.request
-                request = lane.crawl.request(task.url, task.kind)
+                request = lane.crawl.request(task)
                 if not (shared and self._share(waiter, self.cookies.attach(task.run, request))):
                     host.waiting.add(request, waiter)
                     lane.waiting += 1
@@ -223,6 +233,28 @@ class Dispatcher:
     def _put_back(self, waiter: Waiter) -> None:
         self._black_box.leave(waiter.task.id)
         self._frontier.put_back(waiter)
+
+    def _trial_under_way(self) -> bool:
+        """Start a suspect that must go alone once it can, and say whether all else must wait."""
+        if not (self._alone or self._trial):
+            return False
+        now, empty = time.monotonic(), not self._flights and self.all_quiet()
+        self._trial &= not empty
+        if not self._alone or self._trial:
+            return self._trial
+        (task, lane), host = self._alone, self._alone.lane.host
+        usable = self._frontier.holds(lane) and lane.crawl.fetching and self.may_start(now)
+        if not usable or (empty and host.gate.ready_at() > now + 5):
+            self._frontier.put_back(self._alone, until=now + 1)
+            self._alone = None
+            return False
+        if empty and lane.crawl.request and (permit := host.gate.acquire(now)):
+            request = self.cookies.attach(task.run, lane.crawl.request(task))
+            flight = self._flights[request] = Flight(request, host, permit)
+            self._board(flight, self._alone)
+            self._fetch.put(flight)
+            self._alone, self._trial = None, True
+        return True
 
     def _try_suspect(self, waiter: Waiter) -> bool:
         if self._suspect:

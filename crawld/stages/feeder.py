@@ -4,7 +4,9 @@ It is the only greenlet that leases hosts and claims rows. A row that is not in 
 a claim is sent has therefore been committed or put back, and may be claimed.
 """
 
+import functools
 import math
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -178,7 +180,9 @@ class Feeder:
         for lane in limits:
             lane.more_at, lane.empty = math.inf, True  # news that comes meanwhile undoes this
         try:
-            claimed, jars = self._node.store.read(claims.claim, wants)
+            output = self._node.settings.output_dir
+            exists = functools.cache(lambda path: os.path.exists(output / path))
+            claimed, jars = self._node.store.read(claims.claim, wants, exists)
         except Exception:
             for lane in limits:
                 frontier.refresh(lane)

@@ -68,6 +68,8 @@ class Keeper:
         sweep = node.store.write(runs.sweep, node.name, node.only, working)
         if sweep.changed:
             self._feeder.survey_now()
+        if sweep.again:
+            self.wake.set()
         if sweep.sealing:
             self._committer.review_soon()
             self._publisher.wake.set()

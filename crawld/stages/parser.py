@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from crawld.model import policy
 from crawld.model.http import Failure, Response
+from crawld.model.job import Job
 from crawld.model.parsing import Document, Options, Parsed, has_content
 from crawld.model.robots import directives, product_token
 from crawld.model.work import Kind, Result, Task
@@ -22,24 +25,27 @@ _decode = msgspec.msgpack.Decoder(Parsed).decode
 
 
 class Parser:
-    def __init__(self, parse: Queue[Result], commit: Queue[Result | None], box: BlackBox) -> None:
+    def __init__(
+        self, parse: Queue[Result], commit: Queue[Result | None], box: BlackBox, output: Path
+    ) -> None:
         self.children = Children("crawld.parse")
         self.on_dropped: Callable[[Iterable[Task]], None] = lambda _: None
         self._parse = parse
         self._commit = commit
         self._black_box = box
+        self._output = output
 
     def accept(self, result: Result) -> None:
         """Send a result on: by way of a parser if it has a body worth reading."""
         if not policy.wants_parsing(result):
             self._pass_on(result)
-        elif result.task.kind.has_record and not has_content(_response(result).media_type):
+        elif not _needs_child(result):
             self.finish(result, Parsed())
         else:
             self._parse.put(result)
 
     def handle(self, result: Result) -> Parsed:
-        return _decode(self.children.ask(_encode(document_for(result))))
+        return ask(self.children, result, self._output)
 
     def finish(self, result: Result, outcome: Parsed | BaseException) -> None:
         if isinstance(outcome, OSError):  # no child could be started
@@ -57,32 +63,57 @@ class Parser:
         self._commit.put(result)
 
 
-def document_for(result: Result) -> Document:
-    task, job, response = result.task, result.run.job, _response(result)
-    options = Options(
-        content=job.content if "jsonl" in job.outputs else "none",
-        assets=job.scope.assets,
+def ask(children: Children, result: Result, output: Path) -> Parsed:
+    """`output` is where earlier runs' records are."""
+    task, response, options = result.task, _response(result), _options(result.run.job)
+    if known := result.recalled:
+        span = known.content if known.content and known.content.length else None
+        path = str(output / span.path) if span else None
+        document = Document("recall", task.url, "", known.memo, path, options, span=span)
+    else:
+        kind: Any = {Kind.ROBOTS: "robots", Kind.SITEMAP: "sitemap"}.get(task.kind, "page")
+        body, remember = response.body, bool({"etag", "last-modified"} & response.headers.keys())
+        what = (task.url, response.content_type, body.data, body.path)
+        document = Document(kind, *what, options, response.truncated, remember)
+    return _decode(children.ask(_encode(document)))
+
+
+def _options(job: Job) -> Options:
+    feed, report = "changes" in job.outputs, "links" in job.outputs
+    return Options(
+        content=job.content if feed or "jsonl" in job.outputs else "none",
+        assets=job.scope.assets or report,
         drop_params=job.scope.drop_params,
         agent=product_token(job.fetch.user_agent),
+        main=job.extract.main,
+        drop=job.extract.drop,
+        fields=job.extract.fields,
+        feed=feed,
+        refs=report,
     )
-    return Document(
-        "robots"
-        if task.kind is Kind.ROBOTS
-        else "sitemap"
-        if task.kind is Kind.SITEMAP
-        else "page",
-        task.url,
-        response.content_type,
-        response.body.data,
-        response.body.path,
-        options,
-        response.truncated,
-    )
+
+
+def _needs_child(result: Result) -> bool:
+    known = result.recalled
+    if known:
+        return bool(known.memo)
+    return not result.task.kind.has_record or has_content(_response(result).media_type)
+
+
+def _feed_lacks_content(result: Result, parsed: Parsed) -> bool:
+    """Without records, a 304 cannot bring back content that the feed's readers do not have."""
+    past, job = result.task.past, result.run.job
+    behind = past is not None and past.fed != past.fingerprint
+    return behind and "jsonl" not in job.outputs and "changes" in job.outputs and parsed.readable
 
 
 def with_headers(parsed: Parsed, result: Result) -> Parsed:
     """Add what the response's headers say about the page."""
     headers = _response(result).headers
+    if known := result.recalled:  # a 304 need not repeat them
+        parsed.noindex, parsed.nofollow = known.noindex, known.nofollow
+        parsed.language = known.language
+        parsed.lost |= not parsed.noindex and _feed_lacks_content(result, parsed)
     if tags := headers.get("x-robots-tag"):
         noindex, nofollow = directives(tags, product_token(result.run.job.fetch.user_agent))
         parsed.noindex |= noindex

@@ -1,32 +1,29 @@
-"""The publisher: writes a sealed run's index and manifest, ends the run, and prunes older ones.
+"""The publisher: writes a sealed run's last files, ends the run, and clears away older ones.
 
 Every step may be repeated, so after a crash it simply starts over.
 """
 
 import logging
 from collections.abc import Callable
-from contextlib import closing
 
 import gevent
 from gevent.event import Event
 from msgspec.structs import replace
 
-from crawld.model.files import File, run_folder
-from crawld.output import files, manifest
-from crawld.output.cdxj import Sorter
+from crawld.output import manifest
 from crawld.runtime.thread import Thread
 from crawld.stages.node import Node
-from crawld.store import runs, segments
+from crawld.stages.summaries import FeedLost, Summaries
+from crawld.store import retention, runs, segments
 
 log = logging.getLogger(__name__)
-
-INDEX = "index.cdxj"
 
 
 class Publisher:
     def __init__(self, node: Node) -> None:
         self.wake = Event()
         self.on_ended: Callable[[], None] = lambda: None
+        self.tidy = False  # nothing is left to clear away
         self._node = node
         self._thread = Thread()
 
@@ -37,41 +34,49 @@ class Publisher:
             self.wake.clear()
             with node.store_trouble("publisher"):
                 if ended := node.store.write(runs.claim_ended, node.name, node.only):
-                    self._try(ended, beat)
-                elif node.store.write(runs.prune):
-                    gevent.sleep(0.01)
+                    self._publish(ended, beat)
+                elif node.store.write(retention.prune):
+                    gevent.sleep(0.001)
                 else:
+                    if not self.tidy:
+                        self._delete_expired(beat)
+                        self.tidy = True
                     self.wake.wait(10)
 
     def close(self) -> None:
         self._thread.close()
 
-    def _try(self, ended: runs.Ended, beat: Callable[[], None]) -> None:
+    def _publish(self, ended: runs.Ended, beat: Callable[[], None]) -> None:
         node, what = self._node, ended.manifest
-        topic = f"manifest of job {what.job}"
+        topic, summaries = f"manifest of job {what.job}", Summaries(node, ended, self._thread, beat)
         try:
-            self._publish(ended, beat)
+            what = replace(what, files=what.files + summaries.write())
+            self._thread.call(manifest.publish, node.settings.output_dir, what)
+        except FeedLost as lost:
+            log.error("%s was deleted before it was published; the run has failed", lost)
+            node.store.write(segments.mark_feed_lost, ended.run)
+            return
         except OSError as error:
             node.vitals.report(topic, f"cannot write {error.filename or ''}: {error.strerror}")
             gevent.sleep(1)
             return
         node.vitals.report(topic, None)
-        node.store.write(runs.mark_ended, ended.run)
+        self.tidy = False
+        node.store.write(runs.mark_ended, ended.run, what, summaries.open_problems)
         counts = ", ".join(f"{n} {outcome}" for outcome, n in what.counts.outcomes.items() if n)
         reason = f" ({what.reason})" if what.reason else ""
         log.info("%s: run %d %s%s: %s", what.job, what.run, what.state, reason, counts or "no URLs")
+        if held := what.counts.changes.get("held"):
+            log.warning("%s: %d removals are held back; see `crawld approve`", what.job, held)
         self.on_ended()
 
-    def _publish(self, ended: runs.Ended, beat: Callable[[], None]) -> None:
-        node, what, call = self._node, ended.manifest, self._thread.call
-        folder = node.settings.output_dir / run_folder(what.job, what.run)
-        call(files.make_folder, folder)
-        extras = []
-        if ended.indexed:
-            with closing(Sorter(node.settings.scratch_dir)) as sorter:
-                for lines in segments.index_lines(node.store, ended.run):
-                    beat()
-                    call(sorter.add, lines)
-                size, sha256 = call(files.write_whole, folder / INDEX, files.beating(sorter, beat))
-                extras.append(File(INDEX, size, sha256, sorter.count))
-        call(manifest.publish, node.settings.output_dir, replace(what, files=what.files + extras))
+    def _delete_expired(self, beat: Callable[[], None]) -> None:
+        node = self._node
+        for run, job, number in node.store.read(retention.expired):
+            beat()
+            try:
+                self._thread.call(manifest.delete_run, node.settings.output_dir, job, number)
+            except OSError as error:
+                log.warning("%s: cannot delete run %d: %s", job, number, error)
+            else:
+                node.store.write(retention.drop, run)

@@ -4,11 +4,12 @@ Only the committer calls this, so a segment is never sealed while it is being wr
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from crawld.model.files import Appended, Segment, SegmentKind
-from crawld.model.http import Response
-from crawld.model.work import Run
+from crawld.model.memory import Capture
+from crawld.model.work import Result, Run
 from crawld.output import batch
 from crawld.output.segment import SegmentLost, seal
 from crawld.runtime.thread import Thread
@@ -27,21 +28,19 @@ class Segments:
         self._thread = Thread()
         self._open: dict[tuple[int, SegmentKind], Segment] = {}
 
-    def append(
-        self, run: Run, lines: Sequence[bytes], captures: Sequence[tuple[str, Response]]
-    ) -> list[Appended]:
-        """Write and sync. None of it counts until the store has the new lengths."""
-        call, root, appended = self._thread.call, self._root, []
-        try:
-            if lines:
-                appended.append(call(batch.append_records, root, self._for(run, "jsonl"), lines))
-            if captures:
-                warc = self._for(run, "warc")
-                appended.append(call(batch.append_captures, root, warc, run, captures, self.beat))
-        except SegmentLost as lost:
-            self._give_up(lost)
-            raise Stale from None
-        return appended
+    def append_lines(self, run: Run, kind: SegmentKind, lines: Sequence[bytes]) -> Appended:
+        """Write and sync. None of it counts until the store has the new length."""
+        with self._losses():
+            return self._thread.call(batch.append_records, self._root, self._for(run, kind), lines)
+
+    def append_captures(
+        self, run: Run, results: Sequence[Result]
+    ) -> tuple[Appended, list[Capture]]:
+        with self._losses():
+            warc = self._for(run, "warc")
+            return self._thread.call(
+                batch.append_captures, self._root, warc, run, results, self.beat
+            )
 
     def committed(self, appended: Sequence[Appended]) -> bool:
         """Says whether a segment is now full."""
@@ -84,6 +83,14 @@ class Segments:
                 raise Stale
             self._open[run.id, kind] = new
         return self._open[run.id, kind]
+
+    @contextmanager
+    def _losses(self) -> Iterator[None]:
+        try:
+            yield
+        except SegmentLost as lost:
+            self._give_up(lost)
+            raise Stale from None
 
     def _give_up(self, lost: SegmentLost) -> None:
         log.error("%s; the run has failed", lost)

@@ -16,9 +16,10 @@ import msgspec
 from crawld.model import sitemaps
 from crawld.model.scope import Scope
 from crawld.model.url import host_of, origin_of
+from crawld.model.values import compile_pattern
 from crawld.model.work import Chain, Kind
 from crawld.store.database import Row, Tx
-from crawld.store.ledger import Ledger, job_of
+from crawld.store.ledger import Ledger, spec_of
 from crawld.store.migrations import State
 
 SEEN_BUDGET = 12_000_000  # bytes, over all runs
@@ -55,7 +56,7 @@ class Memory:
     """What is worth remembering of a run between transactions. All of it is in the store too."""
 
     def __init__(self, tx: Tx, run: int, edition: int) -> None:
-        job = job_of(tx, run, edition)
+        job = spec_of(tx, run, edition).job
         self.edition = edition
         self.scope = Scope(job.scope, job.seeds)
         self.moves = 0
@@ -111,6 +112,22 @@ class Admission:
             self._memory.size += len(url) + 120
         self._ledger.tally.skip(skipped)
         return links
+
+    def checks(self, urls: Iterable[str], referrer: str) -> list[Link]:
+        """Those of these URLs, which the run will not crawl, that its link report should try."""
+        seen, links = self._memory.seen, []
+        for url in urls:
+            if f"check {url}" not in seen and self.may_check(url):
+                seen[f"check {url}"] = 0
+                self._memory.size += len(url) + 120
+                links.append(Link(url, Kind.CHECK, 0, referrer))
+        return links
+
+    def may_check(self, url: str) -> bool:
+        rules = self._ledger.job.links
+        if self.scope.excluded_by(url) or any(compile_pattern(p).search(url) for p in rules.ignore):
+            return False
+        return rules.external or self.scope.on_site(url)
 
     def offer(self, links: Iterable[Link]) -> int:
         """Give each link a row unless it has one. Returns how many became pending."""
@@ -188,7 +205,7 @@ class Admission:
     def _state_for(self, link: Link) -> State | None:
         """Where a new URL starts, counting it against the limits. None if it gets no row."""
         limits, tally = self._limits, self._ledger.tally
-        if link.kind is Kind.ROBOTS:
+        if link.kind in (Kind.ROBOTS, Kind.CHECK):
             return State.PENDING
         if link.kind is Kind.SITEMAP:
             if link.depth > sitemaps.MAX_NESTING or tally.sitemaps >= sitemaps.MAX_FILES:

@@ -5,14 +5,14 @@ remembers which ones it has in hand.
 """
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from crawld.model.url import domain_of
 from crawld.model.work import Chain, Claim, Jar, Kind, LaneRef, Run, Task
-from crawld.store import robots
+from crawld.store import pages, robots
 from crawld.store.admission import Memory, key_of
 from crawld.store.database import Row, Tx
 from crawld.store.ledger import Ledger, Tally
@@ -34,8 +34,13 @@ class Want(NamedTuple):
     probe: bool = False  # the site is down
 
 
-def claim(tx: Tx, wants: Sequence[Want]) -> tuple[list[Claim], list[Jar]]:
-    """Lanes of one origin are claimed together: each gets the URLs that any of the others gets."""
+def claim(
+    tx: Tx, wants: Sequence[Want], exists: Callable[[str], bool] = lambda _: True
+) -> tuple[list[Claim], list[Jar]]:
+    """Lanes of one origin are claimed together: each gets the URLs that any of the others gets.
+
+    `exists` says whether a file of earlier output is still there.
+    """
     sql = "SELECT id, version, served, robots_asked, robots_until FROM lanes WHERE id IN ?"
     lanes = {row[0]: row[1:] for row in tx.rows(sql, [want.lane.id for want in wants])}
     claims, open_lanes = [], []
@@ -63,6 +68,8 @@ def claim(tx: Tx, wants: Sequence[Want]) -> tuple[list[Claim], list[Jar]]:
     for want, claimed in zip(wants, claims, strict=True):
         if want.run.edition and claimed.tasks:
             _mark_unwanted(tx, want.run, claimed.tasks)
+        if want.run.number > 1 and claimed.tasks and not want.run.stopping:
+            pages.with_past(tx, want.run, claimed.tasks, exists)
     return claims, _jars(tx, wants, claims)
 
 

@@ -7,22 +7,26 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crawld.model import url as urls
+from crawld.model.changes import is_gone
 from crawld.model.files import Appended
 from crawld.model.http import Response
 from crawld.model.policy import Step
 from crawld.model.units import printable
 from crawld.model.work import Kind, LaneRef, Result, Task
-from crawld.store import robots, segments
+from crawld.store import pages, robots, segments
 from crawld.store.admission import Admission, Link, Outlinks
 from crawld.store.database import Tx
 from crawld.store.ledger import Ledger
 from crawld.store.migrations import State
+from crawld.store.pages import Sighting
 
 
 class Settlement(NamedTuple):
     result: Result
     step: Step
     held: bytes | None = None  # the record, if it must wait for its chain to end
+    change: str | None = None
+    sighting: Sighting | None = None
 
 
 class Receipt(NamedTuple):
@@ -85,8 +89,9 @@ class _RunCommit:
 
     def settle(self, batch: list[Settlement]) -> None:
         self._update_rows(batch)
+        self._update_pages(batch)
         links: list[Link] = []
-        for result, step, _ in batch:
+        for result, step, *_ in batch:
             self._count(result, step)
             self._remember(result, step)
             if step.action == "follow" and self._follow(result.task, step):
@@ -96,9 +101,9 @@ class _RunCommit:
                 links += self._discovered(result, step)
         if self._ledger.state == "running":
             self._admission.offer(links)
-        if any(result.task.kind in (Kind.SEED, Kind.SITEMAP) for result, _, _ in batch):
+        if any(result.task.kind in (Kind.SEED, Kind.SITEMAP) for result, *_ in batch):
             self._free_sitemaps()
-        served = {result.task.lane for result, step, _ in batch if _served(result.task, step)}
+        served = {result.task.lane for result, step, *_ in batch if _served(result.task, step)}
         if served:
             self._tx.run("UPDATE lanes SET served = 1 WHERE id IN ? AND served = 0", list(served))
         limit, tally = self._job.limits.max_bytes, self._ledger.tally
@@ -107,7 +112,7 @@ class _RunCommit:
 
     def _update_rows(self, batch: list[Settlement]) -> None:
         alike: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-        for result, step, held in batch:
+        for result, step, held, *_ in batch:
             task = result.task
             if step.action == "retry":
                 state, due = State.PENDING, self._tx.after(step.wait)
@@ -118,13 +123,31 @@ class _RunCommit:
             else:
                 state, due = State.HELD if held else State.DONE, 0
             detail = step.detail and printable(step.detail[:300])
-            values = (step.attempts, step.outcome, step.status, step.error, detail, held)
-            alike[int(state), due, *values].append(task.id)
+            values = (step.attempts, step.outcome, step.status, step.error, detail)
+            alike[int(state), due, *values, step.redirect, held].append(task.id)
         sql = """UPDATE urls SET turn = turn + 1, crashes = 0, state = ?, not_before = ?,
-                     attempts = ?, outcome = ?, status = ?, error = ?, detail = ?, held = ?
+                     attempts = ?, outcome = ?, status = ?, error = ?, detail = ?, redirect = ?,
+                     held = ?
                  WHERE id IN ?"""
         for row, ids in alike.items():
             self._tx.run(sql, *row, ids)
+
+    def _update_pages(self, batch: list[Settlement]) -> None:
+        ledger, tally = self._ledger, self._ledger.tally
+        pages.remember(ledger, batch[0].result.run, [s.sighting for s in batch if s.sighting])
+        pages.forget(ledger, [s.result.task.url for s in batch if s.step.forget])
+        pages.mark_gone(ledger, [s.result.task.url for s in batch if is_gone(s.result, s.step)])
+        feed = "changes" in self._job.outputs
+        for result, _, _, change, sighting in batch:
+            if change and sighting and sighting.fed == feed:
+                tally.counts.changes[change] = tally.counts.changes.get(change, 0) + 1
+                tally.newly_fed += feed and not (result.task.past and result.task.past.fed)
+            capture = known.capture if (known := result.recalled) else None
+            if capture and capture.run not in tally.needs:
+                tally.needs.append(capture.run)
+        read = (s.result for s in batch if s.step.succeeded and s.step.action == "done")
+        refs = [(ledger.run, r.task.url, r.parsed.refs) for r in read if r.parsed and r.parsed.refs]
+        self._tx.insert("refs (run, url, refs)", refs)
 
     def _count(self, result: Result, step: Step) -> None:
         tally = self._ledger.tally
@@ -133,7 +156,7 @@ class _RunCommit:
             counts.bytes += len(result.answer.head) + result.answer.payload.size
         if step.action != "done":
             return
-        if result.parsed and result.parsed.skipped:
+        if result.parsed and result.parsed.skipped and result.task.kind is not Kind.CHECK:
             tally.skip(result.parsed.skipped)
         if result.task.kind.has_record:
             counts.outcomes[step.outcome] = counts.outcomes.get(step.outcome, 0) + 1
@@ -161,7 +184,9 @@ class _RunCommit:
         if self._ledger.state != "running":
             return False
         if rule := self._refusal(target, task.kind):
-            self._ledger.tally.skip({rule: 1})
+            self._ledger.tally.skip({rule: task.kind is not Kind.CHECK})
+            if "links" in self._job.outputs and task.kind.has_record and not urls.trap_in(target):
+                self._admission.offer(self._admission.checks([target], task.url))
             return False
         if task.kind is Kind.SEED:
             self._admission.move_root(task.url, target)
@@ -180,6 +205,8 @@ class _RunCommit:
         if kind is Kind.ROBOTS:
             return None
         scope = self._admission.scope
+        if kind is Kind.CHECK and not self._admission.may_check(url):
+            return "scope"
         if kind is Kind.PAGE:
             return urls.trap_in(url) or scope.refusal(url)
         return urls.trap_in(url) or (
@@ -204,13 +231,22 @@ class _RunCommit:
         if task.kind is Kind.SITEMAP:
             links += [Link(url, Kind.SITEMAP, depth + 1, task.url) for url in parsed.sitemaps]
             return links + wanted(parsed.links, 0, task.url, assets=False)
+        if task.kind is Kind.CHECK:
+            own = self._admission.scope.on_site(task.url)
+            return self._admission.checks(parsed.assets if own else [], task.url)
         followed = [] if task.kind is Kind.ASSET else parsed.links
         if parsed.nofollow and self._job.politeness.robots:
             self._ledger.tally.skip({"nofollow": len(followed)})
             followed = []
-        self._keep_links(task, Outlinks(followed, parsed.assets))
-        if parsed.assets:
-            links += wanted(parsed.assets, depth, task.url, assets=True)
+        assets = parsed.assets if self._job.scope.assets else []
+        self._keep_links(task, Outlinks(followed, assets))
+        if assets:
+            links += wanted(assets, depth, task.url, assets=True)
+        if "links" in self._job.outputs:
+            outside = filter(self._admission.scope.refusal, followed)
+            links += self._admission.checks(
+                [*outside, *([] if assets else parsed.assets)], task.url
+            )
         return links + wanted(followed, depth + 1, task.url, assets=False)
 
     def _keep_links(self, task: Task, links: Outlinks) -> None:

@@ -6,7 +6,7 @@ differently. Times are integer milliseconds on the database's clock.
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from crawld.runtime.thread import Thread
@@ -101,6 +101,15 @@ class Database:
 
     def write(self, work: Callable[Concatenate[Tx, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         return self._thread.call(self._transact, True, lambda tx: work(tx, *args, **kwargs))
+
+    def pages(self, sql: str, *params: Any, start: Any = 0) -> Iterator[list[Row]]:
+        """A long result, a short transaction at a time.
+
+        `sql` has a LIMIT, is ordered by its first column, and takes last the value to go on from.
+        """
+        while rows := self.read(Tx.rows, sql, *params, start):
+            start = rows[-1][0]
+            yield rows
 
     def close(self) -> None:
         self._thread.call(self._dialect.close)

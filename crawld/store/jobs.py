@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from crawld.model.job import Job
+from crawld.model.schedule import Schedule
 from crawld.model.url import cleaner
 from crawld.model.work import Kind
 from crawld.store.admission import Admission, Link
@@ -16,30 +17,71 @@ from crawld.store.ledger import Ledger, Tally
 class Submission(NamedTuple):
     job: Job
     last_on_disk: int = 0  # the highest run number in its output folder
+    now: bool = False  # start a run even if the job has a schedule
 
 
 class Accepted(NamedTuple):
     job: str
     run: int
-    action: Literal["started", "updated", "queued"]
+    action: Literal["started", "updated", "queued", "scheduled"]
 
 
 def submit(tx: Tx, submission: Submission) -> Accepted:
     job = submission.job
-    sql = """INSERT INTO jobs (name, spec, last_number) VALUES (?, ?, ?)
-             ON CONFLICT (name) DO UPDATE SET spec = excluded.spec, last_number = CASE
-                 WHEN jobs.last_number > excluded.last_number THEN jobs.last_number
-                 ELSE excluded.last_number END
-             RETURNING last_number"""
-    last = tx.value(sql, job.name, msgspec.json.encode(job), submission.last_on_disk)
+    sql = "INSERT INTO jobs (name, spec, removed) VALUES (?, ?, 1) ON CONFLICT DO NOTHING"
+    tx.run(sql, job.name, b"")
+    sql = "SELECT removed, last_number, schedule, due_at FROM jobs WHERE name = ? {lock}"
+    [(new, last, old_schedule, due_at)] = tx.rows(sql, job.name)
+    schedule = msgspec.json.encode(job.schedule) if job.schedule else None
+    if schedule != old_schedule:
+        due_at = _next_due(tx, job.schedule) if job.schedule else None
+    sql = """UPDATE jobs SET spec = ?, removed = 0, last_number = ?, schedule = ?, due_at = ?,
+                 keep_runs = ? WHERE name = ?"""
+    last = max(last, submission.last_on_disk)
+    tx.run(sql, msgspec.json.encode(job), last, schedule, due_at, job.keep_runs, job.name)
     ledger = unfinished_run(tx, job.name)
-    if ledger is None:
-        return Accepted(job.name, _start(tx, job), "started")
-    if ledger.state == "running":
+    if ledger and ledger.state == "running":
         _edit(ledger, job)
         return Accepted(job.name, ledger.number, "updated")
-    tx.run("UPDATE jobs SET wanted = 1 WHERE name = ?", job.name)
-    return Accepted(job.name, last + 1, "queued")
+    if job.schedule and not new and not submission.now:
+        return Accepted(job.name, last + 1, "scheduled")
+    return trigger(tx, job.name, full=False)
+
+
+def trigger(tx: Tx, name: str, full: bool) -> Accepted:
+    """Start a run now, or as soon as the one under way has ended."""
+    sql = "SELECT spec, last_number, wanted FROM jobs WHERE name = ? {lock}"
+    [(spec, last, wanted)] = tx.rows(sql, name)
+    if unfinished_run(tx, name):
+        tx.run("UPDATE jobs SET wanted = ? WHERE name = ?", max(wanted, 1 + full), name)
+        return Accepted(name, last + 1, "queued")
+    job = msgspec.json.decode(spec, type=Job)
+    return Accepted(name, _start(tx, job, full or wanted == 2), "started")
+
+
+def exists(tx: Tx, name: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM jobs WHERE name = ? AND removed = 0", name))
+
+
+def remove(tx: Tx, name: str) -> int | None:
+    """End the schedule and any run. What the job remembers is kept, in case it comes back."""
+    sql = "UPDATE jobs SET removed = 1, paused = 0, schedule = NULL, due_at = NULL WHERE name = ?"
+    tx.run(sql, name)
+    return cancel(tx, name)
+
+
+def want_due(tx: Tx) -> None:
+    """However many times were missed, they come to one run."""
+    sql = "SELECT name, schedule, due_at FROM jobs WHERE due_at <= ? {skip_locked}"
+    for name, stored, due_at in tx.rows(sql, tx.now):
+        due_at = _next_due(tx, msgspec.json.decode(stored, type=Schedule), due_at)
+        sql = """UPDATE jobs SET due_at = ?, wanted = CASE WHEN wanted = 2 THEN 2 ELSE 1 END
+                 WHERE name = ?"""
+        tx.run(sql, due_at, name)
+
+
+def _next_due(tx: Tx, schedule: Schedule, due_at: int | None = None) -> int:
+    return round(schedule.next_after(tx.now / 1000, due_at and due_at / 1000) * 1000)
 
 
 def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Accepted]:
@@ -52,12 +94,12 @@ def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Acce
 
 def start_wanted(tx: Tx, only: Sequence[str] | None) -> bool:
     """Start the runs that were waiting for an earlier one to end."""
-    sql = """SELECT name, spec FROM jobs WHERE wanted = 1
+    sql = """SELECT name FROM jobs WHERE wanted > 0 AND paused = 0
              AND name NOT IN (SELECT job FROM runs WHERE state <> 'ended') {skip_locked}"""
-    specs = [spec for name, spec in tx.rows(sql) if only is None or name in only]
-    for spec in specs:
-        _start(tx, msgspec.json.decode(spec, type=Job))
-    return bool(specs)
+    names = [name for name in tx.column(sql) if only is None or name in only]
+    for name in names:
+        trigger(tx, name, full=False)
+    return bool(names)
 
 
 def unfinished_run(tx: Tx, job: str) -> Ledger | None:
@@ -81,13 +123,13 @@ def cancel(tx: Tx, job: str) -> int | None:
     return int(ledger.number)
 
 
-def _start(tx: Tx, job: Job) -> int:
+def _start(tx: Tx, job: Job, full: bool) -> int:
     sql = """UPDATE jobs SET wanted = 0, last_number = last_number + 1 WHERE name = ?
              RETURNING last_number"""
     number = int(tx.value(sql, job.name))
-    sql = """INSERT INTO runs (job, number, state, tally, started_at, ticked_at)
-             VALUES (?, ?, 'running', ?, ?, ?) RETURNING id"""
-    run = tx.value(sql, job.name, number, msgspec.json.encode(Tally()), tx.now, tx.now)
+    sql = """INSERT INTO runs (job, number, state, afresh, tally, started_at, ticked_at)
+             VALUES (?, ?, 'running', ?, ?, ?, ?) RETURNING id"""
+    run = tx.value(sql, job.name, number, int(full), msgspec.json.encode(Tally()), tx.now, tx.now)
     tx.insert("specs", [(run, msgspec.json.encode(job))])
     clean = cleaner(job.scope.drop_params)
     links = [Link(clean(seed), Kind.SEED, 0) for seed in job.seeds]

@@ -5,9 +5,11 @@ the whole truth about the run.
 """
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import msgspec
 
+from crawld.model.changes import bounds_of, signature_of
 from crawld.model.files import Counts
 from crawld.model.job import Job
 from crawld.model.work import LaneRef
@@ -23,6 +25,9 @@ class Tally(msgspec.Struct):
     usable: int = 0  # pages that answered with success
     sitemaps: int = 0
     moves: int = 0
+    newly_fed: int = 0  # pages that the change feed did not have before
+    recalled: str = ""  # the key up to which missed pages have been asked for directly
+    needs: list[int] = []  # the runs that its revisit records refer to
     segments: dict[str, int] = {}  # by kind
 
     @property
@@ -46,7 +51,7 @@ class Ledger:
 
     @property
     def job(self) -> Job:
-        return job_of(self.tx, self.run, self.edition)
+        return spec_of(self.tx, self.run, self.edition).job
 
     def stop(self, ending: str, reason: str | None) -> None:
         """Fetch no more: whatever is still waiting expires."""
@@ -77,13 +82,20 @@ def wake(tx: Tx, lanes: Iterable[int]) -> list[LaneRef]:
     return [LaneRef(*row) for row in tx.rows(sql, tx.now, tx.now, ids)]
 
 
-def job_of(tx: Tx, run: int, edition: int) -> Job:
+class Spec(NamedTuple):
+    edition: int
+    job: Job
+    signature: str
+    bounds: str
+
+
+def spec_of(tx: Tx, run: int, edition: int) -> Spec:
     """The job as this run has it."""
-    cached: tuple[int, Job] | None = tx.memory.get((run, "job"))
-    if cached is None or cached[0] != edition:
-        spec = tx.value("SELECT spec FROM specs WHERE run = ?", run)
-        cached = tx.memory[run, "job"] = (edition, msgspec.json.decode(spec, type=Job))
-    return cached[1]
+    spec: Spec | None = tx.memory.get((run, "job"))
+    if spec is None or spec.edition != edition:
+        job = msgspec.json.decode(tx.value("SELECT spec FROM specs WHERE run = ?", run), type=Job)
+        spec = tx.memory[run, "job"] = Spec(edition, job, signature_of(job), bounds_of(job))
+    return spec
 
 
 def forget_all_but(tx: Tx, runs: Iterable[int]) -> None:

@@ -21,7 +21,12 @@ CREATE TABLE jobs (
     name TEXT PRIMARY KEY,
     spec {blob} NOT NULL,
     paused INTEGER NOT NULL DEFAULT 0,
-    wanted INTEGER NOT NULL DEFAULT 0,      -- a run starts as soon as none is unfinished
+    removed INTEGER NOT NULL DEFAULT 0,
+    wanted INTEGER NOT NULL DEFAULT 0,      -- a run starts once none is unfinished (2: full)
+    schedule {blob},
+    due_at BIGINT,
+    keep_runs BIGINT,
+    held BIGINT NOT NULL DEFAULT 0,         -- removals that wait for approval
     last_number INTEGER NOT NULL DEFAULT 0,
     last_success BIGINT
 );
@@ -35,6 +40,7 @@ CREATE TABLE runs (
     state TEXT NOT NULL,                    -- running, stopping, sealing or ended
     ending TEXT,                            -- finished, failed or cancelled
     reason TEXT,
+    afresh INTEGER NOT NULL DEFAULT 0,
     edition INTEGER NOT NULL DEFAULT 0,
     tally {blob} NOT NULL,
     started_at BIGINT NOT NULL,
@@ -105,6 +111,7 @@ CREATE TABLE urls (
     status INTEGER,
     error TEXT,
     detail TEXT,
+    redirect TEXT,
     held {blob},
     links {blob},                           -- kept only under max_depth
     UNIQUE (run, key)
@@ -136,7 +143,40 @@ CREATE INDEX segments_unsealed ON segments (node) WHERE state <> 'sealed';
 CREATE TABLE captures (
     id {id}, run BIGINT NOT NULL, segment BIGINT NOT NULL, lines {blob} NOT NULL
 );
-CREATE INDEX captures_by_run ON captures (run, id)
+CREATE INDEX captures_by_run ON captures (run, id);
+
+CREATE TABLE pages (
+    job TEXT NOT NULL,
+    key {key} NOT NULL,
+    url TEXT NOT NULL,
+    depth INTEGER NOT NULL,
+    referrer TEXT,
+    bounds TEXT NOT NULL,
+    seen_in INTEGER NOT NULL,               -- a run's number, like gone_in and needs
+    gone_in INTEGER,
+    held INTEGER NOT NULL DEFAULT 0,        -- its removal is held back (1), or approved (2)
+    needs INTEGER,                          -- the run that has its WARC response
+    fingerprint TEXT NOT NULL,
+    fed TEXT,                               -- the fingerprint that the feed's readers have
+    known {blob},
+    PRIMARY KEY (job, key)
+);
+CREATE TABLE removals (id {id}, run BIGINT NOT NULL, url TEXT NOT NULL);
+CREATE INDEX removals_by_run ON removals (run, id);
+
+CREATE TABLE refs (id {id}, run BIGINT NOT NULL, url TEXT NOT NULL, refs {blob} NOT NULL);
+CREATE INDEX refs_by_run ON refs (run, id);
+CREATE TABLE problems (job TEXT NOT NULL, problem {blob} NOT NULL);
+CREATE INDEX problems_by_job ON problems (job);
+
+CREATE TABLE notices (
+    id {serial},
+    job TEXT NOT NULL,
+    spec {blob} NOT NULL,
+    manifest {blob} NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    not_before BIGINT NOT NULL
+)
 """
 
 MIGRATIONS = [_FIRST]

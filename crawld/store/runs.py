@@ -7,16 +7,19 @@ when every segment is sealed and its manifest is on disk.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from crawld.model.files import Manifest
+from crawld.model.job import Job
+from crawld.model.links import Problem
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES, Run
-from crawld.store import jobs, segments
+from crawld.store import jobs, notices, pages, reports, segments
 from crawld.store.commit import release
 from crawld.store.database import Tx
-from crawld.store.ledger import Ledger, forget_all_but, job_of
+from crawld.store.ledger import Ledger, forget_all_but, spec_of
 
 LONGEST_TICK = 5000  # a longer gap between sweeps is downtime, which max_time does not count
-PRUNE_AT_ONCE = 2000
 
 Only = Sequence[str] | None  # the jobs that this process works on; None for all
 
@@ -24,30 +27,34 @@ Only = Sequence[str] | None  # the jobs that this process works on; None for all
 class Sweep(NamedTuple):
     changed: bool  # there is new work, or a run's state has changed
     sealing: bool
+    again: bool  # there is more to do at once
 
 
 class Ended(NamedTuple):
     run: int
     manifest: Manifest
-    indexed: bool  # it has WARC output
+    job: Job
+    feed_parts: list[str]
 
 
 def active(tx: Tx, only: Only) -> list[Run]:
-    sql = """SELECT r.id, r.job, r.number, r.edition, r.state, j.paused
+    sql = """SELECT r.id, r.job, r.number, r.edition, r.state, r.afresh, j.paused
              FROM runs r JOIN jobs j ON j.name = r.job WHERE r.state <> 'ended' ORDER BY r.id"""
-    runs = [
-        Run(run, number, job_of(tx, run, edition), edition, stopping, bool(paused) and not stopping)
-        for run, job, number, edition, state, paused in tx.rows(sql)
-        if ((stopping := state == "stopping") or state == "running")
-        and (only is None or job in only)
-    ]
+    runs = []
+    for run, job, number, edition, state, full, paused in tx.rows(sql):
+        if state != "sealing" and (only is None or job in only):
+            spec, stopping = spec_of(tx, run, edition), state == "stopping"
+            standing = (stopping, bool(paused) and not stopping, bool(full))
+            runs.append(Run(run, number, spec.job, edition, *standing, spec.signature, spec.bounds))
     forget_all_but(tx, (run.id for run in runs))
     return runs
 
 
 def sweep(tx: Tx, node: str, only: Only, working: bool) -> Sweep:
     """Count each run's time, and move on those that are out of time or out of work."""
-    changed, sealing = jobs.start_wanted(tx, only), False
+    if only is None:
+        jobs.want_due(tx)
+    changed, sealing, again = jobs.start_wanted(tx, only), False, False
     segments.fence_orphans(tx, node)
     sql = """SELECT r.id, r.job, j.paused FROM runs r JOIN jobs j ON j.name = r.job
              WHERE r.state <> 'ended' ORDER BY r.id"""
@@ -58,13 +65,15 @@ def sweep(tx: Tx, node: str, only: Only, working: bool) -> Sweep:
         before = ledger.state
         if ledger.state != "sealing" and not _has_pending(ledger):
             release(ledger, "run = ?", run)
-            if not ledger.woken:
+            if not ledger.woken and pages.recall_missed(ledger):
+                again = True
+            elif not ledger.woken:
                 _begin_sealing(ledger)
         if ledger.state == "running" and working and not paused:
             _check_limits(ledger)
         changed |= bool(ledger.close()) or ledger.state != before
         sealing |= ledger.state == "sealing"
-    return Sweep(changed, sealing)
+    return Sweep(changed, sealing, again)
 
 
 def claim_ended(tx: Tx, node: str, only: Only) -> Ended | None:
@@ -87,41 +96,28 @@ def claim_ended(tx: Tx, node: str, only: Only) -> Ended | None:
         times = (format_time(started_at / 1000), format_time(finished_at / 1000))
         files = segments.files_of(tx, run)
         manifest = Manifest(job, ledger.number, ending, reason, *times, counts, files)
-        return Ended(run, manifest, "warc" in ledger.job.outputs)
+        return Ended(run, manifest, ledger.job, segments.feed_parts(tx, run))
     return None
 
 
-def mark_ended(tx: Tx, run: int) -> None:
-    sql = "UPDATE runs SET state = 'ended' WHERE id = ? RETURNING job, ending, finished_at"
-    [(job, ending, finished_at)] = tx.rows(sql, run)
-    if ending == "finished":
-        tx.run("UPDATE jobs SET last_success = ? WHERE name = ?", finished_at, job)
-
-
-def prune(tx: Tx) -> bool:
-    """Delete some of what old runs left, and say whether there may be more.
-
-    Each job's newest ended run keeps its rows, so that it can still be explained.
-    """
-    sql = """SELECT id FROM runs old WHERE pruned = 0 AND EXISTS (SELECT 1 FROM runs
-                 WHERE job = old.job AND number > old.number AND state = 'ended')
-             LIMIT 1 {skip_locked}"""
-    if (run := tx.value(sql)) is None:
-        return False
-    for table, key in (("urls", "id"), ("captures", "id"), ("robots", "lane")):
-        doomed = f"SELECT {key} FROM {table} WHERE run = ? LIMIT {PRUNE_AT_ONCE}"
-        if tx.run(f"DELETE FROM {table} WHERE {key} IN ({doomed})", run):
-            return True
-    doomed = f"SELECT id FROM lanes WHERE run = ? LIMIT {PRUNE_AT_ONCE}"
-    if hosts := tx.column(f"DELETE FROM lanes WHERE id IN ({doomed}) RETURNING host", run):
-        sql = """DELETE FROM hosts WHERE name IN ? AND owner IS NULL AND next_fetch_at < ?
-                 AND NOT EXISTS (SELECT 1 FROM lanes WHERE host = hosts.name)"""
-        tx.run(sql, hosts, tx.now)
-        return True
-    for table in ("cookies", "moves", "specs"):
-        tx.run(f"DELETE FROM {table} WHERE run = ?", run)
-    tx.run("UPDATE runs SET pruned = 1 WHERE id = ?", run)
-    return True
+def mark_ended(tx: Tx, run: int, manifest: Manifest, problems: Sequence[Problem] = ()) -> None:
+    """`problems` are the links that are still open."""
+    ledger = Ledger(tx, run)
+    if ledger.state == "ended":
+        return
+    job, ledger.tally.counts = ledger.job, manifest.counts
+    ledger.close()
+    finished_at = tx.value(
+        "UPDATE runs SET state = 'ended' WHERE id = ? RETURNING finished_at", run
+    )
+    if manifest.state == "finished":
+        tx.run("UPDATE jobs SET last_success = ? WHERE name = ?", finished_at, job.name)
+        if not manifest.reason:
+            pages.forget_unseen(ledger)
+    if "links" in job.outputs:
+        reports.replace_history(tx, job.name, problems)
+    if job.notify:
+        notices.add(tx, job, msgspec.json.encode(manifest))
 
 
 def _has_pending(ledger: Ledger) -> bool:
@@ -152,8 +148,9 @@ def _begin_sealing(ledger: Ledger) -> None:
     sql = "SELECT COUNT(*) FROM urls WHERE run = ? AND state = 2 AND depth {} ?"
     too_many, too_deep = (tx.value(sql.format(side), ledger.run, depth) for side in ("<=", ">"))
     tally.skip({"max_pages": too_many, "max_depth": too_deep})
+    cut_short = too_many or tally.admitted > (limits.max_pages or tally.admitted)
+    pages.settle_removals(ledger, complete=ledger.state == "running" and not cut_short)
     if ledger.state == "running":
-        cut_short = too_many or tally.admitted > (limits.max_pages or tally.admitted)
         ending, reason = "finished", "max_pages" if cut_short else None
         if not tally.usable:
             ending, reason = "failed", "no_usable_seed"

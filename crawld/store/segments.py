@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawld.model.files import File, Segment, SegmentKind, run_folder
+from crawld.store import pages
 from crawld.store.database import Database, Tx
 from crawld.store.ledger import Ledger
 
@@ -27,6 +28,8 @@ def open_new(tx: Tx, node: str, run: int, kind: SegmentKind) -> Segment | None:
     name = f"pages-{place:05}.jsonl"
     if kind == "warc":
         name = f"{job}-{ledger.number:06}-{place:05}.warc.gz"
+    elif kind == "changes":
+        name = f".changes-{place:05}"  # joined into changes.jsonl when the run ends
     path = str(run_folder(job, ledger.number) / name)
     sql = """INSERT INTO segments (run, kind, path, node, state) VALUES (?, ?, ?, ?, 'open')
              RETURNING id"""
@@ -68,23 +71,38 @@ def mark_sealed(tx: Tx, segment: Segment, sha256: str | None) -> None:
 
 def mark_lost(tx: Tx, segment: Segment) -> None:
     """The file is gone, so its run cannot keep its promise, and says so."""
-    ledger = Ledger(tx, segment.run)
-    ledger.stop("failed", "output_lost")
-    ledger.close()
-    tx.run("UPDATE runs SET ending = 'failed', reason = 'output_lost' WHERE id = ?", segment.run)
+    _fail(tx, segment.run)
     tx.run("DELETE FROM captures WHERE run = ? AND segment = ?", segment.run, segment.id)
     tx.run("DELETE FROM segments WHERE id = ?", segment.id)
 
 
+def mark_feed_lost(tx: Tx, run: int) -> None:
+    _fail(tx, run)
+    tx.run("DELETE FROM segments WHERE run = ? AND kind = 'changes'", run)
+
+
+def _fail(tx: Tx, run: int) -> None:
+    ledger = Ledger(tx, run)
+    ledger.stop("failed", "output_lost")
+    pages.distrust(ledger)
+    ledger.close()
+    tx.run("UPDATE runs SET ending = 'failed', reason = 'output_lost' WHERE id = ?", run)
+
+
 def files_of(tx: Tx, run: int) -> list[File]:
-    sql = "SELECT path, length, sha256, records FROM segments WHERE run = ? ORDER BY id"
+    sql = """SELECT path, length, sha256, records FROM segments
+             WHERE run = ? AND kind <> 'changes' ORDER BY id"""
     return [File(path.rpartition("/")[2], *rest) for path, *rest in tx.rows(sql, run)]
+
+
+def feed_parts(tx: Tx, run: int) -> list[str]:
+    return tx.column(
+        "SELECT path FROM segments WHERE run = ? AND kind = 'changes' ORDER BY id", run
+    )
 
 
 def index_lines(database: Database, run: int) -> Iterator[list[bytes]]:
     """The run's CDXJ lines, unsorted, a short transaction at a time."""
     sql = "SELECT id, lines FROM captures WHERE run = ? AND id > ? ORDER BY id LIMIT 100"
-    last = 0
-    while rows := database.read(Tx.rows, sql, run, last):
-        last = rows[-1][0]
+    for rows in database.pages(sql, run):
         yield [line for _, lines in rows for line in lines.splitlines(keepends=True)]

@@ -25,12 +25,13 @@ class Miss(NamedTuple):
 def jobs(tx: Tx) -> list[JobStatus]:
     """Each job, with its newest run."""
     sql = """SELECT j.name, j.paused, j.last_success, r.number, r.state, r.ending, r.reason,
-                 r.started_at, r.finished_at, r.tally
+                 r.started_at, r.finished_at, r.tally, j.held, j.due_at
              FROM jobs j JOIN runs r
                ON r.job = j.name AND r.number = (SELECT MAX(number) FROM runs WHERE job = j.name)
-             ORDER BY j.name"""
+             WHERE j.removed = 0 OR r.state <> 'ended' ORDER BY j.name"""
     found = []
-    for name, paused, success, number, state, ending, reason, start, end, stored in tx.rows(sql):
+    for name, paused, success, number, state, ending, reason, *rest in tx.rows(sql):
+        start, end, stored, held, due_at = rest
         tally = msgspec.json.decode(stored, type=Tally)
         found.append(
             JobStatus(
@@ -47,6 +48,10 @@ def jobs(tx: Tx) -> list[JobStatus]:
                 skipped=tally.counts.skipped,
                 bytes=tally.counts.bytes,
                 output=str(run_folder(name, number)),
+                changes=tally.counts.changes,
+                links=tally.counts.links,
+                removals_held=held,
+                next_run_at=_time(due_at),
             )
         )
     return found

@@ -57,6 +57,11 @@ class _Series(Collector):
         times = {job.job: _seconds(job.last_success_at) for job in jobs if job.last_success_at}
         about = "When the newest finished run ended."
         yield _series("job_last_success_timestamp_seconds", about, times, "job_name")
+        times = {job.job: _seconds(job.next_run_at) for job in jobs if job.next_run_at}
+        about = "When the schedule next calls for a run."
+        yield _series("job_next_run_timestamp_seconds", about, times, "job_name")
+        held = {job.job: job.removals_held for job in jobs}
+        yield _series("removals_held", "Removals that wait for approval.", held, "job_name")
 
     def _node(self) -> Iterator[Metric]:
         m = self._metrics

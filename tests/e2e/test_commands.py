@@ -160,3 +160,24 @@ def test_status_health_and_metrics_show_a_run_and_sigterm_drains_it(crawld, site
 
     assert crawld.serve().wait_for().pages["/slow"]["title"] == "Slow"
     assert site.paths() == ["/", "/slow", "/later"]
+
+
+def test_preview_shows_one_pages_record_and_links_and_stores_nothing(crawld, site):
+    site["/robots.txt"] = "User-agent: *\nDisallow: /docs/secret"
+    site["/docs/old"] = Reply(301, headers={"Location": "new"})
+    site["/docs/new"] = page("a", "/blog", title="New", text="<b>Bold</b>\x1b[2J")
+    extract = {"main": "p", "fields": {"first": "a@href", "author": ".by"}}
+    file = crawld.job_file(job(site.url("/docs/"), content="markdown", extract=extract))
+
+    shown = crawld("preview", file, site.url("/docs/old")).stdout
+    data = crawld.json("preview", file, site.url("/docs/new"))
+    refused = crawld("preview", file, site.url("/docs/secret"), status=1).stderr
+
+    assert "\nfields.author: (nothing matches)\n" in shown
+    assert "\n--- markdown ---\n**Bold**" in shown
+    assert "\x1b" not in shown
+    assert data["record"]["fields"] == {"first": site.url("/docs/a"), "author": None}
+    assert [link["skipped"] for link in data["links"]] == [None, "scope"]
+    assert "robots.txt disallows it" in refused
+    assert site.paths() == ["/docs/old", "/docs/new", "/docs/new"]
+    assert not crawld.data.exists()

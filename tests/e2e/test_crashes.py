@@ -73,5 +73,5 @@ def test_a_page_that_kills_the_process_is_given_up_and_its_neighbours_are_not(cr
     pages = crawld.output().pages
     assert (pages["/fatal"]["outcome"], pages["/fatal"]["error"]) == ("failed", "internal")
     assert pages["/bystander"]["status"] == 200
-    assert len(site.hits("/fatal")) == 6
+    assert len(site.hits("/fatal")) == 7
     crawld.daemon = None

@@ -7,7 +7,7 @@ from crawld.fetch.profile import Profile
 from crawld.model.errors import Invalid
 from crawld.model.job_file import read_jobs
 from crawld.model.settings import Secret, Settings
-from crawld.model.work import Kind
+from crawld.model.work import Kind, Task
 
 SEED = "https://a.test/"
 
@@ -19,7 +19,7 @@ def profile(secret=None, **fetch):
 
 
 def headers(profile, url=SEED):
-    return dict(profile.request(url, Kind.PAGE).headers)
+    return dict(profile.request(Task(1, 1, 1, "", 1, 0, url, Kind.PAGE, 0)).headers)
 
 
 def test_credentials_go_to_the_seeds_origin_alone():

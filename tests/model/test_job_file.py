@@ -108,10 +108,9 @@ def test_every_problem_of_every_job_is_reported_at_once():
 
 
 def test_what_crawld_cannot_do_is_refused_without_a_false_lead():
-    keys = ["extract", "changes", "links", "schedule", "notify", "keep_runs", "labels"]
-    text = "".join(f"{key}: x\n" for key in keys) + "content: markdown\noutputs: [changes, links]"
-    found = problems(SEED + text) + problems("database: x\napi: x\nnode: {labels: x}", settings)
-    assert len(found) == 13
+    found = problems(SEED + "labels: x")
+    found += problems("database: x\napi: x\nnode: {labels: x}", settings)
+    assert len(found) == 4
     assert not [problem for problem in found if "did you mean" in problem or "belongs" in problem]
 
 

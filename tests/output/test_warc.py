@@ -10,7 +10,7 @@ from crawld.fetch.guard import Guard
 from crawld.model.files import Segment
 from crawld.model.http import Request
 from crawld.model.job import Job
-from crawld.model.work import Run
+from crawld.model.work import Kind, Result, Run, Task
 from crawld.output.batch import append_captures
 from tests.support import warc
 from tests.support.site import Raw
@@ -45,7 +45,8 @@ def archive(site, tmp_path):
             site[path] = Raw(ANSWERS[path][0])
             capture = site.url(path), client.fetch(Request(site.url(path), headers, 30, LIMIT))
             run = Run(1, 1, Job(name="job"), 0)
-            _, segment, line = append_captures(tmp_path, segment, run, [capture], lambda: None)
+            result = Result(Task(1, 1, 1, "", 1, 0, capture[0], Kind.PAGE, 0), run, capture[1])
+            (_, segment, line), _ = append_captures(tmp_path, segment, run, [result], lambda: None)
             entries.append(json.loads(line.split(b" ", 2)[2]))
         client.close()
         return tmp_path / "a.warc.gz.open", entries

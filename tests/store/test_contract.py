@@ -9,7 +9,7 @@ from crawld.model.job import Job, Limits, Politeness
 from crawld.model.parsing import Parsed
 from crawld.model.work import Handback, Result
 from crawld.runtime.body import Body
-from crawld.store import claims, commit, jobs, leases, migrations, runs, segments, status
+from crawld.store import claims, commit, jobs, leases, migrations, retention, runs, segments, status
 from crawld.store.database import Tx
 
 A, B = "http://a.test/", "http://b.test/"
@@ -58,7 +58,7 @@ class Node:
         self.commit(self.claim())
         self.sweep()
         ended = self.store.write(runs.claim_ended, self.name, None)
-        self.store.write(runs.mark_ended, ended.run)
+        self.store.write(runs.mark_ended, ended.run, ended.manifest)
 
 
 @pytest.fixture
@@ -262,7 +262,7 @@ def test_only_each_jobs_newest_ended_run_keeps_its_rows(store, one):
         start(store, A, B)
         store.write(leases.join, "one", LEASE)
         one.finish()
-        while store.write(runs.prune):
+        while store.write(retention.prune):
             pass
 
     assert job_status(store).run == 3

@@ -137,7 +137,11 @@ class Ordeal:
 
     def _check_records(self, output):
         assert output.manifest["state"] == "finished"
-        assert {url: record["status"] for url, record in output.records.items()} == self.expected
+        records = output.records
+        assert not (
+            wrong := [r for url, r in records.items() if r["status"] != self.expected[url]]
+        ), wrong
+        assert records.keys() == self.expected.keys(), self.expected.keys() - records.keys()
         robots = {site.url("/robots.txt"): 404 for site in self.sites}
         assert sorted(warc.responses(output.warcs)) == sorted((self.expected | robots).items())
         index = (output.path / "index.cdxj").read_text().splitlines()

@@ -1,0 +1,121 @@
+"""`crawld preview`: one page through the real fetching and parsing, with nothing stored."""
+
+import contextlib
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from crawld.cli import views
+from crawld.fetch.adapter import Trust
+from crawld.fetch.client import Client
+from crawld.fetch.cookies import Cookies
+from crawld.fetch.guard import Guard
+from crawld.fetch.profile import Profile
+from crawld.frontier.rules import Rules
+from crawld.model import policy
+from crawld.model.http import Failure, Response
+from crawld.model.job import Job
+from crawld.model.parsing import Parsed
+from crawld.model.record import record_line
+from crawld.model.robots import Robots
+from crawld.model.scope import Scope
+from crawld.model.settings import Settings
+from crawld.model.units import printable
+from crawld.model.url import cleaner, host_of, origin_of
+from crawld.model.work import Kind, Result, Run, Task, Verdict
+from crawld.runtime.child import ChildDied, Children
+from crawld.runtime.deadline import given
+from crawld.stages import parser
+
+
+class _Visit:
+    def __init__(self, job: Job, settings: Settings, url: str, scratch: Path) -> None:
+        outputs = tuple({*job.outputs, "jsonl"})
+        self.run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0), outputs=outputs), 0)
+        self.children = Children("crawld.parse")
+        guard = Guard(settings.network.allow, map(host_of, (url, *job.seeds)))
+        self._client = Client(guard, Trust(settings.network.ca_file), scratch)
+        self._profile = Profile(job, settings)
+        self._cookies = Cookies()
+        self._parse_time = settings.pools.parser.timeout
+        self._rules: dict[str, Rules] = {}
+
+    def follow(self, url: str, kind: Kind) -> tuple[Result, policy.Step]:
+        """To the end of its redirects."""
+        task = Task(0, 0, 0, "", 0, 0, url, kind, 0)
+        while (step := policy.next_step(result := self._get(task))).action == "follow":
+            task = replace(task, url=step.redirect, referrer=task.url, chain=step.chain)
+        return result, step
+
+    def _get(self, task: Task) -> Result:
+        result = Result(task, self.run, self._refusal(task) or self._fetch(task))
+        if policy.wants_parsing(result):
+            parsed = Parsed(error="the parser ran out of time or memory")
+            with given(self._parse_time), contextlib.suppress(ChildDied):
+                parsed = parser.ask(self.children, result, Path())
+            result.parsed = parser.with_headers(parsed, result)
+        return result
+
+    def _refusal(self, task: Task) -> Verdict | None:
+        if task.kind is Kind.ROBOTS or not self.run.job.politeness.robots:
+            return None
+        if (origin := origin_of(task.url)) not in self._rules:
+            robots = self.follow(f"{origin}/robots.txt", Kind.ROBOTS)[1].robots
+            self._rules[origin] = Rules(robots or Robots())
+        return self._rules[origin].verdict(task.url)
+
+    def _fetch(self, task: Task) -> Response | Failure:
+        with given(self.run.job.fetch.timeout):
+            answer = self._client.fetch(self._cookies.attach(0, self._profile.request(task)))
+            if isinstance(answer, Response):
+                self._cookies.learn(0, task.url, answer)
+            return answer
+        return Failure("timeout", "no whole response within fetch.timeout")
+
+
+def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        visit = _Visit(job, settings, url, Path(scratch))
+        result, step = visit.follow(cleaner(job.scope.drop_params)(url), Kind.PAGE)
+        visit.children.trim()
+    record = msgspec.json.decode(record_line(result, step, time.time()))
+    links = _links(job, result.parsed or Parsed())
+    if as_json:
+        views.print_json({"record": record, "links": links})
+    else:
+        _show(record, job.content, links)
+    if step.error:
+        views.say(f"crawld: {result.task.url}: {step.outcome}: {step.detail}", err=True)
+    return 0 if step.succeeded and not step.error else 1
+
+
+def _links(job: Job, parsed: Parsed) -> list[dict[str, str | None]]:
+    """Each link, with the rule that would keep it out of a run."""
+    scope = Scope(job.scope, job.seeds)
+    barred = "nofollow" if parsed.nofollow and job.politeness.robots else None
+    rules = {url: barred or scope.refusal(url) for url in parsed.links}
+    for url in parsed.assets if job.scope.assets else ():
+        rules[url] = "exclude" if scope.excluded_by(url) else None
+    return [{"url": url, "skipped": rule} for url, rule in rules.items()]
+
+
+def _show(record: dict[str, object], content: str, links: list[dict[str, str | None]]) -> None:
+    body, fields = record.pop(content, None), record.pop("fields")
+    assert isinstance(fields, dict)
+    for name, value in record.items():
+        if value and name not in ("job", "id", "digest", "fetched_at"):
+            views.say(f"{name}: {value}")
+    for name, value in fields.items():
+        views.say(f"fields.{name}: {'(nothing matches)' if value is None else value}")
+    if isinstance(body, str):
+        click.echo(f"\n--- {content} ---")
+        click.echo("\n".join(map(printable, body.expandtabs().splitlines())))
+    click.echo(f"\n--- {views.plural(len(links), 'link')} ---")
+    for link in links:
+        views.say(
+            f"{link['url']}  (skipped: {link['skipped']})" if link["skipped"] else f"{link['url']}"
+        )

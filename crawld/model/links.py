@@ -1,0 +1,46 @@
+"""The link report's records, and what counts as a problem."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+State = Literal["broken", "unverified", "fixed"]
+STATES: tuple[State, ...] = ("broken", "unverified", "fixed")
+
+# The server would not tell a crawler; 999 is what some sites send for that.
+_COY = (401, 403, 407, 429, 451, 999)
+
+
+class Fate(NamedTuple):
+    """What became of one URL in a run."""
+
+    url: str
+    outcome: str
+    status: int | None
+    error: str | None
+    detail: str | None
+    redirect: str | None
+
+    @property
+    def state(self) -> State | None:
+        """None if nothing is wrong with it, or it was never tried."""
+        if self.outcome == "blocked" or self.error in ("robots", "internal") or self.status in _COY:
+            return "unverified"
+        return "broken" if self.outcome == "failed" or (self.status or 0) >= 400 else None
+
+
+class Referrer(msgspec.Struct, frozen=True):
+    url: str
+    text: str
+
+
+class Problem(msgspec.Struct, frozen=True):
+    url: str
+    state: State
+    status: int | None
+    error: str | None
+    cause: str
+    redirects: list[str]
+    referrers: list[Referrer]
+    first_seen: str
+    failures: int

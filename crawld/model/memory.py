@@ -1,0 +1,51 @@
+"""What a job remembers of a page from one run to the next."""
+
+import msgspec
+
+
+class Span(msgspec.Struct, frozen=True, array_like=True):
+    """Where a record's content lies in a segment. Content is never stored twice."""
+
+    path: str  # from the output folder
+    offset: int
+    length: int
+    crc: int
+
+
+class Capture(msgspec.Struct, frozen=True, array_like=True):
+    """The WARC response that a revisit record refers to."""
+
+    path: str
+    run: int  # its number
+    id: str
+    date: str
+    digest: str
+
+
+class Known(msgspec.Struct, frozen=True, array_like=True):
+    """All that is needed to ask whether a page has changed, and to repeat it if it has not."""
+
+    signature: str  # of the job's settings that shaped it
+    etag: str | None
+    modified: str | None
+    status: int
+    media_type: str | None
+    size: int
+    digest: str
+    noindex: bool
+    nofollow: bool
+    language: str | None
+    memo: bytes  # what the parser found, less the content
+    content: Span | None = None
+    capture: Capture | None = None
+
+    @property
+    def validators(self) -> tuple[tuple[str, str], ...]:
+        headers = (("If-None-Match", self.etag), ("If-Modified-Since", self.modified))
+        return tuple((name, value) for name, value in headers if value)
+
+
+class Past(msgspec.Struct, frozen=True):
+    fingerprint: str | None  # of the content when it was last seen
+    fed: str | None  # of the content that the change feed's readers have
+    known: Known | None

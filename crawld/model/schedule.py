@@ -1,0 +1,66 @@
+"""When a job's runs are due."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from crawld.model.binder import Scalar, Section
+from crawld.model.units import quoted
+from crawld.model.values import durations
+
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def _cron(text: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    expression = _NICKNAMES.get(text.lower(), " ".join(text.split()))
+    try:
+        if len(expression.split()) != 5:
+            raise CronSimError("it needs five fields")
+        next(CronSim(expression, datetime.now(UTC)))
+    except (CronSimError, StopIteration) as error:
+        cause = str(error).lower() or "that day never comes"
+        example = 'write minute, hour, day, month and weekday, like "0 3 * * *"'
+        raise ValueError(f"{quoted(text)} is not a cron schedule: {cause}; {example}") from None
+    return expression
+
+
+def _timezone(text: str) -> str:
+    import zoneinfo
+
+    names = {name.lower(): name for name in zoneinfo.available_timezones()}
+    if name := names.get(text.lower().replace(" ", "_")):
+        return name
+    raise ValueError(f"{quoted(text)} is not a time zone; write it like Europe/Paris or UTC")
+
+
+class Schedule(Section, frozen=True):
+    cron: Annotated[str, Scalar(_cron)] | None = None
+    timezone: Annotated[str, Scalar(_timezone)] | None = None
+    every: Annotated[float, durations(1)] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.cron is None) == (self.every is None):
+            raise ValueError("give either cron or every")
+        if self.timezone and not self.cron:
+            raise ValueError("a timezone goes with cron, not with every")
+
+    def next_after(self, now: float, due: float | None = None) -> float:
+        """The first time after `now`, however many were missed since `due`."""
+        if self.every:
+            start = now if due is None else due
+            return start + ((now - start) // self.every + 1) * self.every
+        from zoneinfo import ZoneInfo
+
+        from cronsim import CronSim
+
+        assert self.cron
+        times = CronSim(self.cron, datetime.fromtimestamp(now, ZoneInfo(self.timezone or "UTC")))
+        # Within an hour that the clocks repeat, the first offer may be from its first time round.
+        return next(time.timestamp() for time in times if time.timestamp() > now)

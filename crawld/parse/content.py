@@ -1,0 +1,86 @@
+"""A page's content as the job wants it: text, Markdown or HTML, whole or only its main part."""
+
+import contextlib
+import hashlib
+
+import msgspec
+from ada_url import join_url
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from crawld.model.parsing import Options, Parsed
+from crawld.model.values import split_field
+from crawld.parse.main import main_parts
+from crawld.parse.text import text_of
+
+_URL_ATTRIBUTES = ("href", "src")
+
+
+def read_content(
+    tree: LexborHTMLParser, source: str, base: str, options: Options, parsed: Parsed
+) -> None:
+    """Fill in the fields, the content and, for a feed, its fingerprint. Alters the tree."""
+    parsed.fields = {name: _field(tree, field, base) for name, field in options.fields.items()}
+    kind, chosen = options.content, bool(options.main or options.drop)
+    parts = [tree.body] if tree.body else []
+    if chosen or options.feed or kind == "markdown":
+        parts = main_parts(tree, options.main, options.drop)
+    if kind == "markdown":
+        parsed.content = msgspec.json.encode(_markdown(parts, base))
+    elif kind == "text":
+        parsed.content = msgspec.json.encode(_text(parts))
+    else:
+        if kind == "html":
+            html = "\n".join(part.html or "" for part in parts) if chosen else source
+            parsed.content = msgspec.json.encode(html)
+        if options.feed:
+            parsed.fingerprint = fingerprint(parsed, _text(parts).encode())
+
+
+def fingerprint(parsed: Parsed, content: bytes) -> str:
+    """Differs exactly when a line of the change feed would."""
+    about = (parsed.title, parsed.description, parsed.language, parsed.canonical, parsed.fields)
+    return hashlib.sha256(msgspec.json.encode(about) + content).hexdigest()[:32]
+
+
+def _text(parts: list[LexborNode]) -> str:
+    return "\n".join(filter(None, map(text_of, parts)))
+
+
+def _field(tree: LexborHTMLParser, field: str, base: str) -> str | None:
+    selector, attribute = split_field(field)
+    for node in tree.css(selector):
+        if attribute is None:
+            return " ".join(text_of(node.clone()).split())
+        if attribute in node.attrs:
+            value = node.attrs.get(attribute) or ""
+            return _absolute(value, base) if attribute in _URL_ATTRIBUTES else value
+    return None
+
+
+def _absolute(reference: str, base: str) -> str:
+    with contextlib.suppress(ValueError):
+        return join_url(base, reference)
+    return reference
+
+
+def _markdown(parts: list[LexborNode], base: str) -> str:
+    from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+
+    for part in parts:
+        for node in part.css("a[href],img[src]"):
+            name = "href" if node.tag == "a" else "src"
+            url = _absolute(node.attrs.get(name) or "", base)
+            if url.startswith(("data:", "javascript:")):
+                del node.attrs[name]
+            else:
+                node.attrs[name] = url
+            if "title" in node.attrs:
+                del node.attrs["title"]
+    options = ConversionOptions(
+        extract_metadata=False,
+        compact_tables=True,
+        autolinks=False,
+        preprocessing=PreprocessingOptions(enabled=False),  # `main_parts` has chosen already
+    )
+    texts = (convert(part.html or "", options).content or "" for part in parts)
+    return "\n\n".join(filter(None, map(str.strip, texts)))

@@ -1,0 +1,100 @@
+"""The files that are made when a run ends: the index, the change feed and the link report.
+
+Each may be made again after a crash, with the same result.
+"""
+
+import hashlib
+import itertools
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import closing
+
+from crawld.model.files import File, run_folder
+from crawld.model.links import Problem
+from crawld.model.record import removal_line
+from crawld.output import files
+from crawld.output.cdxj import Sorter
+from crawld.runtime.thread import Thread
+from crawld.stages.node import Node
+from crawld.store import pages, reports, segments
+from crawld.store.runs import Ended
+
+
+class Summaries:
+    def __init__(self, node: Node, ended: Ended, thread: Thread, beat: Callable[[], None]) -> None:
+        self.open_problems: list[Problem] = []
+        self._node = node
+        self._ended = ended
+        self._call = thread.call
+        self._beat = beat
+        self._folder = node.settings.output_dir / run_folder(ended.job.name, ended.manifest.run)
+
+    def write(self) -> list[File]:
+        self._call(files.make_folder, self._folder)
+        makers = {"warc": self._index, "changes": self._feed, "links": self._links}
+        outputs = self._ended.job.outputs
+        return [file for output, make in makers.items() if output in outputs for file in make()]
+
+    def _index(self) -> list[File]:
+        with closing(Sorter(self._node.settings.scratch_dir)) as sorter:
+            for lines in segments.index_lines(self._node.store, self._ended.run):
+                self._beat()
+                self._call(sorter.add, lines)
+            return [self._file("index.cdxj", sorter, sorter.count)]
+
+    def _feed(self) -> list[File]:
+        node, path = self._node, self._folder / "changes.jsonl"
+        parts = [node.settings.output_dir / part for part in self._ended.feed_parts]
+        if not path.exists():
+            with closing(Sorter(node.settings.scratch_dir)) as removals:
+                for urls in pages.removals(node.store, self._ended.run):
+                    self._call(removals.add, [removal_line(url) for url in urls])
+                if missing := [part for part in parts if not part.exists()]:
+                    raise FeedLost(missing[0])
+                read = (files.read_prefix(part, 2**62, self._beat) for part in parts)
+                self._call(files.write_whole, path, itertools.chain(*read, removals))
+        for part in parts:
+            part.unlink(missing_ok=True)
+
+        def describe() -> File:
+            digest, lines = hashlib.sha256(), 0
+            for chunk in files.read_prefix(path, 2**62, self._beat):
+                digest.update(chunk)
+                lines += chunk.count(b"\n")
+            return File(path.name, path.stat().st_size, digest.hexdigest(), lines)
+
+        return [self._call(describe)]
+
+    def _links(self) -> list[File]:
+        from crawld.output import link_files
+        from crawld.output.link_report import LinkReport
+
+        store, (run, manifest, job, _) = self._node.store, self._ended
+        complete = manifest.state == "finished" and not manifest.reason
+        try:
+            with closing(LinkReport(job, self._node.settings.scratch_dir, self._beat)) as report:
+                for fates in reports.fates(store, run):
+                    self._call(report.add_fates, fates)
+                for refs in reports.refs(store, run):
+                    self._call(report.add_pages, refs)
+                history = store.read(reports.history, job.name)
+                found, self.open_problems = self._call(
+                    report.problems, history, manifest.started_at, complete
+                )
+        except sqlite3.OperationalError as error:
+            raise OSError(0, str(error), str(self._node.settings.scratch_dir)) from None
+        manifest.counts.links = link_files.tally(found)
+        rows = sum(len(problem.referrers) or 1 for problem in found)
+        return [
+            self._file("links.jsonl", link_files.as_jsonl(found), len(found)),
+            self._file("links.csv", link_files.as_csv(found), rows),
+            self._file("links.html", link_files.as_html(found, manifest), len(found)),
+        ]
+
+    def _file(self, name: str, chunks: Iterable[bytes], records: int) -> File:
+        chunks = files.beating(chunks, self._beat)
+        return File(name, *self._call(files.write_whole, self._folder / name, chunks), records)
+
+
+class FeedLost(Exception):
+    """A sealed part of the feed was deleted before it could be published."""
