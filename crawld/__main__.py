@@ -9,7 +9,8 @@ import gc
 
 def main() -> None:
     gc.disable()  # until a process that lasts has loaded its code
-    from crawld.cli.commands import cli
+    from crawld.cli import commands, remote  # noqa: F401 - they add themselves
+    from crawld.cli.base import cli
 
     try:
         cli(prog_name="crawld")

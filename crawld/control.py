@@ -18,6 +18,10 @@ MAX_REQUEST = 64_000_000
 PATIENCE = 60.0
 
 
+class NoDaemon(Fatal):
+    pass
+
+
 class Call(msgspec.Struct):
     command: str
     arguments: dict[str, Any] = {}
@@ -40,7 +44,7 @@ def call(path: Path, command: str, **arguments: Any) -> Any:
                 reply = msgspec.json.decode(file.readline(), type=Reply)
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
         fix = "start one with `crawld serve`, or point --data or --config at the right one"
-        raise Fatal(f"no crawld is running on {path.parent}; {fix}") from None
+        raise NoDaemon(f"no crawld is running on {path.parent}; {fix}") from None
     except PermissionError:
         raise Fatal(f"not allowed to use {path}; join its group, or use sudo") from None
     except (OSError, msgspec.DecodeError):

@@ -5,22 +5,23 @@ import gc
 import importlib
 import logging
 import signal
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import gevent
 from gevent.event import Event
+from msgspec.structs import replace
 
 from crawld import __version__, control
 from crawld.engine import Engine
-from crawld.model.errors import Fatal
+from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
-from crawld.model.settings import Settings
+from crawld.model.settings import FIXED, Settings
 from crawld.orders import Orders, describe
 from crawld.runtime.heap import keep_freed_memory
-from crawld.runtime.notify import notify
 from crawld.stages.premises import check_writable, open_node
 from crawld.store import jobs
 from crawld.store.database import Unavailable
+from crawld.systemd import Systemd
 
 log = logging.getLogger(__name__)
 
@@ -68,13 +69,17 @@ def process(
             raise Fatal(f"cannot use the database: {error}") from None
 
 
-def serve(settings: Settings) -> None:
+def serve(
+    settings: Settings, reread: Callable[[], Settings], on_reload: Callable[[Settings], None]
+) -> None:
+    """`reread` gives the settings as they are now, and raises Invalid if they are bad."""
+    hangup = Event()
+    gevent.signal_handler(signal.SIGHUP, hangup.set)
     # What a short run loads on demand, a daemon loads now: later it may be out of descriptors.
     for module in ("crawld.fetch.jar", "crawld.fetch.proxied", "crawld.model.document", "brotli"):
         importlib.import_module(module)
     from crawld.spool import Spool
     from crawld.web import app as web
-    from crawld.web.series import registry_of
 
     check_writable(settings.spool_dir)
     with process(settings) as this, contextlib.ExitStack() as stack:
@@ -86,18 +91,37 @@ def serve(settings: Settings) -> None:
         node.vitals.spawn("spool", spool.run)
         where = ""
         if listener and settings.listen:
-            app = web.create_app(
-                registry_of(node.metrics, engine.manager), node.vitals, engine.jobs
-            )
+            app = web.create_app(node.metrics, engine.manager, node.vitals, engine.jobs)
             stack.enter_context(web.serving(listener, app))
             host = settings.listen.rpartition(":")[0]
             where = f", listening on http://{host}:{listener.getsockname()[1]}"
         log.info("crawld %s is ready%s; drop jobs in %s", __version__, where, settings.spool_dir)
-        notify("READY=1")
-        this.wait()
-        notify("STOPPING=1")
+        systemd = Systemd(node.vitals)
+        systemd.report(engine.jobs(), "READY=1")
+        while this.wait(hangup, timeout=systemd.interval):
+            if hangup.is_set():
+                hangup.clear()
+                with systemd.reloading():
+                    _reload(engine, reread)
+                    on_reload(node.settings)
+            systemd.report(node.metrics.jobs)
+        systemd.stopping()
         log.info("stopping")
         node.vitals.stop("spool")
+
+
+def _reload(engine: Engine, reread: Callable[[], Settings]) -> None:
+    old = engine.node.settings
+    try:
+        new = reread()
+        engine.reload(replace(new, **{key: getattr(old, key) for key in FIXED}))
+    except Invalid as error:
+        for line in str(error).splitlines():
+            log.error("keeping the old settings: %s", line)
+        return
+    if later := [key for key in FIXED if getattr(new, key) != getattr(old, key)]:
+        log.warning("a change of %s takes a restart", ", ".join(later))
+    log.info("settings reloaded")
 
 
 def _store_files(engine: Engine, files: dict[str, list[Job]]) -> None:

@@ -53,8 +53,7 @@ class Engine:
         self.node = node
         self.run_ended = Event()
         settings = node.settings
-        guard = Guard(settings.network.allow, trusted_hosts)
-        client = Client(guard, Trust(settings.network.ca_file), settings.scratch_dir)
+        self._trusted_hosts = trusted_hosts
         self._black_box = BlackBox(settings.state_dir / "in-flight")
 
         queues = QueueRegistry()
@@ -68,7 +67,7 @@ class Engine:
         self.dispatcher = dispatcher = Dispatcher(
             frontier, fetch, parser.accept, self._black_box, node.metrics
         )
-        self._fetcher = Fetcher(client, dispatcher)
+        self._fetcher = Fetcher(self._client(settings), dispatcher)
         self._feeder = feeder = Feeder(node, frontier, dispatcher, (parse, commit))
         self._committer = committer = Committer(node, commit, feeder)
         self._publisher = publisher = Publisher(node)
@@ -137,6 +136,18 @@ class Engine:
         self._committer.segments.close()
         self._publisher.close()
 
+    def reload(self, settings: Settings) -> None:
+        """Take on new settings, dropping no work. Raises Invalid before it changes anything."""
+        old, self._fetcher.client = self._fetcher.client, self._client(settings)
+        old.close()  # the guard never saw its connections under the new settings
+        self.node.settings = settings
+        pools = settings.pools
+        self._fetchers.size, self._fetchers.timeout = pools.fetcher.size, pools.fetcher.timeout
+        self._parsers.size, self._parsers.timeout = _parsers(settings), pools.parser.timeout
+        self.frontier.bounds = settings.politeness
+        self._feeder.reload()
+        self._renewer.wake.set()
+
     def settled(self) -> bool:
         """Whether all that follows the end of a run has been done, or at least tried."""
         only = self.node.only or ()
@@ -150,12 +161,17 @@ class Engine:
         self._feeder.survey_now()
         self._keeper.wake.set()
 
-    def jobs(self) -> list[JobStatus]:
+    def jobs(self, name: str | None = None, run: int = 0) -> list[JobStatus]:
+        """Each job with its newest run, or one job with one run."""
         output = self.node.settings.output_dir
         return [
             replace(job, output=str(output / job.output), problem=self._problem(job))
-            for job in self.node.side.read(status.jobs)
+            for job in self.node.side.read(status.jobs, name, run)
         ]
+
+    def _client(self, settings: Settings) -> Client:
+        guard = Guard(settings.network.allow, self._trusted_hosts)
+        return Client(guard, Trust(settings.network.ca_file), settings.scratch_dir)
 
     def _problem(self, job: JobStatus) -> str | None:
         problems = self.node.vitals.problems
@@ -163,8 +179,7 @@ class Engine:
         own = next((problems[topic] for topic in topics if topic in problems), None)
         if own or job.state != "running":
             return own
-        now, crawls = time.monotonic(), self.frontier.crawls.values()
-        lanes = (lane for crawl in crawls if crawl.run.job.name == job.job for lane in crawl.lanes)
+        now, lanes = time.monotonic(), self.frontier.lanes_of(job.job)
         outages = (lane.outage_note(now) for lane in lanes if lane.outage.since is not None)
         return problems.get("disk") or next(outages, None)
 

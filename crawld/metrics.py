@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from crawld.lately import Lately
 from crawld.model.status import JobStatus
 from crawld.runtime.histogram import Histogram
 
 
 class Metrics:
     def __init__(self) -> None:
+        self.lately = Lately()
         self.urls = Counter[tuple[str, str]]()  # by job and outcome
         self.responses = Counter[int]({200: 0})
         self.spool_files = Counter[str](accepted=0, rejected=0)

@@ -19,6 +19,7 @@ from pathlib import Path
 import gevent
 
 from crawld.fetch.profile import Profile
+from crawld.lately import Rejected
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
 from crawld.model.job_file import read_jobs
@@ -137,6 +138,9 @@ class Spool:
             with open(fd, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(f"{problems}\n")
         self._move(taken, entry, REJECTED)
+        self._node.metrics.lately.rejections.append(
+            Rejected(time.time(), _name_in(entry), problems)
+        )
         for line in problems.splitlines()[:5]:
             log.warning("rejected %s", line)
 

@@ -1,58 +1,13 @@
-"""The command line. Each command imports what it needs, so that `--help` is quick."""
+"""The commands that need no daemon. Each imports what it needs, so that `--help` is quick."""
 
-import functools
-import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from crawld import __version__
-from crawld.model.errors import Fatal
+from crawld.cli.base import PATH, as_json, command
 
 if TYPE_CHECKING:
     from crawld.model.settings import Settings
-
-Command = Callable[..., int | None]
-
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__, message="crawld %(version)s")
-def cli() -> None:
-    """A web crawler that loses nothing and never hangs.
-
-    Try `crawld run https://example.org/`.
-    """
-
-
-def command(system_settings: bool = True) -> Callable[[Command], click.Command]:
-    """A command that takes the settings first, returns its exit status and raises Fatal."""
-
-    def decorate(function: Command) -> click.Command:
-        @cli.command()
-        @click.option("--config", metavar="FILE", envvar="CRAWLD_CONFIG", help="The settings.")
-        @click.option("--data", metavar="DIR", help="The data folder.  [default: ./crawld-data]")
-        @functools.wraps(function)
-        def run(config: str | None, data: str | None, **options: Any) -> None:
-            from crawld.cli.inputs import load_settings
-            from crawld.model.units import printable
-
-            try:
-                status = function(load_settings(config, data, system_settings), **options)
-            except Fatal as error:
-                lead = "" if error.exit_status == 2 else "crawld: "
-                for line in str(error).split("\n"):
-                    click.echo(lead + printable(line), err=True)
-                status = error.exit_status
-            except KeyboardInterrupt:
-                status = 130
-            sys.exit(status or 0)
-
-        return run
-
-    return decorate
 
 
 @command()
@@ -62,12 +17,17 @@ def serve(settings: "Settings", listen: str | None) -> None:
     from crawld import daemon
     from crawld.cli import inputs, logs
 
-    logs.start("info")
-    daemon.serve(inputs.with_listen(settings, listen))
+    def log_as(settings: "Settings") -> None:
+        logs.start(settings.log.level, settings.log.format)
+
+    load = click.get_current_context().obj
+    log_as(settings)
+    settings = inputs.with_listen(settings, listen)
+    daemon.serve(settings, lambda: inputs.with_listen(load(), listen), log_as)
 
 
 @command(system_settings=False)
-@click.argument("targets", metavar="JOB.yaml | URL...", nargs=-1, required=True)
+@click.argument("targets", type=PATH, metavar="JOB.yaml | URL...", nargs=-1, required=True)
 @click.option("--name", metavar="NAME", help="The job's name, and its output folder's.")
 @click.option("--restart", is_flag=True, help="Cancel the job's unfinished run, and start anew.")
 @click.option("--delay", metavar="TIME", help="Between requests to one host.  [default: 1s]")
@@ -76,7 +36,7 @@ def serve(settings: "Settings", listen: str | None) -> None:
 @click.option("--max-depth", metavar="N", help="Follow links no further from a seed than this.")
 @click.option("--content", metavar="KIND", help="text, markdown, html or none.  [default: text]")
 @click.option("--outputs", metavar="LIST", help="Of jsonl, warc, changes, links.  [default: jsonl]")
-@click.option("--output", metavar="DIR", help="Where to write.  [default: DATA/out]")
+@click.option("--output", type=PATH, metavar="DIR", help="Where to write.  [default: DATA/out]")
 @as_json
 def run(
     settings: "Settings",
@@ -94,7 +54,7 @@ def run(
 
 
 @command()
-@click.argument("files", metavar="JOB.yaml...", nargs=-1, required=True)
+@click.argument("files", type=PATH, metavar="JOB.yaml...", nargs=-1, required=True)
 @as_json
 def check(settings: "Settings", files: tuple[str, ...], as_json: bool) -> None:
     """Check job files, and list every problem in them."""
@@ -103,29 +63,8 @@ def check(settings: "Settings", files: tuple[str, ...], as_json: bool) -> None:
     views.checked(inputs.load_all(files, settings), as_json)
 
 
-@command()
-@click.argument("job", required=False)
-@as_json
-def status(settings: "Settings", job: str | None, as_json: bool) -> None:
-    """Show the progress of each job, or of one."""
-    from crawld import control
-    from crawld.cli import views
-
-    views.status(control.call(settings.control_socket, "status"), job, as_json)
-
-
-@command()
-@as_json
-def workers(settings: "Settings", as_json: bool) -> None:
-    """Show each worker's state, item and time left."""
-    from crawld import control
-    from crawld.cli import views
-
-    views.workers(control.call(settings.control_socket, "workers"), as_json)
-
-
 @command(system_settings=False)
-@click.argument("file", metavar="JOB.yaml")
+@click.argument("file", type=PATH, metavar="JOB.yaml")
 @click.argument("url")
 @as_json
 def preview(settings: "Settings", file: str, url: str, as_json: bool) -> int:
@@ -135,30 +74,10 @@ def preview(settings: "Settings", file: str, url: str, as_json: bool) -> int:
     return preview.preview(settings, *inputs.job_to_preview(file, url, settings), as_json)
 
 
-def order(settings: "Settings", name: str, **arguments: Any) -> None:
-    from crawld import control
+@command(system_settings=False)
+def schema(settings: "Settings") -> None:
+    """Print the job file's JSON Schema, for editors."""
     from crawld.cli import views
+    from crawld.model.schema import job_schema
 
-    views.say(control.call(settings.control_socket, name, **arguments))
-
-
-@command()
-@click.argument("job")
-@click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
-def trigger(settings: "Settings", job: str, full: bool) -> None:
-    """Start a run of a job now."""
-    order(settings, "trigger", job=job, full=full)
-
-
-@command()
-@click.argument("job")
-def remove(settings: "Settings", job: str) -> None:
-    """End a job's schedule and its run, and keep its output."""
-    order(settings, "remove", job=job)
-
-
-@command()
-@click.argument("job")
-def approve(settings: "Settings", job: str) -> None:
-    """Release the removals that were held back, in the next run's feed."""
-    order(settings, "approve", job=job)
+    views.print_json(job_schema())

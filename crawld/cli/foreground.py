@@ -15,7 +15,7 @@ from crawld.model.errors import Invalid
 from crawld.model.job import Job
 from crawld.model.scope import Scope
 from crawld.model.settings import Settings
-from crawld.model.status import ENDED, JobStatus
+from crawld.model.status import ENDED, JobStatus, exit_status
 from crawld.model.units import format_duration
 from crawld.model.url import host_of
 from crawld.stages.premises import check_writable
@@ -28,7 +28,7 @@ REFRESH = 0.25
 
 
 def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -> int:
-    logs.start("warning")
+    logs.start("error" if settings.log.level == "error" else "warning", settings.log.format)
     jobs = [replace(job, schedule=None) for job in jobs]
     for job in jobs:
         Profile(job, settings)
@@ -55,9 +55,7 @@ def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -
         again = "the same command again" + (", without --restart," if restart else "")
         views.say(f"Interrupted. Nothing is lost: run {again} to resume.", err=True)
         return 128 + (process.signal or signal.SIGINT)
-    if any(each.state != "finished" for each in runs):
-        return 1
-    return 3 if any(each.links.get("broken") for each in runs) else 0
+    return exit_status(runs)
 
 
 def _begin(engine: Engine, jobs: Sequence[Job], restart: bool) -> dict[str, int]:
@@ -70,7 +68,8 @@ def _begin(engine: Engine, jobs: Sequence[Job], restart: bool) -> dict[str, int]
             _check_resumable(job, *under_way)
     numbers = {}
     for job, submission in zip(jobs, engine.submissions(jobs), strict=True):
-        _, numbers[job.name], action = store.write(job_store.submit, submission)
+        _, numbers[job.name], action, _ = store.write(job_store.submit, submission)
+        store.write(job_store.set_paused, job.name, False)  # whoever runs it wants it to go
         verb = "resuming" if action == "updated" else "starting"
         scope = Scope(job.scope, job.seeds).describe()
         more = f" and {len(scope) - 3:,} more" if len(scope) > 3 else ""

@@ -88,6 +88,10 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
         views.print_json({"record": record, "links": links})
     else:
         _show(record, job.content, links)
+    if result.parsed and result.parsed.main_missing:
+        views.say(
+            "crawld: extract.main matches nothing, so the content is crawld's guess", err=True
+        )
     if step.error:
         views.say(f"crawld: {result.task.url}: {step.outcome}: {step.detail}", err=True)
     return 0 if step.succeeded and not step.error else 1

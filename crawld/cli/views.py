@@ -9,10 +9,9 @@ from typing import Any
 import click
 import msgspec
 
-from crawld.model.errors import Invalid
 from crawld.model.job import Job
-from crawld.model.status import JobStatus
-from crawld.model.units import format_duration, format_size, printable, quoted
+from crawld.model.status import JobStatus, no_such_job
+from crawld.model.units import format_duration, format_size, printable
 from crawld.model.work import OUTCOMES
 
 
@@ -55,7 +54,7 @@ def checked(jobs: Sequence[tuple[str, Job]], as_json: bool) -> None:
 def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
     jobs = msgspec.convert(answer["jobs"], list[JobStatus])
     if name is not None and not (jobs := [job for job in jobs if job.job == name]):
-        raise Invalid(f"there is no job {quoted(name)}; `crawld status` lists the jobs")
+        raise no_such_job(name)
     if as_json:
         print_json(jobs)
     elif name is not None:
@@ -123,7 +122,8 @@ def _held(job: JobStatus) -> str:
 
 
 def _state(job: JobStatus) -> str:
-    return f"{job.state} ({job.reason})" if job.reason else job.state
+    state = f"{job.state} ({job.reason})" if job.reason else job.state
+    return f"{state}, job paused" if job.paused and job.state != "paused" else state
 
 
 def _tally(counts: dict[str, int]) -> str:

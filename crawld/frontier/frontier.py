@@ -96,6 +96,10 @@ class Frontier:
             if lane.outage.since is not None:
                 self.hungry.add(lane)
 
+    def lanes_of(self, job: str) -> list[Lane]:
+        crawls = (crawl for crawl in self.crawls.values() if crawl.run.job.name == job)
+        return [lane for crawl in crawls for lane in crawl.lanes]
+
     def holds(self, lane: Lane) -> bool:
         return self.lanes.get(lane.ref.id) is lane
 

@@ -19,6 +19,7 @@ class _Rule(NamedTuple):
     allows: bool
     pieces: list[str]  # with a wildcard between each two
     anchored: bool
+    pattern: str
 
     def matches(self, path: str) -> bool:
         first, *rest = self.pieces
@@ -46,15 +47,21 @@ class Rules:
         self._rules: list[tuple[str, _Rule]] = []
         for allows, pattern in sorted(robots.rules, key=lambda r: (len(r[1]), r[0]), reverse=True):
             pieces = [_plain(piece) for piece in pattern.removesuffix("$").split("*")]
-            self._rules.append((max(pieces, key=len), _Rule(allows, pieces, pattern.endswith("$"))))
+            self._rules.append(
+                (max(pieces, key=len), _Rule(allows, pieces, pattern.endswith("$"), pattern))
+            )
 
     def verdict(self, url: str) -> Verdict | None:
         """None if `url` may be fetched."""
+        return _DISALLOWED if self.disallowing(url) else self._unread
+
+    def disallowing(self, url: str) -> str | None:
+        """The pattern of the rule that forbids `url`, if one does."""
         if self._rules and (path := _plain(target_of(url))) != "/robots.txt":
             for longest_piece, rule in self._rules:
                 if longest_piece in path and rule.matches(path):
-                    return None if rule.allows else _DISALLOWED
-        return self._unread
+                    return None if rule.allows else rule.pattern
+        return None
 
 
 _DISALLOWED = Verdict("blocked", "robots", "robots.txt disallows it")

@@ -10,6 +10,7 @@ from crawld.model.robots import Robots
 
 T = TypeVar("T")
 
+MAX_FIELD = 10_000  # characters of a title, a description or a field
 MAX_PAGE = 10_000_000  # lexbor needs about 25 times a page's size
 PDF_TYPE = "application/pdf"
 HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -69,6 +70,7 @@ class Parsed(msgspec.Struct, array_like=True):
     fingerprint: str | None = None  # None where only the body's digest tells a change
     refs: bytes = b""  # packed
     memo: bytes = b""  # all this but the content, packed
+    main_missing: bool = False  # `extract.main` matched nothing
     lost: bool = False  # a recalled page's content is no longer where it was
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -58,6 +58,11 @@ class Secret(Section, frozen=True):
         return any(host == h or (h[0] == "*" and host.endswith(h[1:])) for h in self.hosts)
 
 
+class Log(Section, frozen=True):
+    level: Literal["info", "warning", "error"] = "info"
+    format: Literal["text", "json"] = "text"
+
+
 class Settings(Section, frozen=True):
     data: v.Text = "./crawld-data"
     spool: v.Text | None = None
@@ -69,6 +74,7 @@ class Settings(Section, frozen=True):
     politeness: Bounds = Bounds()
     network: NetworkSettings = NetworkSettings()
     secrets: dict[v.Text, Secret] = msgspec.field(default_factory=dict)
+    log: Log = Log()
     segment_size: v.Size = 1_000_000_000
     min_free: v.SizeOrZero = 200_000_000
 
@@ -91,6 +97,10 @@ class Settings(Section, frozen=True):
     @property
     def control_socket(self) -> Path:
         return Path(self.data, "control.sock")
+
+
+# The process is built around these; all others apply when the settings are reloaded.
+FIXED = ("data", "spool", "output", "listen", "node")
 
 
 def read_settings(data: bytes, source: str, folder: Path) -> Settings:

@@ -1,6 +1,11 @@
 """A job's progress, as `crawld status --json` and `/api/v1/jobs` give it."""
 
+from collections.abc import Sequence
+
 import msgspec
+
+from crawld.model.errors import Invalid
+from crawld.model.units import quoted
 
 ENDED = ("finished", "failed", "cancelled")
 
@@ -19,6 +24,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     skipped: dict[str, int]
     bytes: int
     output: str
+    paused: bool = False  # also between runs
     changes: dict[str, int] = {}
     links: dict[str, int] = {}
     removals_held: int = 0
@@ -28,3 +34,13 @@ class JobStatus(msgspec.Struct, frozen=True):
     @property
     def done(self) -> int:
         return sum(self.outcomes.values())
+
+
+def no_such_job(name: str) -> Invalid:
+    return Invalid(f"there is no job {quoted(name)}; `crawld status` lists the jobs")
+
+
+def exit_status(runs: Sequence[JobStatus]) -> int:
+    if any(run.state != "finished" for run in runs):
+        return 1
+    return 3 if any(run.links.get("broken") for run in runs) else 0

@@ -2,12 +2,14 @@
 
 import contextlib
 import hashlib
+import re
+from html import escape
 
 import msgspec
 from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawld.model.parsing import Options, Parsed
+from crawld.model.parsing import MAX_FIELD, Options, Parsed
 from crawld.model.values import split_field
 from crawld.parse.main import main_parts
 from crawld.parse.text import text_of
@@ -19,7 +21,10 @@ def read_content(
     tree: LexborHTMLParser, source: str, base: str, options: Options, parsed: Parsed
 ) -> None:
     """Fill in the fields, the content and, for a feed, its fingerprint. Alters the tree."""
-    parsed.fields = {name: _field(tree, field, base) for name, field in options.fields.items()}
+    for name, field in options.fields.items():
+        value = _field(tree, field, base)
+        parsed.fields[name] = value and value[:MAX_FIELD]
+    parsed.main_missing = bool(options.main and not tree.css_first(options.main))
     kind, chosen = options.content, bool(options.main or options.drop)
     parts = [tree.body] if tree.body else []
     if chosen or options.feed or kind == "markdown":
@@ -37,7 +42,7 @@ def read_content(
 
 
 def fingerprint(parsed: Parsed, content: bytes) -> str:
-    """Differs exactly when a line of the change feed would."""
+    """Of what the change feed compares."""
     about = (parsed.title, parsed.description, parsed.language, parsed.canonical, parsed.fields)
     return hashlib.sha256(msgspec.json.encode(about) + content).hexdigest()[:32]
 
@@ -76,11 +81,30 @@ def _markdown(parts: list[LexborNode], base: str) -> str:
                 node.attrs[name] = url
             if "title" in node.attrs:
                 del node.attrs["title"]
+        _mark_code(part)
     options = ConversionOptions(
+        escape_asterisks=True,
         extract_metadata=False,
         compact_tables=True,
         autolinks=False,
         preprocessing=PreprocessingOptions(enabled=False),  # `main_parts` has chosen already
     )
-    texts = (convert(part.html or "", options).content or "" for part in parts)
+    texts = (convert(_unwrapped(part.html or ""), options).content or "" for part in parts)
     return "\n\n".join(filter(None, map(str.strip, texts)))
+
+
+def _mark_code(root: LexborNode) -> None:
+    """Say in plain HTML what documentation generators say with classes."""
+    for node in root.css("dt.sig"):
+        node.inner_html = f"<code>{escape(node.text().strip())}</code>"
+    for node in root.css("div[class^=highlight-]"):
+        language = (node.attrs.get("class") or "").split()[0].removeprefix("highlight-")
+        for pre in node.css("pre") if language not in ("default", "none", "text") else ():
+            pre.attrs["class"] = f"language-{language}"
+
+
+def _unwrapped(html: str) -> str:
+    """Where the source breaks its lines is no part of the content, except in <pre>."""
+    pieces = re.split(r"(<pre\b.*?</pre>)", html, flags=re.S)
+    pieces[::2] = [re.sub(r"\s*\n\s*", " ", piece) for piece in pieces[::2]]
+    return "".join(pieces)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawld.model import url as urls
-from crawld.model.parsing import MAX_PAGE, Document, Options, Parsed
+from crawld.model.parsing import MAX_FIELD, MAX_PAGE, Document, Options, Parsed
 from crawld.model.robots import directives
 from crawld.parse import charset
 from crawld.parse.content import read_content
@@ -14,8 +14,6 @@ from crawld.parse.css import css_references
 from crawld.parse.links import Links
 from crawld.parse.refs import page_refs
 from crawld.parse.skim import skim
-
-MAX_FIELD = 10_000  # characters of a title or description
 
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I)
 _SRCSET = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|[^,]*+)")

@@ -3,7 +3,7 @@
 import msgspec
 import pypdfium2
 
-from crawld.model.parsing import MAX_PAGE, Document, Parsed
+from crawld.model.parsing import MAX_FIELD, MAX_PAGE, Document, Parsed
 from crawld.parse.content import fingerprint
 
 
@@ -11,7 +11,7 @@ def parse_pdf(document: Document) -> Parsed:
     parsed, pages, size = Parsed(readable=True), [], 0
     try:
         with pypdfium2.PdfDocument(document.path or document.data) as pdf:
-            parsed.title = _valid(pdf.get_metadata_value("Title")).strip() or None
+            parsed.title = _valid(pdf.get_metadata_value("Title")).strip()[:MAX_FIELD] or None
             for page in pdf:
                 if size > MAX_PAGE:
                     parsed.partial = True

@@ -8,7 +8,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,7 @@ class Vitals:
         self.problems: dict[str, str] = {}
         self._greenlets: dict[str, gevent.Greenlet[..., None]] = {}
         self._silence: dict[str, int] = {}
+        self._beat_at: dict[str, float] = {}
         self._watching = False
 
     def spawn(self, name: str, loop: Callable[[Callable[[], None]], None]) -> None:
@@ -44,9 +45,8 @@ class Vitals:
                 greenlet.kill()
                 self._silence.pop(name, None)
 
-    def silent_for(self) -> int:
-        """The longest that any part has gone without a beat, in seconds."""
-        return max(self._silence.values(), default=0)
+    def all_beat_since(self, moment: float, names: Iterable[str]) -> bool:
+        return all(self._beat_at.get(name, moment) > moment for name in names)
 
     def report(self, topic: str, problem: Any) -> None:
         """Note a problem that crawld is waiting out, or with None that it has passed."""
@@ -70,6 +70,7 @@ class Vitals:
     def _beat(self, name: str) -> None:
         if name in self._silence:
             self._silence[name] = 0
+            self._beat_at[name] = time.monotonic()
 
     def _watch(self) -> None:
         # A real thread sees a blocked hub too. It counts its own ticks rather than reading the

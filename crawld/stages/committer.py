@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Callable
 
+from crawld.lately import Failed
 from crawld.model.files import Appended
 from crawld.model.work import Kind, Result, Verdict
 from crawld.runtime.queues import Queue
@@ -149,6 +150,9 @@ class Committer:
                 continue
             if task.kind.has_record:
                 self._node.metrics.urls[job, step.outcome] += 1
+                if step.outcome == "failed":
+                    failed = Failed(time.time(), job, task.url, step.error or "", step.detail or "")
+                    self._node.metrics.lately.failures.append(failed)
                 if step.outcome == "failed" and not isinstance(result.answer, Verdict):
                     log.info("%s: %s failed: %s: %s", job, task.url, step.error, step.detail)
             elif task.kind is Kind.CHECK:

@@ -191,6 +191,7 @@ class Dispatcher:
         host, took = flight.host, now - flight.permit.started_at
         host.pace += (took - host.pace) / 4
         self._metrics.fetch_duration.observe(took)
+        self._metrics.lately.fetched(host.name, took)
         if isinstance(answer, Failure):
             if answer.error == "timeout":
                 host.gate.slow_down(flight.permit, now, 0.0)

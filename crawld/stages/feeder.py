@@ -62,6 +62,13 @@ class Feeder:
                 self._frontier.refresh(lane)
         self.wake.set()
 
+    def reload(self) -> None:
+        """The settings have changed, and with them perhaps the bounds and the secrets."""
+        for crawl in self._frontier.crawls.values():
+            self._load_profile(crawl)
+            self._reconsider(crawl)
+        self.survey_now()
+
     def hold(self, run: int, held: bool) -> None:
         """Claim nothing for a run while its output cannot be written."""
         if (crawl := self._frontier.crawls.get(run)) and crawl.held != held:
@@ -120,7 +127,7 @@ class Feeder:
     def _update(self, crawl: Crawl, run: Run) -> None:
         before, crawl.run = crawl.run, run
         if crawl.request is None:
-            self.load_profile(crawl)
+            self._load_profile(crawl)
         if run.stopping and not before.stopping:
             self._dispatcher.detach(crawl.lanes)
         if _standing(before) != _standing(run):
@@ -132,7 +139,7 @@ class Feeder:
             lane.host.set_limits(self._frontier.bounds)
             self._dispatcher.schedule(lane.host)
 
-    def load_profile(self, crawl: Crawl) -> None:
+    def _load_profile(self, crawl: Crawl) -> None:
         """A run whose secrets cannot be read waits for them, rather than failing its URLs."""
         problem = None
         try:

@@ -74,3 +74,4 @@ class Keeper:
             self._committer.review_soon()
             self._publisher.wake.set()
         node.metrics.jobs = node.store.read(status.jobs)
+        node.metrics.lately.sample(time.time(), node.metrics.urls)

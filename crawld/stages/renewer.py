@@ -7,7 +7,7 @@ the sites. So the dispatcher may start fetches only until shortly before the lea
 import time
 from collections.abc import Callable
 
-import gevent
+from gevent.event import Event
 
 from crawld.frontier.frontier import Frontier
 from crawld.stages.dispatcher import Dispatcher
@@ -22,6 +22,7 @@ class Renewer:
     def __init__(
         self, node: Node, frontier: Frontier, dispatcher: Dispatcher, feeder: Feeder
     ) -> None:
+        self.wake = Event()
         self._node = node
         self._frontier = frontier
         self._dispatcher = dispatcher
@@ -30,9 +31,10 @@ class Renewer:
     def run(self, beat: Callable[[], None]) -> None:
         while True:
             beat()
+            self.wake.clear()
             with self._node.store_trouble("leases"):
                 self._renew()
-                gevent.sleep(min(self._node.settings.lease / 4, 15))
+                self.wake.wait(min(self._node.settings.lease / 4, 15))
 
     def _renew(self) -> None:
         node, hosts = self._node, self._frontier.hosts

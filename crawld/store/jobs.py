@@ -24,6 +24,7 @@ class Accepted(NamedTuple):
     job: str
     run: int
     action: Literal["started", "updated", "queued", "scheduled"]
+    paused: bool = False
 
 
 def submit(tx: Tx, submission: Submission) -> Accepted:
@@ -50,17 +51,22 @@ def submit(tx: Tx, submission: Submission) -> Accepted:
 
 def trigger(tx: Tx, name: str, full: bool) -> Accepted:
     """Start a run now, or as soon as the one under way has ended."""
-    sql = "SELECT spec, last_number, wanted FROM jobs WHERE name = ? {lock}"
-    [(spec, last, wanted)] = tx.rows(sql, name)
+    sql = "SELECT spec, last_number, wanted, paused FROM jobs WHERE name = ? {lock}"
+    [(spec, last, wanted, paused)] = tx.rows(sql, name)
     if unfinished_run(tx, name):
         tx.run("UPDATE jobs SET wanted = ? WHERE name = ?", max(wanted, 1 + full), name)
-        return Accepted(name, last + 1, "queued")
+        return Accepted(name, last + 1, "queued", bool(paused))
     job = msgspec.json.decode(spec, type=Job)
-    return Accepted(name, _start(tx, job, full or wanted == 2), "started")
+    return Accepted(name, _start(tx, job, full or wanted == 2), "started", bool(paused))
 
 
 def exists(tx: Tx, name: str) -> bool:
     return bool(tx.value("SELECT 1 FROM jobs WHERE name = ? AND removed = 0", name))
+
+
+def set_paused(tx: Tx, name: str, paused: bool) -> None:
+    tx.run("UPDATE jobs SET paused = ? WHERE name = ?", int(paused), name)
+    tx.run("UPDATE runs SET ticked_at = ? WHERE job = ? AND state <> 'ended'", tx.now, name)
 
 
 def remove(tx: Tx, name: str) -> int | None:
@@ -75,8 +81,8 @@ def want_due(tx: Tx) -> None:
     sql = "SELECT name, schedule, due_at FROM jobs WHERE due_at <= ? {skip_locked}"
     for name, stored, due_at in tx.rows(sql, tx.now):
         due_at = _next_due(tx, msgspec.json.decode(stored, type=Schedule), due_at)
-        sql = """UPDATE jobs SET due_at = ?, wanted = CASE WHEN wanted = 2 THEN 2 ELSE 1 END
-                 WHERE name = ?"""
+        sql = """UPDATE jobs SET due_at = ?, wanted = CASE WHEN wanted = 2 THEN 2 ELSE 1 END,
+                     overdue_since = COALESCE(overdue_since, due_at) WHERE name = ?"""
         tx.run(sql, due_at, name)
 
 
@@ -115,7 +121,7 @@ def running_job(tx: Tx, job: str) -> tuple[int, Job] | None:
 
 def cancel(tx: Tx, job: str) -> int | None:
     """Stop the job's run, and return its number if there was one."""
-    tx.run("UPDATE jobs SET wanted = 0 WHERE name = ?", job)
+    tx.run("UPDATE jobs SET wanted = 0, overdue_since = NULL WHERE name = ?", job)
     if not (ledger := unfinished_run(tx, job)):
         return None
     ledger.stop("cancelled", None)
@@ -124,8 +130,8 @@ def cancel(tx: Tx, job: str) -> int | None:
 
 
 def _start(tx: Tx, job: Job, full: bool) -> int:
-    sql = """UPDATE jobs SET wanted = 0, last_number = last_number + 1 WHERE name = ?
-             RETURNING last_number"""
+    sql = """UPDATE jobs SET wanted = 0, overdue_since = NULL, last_number = last_number + 1
+             WHERE name = ? RETURNING last_number"""
     number = int(tx.value(sql, job.name))
     sql = """INSERT INTO runs (job, number, state, afresh, tally, started_at, ticked_at)
              VALUES (?, ?, 'running', ?, ?, ?, ?) RETURNING id"""

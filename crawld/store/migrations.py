@@ -25,6 +25,7 @@ CREATE TABLE jobs (
     wanted INTEGER NOT NULL DEFAULT 0,      -- a run starts once none is unfinished (2: full)
     schedule {blob},
     due_at BIGINT,
+    overdue_since BIGINT,                   -- a time that was due, and has had no run yet
     keep_runs BIGINT,
     held BIGINT NOT NULL DEFAULT 0,         -- removals that wait for approval
     last_number INTEGER NOT NULL DEFAULT 0,

@@ -22,15 +22,19 @@ class Miss(NamedTuple):
     detail: str | None
 
 
-def jobs(tx: Tx) -> list[JobStatus]:
-    """Each job, with its newest run."""
+def jobs(tx: Tx, job: str | None = None, run: int = 0) -> list[JobStatus]:
+    """Each job, with its newest run; or one job with one run."""
     sql = """SELECT j.name, j.paused, j.last_success, r.number, r.state, r.ending, r.reason,
-                 r.started_at, r.finished_at, r.tally, j.held, j.due_at
-             FROM jobs j JOIN runs r
-               ON r.job = j.name AND r.number = (SELECT MAX(number) FROM runs WHERE job = j.name)
-             WHERE j.removed = 0 OR r.state <> 'ended' ORDER BY j.name"""
+                 r.started_at, r.finished_at, r.tally, j.held,
+                 COALESCE(j.overdue_since, j.due_at)
+             FROM jobs j JOIN runs r ON r.job = j.name WHERE """
+    if job is None:
+        newest = "r.number = (SELECT MAX(number) FROM runs WHERE job = j.name)"
+        rows = tx.rows(f"{sql} {newest} AND (j.removed = 0 OR r.state <> 'ended') ORDER BY j.name")
+    else:
+        rows = tx.rows(f"{sql} j.name = ? AND r.number = ?", job, run)
     found = []
-    for name, paused, success, number, state, ending, reason, *rest in tx.rows(sql):
+    for name, paused, success, number, state, ending, reason, *rest in rows:
         start, end, stored, held, due_at = rest
         tally = msgspec.json.decode(stored, type=Tally)
         found.append(
@@ -48,6 +52,7 @@ def jobs(tx: Tx) -> list[JobStatus]:
                 skipped=tally.counts.skipped,
                 bytes=tally.counts.bytes,
                 output=str(run_folder(name, number)),
+                paused=bool(paused),
                 changes=tally.counts.changes,
                 links=tally.counts.links,
                 removals_held=held,

@@ -10,13 +10,15 @@ import flask
 import gevent.socket
 import msgspec
 from gevent.pywsgi import WSGIHandler, WSGIServer
-from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
+from crawld.metrics import Metrics
 from crawld.model.errors import Fatal
 from crawld.model.status import JobStatus
+from crawld.runtime.manager import Manager
 from crawld.runtime.vitals import Vitals
 from crawld.store.database import Unavailable
+from crawld.web.series import registry_of
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +27,13 @@ CLIENT_TIMEOUT = 30.0
 
 
 def create_app(
-    registry: CollectorRegistry, vitals: Vitals, jobs: Callable[[], list[JobStatus]]
+    metrics: Metrics, manager: Manager, vitals: Vitals, jobs: Callable[[], list[JobStatus]]
 ) -> flask.Flask:
     app = flask.Flask("crawld", static_folder=None)
+    registry = registry_of(metrics, manager)
 
     @app.get("/metrics")
-    def metrics() -> flask.Response:
+    def scrape() -> flask.Response:
         encode, content_type = choose_encoder(flask.request.headers.get("Accept", ""))
         return flask.Response(encode(registry), content_type=content_type)
 

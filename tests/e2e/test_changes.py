@@ -51,7 +51,8 @@ def test_recrawls_of_the_python_manual(crawld, site, tmp_path):
     assert len(feed(first)) > 500
     markdown = first.pages["/library/json.html"]["markdown"]
     assert markdown.startswith(f"# [`json`]({site.url('/library/json.html#module-json')}) — JSON")
-    assert "\n```\n>>> import json\n" in markdown
+    assert "\n```python3\n>>> import json\n" in markdown
+    assert "\n`json.dump(obj, fp, *, skipkeys=False, " in markdown
     assert "\n| object | dict |\n" in markdown
     assert not any(chrome in markdown for chrome in ("¶", "Previous topic", "Copyright"))
     assert second.manifest["counts"]["bytes"] < 0.05 * first.manifest["counts"]["bytes"]

@@ -27,7 +27,7 @@ def test_markdown_keeps_structure_and_makes_links_absolute():
 
     assert content(CHROME.format(body)).split("\n\n") == [
         "## Title",
-        "One\nline, [a link](http://site.test/x#f) ![Pic](http://site.test/d/i.png)",
+        "One line, [a link](http://site.test/x#f) ![Pic](http://site.test/d/i.png)",
         "- a\n  1. b",
         "```py\nif x:\n    y\n```",
         "| k | v |\n| --- | --- |\n| 1 | 2 |",

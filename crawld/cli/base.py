@@ -1,0 +1,64 @@
+"""The root of the command line, and what all its commands share."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crawld import __version__
+from crawld.model.errors import Fatal
+
+if TYPE_CHECKING:
+    pass
+
+Command = Callable[..., int | None]
+
+PATH = click.Path(readable=False)  # so that shells complete it; crawld itself says what is wrong
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="crawld %(version)s")
+def cli() -> None:
+    """A web crawler that loses nothing and never hangs.
+
+    Try `crawld run https://example.org/`.
+    """
+
+
+def command(system_settings: bool = True) -> Callable[[Command], click.Command]:
+    """A command that takes the settings first, returns its exit status and raises Fatal."""
+
+    def decorate(function: Command) -> click.Command:
+        @cli.command()
+        @click.option(
+            "--config", type=PATH, metavar="FILE", envvar="CRAWLD_CONFIG", help="The settings."
+        )
+        @click.option(
+            "--data", type=PATH, metavar="DIR", help="The data folder.  [default: ./crawld-data]"
+        )
+        @functools.wraps(function)
+        def run(config: str | None, data: str | None, **options: Any) -> None:
+            from crawld.cli.inputs import load_settings
+            from crawld.model.units import printable
+
+            load = click.get_current_context().obj = functools.partial(
+                load_settings, config, data, system_settings
+            )
+            try:
+                status = function(load(), **options)
+            except Fatal as error:
+                lead = "" if error.exit_status == 2 else "crawld: "
+                for line in str(error).split("\n"):
+                    click.echo(lead + printable(line), err=True)
+                status = error.exit_status
+            except KeyboardInterrupt:
+                status = 130
+            sys.exit(status or 0)
+
+        return run
+
+    return decorate

@@ -1,0 +1,144 @@
+"""The commands that talk to a running crawld."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crawld.cli.base import PATH, as_json, command
+from crawld.model.errors import Fatal
+
+if TYPE_CHECKING:
+    from crawld.model.settings import Settings
+
+
+def ask(settings: "Settings", name: str, **arguments: Any) -> Any:
+    from crawld import control
+
+    return control.call(settings.control_socket, name, **arguments)
+
+
+def order(settings: "Settings", name: str, **arguments: Any) -> None:
+    from crawld.cli import views
+
+    views.say(ask(settings, name, **arguments))
+
+
+def job_names(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+    from crawld.cli.inputs import load_settings
+
+    try:
+        settings = load_settings(context.params.get("config"), context.params.get("data"), True)
+        return [j["job"] for j in ask(settings, "status")["jobs"] if j["job"].startswith(start)]
+    except Fatal:
+        return []
+
+
+job_name = click.argument("job", shell_complete=job_names)
+
+
+@command()
+@click.argument("job", required=False, shell_complete=job_names)
+@as_json
+def status(settings: "Settings", job: str | None, as_json: bool) -> None:
+    """Show the progress of each job, or of one."""
+    from crawld.cli import views
+
+    views.status(ask(settings, "status"), job, as_json)
+
+
+@command()
+@as_json
+def workers(settings: "Settings", as_json: bool) -> None:
+    """Show each worker's state, item and time left."""
+    from crawld.cli import views
+
+    views.workers(ask(settings, "workers"), as_json)
+
+
+@command()
+@job_name
+@click.argument("url", required=False)
+@as_json
+def explain(settings: "Settings", job: str, url: str | None, as_json: bool) -> None:
+    """Say what a job waits for, or why a URL was or was not fetched."""
+    from crawld.cli import inputs, views
+
+    url = url and inputs.job_for([url]).seeds[0]
+    lines = ask(settings, "explain", job=job, url=url)
+    if as_json:
+        views.print_json({"job": job, "url": url, "explanation": lines})
+    else:
+        for place, line in enumerate(lines):
+            views.say(f"  {line}" if place else f"{job}: {line}")
+
+
+@command()
+@click.argument("file", type=PATH, metavar="JOB.yaml")
+@click.option("--wait", is_flag=True, help="Wait for the run to end, and exit as `run` would.")
+def submit(settings: "Settings", file: str, wait: bool) -> int:
+    """Hand a job to the daemon, and start a run."""
+    import base64
+
+    from crawld.cli import inputs, views, waiting
+
+    data = base64.b64encode(inputs.read_file(file)).decode()
+    accepted = ask(settings, "submit", source=file, data=data)
+    for *_, message in accepted:
+        views.say(message, err=wait)
+    return waiting.wait(settings, {job: run for job, run, _ in accepted}) if wait else 0
+
+
+@command()
+@job_name
+def pause(settings: "Settings", job: str) -> None:
+    """Start no more of a job's fetches, or runs, until it is resumed."""
+    order(settings, "pause", job=job)
+
+
+@command()
+@job_name
+def resume(settings: "Settings", job: str) -> None:
+    """Let a paused job carry on."""
+    order(settings, "resume", job=job)
+
+
+@command()
+@job_name
+def cancel(settings: "Settings", job: str) -> None:
+    """End a job's run, and publish what it has fetched."""
+    order(settings, "cancel", job=job)
+
+
+@command()
+@job_name
+@click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
+def trigger(settings: "Settings", job: str, full: bool) -> None:
+    """Start a run of a job now."""
+    order(settings, "trigger", job=job, full=full)
+
+
+@command()
+@job_name
+def remove(settings: "Settings", job: str) -> None:
+    """End a job's schedule and its run, and keep its output."""
+    order(settings, "remove", job=job)
+
+
+@command()
+@job_name
+def approve(settings: "Settings", job: str) -> None:
+    """Release the removals that were held back, in the next run's feed."""
+    import os
+
+    from crawld.cli import views
+    from crawld.control import NoDaemon
+
+    try:
+        order(settings, "approve", job=job)
+    except NoDaemon:
+        # Only its owner opens the database, or its files would change hands.
+        if not settings.state_dir.is_dir() or settings.state_dir.stat().st_uid != os.geteuid():
+            raise
+        from crawld.orders import approve_alone
+
+        views.say(approve_alone(settings, job))

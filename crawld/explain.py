@@ -1,0 +1,124 @@
+"""Says in words what a job waits for, and why a URL was or was not fetched."""
+
+from collections.abc import Iterable, Iterator
+
+from crawld.frontier.host import Lane
+from crawld.frontier.rules import Rules
+from crawld.model.status import ENDED, JobStatus
+from crawld.model.units import format_duration
+from crawld.model.url import trap_in
+from crawld.store.lookup import Finding, UrlRow
+from crawld.store.migrations import State
+
+MAX_LANES = 10
+
+
+def about_job(job: JobStatus, lanes: Iterable[Lane], now: float) -> Iterator[str]:
+    run = f"run {job.run}"
+    if job.state in ENDED:
+        yield f"{run} {job.state}" + (f" ({job.reason})" if job.reason else "")
+        if job.paused:
+            yield "the job is paused, so no run starts; `crawld resume` lets it"
+        elif job.next_run_at:
+            yield f"it waits for its schedule: the next run is at {job.next_run_at}"
+        else:
+            yield "it has no schedule; `crawld trigger` starts a run"
+    elif job.state == "paused":
+        yield f"{run} is paused with {job.pending:,} URLs pending; `crawld resume` carries on"
+    elif job.state != "running":
+        yield f"{run} is ending: what was still waiting expires, and its files are published"
+    else:
+        yield f"{run} has {job.pending:,} URLs pending"
+        waits = [f"{lane.ref.origin}: {wait}" for lane in lanes if (wait := _wait(lane, now))]
+        yield from sorted(waits)[:MAX_LANES]
+        if len(waits) > MAX_LANES:
+            yield f"and {len(waits) - MAX_LANES:,} more origins"
+    if job.problem and " is down " not in job.problem:  # its lane has said that
+        yield job.problem
+    if job.removals_held:
+        yield f"{job.removals_held:,} removals wait for `crawld approve`"
+
+
+def _wait(lane: Lane, now: float) -> str | None:
+    host, gate, job = lane.host, lane.host.gate, lane.crawl.run.job
+    if note := lane.outage_note(now):
+        return note.removeprefix(f"{lane.ref.origin} is ")
+    if host.asked_until > now:
+        return f"the host sent Retry-After; {_span(host.asked_until - now)} left"
+    if job.reads_robots and not lane.rules:
+        return "waiting for robots.txt"
+    if gate.busy >= gate.size or (gate.busy and not lane.waiting):
+        return f"waiting for answers: {gate.busy} under way, of {gate.size} allowed at once"
+    if not lane.waiting:
+        later = now < lane.more_at < float("inf")
+        return f"the next retry is in {_span(lane.more_at - now)}" if later else None
+    if (left := gate.ready_at() - now) <= 0 or left == float("inf"):
+        return "ready, and waiting for a free fetcher"
+    if gate.backoff > gate.delay or gate.not_before > now:
+        return f"backing off after a 429, a 503 or a timeout; {_span(left)} left"
+    sources = {lane.crawl_delay: "Crawl-delay in robots.txt", job.politeness.delay: "its delay"}
+    source = sources.get(gate.delay, "the delay of another job, or min_delay,")
+    return f"waiting out {source} of {format_duration(gate.delay)}; {_span(left)} left"
+
+
+def about_url(found: Finding, in_hand: bool) -> Iterator[str]:
+    url, row = found.url, found.row
+    if row is None:
+        yield f"{url} is not in run {found.run}: {_absence(found)}"
+        return
+    yield f"{url} in run {found.run}: {_fate(found, row, in_hand)}"
+    if row.attempts and row.state is State.PENDING:
+        yield f"the last attempt gave {_answer(row)}"
+    yield f"attempts: {row.attempts}"
+    yield f"depth {row.depth}, " + (f"linked from {row.referrer}" if row.referrer else "a seed")
+
+
+def _absence(found: Finding) -> str:
+    url, scope, rules = found.url, found.scope, found.job.scope
+    if trap := trap_in(url):
+        return f"it is past crawld's limit on {trap}, which ends endless URL spaces"
+    rule = scope.refusal(url)
+    if rule == "scope":
+        return f"scope.mode is {rules.mode}, which covers {', '.join(scope.describe()[:5])}"
+    if rule == "exclude":
+        return f"it matches the pattern '{scope.excluded_by(url)}' of scope.exclude"
+    if rule == "include":
+        return "it matches no pattern of scope.include"
+    barred = f"; if one did, {rule} would block it" if (rule := _robots_rule(found)) else ""
+    return f"it is in scope, but no link that was followed has led to it{barred}"
+
+
+def _fate(found: Finding, row: UrlRow, in_hand: bool) -> str:
+    limits = found.job.limits
+    if row.state is State.PARKED:
+        if limits.max_depth is not None and row.depth > limits.max_depth:
+            return f"not admitted, as it is deeper than limits.max_depth of {limits.max_depth}"
+        return f"not admitted, as limits.max_pages of {limits.max_pages} was reached"
+    if row.state is State.PENDING:
+        if row.due_in:
+            return f"to be retried in {_span(row.due_in)}"
+        return "being fetched, or among the next" if in_hand else "waiting its turn"
+    if row.outcome == "expired":
+        return "expired: it was still waiting when a limit, a cancel or an edit ended it"
+    if (row.outcome, row.error) == ("blocked", "robots") and (rule := _robots_rule(found)):
+        return f"blocked by {rule}"
+    return f"{row.outcome}: {_answer(row)}" if row.outcome else "waiting for the seeds"
+
+
+def _answer(row: UrlRow) -> str:
+    parts = [
+        row.status and f"status {row.status}",
+        row.redirect and f"to {row.redirect}",
+        row.error and f"{row.error} ({row.detail})",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str))
+
+
+def _robots_rule(found: Finding) -> str | None:
+    obeyed = found.robots if found.job.politeness.robots else None
+    pattern = Rules(obeyed).disallowing(found.url) if obeyed else None
+    return pattern and f"'Disallow: {pattern}' in robots.txt"
+
+
+def _span(seconds: float) -> str:
+    return format_duration(round(seconds, 1))

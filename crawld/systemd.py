@@ -1,0 +1,59 @@
+"""Keeps systemd told: that the daemon is ready, what it is doing, and that it is alive."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from crawld.model.status import JobStatus
+from crawld.model.units import printable
+from crawld.runtime.notify import notify
+from crawld.runtime.vitals import Vitals
+
+# These come round at least once a second when idle, and after each step when busy.
+WATCHED = ("manager", "dispatcher", "feeder", "committer")
+
+
+class Systemd:
+    def __init__(self, vitals: Vitals) -> None:
+        self._vitals = vitals
+        self._status = ""
+        ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+        microseconds = os.environ.get("WATCHDOG_USEC", "")
+        self._watchdog = int(microseconds) / 1e6 if ours and microseconds.isdigit() else 0.0
+        self._pinged_at = 0.0
+
+    @property
+    def interval(self) -> float:
+        """How often `report` must be called."""
+        return min(1.0, self._watchdog / 4 or 1.0)
+
+    def report(self, jobs: Sequence[JobStatus], first: str | None = None) -> None:
+        lines = [first] if first else []
+        if (status := _status(jobs, self._vitals.problems)) != self._status or first:
+            self._status = status
+            lines.append(f"STATUS={status}")
+        # Only when every one of them has moved since the last time.
+        if self._watchdog and self._vitals.all_beat_since(self._pinged_at, WATCHED):
+            self._pinged_at = time.monotonic()
+            lines.append("WATCHDOG=1")
+        if lines:
+            notify(*lines)
+
+    @contextmanager
+    def reloading(self) -> Iterator[None]:
+        notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+        yield
+        notify("READY=1")
+
+    def stopping(self) -> None:
+        notify("STOPPING=1", "STATUS=Finishing the fetches under way")
+
+
+def _status(jobs: Sequence[JobStatus], problems: dict[str, str]) -> str:
+    states = Counter(job.state for job in jobs)
+    busy = [f"{states[state]} {state}" for state in ("running", "paused") if states[state]]
+    pending = sum(job.pending for job in jobs)
+    status = f"Jobs: {', '.join(busy)}; {pending:,} URLs pending" if busy else "Idle"
+    return printable("; ".join([status, *list(problems.values())[:1]]))
