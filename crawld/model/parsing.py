@@ -1,5 +1,6 @@
 """What is asked of a parser child, and what it answers."""
 
+import re
 import zlib
 from typing import Literal, TypeVar
 
@@ -87,3 +88,9 @@ def has_content(media_type: str | None) -> bool:
     return media_type in (*HTML_TYPES, *VAGUE_TYPES, PDF_TYPE) or str(media_type).startswith(
         "text/"
     )
+
+
+def split_field(field: str) -> tuple[str, str | None]:
+    """A field's selector, and the attribute that it ends in, if any."""
+    match = re.fullmatch(r"(.+?)\s*@([\w:.-]+)", field)
+    return (match[1], match[2].lower()) if match else (field, None)

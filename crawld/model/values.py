@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from crawld.model import url as urls
 from crawld.model.binder import Scalar
+from crawld.model.parsing import split_field
 from crawld.model.units import parse_count, parse_duration, parse_size, quoted
 
 N = TypeVar("N", int, float)
@@ -202,12 +203,6 @@ def _selector(text: str) -> str:
         fix = "write it like main, div.note or meta[name=author]"
         raise ValueError(f"{quoted(text)} is not a CSS selector; {fix}") from None
     return text
-
-
-def split_field(field: str) -> tuple[str, str | None]:
-    """A field's selector, and the attribute that it ends in, if any."""
-    match = re.fullmatch(r"(.+?)\s*@([\w:.-]+)", field)
-    return (match[1], match[2].lower()) if match else (field, None)
 
 
 def _field(text: str) -> str:

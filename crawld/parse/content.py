@@ -9,8 +9,7 @@ import msgspec
 from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawld.model.parsing import MAX_FIELD, Options, Parsed
-from crawld.model.values import split_field
+from crawld.model.parsing import MAX_FIELD, Options, Parsed, split_field
 from crawld.parse.main import main_parts
 from crawld.parse.text import text_of
 
