@@ -1,11 +1,12 @@
 # Settings for crawld as a system service: install as /etc/crawld/crawld.yaml.
 # Keys that are commented out show their defaults. See docs/settings.md.
+# `systemctl reload crawld` applies a change; data, spool, output, listen and node take a restart.
 
 data: /var/lib/crawld       # the database, the control socket and, in out/, the output
 spool: /var/spool/crawld    # drop job files here
 #output: null               # a folder of its own for the output
 
-# /metrics, /healthz and /api/v1/jobs. They ask for no password; null turns them off.
+# The status page, /metrics, /healthz and /api/v1/jobs. No password is asked; null turns them off.
 #listen: 127.0.0.1:19478
 
 #pools:
@@ -19,9 +20,13 @@ spool: /var/spool/crawld    # drop job files here
 #  allow: []                # non-public ranges that may be crawled, such as 10.0.0.0/8
 #  ca_file: null            # a PEM file of certificate authorities
 
-# What jobs may use as ${secret:NAME}, and where it may be sent. For example:
-#   wiki: {file: /etc/crawld/wiki.token, hosts: [wiki.example.org]}
+# What jobs may use as ${secret:NAME}, and where it may be sent. For /etc/crawld/secrets/wiki:
+#   wiki: {file: /run/credentials/crawld.service/secret_wiki, hosts: [wiki.example.org]}
 #secrets: {}
+
+#log:
+#  level: info              # or warning, error
+#  format: text             # or json
 
 #segment_size: 1GB          # an output file is closed once it is this large
 #min_free: 200MB            # the crawl pauses while the disk has less room

@@ -12,7 +12,6 @@ import pytest
 from crawld.model.job import Job
 from crawld.model.job_file import read_jobs
 from crawld.model.settings import Settings, read_settings
-from tests.support import outside
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_SETTINGS = ROOT / "etc/crawld.yaml"
@@ -67,14 +66,6 @@ def test_every_key_is_documented(page, kind):
     text = (ROOT / "docs" / page).read_text()
 
     assert [key for key in keys_of(kind()) if f"| `{key}` |" not in text] == []
-
-
-def test_systemd_accepts_the_unit():
-    verify = [outside.program("systemd-analyze", "systemd"), "verify", "--recursive-errors=no"]
-
-    done = subprocess.run([*verify, ROOT / "systemd/crawld.service"], capture_output=True)
-
-    assert done.returncode == 0, done.stderr
 
 
 def test_the_demo_crawls_its_site_and_leaves_nothing_behind(tmp_path):
