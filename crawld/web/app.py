@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import socket
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ from crawld.model.status import JobStatus
 from crawld.runtime.manager import Manager
 from crawld.runtime.vitals import Vitals
 from crawld.store.database import Unavailable
+from crawld.web import page
 from crawld.web.series import registry_of
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,20 @@ def create_app(
 ) -> flask.Flask:
     app = flask.Flask("crawld", static_folder=None)
     registry = registry_of(metrics, manager)
+
+    @app.get("/")
+    def status_page() -> flask.Response:
+        try:
+            listed = jobs()
+        except Unavailable:
+            listed = None  # the rest of the page matters most now
+        text = page.render(time.time(), listed, manager.workers(), vitals.problems, metrics.lately)
+        headers = {
+            "Content-Security-Policy": page.policy(),
+            "Cache-Control": "no-store",
+            "X-Content-Type-Options": "nosniff",
+        }
+        return flask.Response(text, headers=headers, mimetype="text/html")
 
     @app.get("/metrics")
     def scrape() -> flask.Response:
