@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from crawld.metrics import Metrics
+from crawld.model.status import ENDED
 from crawld.model.work import OUTCOMES
 from crawld.runtime.histogram import Histogram
 from crawld.runtime.manager import Manager
@@ -58,10 +59,16 @@ class _Series(Collector):
         about = "When the newest finished run ended."
         yield _series("job_last_success_timestamp_seconds", about, times, "job_name")
         times = {job.job: _seconds(job.next_run_at) for job in jobs if job.next_run_at}
-        about = "When the schedule next calls for a run."
+        about = "When a run is next due; in the past until it starts."
         yield _series("job_next_run_timestamp_seconds", about, times, "job_name")
         held = {job.job: job.removals_held for job in jobs}
         yield _series("removals_held", "Removals that wait for approval.", held, "job_name")
+        running = {job.job: job.state not in (*ENDED, "paused") for job in jobs}
+        yield _series("job_running", "1 while a run is under way, unpaused.", running, "job_name")
+        paused = {job.job: job.paused for job in jobs}
+        yield _series("job_paused", "1 while paused, also between runs.", paused, "job_name")
+        failed = {job.job: job.state == "failed" for job in jobs}
+        yield _series("job_failed", "1 if the newest run has failed.", failed, "job_name")
 
     def _node(self) -> Iterator[Metric]:
         m = self._metrics
