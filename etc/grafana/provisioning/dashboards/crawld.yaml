@@ -1,0 +1,7 @@
+# Written by scripts/dashboard.py.
+apiVersion: 1
+providers:
+- name: crawld
+  type: file
+  options:
+    path: /etc/grafana/crawld

@@ -1,0 +1,82 @@
+# docs/operations.md says what to do about each alert.
+# After an edit: promtool test rules crawld.rules.test.yml
+groups:
+  - name: crawld
+    rules:
+      - alert: CrawldDown
+        expr: up{job="crawld"} == 0 or absent(up{job="crawld"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot scrape crawld.
+
+      # The wait also keeps a run that has only just started or resumed from firing.
+      - alert: CrawldJobStalled
+        expr: |
+          crawld_job_running == 1
+          unless sum without (outcome) (increase(crawld_urls_total[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job_name }} is running but writes no records."
+          action: "crawld explain {{ $labels.job_name }}"
+
+      # The time stays in the past for as long as the run that is due has not started.
+      - alert: CrawldRunOverdue
+        expr: crawld_job_next_run_timestamp_seconds < time() unless crawld_job_paused == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A scheduled run of {{ $labels.job_name }} has not started."
+          action: "crawld explain {{ $labels.job_name }}"
+
+      # A kill is how every timeout ends, so a few are normal.
+      - alert: CrawldWorkerKills
+        expr: increase(crawld_worker_kills_total[10m]) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Workers of the {{ $labels.pool }} pool keep passing their deadline."
+          action: crawld workers
+
+      # The floor keeps one dead link in a small job from firing.
+      - alert: CrawldFailureRate
+        expr: |
+          sum without (outcome) (increase(crawld_urls_total{outcome="failed"}[15m]))
+            / sum without (outcome) (increase(crawld_urls_total{outcome=~"fetched|failed"}[15m]))
+            > 0.1
+          and sum without (outcome) (increase(crawld_urls_total{outcome="failed"}[15m])) >= 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 10% of the URLs of {{ $labels.job_name }} fail."
+          action: "crawld status {{ $labels.job_name }}"
+
+      # The first half warns early; the second covers a min_free that is set above 1 GB.
+      - alert: CrawldLowDisk
+        expr: crawld_disk_free_bytes < 1e9 or crawld_disk_low == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Disk space is low; under min_free, the crawl pauses.
+
+      # A file that is rejected at start-up is counted before the first scrape, so it shows
+      # no increase. The second half catches it.
+      - alert: CrawldJobRejected
+        expr: |
+          increase(crawld_spool_files_total{result="rejected"}[1h]) > 0
+          or (
+            crawld_spool_files_total{result="rejected"} > 0
+            and ignoring (result) time() - process_start_time_seconds < 3600
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: A job file was rejected; its .error file in the spool's rejected/ says why.
+
+      - alert: CrawldRemovalsHeld
+        expr: crawld_removals_held > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The change feed of {{ $labels.job_name }} holds removals back."
+          action: "Check the site, then: crawld approve {{ $labels.job_name }}"

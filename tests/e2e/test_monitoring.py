@@ -1,0 +1,217 @@
+"""The metrics, the alert rules and the dashboard, against a real daemon and a real Prometheus."""
+
+import itertools
+import json
+import math
+import re
+import subprocess
+import sys
+import time
+import urllib.parse
+import urllib.request
+from pathlib import Path
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support import outside
+from tests.support.program import PATIENCE, job, wait_until
+from tests.support.site import page, trickle
+
+ROOT = Path(__file__).parents[2]
+PROMETHEUS, GRAFANA = ROOT / "etc/prometheus", ROOT / "etc/grafana"
+DOCS = ROOT / "docs/metrics.md"
+
+
+def promtool(*args, text=None):
+    command = [outside.program("promtool", "prometheus"), *args]
+    done = subprocess.run(command, cwd=PROMETHEUS, input=text, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def rules():
+    (group,) = yaml.safe_load((PROMETHEUS / "crawld.rules.yml").read_text())["groups"]
+    return {rule["alert"]: rule["expr"] for rule in group["rules"]}
+
+
+def dashboard():
+    return json.loads((GRAFANA / "crawld/crawld.json").read_text())
+
+
+def panels():
+    return [panel for panel in dashboard()["panels"] if panel["type"] != "row"]
+
+
+class Prometheus:
+    """Runs the example configuration, with only the target and the intervals changed."""
+
+    def __init__(self, root):
+        self.root = root
+        self.program = outside.program("prometheus")
+        self.process = None
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def scrape(self, target):
+        config = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())
+        config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+        config["rule_files"] = [str(PROMETHEUS / name) for name in config["rule_files"]]
+        (scrape,) = config["scrape_configs"]
+        scrape["static_configs"] = [{"targets": [target]}]
+        (self.root / "prometheus.yml").write_text(yaml.safe_dump(config))
+        flags = [
+            f"--config.file={self.root}/prometheus.yml",
+            f"--storage.tsdb.path={self.root}/tsdb",
+            "--web.listen-address=127.0.0.1:0",
+        ]
+        log = self.root / "prometheus.log"
+        with log.open("w") as file:
+            self.process = subprocess.Popen([self.program, *flags], stdout=file, stderr=file)
+
+        def address():
+            text = log.read_text()
+            assert self.process.poll() is None, text
+            return "Server is ready" in text and re.search(r"address=(127\.0\.0\.1:[1-9]\d*)", text)
+
+        self.url = f"http://{wait_until(address)[1]}/api/v1"
+
+    def get(self, path, params):
+        url = f"{self.url}/{path}?{urllib.parse.urlencode(params)}"
+        with self._opener.open(url, timeout=PATIENCE) as response:
+            return json.load(response)["data"]
+
+    def values(self, expr):
+        """The query's numbers, without NaN and infinities."""
+        found = [float(each["value"][1]) for each in self.get("query", {"query": expr})["result"]]
+        return [value for value in found if math.isfinite(value)]
+
+
+@pytest.fixture
+def prometheus(tmp_path):
+    server = Prometheus(tmp_path)
+    yield server
+    if server.process:
+        server.process.kill()
+        server.process.wait()
+
+
+def test_the_scrape_example_is_valid_and_the_rules_pass_their_tests():
+    promtool("check", "config", "prometheus.yml")
+    promtool("test", "rules", "crawld.rules.test.yml")
+
+
+def test_every_alert_is_documented_and_is_tested_both_firing_and_silent():
+    tests = yaml.safe_load((PROMETHEUS / "crawld.rules.test.yml").read_text())["tests"]
+    checks = [check for test in tests for check in test["alert_rule_test"]]
+    tested = {(check["alertname"], "exp_alerts" in check) for check in checks}
+    assert tested == set(itertools.product(rules(), (True, False)))
+    assert re.findall(r"^\| `(Crawld\w+)`", DOCS.read_text(), re.M) == list(rules())
+
+
+def test_the_grafana_files_are_what_the_script_writes(tmp_path):
+    def contents(folder):
+        return {p.relative_to(folder): p.read_text() for p in folder.rglob("*") if p.is_file()}
+
+    subprocess.run([sys.executable, ROOT / "scripts/dashboard.py", tmp_path], check=True)
+    assert contents(GRAFANA) == contents(tmp_path), "run scripts/dashboard.py"
+
+
+def test_panels_have_units_follow_the_variables_and_do_not_overlap():
+    for panel in panels():
+        assert panel["fieldConfig"]["defaults"]["unit"], panel["title"]
+        assert panel["datasource"]["uid"] == "${datasource}", panel["title"]
+        assert all("$instance" in target["expr"] for target in panel["targets"]), panel["title"]
+    cells = [
+        (box["x"] + x, box["y"] + y)
+        for box in (panel["gridPos"] for panel in dashboard()["panels"])
+        for x, y in itertools.product(range(box["w"]), range(box["h"]))
+    ]
+    assert len(cells) == len(set(cells))
+
+
+def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(crawld, site):
+    def flags(name):
+        states = ("running", "paused", "failed")
+        return [state for state in states if crawld.metric(f"crawld_job_{state}", job_name=name)]
+
+    site["/"], site["/slow"] = page(), trickle
+    crawld.serve().drop(
+        job(site.url(), name="daily", schedule={"every": "1d"}),
+        job(site.url("/missing"), name="broken"),
+    )
+    crawld.wait_for("daily")
+    wait_until(lambda: crawld.metric("crawld_job_last_success_timestamp_seconds"))
+    wait_until(lambda: flags("broken") == ["failed"])
+    crawld.drop(job(site.url("/slow"), name="slow"))
+    wait_until(lambda: flags("slow") == ["running"])
+    crawld("pause", "slow")
+    wait_until(lambda: flags("slow") == ["paused"])
+    assert flags("daily") == []
+
+    text = crawld.get("/metrics")[1]
+    served = {
+        family.name + "_total" * (family.type == "counter"): (
+            family.type,
+            {label for sample in family.samples for label in sample.labels} - {"le"},
+        )
+        for family in text_string_to_metric_families(text)
+        if family.name.startswith("crawld_")
+    }
+    rows = re.findall(r"^\| `(crawld_\w+)(?:\{(.*?)\})?` \| (\w+) \|", DOCS.read_text(), re.M)
+    assert served == {name: (kind, set(re.findall(r"\w+", labels))) for name, labels, kind in rows}
+    assert site.host not in text
+
+    crawld("remove", "daily")
+    wait_until(lambda: 'job_name="daily"' not in crawld.get("/metrics")[1])
+    assert flags("slow") == ["paused"]
+    promtool("check", "metrics", text=text)
+
+
+def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus, crawld, site):
+    site["/"], site["/slow"] = page("/slow", "/a"), trickle
+    site["/a"] = page()
+    crawld.serve()
+    instance = crawld.url.removeprefix("http://")
+    prometheus.scrape(instance)
+    started = time.monotonic()
+
+    # A rate needs a sample from before the work, and the job's own counters start with the job.
+    wait_until(lambda: prometheus.values("crawld_workers"))
+    fetch = {"timeout": 2, "retries": 0}
+    crawld.drop(job(site.url(), name="docs", fetch=fetch, schedule={"every": "1d"}))
+    (crawld.spool / "bad.yaml").write_text("seeds: []")
+    wait_until(lambda: prometheus.values("crawld_urls_total"))
+    crawld.wait_for("docs")
+    crawld("trigger", "docs")
+    assert crawld.wait_for("docs", run=2).pages["/slow"]["error"] == "timeout"
+    wait_until(lambda: prometheus.values('crawld_urls_total{outcome="failed"} >= 2'))
+    wait_until(lambda: prometheus.values("crawld_job_last_success_timestamp_seconds"))
+
+    window = f"{math.ceil(time.monotonic() - started) + PATIENCE}s"
+    chosen = {"__rate_interval": window, "__range": window}
+
+    def filled(text):
+        return re.sub(r"\$(\w+)", lambda match: chosen[match[1]], text)
+
+    source, *variables = dashboard()["templating"]["list"]
+    assert (source["name"], source["query"]) == ("datasource", "prometheus")
+    for variable, expected in zip(variables, (instance, "docs"), strict=True):
+        series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
+        assert prometheus.get(f"label/{label}/values", {"match[]": filled(series)}) == [expected]
+        chosen[variable["name"]] = expected
+
+    shown = {
+        (panel["title"], target["refId"]): prometheus.values(filled(target["expr"]))
+        for panel in panels()
+        for target in panel["targets"]
+    }
+    assert [name for name, values in shown.items() if not values] == []
+    for title in ("Kills", "Respawns", "Failure rate", "Bandwidth", "Commits"):
+        assert max(shown[title, "A"]) > 0, title
+    assert shown["Next run", "A"][0] > 1000 * time.time() > shown["Last success", "A"][0]
+
+    # The rules' own tests make their series up, so only this shows that the names are real.
+    for name in set(re.findall(r"\b(?:crawld|process)_\w+", " ".join(rules().values()))):
+        assert prometheus.values(name), name
+    firing = 'ALERTS{alertname="CrawldJobRejected",alertstate="firing"}'
+    wait_until(lambda: prometheus.values(firing))
