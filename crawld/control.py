@@ -47,6 +47,8 @@ def call(path: Path, command: str, **arguments: Any) -> Any:
         raise NoDaemon(f"no crawld is running on {path.parent}; {fix}") from None
     except PermissionError:
         raise Fatal(f"not allowed to use {path}; join its group, or use sudo") from None
+    except UnicodeEncodeError:
+        raise Invalid("an argument is not UTF-8 text") from None
     except (OSError, msgspec.DecodeError):
         raise Fatal(f"the crawld on {path.parent} did not answer; see its log") from None
     if reply.error:

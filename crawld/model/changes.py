@@ -27,8 +27,8 @@ def signature_of(job: Job) -> str:
 
 
 def bounds_of(job: Job) -> str:
-    """Covers what the job itself says of its roots, as opposed to where they redirect."""
-    return _hash((sorted(job.seeds), job.scope.mode))
+    """Covers what the job itself says of its scope, as opposed to where its seeds redirect."""
+    return _hash((sorted(job.seeds), job.scope.mode, job.scope.include))
 
 
 def fingerprint_of(result: Result, step: Step) -> str | None:
@@ -44,7 +44,9 @@ def belongs_in_feed(result: Result) -> bool:
     parsed = result.parsed
     if not parsed or "changes" not in result.run.job.outputs:
         return False
-    return parsed.readable and not parsed.noindex and result.task.kind is not Kind.ASSET
+    # A page that turns into something without text is changed, or its old text would stand.
+    listed = parsed.readable or bool(result.task.past and result.task.past.fed)
+    return listed and not parsed.noindex and result.task.kind is not Kind.ASSET
 
 
 def change_of(result: Result, step: Step) -> str | None:

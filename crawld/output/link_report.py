@@ -111,7 +111,8 @@ class LinkReport:
         url, _, anchor = old.url.partition("#")
         if self._one("SELECT 1 FROM edges WHERE url = ?1 AND ?2 IN ('', fragment)", url, anchor):
             return False
-        if self._one("SELECT 1 FROM fates WHERE outcome <> 'fetched' OR status >= 500 LIMIT 1"):
+        unread = "error IS NOT NULL OR (status >= 400 AND status NOT IN (404, 410))"
+        if self._one(f"SELECT 1 FROM fates WHERE {unread} LIMIT 1"):
             # A page that was not reached may lie behind one that failed.
             sql = "SELECT 1 FROM pages WHERE url = ?"
             return all(self._one(sql, referrer.url) for referrer in old.referrers)

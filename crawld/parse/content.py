@@ -29,7 +29,7 @@ def read_content(
     if chosen or options.feed or kind == "markdown":
         parts = main_parts(tree, options.main, options.drop)
     if kind == "markdown":
-        parsed.content = msgspec.json.encode(_markdown(parts, base))
+        parsed.content = msgspec.json.encode(_markdown(parts, base) or _text(parts))
     elif kind == "text":
         parsed.content = msgspec.json.encode(_text(parts))
     else:
@@ -37,7 +37,8 @@ def read_content(
             html = "\n".join(part.html or "" for part in parts) if chosen else source
             parsed.content = msgspec.json.encode(html)
         if options.feed:
-            parsed.fingerprint = fingerprint(parsed, _text(parts).encode())
+            main = "".join(part.html or "" for part in parts) if kind == "html" else _text(parts)
+            parsed.fingerprint = fingerprint(parsed, main.encode())
 
 
 def fingerprint(parsed: Parsed, content: bytes) -> str:
@@ -88,7 +89,7 @@ def _markdown(parts: list[LexborNode], base: str) -> str:
         autolinks=False,
         preprocessing=PreprocessingOptions(enabled=False),  # `main_parts` has chosen already
     )
-    texts = (convert(_unwrapped(part.html or ""), options).content or "" for part in parts)
+    texts = (convert(_as_prose(_whole(part)), options).content or "" for part in parts)
     return "\n\n".join(filter(None, map(str.strip, texts)))
 
 
@@ -102,8 +103,17 @@ def _mark_code(root: LexborNode) -> None:
             pre.attrs["class"] = f"language-{language}"
 
 
-def _unwrapped(html: str) -> str:
-    """Where the source breaks its lines is no part of the content, except in <pre>."""
-    pieces = re.split(r"(<pre\b.*?</pre>)", html, flags=re.S)
-    pieces[::2] = [re.sub(r"\s*\n\s*", " ", piece) for piece in pieces[::2]]
+def _whole(node: LexborNode) -> str:
+    """Its HTML, in a form that means the same on its own."""
+    in_table = node.tag in ("thead", "tbody", "tfoot", "tr")
+    return f"<table>{node.html}</table>" if in_table else node.html or ""
+
+
+def _as_prose(html: str) -> str:
+    """Outside code, line breaks mean nothing, and text must not turn into a tag or a link."""
+    pieces = re.split(r"(<pre\b.*?</pre>|<code\b.*?</code>)", html, flags=re.S)
+    for place, piece in enumerate(pieces):
+        if not piece.startswith("<pre"):
+            piece = re.sub(r"\s*\n\s*", " ", piece)
+        pieces[place] = piece if place % 2 else re.sub(r"&lt;[A-Za-z/!]|\]\(", r"\\\g<0>", piece)
     return "".join(pieces)

@@ -14,9 +14,11 @@ _MAIN = (
     "#main",
     ".main-content",
 )
+_ASIDE = "aside *,nav *,footer *,dialog *,[hidden] *"
 _NEVER_CONTENT = "script,style,template,noscript,iframe,svg,[hidden]:not([hidden=until-found])"
 _CHROME = (
-    "nav,footer,dialog,button,select,[role=navigation],[role=banner],[role=contentinfo],"
+    "button:not(:is(h1,h2,h3,h4,h5,h6,dt) *),"
+    "nav,footer,dialog,select,[role=navigation],[role=banner],[role=contentinfo],"
     "[role=search],div#footer,div.footer,.breadcrumb,.breadcrumbs,.skip-link,"
     # Sphinx, MkDocs, MediaWiki and Apache's manuals
     "a.headerlink,a.permalink,.mw-editsection,#quickview,.toplang,.bottomlang,div.top"
@@ -37,7 +39,8 @@ def main_parts(tree: LexborHTMLParser, main: str | None, drop: Sequence[str]) ->
     parts = _outermost(tree.css(main)) if main else []
     unwanted = _NEVER_CONTENT
     if not parts:
-        found = (nodes for selector in _MAIN if len(nodes := tree.css(selector)) == 1)
+        matches = (tree.css(f":is({selector}):not({_ASIDE})") for selector in _MAIN)
+        found = (nodes for nodes in matches if len(nodes) == 1)
         parts = next((nodes for nodes in found if nodes[0].text(strip=True)), [tree.body])
         unwanted += f",{_CHROME}" + (f",{_SURROUNDINGS}" if parts[0].tag == "body" else "")
     for part in parts:

@@ -197,6 +197,7 @@ class _RunCommit:
                          held = NULL, chain = ? WHERE id = ? RETURNING lane"""
             chain = msgspec.json.encode(step.chain)
             self._ledger.woken.update(self._tx.column(sql, chain, visited[0]))
+            pages.unmark_gone(self._ledger, [target])
             return True
         link = Link(target, task.kind, depth, task.url, step.chain, task.rank, task.serves)
         return bool(self._admission.offer([link]))
@@ -216,6 +217,8 @@ class _RunCommit:
     def _end_chain(self, task: Task, step: Step) -> None:
         """Nothing can replace the chain's records any more, so they may be published."""
         hops = (step.chain if step.action == "follow" else task.chain).hops
+        if step.error == "redirects":
+            pages.unmark_gone(self._ledger, [url for _, url in hops])
         if hops and task.kind.has_record and not task.held:
             release(self._ledger, "id IN ?", [row for row, _ in hops])
 

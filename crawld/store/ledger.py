@@ -62,6 +62,17 @@ class Ledger:
         self.tx.run(sql, ending, reason, self.run)
         self.wake_all()
 
+    def parked(self) -> tuple[int, int]:
+        """How many URLs `max_pages` has kept out, and how many `max_depth`."""
+        depth = self.job.limits.max_depth
+        sql = "SELECT COUNT(*) FROM urls WHERE run = ? AND state = 2 AND depth {} ?"
+        params = (self.run, 2**31 - 1 if depth is None else depth)
+        return self.tx.value(sql.format("<="), *params), self.tx.value(sql.format(">"), *params)
+
+    def cut_short(self) -> bool:
+        most = self.job.limits.max_pages
+        return most is not None and (self.tally.admitted > most or self.parked()[0] > 0)
+
     def wake_all(self) -> None:
         sql = "SELECT id FROM lanes WHERE run = ? AND ready_at IS NOT NULL"
         self.woken.update(self.tx.column(sql, self.run))

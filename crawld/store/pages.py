@@ -11,11 +11,13 @@ import msgspec
 
 from crawld.model import changes
 from crawld.model.memory import Known, Past
+from crawld.model.scope import Scope
 from crawld.model.url import cleaner
-from crawld.model.work import Kind, Run, Task
+from crawld.model.work import Chain, Kind, Run, Task
 from crawld.store.admission import Admission, Link, key_of
 from crawld.store.database import Database, Tx
 from crawld.store.ledger import Ledger, spec_of
+from crawld.store.migrations import State
 
 RECALL_AT_ONCE = 5000
 
@@ -79,6 +81,12 @@ def mark_gone(ledger: Ledger, urls: Sequence[str]) -> None:
         ledger.tx.run(sql, ledger.number, ledger.job.name, [key_of(url) for url in urls])
 
 
+def unmark_gone(ledger: Ledger, urls: Sequence[str]) -> None:
+    """A permanent redirect that comes back to where it started has moved nothing."""
+    sql = "UPDATE pages SET gone_in = NULL WHERE job = ? AND key IN ?"
+    ledger.tx.run(sql, ledger.job.name, [key_of(url) for url in urls])
+
+
 def distrust(ledger: Ledger) -> None:
     """The run's feed is lost, so its readers may not have what the baseline says."""
     sql = """UPDATE pages SET fed = 'lost', known = NULL
@@ -89,7 +97,7 @@ def distrust(ledger: Ledger) -> None:
 def recall_missed(ledger: Ledger) -> bool:
     """Ask directly for some of the feed's pages that no link led to. False once none is left."""
     tx, job, tally = ledger.tx, ledger.job, ledger.tally
-    if "changes" not in job.outputs or ledger.state != "running":
+    if "changes" not in job.outputs or ledger.state != "running" or ledger.cut_short():
         return False
     sql = """SELECT p.key, p.url, p.depth, p.referrer, p.bounds, u.state FROM pages p
              LEFT JOIN urls u ON u.run = ? AND u.key = p.key
@@ -99,26 +107,50 @@ def recall_missed(ledger: Ledger) -> bool:
     if not rows:
         return False
     tally.recalled = rows[-1][0]
-    admission, clean = Admission(ledger), cleaner(job.scope.drop_params)
-    bounds, deepest = spec_of(tx, ledger.run, ledger.edition).bounds, job.limits.max_depth
-    sql = """SELECT 1 FROM urls WHERE run = ? AND kind = 2
-             AND (status IS NULL OR status >= 400 OR status IN (302, 303, 307)) LIMIT 1"""
-    roots_sure = not tx.value(sql, ledger.run)
+    admission, judge = Admission(ledger), _Exclusions(ledger)
     links, excluded = [], []
-    for _, url, depth, referrer, old_bounds, state in rows:
-        if state not in (None, 2):  # it has had its turn
-            continue
-        too_deep = deepest is not None and depth > deepest
-        if too_deep or admission.scope.filtered(url) or clean(url) != url:
-            excluded.append(url)
-        # Under the same seeds, only a redirect or a failure can have left it out of scope.
-        elif old_bounds == bounds or not admission.scope.refusal(url):
-            links.append(Link(url, Kind.PAGE, depth, referrer))
-        elif roots_sure:
-            excluded.append(url)
+    for _, url, depth, referrer, bounds, state in rows:
+        if state in (None, State.PARKED):
+            verdict = judge.excludes(admission.scope, url, depth, bounds)
+            if verdict:
+                excluded.append(url)
+            elif verdict is not None:  # with a chain, it takes no place under max_pages
+                links.append(Link(url, Kind.PAGE, depth, referrer, Chain()))
     mark_gone(ledger, excluded)
     admission.offer(links)
     return True
+
+
+class _Exclusions:
+    """Tells pages that the job has shut out from those that a failure or a detour has hidden."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._job = job = ledger.job
+        self._bounds = spec_of(ledger.tx, ledger.run, ledger.edition).bounds
+        sql = "SELECT DISTINCT COALESCE(status, 0) FROM urls WHERE run = ? AND kind = 2"
+        seeds = ledger.tx.column(sql, ledger.run)
+        self._seeds_answered = all(map(_is_answer, seeds))
+        self._as_written = Scope(job.scope, job.seeds) if {302, 303, 307} & {*seeds} else None
+        counts = ledger.tally.counts
+        statuses = map(int, counts.statuses)
+        self._all_answered = not counts.outcomes.get("failed") and all(map(_is_answer, statuses))
+
+    def excludes(self, scope: Scope, url: str, depth: int, bounds: str) -> bool | None:
+        """None if this run cannot tell."""
+        job = self._job
+        if scope.excluded_by(url) or cleaner(job.scope.drop_params)(url) != url:
+            return True
+        if job.limits.max_depth is not None and depth > job.limits.max_depth:
+            return self._all_answered or None  # a shorter way may lie behind a page that failed
+        if bounds == self._bounds or not scope.refusal(url):
+            return False
+        if self._as_written and not self._as_written.refusal(url):
+            return False
+        return self._seeds_answered or None
+
+
+def _is_answer(status: int) -> bool:
+    return 200 <= status < 400 or status in (404, 410)
 
 
 def settle_removals(ledger: Ledger, complete: bool) -> None:

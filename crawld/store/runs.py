@@ -143,12 +143,8 @@ def _check_limits(ledger: Ledger) -> None:
 
 
 def _begin_sealing(ledger: Ledger) -> None:
-    tx, tally, limits = ledger.tx, ledger.tally, ledger.job.limits
-    depth = 2**31 - 1 if limits.max_depth is None else limits.max_depth
-    sql = "SELECT COUNT(*) FROM urls WHERE run = ? AND state = 2 AND depth {} ?"
-    too_many, too_deep = (tx.value(sql.format(side), ledger.run, depth) for side in ("<=", ">"))
-    tally.skip({"max_pages": too_many, "max_depth": too_deep})
-    cut_short = too_many or tally.admitted > (limits.max_pages or tally.admitted)
+    tx, tally, cut_short = ledger.tx, ledger.tally, ledger.cut_short()
+    tally.skip(dict(zip(("max_pages", "max_depth"), ledger.parked(), strict=True)))
     pages.settle_removals(ledger, complete=ledger.state == "running" and not cut_short)
     if ledger.state == "running":
         ending, reason = "finished", "max_pages" if cut_short else None

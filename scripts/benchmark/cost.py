@@ -40,14 +40,23 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, dict[str, f
             for name, command in commands(f"http://127.0.0.1:{PORT}{path}", options.peers).items():
                 if options.crawlers and name not in options.crawlers.split(","):
                     continue
-                usage = Tree(command, nginx.fresh()).wait((0, 8))  # wget: 8 if it met a 404
+                folder = nginx.fresh()
+                usage = Tree(command, folder).wait((0, 8))  # wget: 8 if it met a 404
                 fetched = nginx.pages()
                 if (pages := pages or fetched) != fetched:
                     sys.exit(f"{name} fetched other pages, such as {sorted(pages ^ fetched)[:5]}")
+                if len(nginx.hits()) > len(pages) * 1.01 + 5:
+                    sys.exit(f"{name} made {len(nginx.hits())} requests for {len(pages)} pages")
+                if (files := list(folder.rglob("pages*.jsonl"))) and _lines(files) < len(pages):
+                    sys.exit(f"{name} wrote {_lines(files)} records for {len(pages)} pages")
                 usages.setdefault(name, []).append(usage)
                 print(f"  {site}, {name}: {usage.cpu / len(pages) * 1e6:.0f} µs", file=sys.stderr)
         results[site] = {name: _summary(each, len(pages)) for name, each in usages.items()}
     return results
+
+
+def _lines(files: list[Path]) -> int:
+    return sum(file.read_bytes().count(b"\n") for file in files)
 
 
 def _summary(usages: list[Usage], pages: int) -> dict[str, float]:

@@ -38,10 +38,15 @@ def prepare() -> None:
         os.environ.pop(name, None)
 
 
+def _children() -> set[int]:
+    return set(map(int, Path("/proc/thread-self/children").read_text().split()))
+
+
 class Tree:
     def __init__(self, command: Sequence[object], cwd: Path, cores: Sequence[int] = ()) -> None:
         self.log = cwd / "log"
         self._peak = 0.0
+        self._bystanders = _children()
         self._started = time.monotonic()
         with open(self.log, "w") as log:
             self.process = subprocess.Popen(
@@ -81,8 +86,8 @@ class Tree:
         wall, usages = time.monotonic() - self._started, [ended[2]]
         self.process.returncode = os.waitstatus_to_exitcode(ended[1])
         with contextlib.suppress(ChildProcessError):
-            while (orphan := os.wait4(-1, os.WNOHANG))[0]:
-                usages.append(orphan[2])
+            for pid in _children() - self._bystanders:
+                usages.append(os.wait4(pid, 0)[2])
         if self.process.returncode not in statuses:
             sys.exit(f"{self.process.args!r} failed:\n{self.log.read_text()[-3000:]}")
         return Usage(sum(u.ru_utime + u.ru_stime for u in usages), wall, self._peak)

@@ -265,3 +265,33 @@ def test_the_feeds_of_all_runs_rebuild_the_site(crawld, site, living, seed, outp
                 index[line["id"]] = (line["title"], line["text"])
         if mishap in ("", "crash"):
             assert dict(index.values()) == {path: text for path, (text, _) in living.pages.items()}
+
+
+def test_roundabout_ways_to_a_page_are_no_evidence_when_they_fail(crawld, site, living):
+    for path, links in {"/home": "ax", "/a": "b", "/b": "y", "/x": "y", "/y": "", "/z": ""}.items():
+        living.put(path, *(f"/{link}" for link in links))
+    living.put("/a", "/b", "/z", "/w")
+    living.put("/w")
+    living.faults = {"/": redirect("/home")}
+    keys = {"scope": {"include": ["/.$"]}}
+    assert len(feed(crawld.crawl(feeding(site, **keys)))) == 7
+
+    living.faults |= {"/x": Reply(500), "/w": redirect("/w", 301)}
+    site["/z"] = [redirect("/z", 301, Set_Cookie="k=v"), Reply(500)]
+    assert feed(crawld.crawl(feeding(site, **keys))) == {}
+    assert feed(crawld.crawl(feeding(site, **keys, limits={"max_depth": 2}))) == {}
+    living.faults["/"] = Reply(500)
+    assert feed(crawld.crawl(feeding(site, **keys))) == {}
+
+
+def test_a_site_that_just_fits_max_pages_still_has_its_changes_listed(crawld, site, living):
+    for path in ("/a", "/b", "/c"):
+        living.put(path)
+    living.put("/", "/a", "/b")
+    snug = feeding(site, limits={"max_pages": 3}, content="html")
+    crawld.crawl(snug)
+
+    living.pages["/"] = (living.pages["/"][0], ["/a", "/c"])
+    living.faults = {"/a": Reply(headers={"Content-Type": "image/png"}), "/b": Reply(404)}
+
+    assert feed(crawld.crawl(snug)) == {"/a": "changed", "/b": "removed", "/c": "added"}

@@ -103,8 +103,8 @@ def test_the_report_remembers_earlier_runs(crawld, site):
     assert run() == dict.fromkeys(["mended", "unlinked", "lasting"], ("broken", 1))
     site["/"], site["/mended"] = page("/mended", "/hub"), page()
     assert run() == {"lasting": ("broken", 2), "mended": ("fixed", 0), "unlinked": ("fixed", 0)}
-    site["/hub"] = Reply(500)  # which hides its link, and mends nothing
-    assert run() == {"hub": ("broken", 1)}
+    site["/hub"] = Reply(403)  # which hides its link, and mends nothing
+    assert run(status=0) == {"hub": ("unverified", 1)}
     site["/hub"], site["/lasting"] = page("/lasting"), Reply(403)
     assert run(status=0) == {"lasting": ("unverified", 3), "hub": ("fixed", 0)}
     assert len(seen) == 1
