@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from crawld import __version__, control
 from crawld.engine import Engine
+from crawld.fetch.profile import read_secret
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
-from crawld.model.settings import FIXED, Settings
+from crawld.model.settings import FIXED, Secret, Settings
 from crawld.orders import Orders, describe
 from crawld.runtime.heap import keep_freed_memory
 from crawld.stages.premises import check_writable, open_node
@@ -33,6 +34,7 @@ class Process:
         self.engine = engine
         self.stopping = Event()
         self.signal: int | None = None
+        self.token: str | None = None  # of the lease routes
 
     def on_signal(self, number: int) -> None:
         self.signal = number
@@ -79,11 +81,14 @@ def serve(
     for module in ("crawld.fetch.jar", "crawld.fetch.proxied", "crawld.model.document", "brotli"):
         importlib.import_module(module)
     from crawld.spool import Spool
+    from crawld.stages.lender import Lender
     from crawld.web import app as web
+    from crawld.web import leasing
 
     check_writable(settings.spool_dir)
+    token = _token(settings)
     with process(settings) as this, contextlib.ExitStack() as stack:
-        engine, node = this.engine, this.engine.node
+        engine, node, this.token = this.engine, this.engine.node, token
         listener = stack.enter_context(web.bind(settings.listen)) if settings.listen else None
         spool = Spool(node, lambda files: _store_files(engine, files))
         engine.start()
@@ -92,6 +97,7 @@ def serve(
         where = ""
         if listener and settings.listen:
             app = web.create_app(node.metrics, engine.manager, node.vitals, engine.jobs)
+            app.register_blueprint(leasing.routes(Lender(node), lambda: this.token))
             stack.enter_context(web.serving(listener, app))
             host = settings.listen.rpartition(":")[0]
             where = f", listening on http://{host}:{listener.getsockname()[1]}"
@@ -102,7 +108,7 @@ def serve(
             if hangup.is_set():
                 hangup.clear()
                 with systemd.reloading():
-                    _reload(engine, reread)
+                    _reload(this, reread)
                     on_reload(node.settings)
             systemd.report(node.metrics.jobs)
         systemd.stopping()
@@ -110,15 +116,22 @@ def serve(
         node.vitals.stop("spool")
 
 
-def _reload(engine: Engine, reread: Callable[[], Settings]) -> None:
-    old = engine.node.settings
+def _token(settings: Settings) -> str | None:
+    path = settings.api.token_file
+    return read_secret("api.token_file", Secret(file=path, hosts=("*",))) if path else None
+
+
+def _reload(this: Process, reread: Callable[[], Settings]) -> None:
+    engine, old = this.engine, this.engine.node.settings
     try:
         new = reread()
+        new_token = _token(new)
         engine.reload(replace(new, **{key: getattr(old, key) for key in FIXED}))
     except Invalid as error:
         for line in str(error).splitlines():
             log.error("keeping the old settings: %s", line)
         return
+    this.token = new_token
     if later := [key for key in FIXED if getattr(new, key) != getattr(old, key)]:
         log.warning("a change of %s takes a restart", ", ".join(later))
     log.info("settings reloaded")

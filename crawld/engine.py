@@ -38,7 +38,7 @@ from crawld.stages.notifier import Notifier
 from crawld.stages.parser import Parser
 from crawld.stages.publisher import Publisher
 from crawld.stages.renewer import Renewer
-from crawld.store import claims, jobs, leases, notices, status
+from crawld.store import claims, jobs, nodes, notices, status
 from crawld.store.database import Unavailable
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ class Engine:
 
     def start(self) -> None:
         node = self.node
-        node.store.write(leases.join, node.name, node.settings.lease)
+        node.store.write(nodes.join, node.member(), node.settings.lease)
         if self._black_box.wreckage:
             node.store.write(claims.blame, self._black_box.wreckage)
         self._keeper.check_disk()
@@ -133,6 +133,7 @@ class Engine:
             self._black_box.clear()
             with suppress(Unavailable):  # the leases will lapse, or be taken back at the start
                 self._feeder.give_back(list(self.frontier.hosts.values()))
+                self.node.store.write(nodes.leave, self.node.name)
         self._committer.segments.close()
         self._publisher.close()
 

@@ -1,9 +1,10 @@
 """Says in words what a job waits for, and why a URL was or was not fetched."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from crawld.frontier.host import Lane
 from crawld.frontier.rules import Rules
+from crawld.model.job import Job
 from crawld.model.status import ENDED, JobStatus
 from crawld.model.units import format_duration
 from crawld.model.url import trap_in
@@ -37,6 +38,14 @@ def about_job(job: JobStatus, lanes: Iterable[Lane], now: float) -> Iterator[str
         yield job.problem
     if job.removals_held:
         yield f"{job.removals_held:,} removals wait for `crawld approve`"
+
+
+def about_nodes(job: Job, holders: Mapping[str, int], able: bool) -> Iterator[str]:
+    """`holders` counts the job's hosts on other nodes; `able` says that some node may crawl it."""
+    if not able:
+        yield f"it waits for a node with the labels {', '.join(job.labels)}; see node.labels"
+    for node, count in sorted(holders.items()):
+        yield f"node {node} has {count:,} of its hosts; `crawld explain` there says more"
 
 
 def _wait(lane: Lane, now: float) -> str | None:

@@ -19,6 +19,7 @@ class Metrics:
         self.leases_expired = 0
         self.hosts: Mapping[str, int] = {}
         self.jobs: list[JobStatus] = []
+        self.backlogs: Mapping[tuple[str, str], int] = {}  # by job and group
         self.free_bytes = 0
         self.disk_low = False
         self.fetch_duration = Histogram(

@@ -3,7 +3,7 @@
 import base64
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -15,7 +15,7 @@ from crawld.model.settings import Settings
 from crawld.model.status import JobStatus, no_such_job
 from crawld.runtime.thread import Thread
 from crawld.stages.premises import open_node
-from crawld.store import jobs, lookup, pages
+from crawld.store import jobs, lookup, nodes, pages
 from crawld.store.database import Tx
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class Orders:
         found = self._node.side.read(lookup.find, job, url) if url else None
         lanes = self._engine.frontier.lanes_of(job)
         if not found:
-            return list(explain.about_job(status, lanes, time.monotonic()))
+            return [*explain.about_job(status, lanes, time.monotonic()), *self._elsewhere(status)]
         in_hand = any(found.row and found.row.id in lane.in_hand for lane in lanes)
         return list(explain.about_url(found, in_hand))
 
@@ -104,6 +104,16 @@ class Orders:
 
     def approve(self, job: str) -> str:
         return self._order(job, lambda tx: _approve(tx, job))
+
+    def _elsewhere(self, status: JobStatus) -> Iterator[str]:
+        node, crawls = self._node, self._engine.frontier.crawls.values()
+        job = next((c.run.job for c in crawls if c.run.job.name == status.job), None)
+        if job and status.state == "running":
+            holders = node.side.read(nodes.holders, job.name)
+            holders.pop(node.name, None)
+            living = node.side.read(nodes.living).values()
+            able = node.may_crawl(job) or any(labels >= set(job.labels) for labels in living)
+            yield from explain.about_nodes(job, holders, able)
 
     def _order(self, job: str, work: Callable[[Tx], str]) -> str:
         return self._done(job, self._node.store.write(_on_job, job, work))

@@ -9,6 +9,10 @@ spool: /var/spool/crawld    # drop job files here
 # The status page, /metrics, /healthz and /api/v1/jobs. No password is asked; null turns them off.
 #listen: 127.0.0.1:19478
 
+#database: null             # or postgresql://..., for several nodes
+#node: {name: null, labels: []}
+#api: {token_file: null}    # turns on the routes that lease results
+
 #pools:
 #  fetcher: {size: 200, timeout: 10m}
 #  parser: {size: null, timeout: 20s}     # null: the usable cores, and two at least

@@ -3,6 +3,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.program import Crawld  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
@@ -40,3 +41,16 @@ def crawld(tmp_path):
     program = Crawld(tmp_path / "crawld")
     yield program
     program.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """The `database` setting, for each kind in turn."""
+    return request.getfixturevalue("postgres").new_database() if request.param != "sqlite" else None

@@ -33,7 +33,7 @@ def command(system_settings: bool = True) -> Callable[[Command], click.Command]:
     """A command that takes the settings first, returns its exit status and raises Fatal."""
 
     def decorate(function: Command) -> click.Command:
-        @cli.command()
+        @cli.command(function.__name__.replace("_", "-"))
         @click.option(
             "--config", type=PATH, metavar="FILE", envvar="CRAWLD_CONFIG", help="The settings."
         )

@@ -81,3 +81,21 @@ def schema(settings: "Settings") -> None:
     from crawld.model.schema import job_schema
 
     views.print_json(job_schema())
+
+
+@command()
+@click.argument("url")
+def migrate_db(settings: "Settings", url: str) -> None:
+    """Copy the SQLite state to an empty PostgreSQL database."""
+    from crawld.cli import views
+    from crawld.model.errors import Invalid
+    from crawld.model.values import parse_database
+    from crawld.stages.premises import move_to_postgres
+
+    try:
+        parse_database(url)
+    except ValueError:
+        raise Invalid("URL: give one like postgresql://user@host/name") from None
+    rows = move_to_postgres(settings, url)
+    moved = f"{views.plural(rows['jobs'], 'job')} and {views.plural(rows['runs'], 'run')}"
+    views.say(f"Copied {moved}. Now set `database` to that URL in the settings, and start crawld.")

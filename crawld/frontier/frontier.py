@@ -5,7 +5,7 @@ Claims are not written down, so forgetting a claimed row loses nothing: the stor
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from crawld.frontier.host import Crawl, Host, Lane, Waiter
 from crawld.frontier.ready import Ready
@@ -100,12 +100,28 @@ class Frontier:
         crawls = (crawl for crawl in self.crawls.values() if crawl.run.job.name == job)
         return [lane for crawl in crawls for lane in crawl.lanes]
 
+    def part_with(self, host: Host, shun: float = 0.0) -> None:
+        """Start nothing more on the host, so that it can be given back once all is committed."""
+        host.leaving = shun
+        for lane in host.lanes.values():
+            self.unclaim(lane)
+
+    def shed(self, surpluses: Mapping[int, int], held_since: float) -> None:
+        """Part with so many hosts of each run, counting those that are on their way already."""
+        leaving = sum(host.leaving is not None for host in self.hosts.values())
+        for run, surplus in surpluses.items():
+            for lane in list(self.crawls[run].lanes):
+                host = lane.host
+                if leaving < surplus and host.leaving is None and host.leased_at < held_since:
+                    self.part_with(host)
+                    leaving += 1
+
     def holds(self, lane: Lane) -> bool:
         return self.lanes.get(lane.ref.id) is lane
 
     def appetite(self, lane: Lane, now: float) -> int:
         """How many rows to claim for the lane now."""
-        if lane.more_at > now or not lane.crawl.active:
+        if lane.more_at > now or not lane.crawl.active or lane.host.leaving is not None:
             return 0
         if lane.probing(now):
             return int(not lane.in_hand and now >= lane.outage.next_probe)
@@ -120,17 +136,11 @@ class Frontier:
         crowded = {crawl for crawl in self.crawls.values() if len(crawl.lanes) >= share}
         for host in self.hosts.values():
             lanes = host.lanes.values()
-            if host.gate.busy or any(len(lane.in_hand) > lane.waiting for lane in lanes):
-                continue
-            if any(lane.outage.since is not None for lane in lanes):
-                continue  # only this node knows how long it has been down
-            if not lanes:
+            if host.leaving is None and crowded and _turn_is_over(host, crowded, now, tenure):
+                self.part_with(host)
+            quiet = not host.gate.busy and not any(lane.in_hand for lane in lanes)
+            if quiet and (host.leaving is not None or not lanes):
                 yield host
-            elif crowded and any(lane.crawl in crowded for lane in lanes):
-                work_at = min(now if lane.waiting else lane.more_at for lane in lanes)
-                idle = max(work_at, host.gate.ready_at()) - now > WORTH_KEEPING
-                if idle or (now - host.leased_at > tenure and host.gate.last_end > host.leased_at):
-                    yield host
 
     def census(self, now: float) -> Counter[str]:
         return Counter(host.state(now) for host in self.hosts.values())
@@ -146,3 +156,17 @@ class Frontier:
             unit = max(depth / max(priorities), MIN_DEPTH / min(priorities))
             depth = min(MAX_DEPTH, unit * lane.crawl.run.job.priority)
         return round(depth)
+
+
+def _turn_is_over(host: Host, crowded: set[Crawl], now: float, tenure: float) -> bool:
+    lanes = host.lanes.values()
+    if not any(lane.crawl in crowded for lane in lanes):
+        return False
+    if any(lane.outage.since is not None for lane in lanes):
+        return False  # only this node knows how long it has been down
+    if now - host.leased_at > tenure and host.gate.last_end > host.leased_at:
+        return True
+    if host.gate.busy or any(len(lane.in_hand) > lane.waiting for lane in lanes):
+        return False
+    work_at = min(now if lane.waiting else lane.more_at for lane in lanes)
+    return max(work_at, host.gate.ready_at()) - now > WORTH_KEEPING

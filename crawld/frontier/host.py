@@ -20,11 +20,12 @@ GIVE_UP_AFTER = 7  # crashes of the process with one URL under way
 class Crawl:
     """A run, as this node works on it."""
 
-    __slots__ = ("held", "lanes", "request", "run", "seen_at", "served")
+    __slots__ = ("foreign", "held", "lanes", "request", "run", "seen_at", "served")
 
     def __init__(self, run: Run, request: Callable[[Task], Request] | None, now: float) -> None:
         self.run = run
         self.request = request  # None while the run's secrets cannot be read
+        self.foreign = False  # it needs labels that this node lacks
         self.held = False  # its output cannot be written
         self.seen_at = now
         self.served = 0.0  # fetches so far, over its priority
@@ -37,7 +38,8 @@ class Crawl:
     @property
     def active(self) -> bool:
         """Whether its rows are claimed: to be fetched, or to expire."""
-        willing = self.run.stopping or (self.request is not None and not self.run.paused)
+        able = self.request is not None and not self.foreign
+        willing = self.run.stopping or (able and not self.run.paused)
         return willing and not self.held
 
 
@@ -119,6 +121,7 @@ class Host:
         "gate",
         "lanes",
         "leased_at",
+        "leaving",
         "name",
         "pace",
         "token",
@@ -129,6 +132,7 @@ class Host:
         self.name = lease.host
         self.token = lease.token
         self.leased_at = now
+        self.leaving: float | None = None  # it is being handed back, and then shunned so long
         self.gate = Gate(now - lease.idle_for, now + lease.wait)
         self.asked_until = now + lease.wait  # by Retry-After, as opposed to our own back-off
         self.lanes: dict[int, Lane] = {}
@@ -166,7 +170,9 @@ class Host:
             self.gate.size, self.gate.delay = min(sizes), max(delays)
 
     def handback(self, now: float) -> Handback:
-        ready_at = max(self.gate.not_before, self.gate.last_end + self.gate.spacing, now)
+        ready_at = max(
+            self.gate.not_before, self.gate.last_end + self.gate.spacing, now + (self.leaving or 0)
+        )
         lanes = [
             (lane.ref.id, lane.version, _return_at(lane, ready_at, now) - now)
             for lane in self.lanes.values()
@@ -178,7 +184,7 @@ class Host:
 
 def _return_at(lane: Lane, ready_at: float, now: float) -> float:
     if lane.waiting or lane.more_at == math.inf:
-        return ready_at if lane.waiting else now + 1
+        return ready_at if lane.waiting else max(ready_at, now + 1)
     return max(ready_at, lane.more_at)
 
 

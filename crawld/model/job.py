@@ -106,6 +106,7 @@ class Job(Section, frozen=True):
     notify: v.Webhook | None = None
     keep_runs: Annotated[int, v.counts(1)] | None = None
     priority: v.Weight = 1.0
+    labels: tuple[v.Label, ...] = ()
 
     @property
     def reads_robots(self) -> bool:

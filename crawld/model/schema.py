@@ -60,6 +60,7 @@ _ABOUT = {
     "every": "A fixed interval, like 6h.",
     "notify": "A URL that is POSTed the manifest when a run ends.",
     "keep_runs": "Delete the output of older runs than this many.",
+    "labels": "Only nodes that have all of these crawl the job.",
     "priority": "The job's weight when jobs compete for fetchers.",
 }
 

@@ -14,6 +14,7 @@ from crawld.model.tree import Malformed, Node, read_documents
 
 class NodeSettings(Section, frozen=True):
     name: v.Name | None = None
+    labels: tuple[v.Label, ...] = ()
 
 
 class FetcherPool(Section, frozen=True):
@@ -58,6 +59,10 @@ class Secret(Section, frozen=True):
         return any(host == h or (h[0] == "*" and host.endswith(h[1:])) for h in self.hosts)
 
 
+class Api(Section, frozen=True):
+    token_file: v.Text | None = None
+
+
 class Log(Section, frozen=True):
     level: Literal["info", "warning", "error"] = "info"
     format: Literal["text", "json"] = "text"
@@ -67,6 +72,7 @@ class Settings(Section, frozen=True):
     data: v.Text = "./crawld-data"
     spool: v.Text | None = None
     output: v.Text | None = None
+    database: v.DatabaseUrl | None = None
     listen: v.Listen | None = "127.0.0.1:19478"
     node: NodeSettings = NodeSettings()
     lease: Annotated[float, v.durations(1)] = 60.0
@@ -74,6 +80,7 @@ class Settings(Section, frozen=True):
     politeness: Bounds = Bounds()
     network: NetworkSettings = NetworkSettings()
     secrets: dict[v.Text, Secret] = msgspec.field(default_factory=dict)
+    api: Api = Api()
     log: Log = Log()
     segment_size: v.Size = 1_000_000_000
     min_free: v.SizeOrZero = 200_000_000
@@ -100,7 +107,7 @@ class Settings(Section, frozen=True):
 
 
 # The process is built around these; all others apply when the settings are reloaded.
-FIXED = ("data", "spool", "output", "listen", "node")
+FIXED = ("data", "spool", "output", "database", "listen", "node")
 
 
 def read_settings(data: bytes, source: str, folder: Path) -> Settings:
@@ -125,5 +132,6 @@ def read_settings(data: bytes, source: str, folder: Path) -> Settings:
         spool=anchored(settings.spool),
         output=anchored(settings.output),
         network=replace(settings.network, ca_file=anchored(settings.network.ca_file)),
+        api=Api(anchored(settings.api.token_file)),
         secrets={name: replace(s, file=anchored(s.file)) for name, s in settings.secrets.items()},
     )

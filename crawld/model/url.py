@@ -13,6 +13,7 @@ from typing import Any
 from ada_url import join_url, normalize_url
 
 MAX_LENGTH = 8000
+MAX_HOST = 255  # as in DNS
 MAX_PARAMS = 100
 MAX_SEGMENTS = 64
 MAX_REPEATS = 8
@@ -23,6 +24,12 @@ WEB = ("http://", "https://")
 def resolve(reference: str, base: str | None = None) -> str:
     """The absolute URL, of any scheme, without its fragment. Raises ValueError."""
     url = normalize_url(reference) if base is None else join_url(base, reference)
+    if (
+        len(url) > MAX_HOST
+        and url.startswith(WEB)
+        and len(host_of(without_userinfo(url))) > MAX_HOST
+    ):
+        raise ValueError("the host name is too long")
     return url.partition("#")[0]
 
 

@@ -229,6 +229,20 @@ def _webhook(text: str) -> str:
         raise ValueError(f"is not a URL like https://example.org/hook; {rule}") from None
 
 
+def parse_database(text: str) -> str:
+    if not _line(text).startswith(("postgresql://", "postgres://")):
+        raise ValueError("is not a URL like postgresql://user@host/name; leave it out for SQLite")
+    return text
+
+
+def _label(text: str) -> str:
+    if not re.fullmatch(r"[\w.:=/-]{1,100}", text):
+        raise ValueError(f"{quoted(text)} is not a label; use letters, digits and . : = / - _")
+    return text
+
+
+DatabaseUrl = Annotated[str, Scalar(parse_database)]
+Label = Annotated[str, Scalar(_label, spaced_list=True)]
 Selector = Annotated[str, Scalar(_selector)]
 Field = Annotated[str, Scalar(_field)]
 Share = Annotated[float, Scalar(_share, _NUMERIC)]

@@ -13,6 +13,7 @@ from crawld.model.parsing import MAX_FIELD, Options, Parsed, split_field
 from crawld.parse.main import main_parts
 from crawld.parse.text import text_of
 
+_ESCAPE = "\ufdd2"  # stands for a backslash, which the converter would double
 _URL_ATTRIBUTES = ("href", "src")
 
 
@@ -90,7 +91,7 @@ def _markdown(parts: list[LexborNode], base: str) -> str:
         preprocessing=PreprocessingOptions(enabled=False),  # `main_parts` has chosen already
     )
     texts = (convert(_as_prose(_whole(part)), options).content or "" for part in parts)
-    return "\n\n".join(filter(None, map(str.strip, texts)))
+    return "\n\n".join(filter(None, map(str.strip, texts))).replace(_ESCAPE, "\\")
 
 
 def _mark_code(root: LexborNode) -> None:
@@ -115,5 +116,7 @@ def _as_prose(html: str) -> str:
     for place, piece in enumerate(pieces):
         if not piece.startswith("<pre"):
             piece = re.sub(r"\s*\n\s*", " ", piece)
-        pieces[place] = piece if place % 2 else re.sub(r"&lt;[A-Za-z/!]|\]\(", r"\\\g<0>", piece)
+        pieces[place] = (
+            piece if place % 2 else re.sub(r"&lt;[A-Za-z/!]|\]\(", _ESCAPE + r"\g<0>", piece)
+        )
     return "".join(pieces)

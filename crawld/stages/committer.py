@@ -100,7 +100,7 @@ class Committer:
         if not self._batch:
             return
         tasks = [result.task for result in self._batch]
-        current = self._node.store.read(commit.current, self._node.name, tasks)
+        current = self._node.store.write(commit.current, self._node.name, tasks)
         kept, stale = [], []
         for result in self._batch:
             if current.pop(commit.ticket(result.task), None) is None:

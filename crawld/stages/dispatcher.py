@@ -141,6 +141,10 @@ class Dispatcher:
                 self._answer(waiter, answer, now)
         self.schedule(host)
 
+    @property
+    def held(self) -> bool:
+        return bool(self._holds)
+
     def may_start(self, now: float) -> bool:
         return not self._holds and now < self.leased_until
 

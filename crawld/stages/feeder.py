@@ -22,10 +22,11 @@ from crawld.model.work import Claim, LaneRef, Run, Task
 from crawld.runtime.queues import Queue
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.node import Node
-from crawld.store import claims, leases, robots, runs
+from crawld.store import claims, leases, nodes, robots, runs
 from crawld.store.claims import Want
 
-SURVEY_EVERY = 1.0
+SURVEY_EVERY = 1.0  # twice as often where other nodes bring work and orders too
+MAKE_WAY = 2.0  # seconds for another node to take a host that was given up for it
 TEND_EVERY = 0.1
 CLAIM_AT_ONCE = 2000  # rows
 
@@ -65,7 +66,8 @@ class Feeder:
     def reload(self) -> None:
         """The settings have changed, and with them perhaps the bounds and the secrets."""
         for crawl in self._frontier.crawls.values():
-            self._load_profile(crawl)
+            if not crawl.foreign:
+                self._load_profile(crawl)
             self._reconsider(crawl)
         self.survey_now()
 
@@ -95,7 +97,7 @@ class Feeder:
 
     def _step(self) -> None:
         if time.monotonic() >= self._survey_at:
-            self._survey_at = time.monotonic() + SURVEY_EVERY
+            self._survey_at = time.monotonic() + SURVEY_EVERY / (1 + self._node.store.shared)
             self._survey()
         if self._lease_wanted:
             self._lease()
@@ -122,11 +124,31 @@ class Feeder:
             # Ours in the store but not here: they lapsed, or a grant's answer was lost.
             if strays := {lane.host for lane in lanes} - self._frontier.hosts.keys():
                 node.store.write(leases.abandon, node.name, sorted(strays))
+            if node.store.shared:
+                self._share_out(lanes)
         self._lease_wanted = bool(crawls)
+
+    def _share_out(self, lanes: list[LaneRef]) -> None:
+        """Part with hosts that this node has too many of, or that others' runs are waiting for."""
+        node, frontier = self._node, self._frontier
+        shares = node.store.read(nodes.shares, node.name, self._labels())
+        now, period = time.monotonic(), node.settings.lease
+        frontier.shed({run: share.surplus for run, share in shares.items()}, now - period / 4)
+        for ref in lanes:
+            crawl, host = frontier.crawls.get(ref.run), frontier.hosts.get(ref.host)
+            wanted = crawl and crawl.foreign and not crawl.run.paused and not crawl.active
+            if wanted and host and host.leaving is None and now - host.leased_at > period:
+                frontier.part_with(host, MAKE_WAY)
+
+    def _labels(self) -> dict[int, Sequence[str]]:
+        """Of the runs that this node fetches for, and shares with whichever others can."""
+        crawls = self._frontier.crawls.items() if self._node.only is None else ()
+        return {run: crawl.run.job.labels for run, crawl in crawls if crawl.fetching}
 
     def _update(self, crawl: Crawl, run: Run) -> None:
         before, crawl.run = crawl.run, run
-        if crawl.request is None:
+        crawl.foreign = not self._node.may_crawl(run.job)
+        if crawl.request is None and not crawl.foreign:
             self._load_profile(crawl)
         if run.stopping and not before.stopping:
             self._dispatcher.detach(crawl.lanes)
@@ -158,7 +180,8 @@ class Feeder:
         }
         if not quotas or not self._dispatcher.may_start(time.monotonic()):
             return
-        taken = node.store.write(leases.take, node.name, node.settings.lease, quotas)
+        labels = self._labels() if node.store.shared else None
+        taken = node.store.write(leases.take, node.name, node.settings.lease, quotas, labels)
         now = time.monotonic()
         for lease in taken.leases:
             frontier.add_host(lease, now)
@@ -220,7 +243,11 @@ class Feeder:
 
     def _stock(self, lane: Lane, tasks: list[Task], now: float) -> None:
         # The run may have paused, or the site gone down, while the store was asked.
-        if not lane.crawl.active or (lane.probing(now) and len(lane.in_hand) + len(tasks) > 1):
+        if (
+            not lane.crawl.active
+            or lane.host.leaving is not None
+            or (lane.probing(now) and len(lane.in_hand) + len(tasks) > 1)
+        ):
             self._frontier.refresh(lane)
             return
         self._dispatcher.offer(lane, tasks, now)
@@ -268,7 +295,7 @@ def _standing(run: Run) -> tuple[int, bool, bool]:
 
 def _may_tag_along(lane: Lane) -> bool:
     """Whether a lane that wants nothing may still be given the URLs that a sibling claims."""
-    return lane.crawl.fetching and lane.outage.since is None
+    return lane.crawl.fetching and lane.outage.since is None and lane.host.leaving is None
 
 
 def _want(lane: Lane, limit: int) -> Want:

@@ -12,9 +12,10 @@ from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.feeder import Feeder
 from crawld.stages.node import Node
 from crawld.stages.publisher import Publisher
-from crawld.store import runs, status
+from crawld.store import offers, runs, status
 
 SWEEP_EVERY = 1.0
+BACKLOGS_EVERY = 3.0
 
 
 class Keeper:
@@ -34,6 +35,7 @@ class Keeper:
         self._committer = committer
         self._publisher = publisher
         self._tidy = tidy
+        self._counted_at = 0.0
 
     def run(self, beat: Callable[[], None]) -> None:
         while True:
@@ -75,3 +77,8 @@ class Keeper:
             self._publisher.wake.set()
         node.metrics.jobs = node.store.read(status.jobs)
         node.metrics.lately.sample(time.time(), node.metrics.urls)
+        if time.monotonic() >= self._counted_at + BACKLOGS_EVERY:
+            self._counted_at = time.monotonic()
+            node.metrics.backlogs = node.store.read(offers.backlogs)
+            if node.metrics.backlogs:
+                node.store.write(offers.forget_old_leases)

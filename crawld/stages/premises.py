@@ -10,14 +10,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from crawld.metrics import Metrics
 from crawld.model.errors import Fatal
 from crawld.model.settings import Settings
 from crawld.output import files
 from crawld.runtime.vitals import Vitals
 from crawld.stages.node import Node
-from crawld.store import migrations
-from crawld.store.database import Database
+from crawld.store import migrations, transfer
+from crawld.store.database import Database, Dialect, Unavailable
 from crawld.store.sqlite import Sqlite
 
 DATABASE = "crawld.db"
@@ -32,20 +34,47 @@ def open_node(settings: Settings, only: Sequence[str] | None, stack: ExitStack) 
         files.make_folder(state.parent)
         state.mkdir(0o700, exist_ok=True)  # jobs, and so the database, may hold credentials
         stack.callback(os.close, _lock(state / "lock", settings))
-        store, side = (Database(Sqlite(state / DATABASE)) for _ in range(2))
+        store, side = (Database(dialect(settings)) for _ in range(2))
         stack.callback(store.close)
         stack.callback(side.close)
         migrations.prepare(store)
         files.make_folder(settings.output_dir)
         shutil.rmtree(settings.scratch_dir, ignore_errors=True)
         settings.scratch_dir.mkdir(exist_ok=True)
-        name = settings.node.name or _name(state / "node")
+        home = _name(state / "node")
     except OSError as error:
         raise Fatal(f"cannot use {error.filename or state}: {error.strerror}") from None
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if most != resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    return Node(name, settings, store, side, Metrics(), Vitals(), only)
+    return Node(settings.node.name or home, home, settings, store, side, Metrics(), Vitals(), only)
+
+
+def dialect(settings: Settings) -> Dialect:
+    if not settings.database:
+        return Sqlite(settings.state_dir / DATABASE)
+    try:
+        from crawld.store.postgres import Postgres
+    except ImportError:
+        fix = "install crawld with its extra: pip install '.[postgres]'"
+        raise Fatal(f"PostgreSQL needs psycopg; {fix}") from None
+    return Postgres(settings.database, settings.lease)
+
+
+def move_to_postgres(settings: Settings, url: str) -> dict[str, int]:
+    """The SQLite file is left as it is. Returns the rows copied, by table."""
+    path = settings.state_dir / DATABASE
+    if not path.exists():
+        raise Fatal(f"there is no state to move: {path} does not exist")
+    with ExitStack() as stack:
+        open_node(replace(settings, database=None), None, stack)
+        target = Database(dialect(replace(settings, database=url)))
+        stack.callback(target.close)
+        try:
+            migrations.prepare(target)
+            return target.write(transfer.copy_from, path)
+        except Unavailable as error:
+            raise Fatal(f"cannot use the database: {error}") from None
 
 
 def check_writable(folder: Path) -> None:

@@ -5,12 +5,13 @@ Only the committer calls this, so a segment is never sealed while it is being wr
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from crawld.model.files import Appended, Segment, SegmentKind
 from crawld.model.memory import Capture
 from crawld.model.work import Result, Run
 from crawld.output import batch
+from crawld.output.files import unfinished
 from crawld.output.segment import SegmentLost, seal
 from crawld.runtime.thread import Thread
 from crawld.stages.node import Node
@@ -51,8 +52,15 @@ class Segments:
     def review(self) -> bool:
         """Reread the committed lengths, and seal what is due. Says whether anything was."""
         node, sealed, problem = self._node, False, None
+        unsealed = node.store.write(segments.unsealed, node.name)
+        ours = {each.segment.id for each in unsealed}
+        for segment in self._open.values():
+            # Taken over while it was empty, and then made anew by a write that cannot count.
+            if segment.id not in ours and not node.store.read(segments.is_unsealed, segment.id):
+                with suppress(OSError):
+                    unfinished(self._root / segment.path).unlink()
         self._open.clear()
-        for segment, own, due in node.store.read(segments.unsealed, node.name):
+        for segment, own, due in unsealed:
             try:
                 # A file that has its final name was being sealed when the process died.
                 if not (due or self._full(segment) or (self._root / segment.path).exists()):
@@ -93,5 +101,8 @@ class Segments:
             raise Stale from None
 
     def _give_up(self, lost: SegmentLost) -> None:
-        log.error("%s; the run has failed", lost)
-        self._node.store.write(segments.mark_lost, lost.segment)
+        final = self._root / lost.segment.path
+        if final.exists() and final.stat().st_size == lost.segment.length:
+            return  # its writer and the node that took it over were both sealing it
+        if self._node.store.write(segments.mark_lost, lost.segment):
+            log.error("%s; the run has failed", lost)

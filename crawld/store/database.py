@@ -36,6 +36,9 @@ class Dialect(Protocol):
 
     def has_table(self, name: str) -> bool: ...
 
+    def lock_schema(self) -> None:
+        """Keep other nodes from migrating until this transaction ends."""
+
     def commit(self) -> None: ...
 
     def abandon(self, error: Exception) -> Exception | None:

@@ -37,9 +37,10 @@ def submit(tx: Tx, submission: Submission) -> Accepted:
     if schedule != old_schedule:
         due_at = _next_due(tx, job.schedule) if job.schedule else None
     sql = """UPDATE jobs SET spec = ?, removed = 0, last_number = ?, schedule = ?, due_at = ?,
-                 keep_runs = ? WHERE name = ?"""
+                 keep_runs = ?, has_records = ? WHERE name = ?"""
     last = max(last, submission.last_on_disk)
-    tx.run(sql, msgspec.json.encode(job), last, schedule, due_at, job.keep_runs, job.name)
+    keeping = (job.keep_runs, int("jsonl" in job.outputs))
+    tx.run(sql, msgspec.json.encode(job), last, schedule, due_at, *keeping, job.name)
     ledger = unfinished_run(tx, job.name)
     if ledger and ledger.state == "running":
         _edit(ledger, job)
@@ -110,7 +111,8 @@ def start_wanted(tx: Tx, only: Sequence[str] | None) -> bool:
 
 def unfinished_run(tx: Tx, job: str) -> Ledger | None:
     run = tx.value("SELECT id FROM runs WHERE job = ? AND state <> 'ended'", job)
-    return None if run is None else Ledger(tx, run)
+    ledger = None if run is None else Ledger(tx, run)
+    return ledger if ledger and ledger.state != "ended" else None  # it may just have
 
 
 def running_job(tx: Tx, job: str) -> tuple[int, Job] | None:

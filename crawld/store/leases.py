@@ -8,7 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from crawld.model.work import Handback, LaneRef, Lease
+from crawld.store import nodes
 from crawld.store.database import Tx
+
+NEGLECTED = 3.0  # seconds
 
 _LANES = "SELECT l.id, l.run, l.host, l.origin, l.version FROM"
 
@@ -19,35 +22,33 @@ class Taken(NamedTuple):
     lapsed: int  # how many were taken over from another node
 
 
-def join(tx: Tx, node: str, period: float) -> None:
-    """Start afresh under this name, without waiting for the leases that it held before.
-
-    Those hosts may have been fetched from until just now. Where the database has one node,
-    the file lock proves that every earlier one is dead, whatever it was called.
-    """
-    mine, params = ("= ?", [node]) if tx.shared else ("IS NOT NULL", [])
-    tx.run(f"UPDATE hosts SET owner = NULL, last_fetch_at = ? WHERE owner {mine}", tx.now, *params)
-    if not tx.shared:
-        tx.run("DELETE FROM nodes")
-    renew(tx, node, period)
-
-
 def abandon(tx: Tx, node: str, hosts: list[str]) -> None:
     """End leases that the node has lost track of."""
     sql = "UPDATE hosts SET owner = NULL, last_fetch_at = ? WHERE owner = ? AND name IN ?"
     tx.run(sql, tx.now, node, hosts)
 
 
-def renew(tx: Tx, node: str, period: float) -> dict[str, int]:
+def renew(tx: Tx, node: nodes.Member, period: float) -> dict[str, int]:
     """Extend all of the node's leases, and return the tokens of those that it still has."""
-    tail = "ON CONFLICT (name) DO UPDATE SET expires_at = excluded.expires_at"
-    tx.insert("nodes (name, expires_at)", [(node, tx.after(period))], tail)
-    sql = "UPDATE hosts SET expires_at = ? WHERE owner = ? RETURNING name, token"
-    return dict(tx.rows(sql, tx.after(period), node))
+    nodes.stay(tx, node, period)
+    sql = """UPDATE hosts SET expires_at = ? WHERE owner = ?
+             AND name IN (SELECT name FROM hosts WHERE owner = ? ORDER BY name {lock})
+             RETURNING name, token"""
+    return dict(tx.rows(sql, tx.after(period), node.name, node.name))
 
 
-def take(tx: Tx, node: str, period: float, quotas: Mapping[int, int]) -> Taken:
-    """Lease up to so many ready hosts for each run, those that have waited longest first."""
+def take(
+    tx: Tx,
+    node: str,
+    period: float,
+    quotas: Mapping[int, int],
+    labels: Mapping[int, Sequence[str]] | None = None,
+) -> Taken:
+    """Lease up to so many ready hosts for each run, those that have waited longest first.
+
+    Runs that are in `labels` are shared: of their hosts, this node takes its share, and beyond
+    that only those that no other node has wanted for a while.
+    """
     leases, lapsed = [], 0
     ready = """SELECT h.name FROM lanes l CROSS JOIN hosts h
                WHERE l.run = ? AND l.ready_at <= ? AND h.name = l.host
@@ -56,7 +57,14 @@ def take(tx: Tx, node: str, period: float, quotas: Mapping[int, int]) -> Taken:
     free = """SELECT name, token, owner, expires_at, last_fetch_at, next_fetch_at FROM hosts
               WHERE name IN ? AND (owner IS NULL OR expires_at < ?) {skip_locked}"""
     for run, quota in quotas.items():
-        if not (names := tx.column(ready, run, tx.now, tx.now, node, quota)):
+        names = tx.column(ready, run, tx.now, tx.now, node, quota)
+        shared = {run: labels[run]} if names and labels and run in labels else None
+        if shared and (share := nodes.shares(tx, node, shared).get(run)):
+            neglected = tx.column(
+                ready, run, tx.after(-NEGLECTED), tx.after(-NEGLECTED), node, quota
+            )
+            names = list({*names[: share.more], *neglected})
+        if not names:
             continue
         rows = tx.rows(free, names, tx.now)
         sql = "UPDATE hosts SET owner = ?, token = token + 1, expires_at = ? WHERE name IN ?"

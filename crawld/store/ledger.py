@@ -13,7 +13,7 @@ from crawld.model.changes import bounds_of, signature_of
 from crawld.model.files import Counts
 from crawld.model.job import Job
 from crawld.model.work import LaneRef
-from crawld.store.database import Tx
+from crawld.store.database import Row, Tx
 
 
 class Tally(msgspec.Struct):
@@ -46,7 +46,9 @@ class Ledger:
         self.run = run
         self.woken: set[int] = set()  # lanes that gained work
         sql = "SELECT state, number, edition, tally FROM runs WHERE id = ? {lock}"
-        [(self.state, self.number, self.edition, self._stored)] = tx.rows(sql, run)
+        # A node that was frozen for long enough may ask for a run that has been deleted.
+        gone: list[Row] = [("ended", 0, 0, msgspec.json.encode(Tally()))]
+        [(self.state, self.number, self.edition, self._stored)] = tx.rows(sql, run) or gone
         self.tally = msgspec.json.decode(self._stored, type=Tally)
 
     @property

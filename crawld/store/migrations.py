@@ -27,6 +27,7 @@ CREATE TABLE jobs (
     due_at BIGINT,
     overdue_since BIGINT,                   -- a time that was due, and has had no run yet
     keep_runs BIGINT,
+    has_records INTEGER NOT NULL DEFAULT 0,
     held BIGINT NOT NULL DEFAULT 0,         -- removals that wait for approval
     last_number INTEGER NOT NULL DEFAULT 0,
     last_success BIGINT
@@ -62,7 +63,13 @@ CREATE TABLE moves (
     PRIMARY KEY (run, place)
 );
 
-CREATE TABLE nodes (name TEXT PRIMARY KEY, expires_at BIGINT NOT NULL);
+CREATE TABLE nodes (
+    name TEXT PRIMARY KEY,
+    home TEXT NOT NULL,
+    expires_at BIGINT NOT NULL DEFAULT 0,
+    labels {blob},
+    willing INTEGER NOT NULL DEFAULT 0
+);
 CREATE TABLE hosts (
     name {key} PRIMARY KEY,
     owner TEXT,
@@ -134,6 +141,7 @@ CREATE TABLE segments (
     path TEXT NOT NULL,
     node TEXT NOT NULL,
     state TEXT NOT NULL,                    -- open, fenced (taken from a dead node) or sealed
+    start BIGINT NOT NULL DEFAULT 0,        -- removals are the tail of changes.jsonl
     length BIGINT NOT NULL DEFAULT 0,
     records BIGINT NOT NULL DEFAULT 0,
     sha256 TEXT
@@ -170,6 +178,39 @@ CREATE INDEX refs_by_run ON refs (run, id);
 CREATE TABLE problems (job TEXT NOT NULL, problem {blob} NOT NULL);
 CREATE INDEX problems_by_job ON problems (job);
 
+CREATE TABLE groups (id {serial}, job TEXT NOT NULL, name TEXT NOT NULL, UNIQUE (job, name));
+CREATE TABLE cursors (
+    grp BIGINT NOT NULL,
+    segment BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    records BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (grp, segment)
+);
+CREATE TABLE offers (
+    id {id},
+    grp BIGINT NOT NULL,
+    segment BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    length BIGINT NOT NULL,
+    url TEXT NOT NULL,
+    content_type TEXT,
+    status INTEGER,
+    change TEXT,
+    lease TEXT,
+    held_until BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX offers_by_group ON offers (grp, id);
+CREATE INDEX offers_by_lease ON offers (lease) WHERE lease IS NOT NULL;
+CREATE TABLE result_leases (
+    id TEXT PRIMARY KEY,
+    grp BIGINT NOT NULL,
+    records INTEGER NOT NULL,
+    ttl BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    ended_by TEXT
+);
+CREATE INDEX result_leases_by_end ON result_leases (expires_at);
+
 CREATE TABLE notices (
     id {serial},
     job TEXT NOT NULL,
@@ -195,6 +236,7 @@ def check_version(tx: Tx) -> int:
 
 
 def migrate(tx: Tx) -> None:
+    tx.dialect.lock_schema()
     current = check_version(tx)
     tx.run("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY, at BIGINT)")
     for version, script in enumerate(MIGRATIONS[current:], current + 1):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from crawld.store import offers
 from crawld.store.database import Tx
 from crawld.store.ledger import Tally
 
@@ -32,7 +33,7 @@ def expired(tx: Tx) -> list[Expired]:
         latest = [number for number, run in runs.items() if run[1] == "finished"][:1]
         # A run under way may refer to any capture that the job remembers.
         sql = "SELECT DISTINCT needs FROM pages WHERE job = ? AND needs IS NOT NULL"
-        kept = [*list(runs)[:keep], *latest, *tx.column(sql, job)]
+        kept = [*list(runs)[:keep], *latest, *tx.column(sql, job), *offers.needed_runs(tx, job)]
         sql = "SELECT tally FROM runs WHERE job = ? AND state <> 'ended'"
         kept += [n for tally in tx.column(sql, job) for n in _needs(tally)]
         for number in kept:  # and so do the revisit records of each run that is kept
@@ -43,6 +44,8 @@ def expired(tx: Tx) -> list[Expired]:
 
 def drop(tx: Tx, run: int) -> None:
     """The run's output has been deleted."""
+    for table in ("offers", "cursors"):
+        tx.run(f"DELETE FROM {table} WHERE segment IN (SELECT id FROM segments WHERE run = ?)", run)
     tx.run("DELETE FROM segments WHERE run = ?", run)
     tx.run("DELETE FROM runs WHERE id = ?", run)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawld.model.files import Manifest
+from crawld.model.files import Manifest, run_folder
 from crawld.model.job import Job
 from crawld.model.links import Problem
 from crawld.model.units import format_time
@@ -63,7 +63,7 @@ def sweep(tx: Tx, node: str, only: Only, working: bool) -> Sweep:
             continue
         ledger = Ledger(tx, run)
         before = ledger.state
-        if ledger.state != "sealing" and not _has_pending(ledger):
+        if ledger.state in ("running", "stopping") and not _has_pending(ledger):
             release(ledger, "run = ?", run)
             if not ledger.woken and pages.recall_missed(ledger):
                 again = True
@@ -114,6 +114,10 @@ def mark_ended(tx: Tx, run: int, manifest: Manifest, problems: Sequence[Problem]
         tx.run("UPDATE jobs SET last_success = ? WHERE name = ?", finished_at, job.name)
         if not manifest.reason:
             pages.forget_unseen(ledger)
+    if feed := next((file for file in manifest.files if file.name == "changes.jsonl"), None):
+        segments.add_removals(
+            tx, run, str(run_folder(job.name, ledger.number) / feed.name), feed.size
+        )
     if "links" in job.outputs:
         reports.replace_history(tx, job.name, problems)
     if job.notify:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawld.model.files import File, Segment, SegmentKind, run_folder
+from crawld.model.record import removal_line
 from crawld.store import pages
 from crawld.store.database import Database, Tx
 from crawld.store.ledger import Ledger
@@ -54,12 +55,18 @@ def fence_orphans(tx: Tx, node: str) -> None:
 
 
 def unsealed(tx: Tx, node: str) -> list[Unsealed]:
+    # A commit whose answer was lost may still be on its way in. The lock waits for it.
+    tx.rows("SELECT id FROM segments WHERE node = ? AND state <> 'sealed' {lock}", node)
     sql = f"""SELECT {_COLUMNS}, s.state, r.state FROM segments s JOIN runs r ON r.id = s.run
               WHERE s.node = ? AND s.state <> 'sealed' ORDER BY s.id"""
     return [
         Unsealed(Segment(*row), state == "open", state == "fenced" or run_state == "sealing")
         for *row, state, run_state in tx.rows(sql, node)
     ]
+
+
+def is_unsealed(tx: Tx, segment: int) -> bool:
+    return bool(tx.value("SELECT 1 FROM segments WHERE id = ? AND state <> 'sealed'", segment))
 
 
 def mark_sealed(tx: Tx, segment: Segment, sha256: str | None) -> None:
@@ -69,11 +76,15 @@ def mark_sealed(tx: Tx, segment: Segment, sha256: str | None) -> None:
         tx.run("UPDATE segments SET state = 'sealed', sha256 = ? WHERE id = ?", sha256, segment.id)
 
 
-def mark_lost(tx: Tx, segment: Segment) -> None:
+def mark_lost(tx: Tx, segment: Segment) -> bool:
     """The file is gone, so its run cannot keep its promise, and says so."""
+    sql = "SELECT 1 FROM segments WHERE id = ? AND node = ? AND state <> 'sealed'"
+    if not tx.value(sql, segment.id, segment.node):
+        return False  # another node has taken it over, which is why it has moved
     _fail(tx, segment.run)
     tx.run("DELETE FROM captures WHERE run = ? AND segment = ?", segment.run, segment.id)
     tx.run("DELETE FROM segments WHERE id = ?", segment.id)
+    return True
 
 
 def mark_feed_lost(tx: Tx, run: int) -> None:
@@ -93,6 +104,14 @@ def files_of(tx: Tx, run: int) -> list[File]:
     sql = """SELECT path, length, sha256, records FROM segments
              WHERE run = ? AND kind <> 'changes' ORDER BY id"""
     return [File(path.rpartition("/")[2], *rest) for path, *rest in tx.rows(sql, run)]
+
+
+def add_removals(tx: Tx, run: int, path: str, size: int) -> None:
+    """Make the removals at the end of a published feed known, so that consumers get them too."""
+    if urls := tx.column("SELECT url FROM removals WHERE run = ?", run):
+        start, count = size - sum(len(removal_line(url)) for url in urls), len(urls)
+        into = "segments (run, kind, path, node, state, start, length, records)"
+        tx.insert(into, [(run, "removals", path, "", "sealed", start, size, count)])
 
 
 def feed_parts(tx: Tx, run: int) -> list[str]:

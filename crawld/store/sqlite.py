@@ -79,6 +79,9 @@ class Sqlite:
             if finding != "ok":
                 raise self._corrupt(finding.splitlines()[-1])
 
+    def lock_schema(self) -> None:
+        """A writer has the whole database already."""
+
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchall())
 

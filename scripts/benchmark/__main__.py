@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import chart, cost, processes, scenarios
+from benchmark import chart, cluster, cost, processes, scenarios
 from benchmark.nginx import Nginx
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "large": scenarios.large,
     "idle": scenarios.idle,
     "cores": scenarios.cores,
+    "nodes": cluster.measure,
 }
 
 
@@ -34,7 +35,7 @@ def main() -> None:
         parser.error(f"no such part: {', '.join(unknown)}")
     os.environ["PATH"] += ":/usr/sbin"
     if not all(map(shutil.which, ("nginx", "wget", "wget2"))) or len(processes.CORES) < 2:
-        packages = "nginx libnginx-mod-http-echo wget wget2 python3.11-doc"
+        packages = "nginx libnginx-mod-http-echo wget wget2 postgresql python3.11-doc"
         sys.exit(f"The benchmark needs two cores, and these Debian packages: {packages}")
 
     processes.prepare()

@@ -9,7 +9,7 @@ import subprocess
 import time
 import urllib.request
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def polite(nginx: Nginx, options: Namespace) -> Figures:
     window = 18 * (1 + LATENCY)  # whole rounds, since the hosts start in step
 
     def once() -> Figures:
-        seeds = [f"http://{host}:{SLOW_PORT}/generated/0.html" for host in _hosts(500)]
+        seeds = [f"http://{host}:{SLOW_PORT}/generated/0.html" for host in hosts(500)]
         _run_job(nginx.fresh(), seeds=seeds, content="html", limits={"max_time": 25}).wait()
         hits = sorted(nginx.hits())
         steady = [hit for hit in hits if 3 <= hit.start - hits[0].start < 3 + window]
@@ -56,14 +56,14 @@ def chain(nginx: Nginx, options: Namespace) -> Figures:
 
 
 def scale(nginx: Nginx, options: Namespace) -> dict[str, Figures]:
-    folders = [f"http://{host}:{PORT}/scale/" for host in _hosts(SCALE_HOSTS)]
+    folders = [f"http://{host}:{PORT}/scale/" for host in hosts(SCALE_HOSTS)]
     sizes = {each: nginx.www.with_name(f"frontier-{each}") for each in (10, 100)}
     for each, data in sizes.items():
         preload(data, folders, each)
     runs = [{each: _load(nginx, data) for each, data in sizes.items()} for _ in range(options.runs)]
     worst = dict.fromkeys(("metrics_ms", "status_ms", "lag_p99_under_ms"), max)
     return {
-        f"{each * SCALE_HOSTS} waiting": _summary([run[each] for run in runs], worst)
+        f"{each * SCALE_HOSTS} waiting": summary([run[each] for run in runs], worst)
         for each in sizes
     }
 
@@ -73,7 +73,7 @@ def _load(nginx: Nginx, data: Path) -> Figures:
     folder = nginx.fresh()
     shutil.copytree(data, folder / "data")
     os.sync()
-    daemon, scrapes, answers, commands, done = _serve(folder), [], [], [], 0
+    daemon, scrapes, answers, commands, done = serve(folder), [], [], [], 0
     while done < SCALE_PAGES:
         time.sleep(1)
         took, samples = _timed(_metrics)
@@ -116,7 +116,7 @@ def large(nginx: Nginx, options: Namespace) -> Figures:
 
 def idle(nginx: Nginx, options: Namespace) -> Figures:
     def once() -> Figures:
-        daemon = _serve(nginx.fresh())
+        daemon = serve(nginx.fresh())
         time.sleep(1)
         before = daemon.cpu()
         time.sleep(10)
@@ -138,7 +138,7 @@ def cores(nginx: Nginx, options: Namespace) -> Figures:
     return _medians(options, once)
 
 
-def _hosts(count: int) -> list[str]:
+def hosts(count: int) -> list[str]:
     return [f"127.1.{n // 250}.{n % 250 + 1}" for n in range(count)]
 
 
@@ -147,10 +147,10 @@ def _run_job(folder: Path, **job: Any) -> Tree:
     return Tree([CRAWLD, "run", "job.yaml", "--data", "data"], folder)
 
 
-def _serve(folder: Path) -> Tree:
+def serve(folder: Path, cores: Sequence[int] = (), **extra: Any) -> Tree:
     settings = {"data": "data", "listen": LISTEN, "network": {"allow": ["127.0.0.0/8"]}}
-    (folder / "crawld.yaml").write_text(json.dumps(settings))
-    daemon = Tree([CRAWLD, "serve", "--config", "crawld.yaml"], folder)
+    (folder / "crawld.yaml").write_text(json.dumps(settings | extra))
+    daemon = Tree([CRAWLD, "serve", "--config", "crawld.yaml"], folder, cores)
     while " is ready" not in daemon.log.read_text():
         assert daemon.process.poll() is None, daemon.log.read_text()
         time.sleep(0.05)
@@ -174,10 +174,10 @@ def _timed(action: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def _medians(options: Namespace, once: Callable[[], Figures], worst: Any = None) -> Figures:
-    return _summary([once() for _ in range(options.runs)], worst or {})
+    return summary([once() for _ in range(options.runs)], worst or {})
 
 
-def _summary(runs: list[Figures], worst: dict[str, Any]) -> Figures:
+def summary(runs: list[Figures], worst: dict[str, Any]) -> Figures:
     """Each figure's median, or its worst where a single miss would matter."""
     return {
         name: round(worst.get(name, statistics.median)(run[name] for run in runs), 3)

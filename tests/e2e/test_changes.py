@@ -138,7 +138,8 @@ def test_pages_are_fetched_whole_when_what_was_known_is_of_no_use(crawld, site, 
     assert "if-none-match" not in site.hits("/")[0].headers
 
 
-def test_removal_needs_evidence(crawld, site, living):
+def test_removal_needs_evidence(crawld, site, living, database):
+    crawld.configure(database=database)
     evidence = {
         "/404": Reply(404),
         "/410": Reply(410),
@@ -192,7 +193,8 @@ def test_neither_a_detour_of_the_seed_nor_a_failing_robots_txt_removes_anything(
     assert feed(crawld.crawl(narrowed)) == {"/": "removed", "/a": "removed"}
 
 
-def test_too_many_removals_are_held_back_until_they_are_approved(crawld, site, living):
+def test_too_many_removals_are_held_back_until_they_are_approved(crawld, site, living, database):
+    crawld.configure(database=database)
     paths = [f"/{n}" for n in range(30)]
     for path in paths:
         living.put(path)

@@ -111,7 +111,8 @@ def test_explain_names_what_each_host_waits_for(crawld, sites):
     wait_until(lambda: explained("slow", "low disk space pauses the crawl"))
 
 
-def test_explain_names_the_rule_or_the_outcome_for_a_url(crawld, site):
+def test_explain_names_the_rule_or_the_outcome_for_a_url(crawld, site, database):
+    crawld.configure(database=database)
     site["/robots.txt"] = "User-agent: *\nDisallow: /d/sec*t"
     site["/d/"] = page("flaky", "secret", "private", "../up", "one")
     site["/d/flaky"], site["/d/one"] = [Reply(500), Reply(410)], page("two")

@@ -91,7 +91,8 @@ def test_outside_links_are_tried_once_and_politely(crawld, sites):
     assert sorted(output.pages) == ["/", "/again"]
 
 
-def test_the_report_remembers_earlier_runs(crawld, site):
+def test_the_report_remembers_earlier_runs(crawld, site, database):
+    crawld.configure(database=database)
     site["/"], site["/hub"] = page("/mended", "/unlinked", "/hub"), page("/lasting")
 
     def run(status=3):

@@ -54,7 +54,9 @@ def test_scope_robots_and_the_guard_apply_to_each_hop(crawld, sites):
         assert (records[url]["outcome"], records[url]["error"]) == ("blocked", error)
 
 
-def test_a_chain_that_sets_a_cookie_may_come_back_and_a_true_loop_ends(crawld, site):
+def test_a_chain_that_sets_a_cookie_may_come_back_and_a_true_loop_ends(crawld, site, database):
+    crawld.configure(database=database)
+
     def needs(cookie, otherwise):
         return lambda hit: (
             page(title="In") if cookie in hit.headers.get("cookie", "") else otherwise

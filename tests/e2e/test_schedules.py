@@ -90,7 +90,8 @@ def test_the_manifest_is_posted_even_after_a_restart_and_only_past_the_guard(cra
     assert refused.log == []
 
 
-def test_keep_runs_deletes_old_output_but_not_what_a_revisit_needs(crawld, site):
+def test_keep_runs_deletes_old_output_but_not_what_a_revisit_needs(crawld, site, database):
+    crawld.configure(database=database)
     living = Living(site)
     living.put("/")
     archive = job(site.url(), outputs=["jsonl", "warc"], keep_runs=1, notify=site.url("/hook"))

@@ -62,7 +62,8 @@ def test_max_pages_is_exact_and_a_redirect_takes_no_place(crawld, site):
     assert output.manifest["counts"]["skipped"] == {"max_pages": 47}
 
 
-def test_max_depth_does_not_depend_on_which_way_arrives_first(crawld, site):
+def test_max_depth_does_not_depend_on_which_way_arrives_first(crawld, site, database):
+    crawld.configure(database=database)
     site["/"] = page("/slow", "/fast")
     site["/fast"], site["/faster"] = page("/faster"), page("/meet")
     site["/meet"], site["/beyond"] = page("/beyond"), page("/too-far")

@@ -107,13 +107,6 @@ def test_every_problem_of_every_job_is_reported_at_once():
     assert places == [[f"docs.yaml:{line}", key] for line, key in expected]
 
 
-def test_what_crawld_cannot_do_is_refused_without_a_false_lead():
-    found = problems(SEED + "labels: x")
-    found += problems("database: x\napi: x\nnode: {labels: x}", settings)
-    assert len(found) == 4
-    assert not [problem for problem in found if "did you mean" in problem or "belongs" in problem]
-
-
 def chain(link, length):
     lines = (f"- &a{n + 1} {link.replace('@', f'*a{n}')}\n" for n in range(length))
     return "x:\n- &a0 {}\n" + "".join(lines) + f"scope: *a{length}\n"

@@ -1,9 +1,10 @@
-"""The store's contract runs on every database that `connect` is parametrised with."""
+"""The store's contract runs on both databases."""
 
 import pytest
 
 from crawld.store import migrations
 from crawld.store.database import Database
+from crawld.store.postgres import Postgres
 from crawld.store.sqlite import Sqlite
 
 
@@ -21,9 +22,9 @@ class Clock:
         return getattr(self._dialect, name)
 
 
-@pytest.fixture(params=["sqlite"])
-def clock(tmp_path):
-    return Clock(Sqlite(tmp_path / "crawld.db"))
+@pytest.fixture
+def clock(tmp_path, database):
+    return Clock(Postgres(database, 60) if database else Sqlite(tmp_path / "crawld.db"))
 
 
 @pytest.fixture

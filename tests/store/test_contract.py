@@ -9,7 +9,18 @@ from crawld.model.job import Job, Limits, Politeness
 from crawld.model.parsing import Parsed
 from crawld.model.work import Handback, Result
 from crawld.runtime.body import Body
-from crawld.store import claims, commit, jobs, leases, migrations, retention, runs, segments, status
+from crawld.store import (
+    claims,
+    commit,
+    jobs,
+    leases,
+    migrations,
+    nodes,
+    retention,
+    runs,
+    segments,
+    status,
+)
 from crawld.store.database import Tx
 
 A, B = "http://a.test/", "http://b.test/"
@@ -26,6 +37,7 @@ class Node:
     def __init__(self, store, name):
         self.store, self.name = store, name
         self.tokens = {}
+        store.write(Tx.run, "INSERT INTO nodes (name, home) VALUES (?, '')", name)
         self.renew()
 
     @property
@@ -33,7 +45,7 @@ class Node:
         return self.store.read(runs.active, None)[0]
 
     def renew(self):
-        return self.store.write(leases.renew, self.name, LEASE)
+        return self.store.write(leases.renew, nodes.Member(self.name), LEASE)
 
     def take(self, most=10):
         taken = self.store.write(leases.take, self.name, LEASE, {self.run.id: most})
@@ -156,7 +168,7 @@ def test_a_restarted_node_takes_its_hosts_back_at_once_but_waits_its_delay(store
     start(store, A)
     one.take()
 
-    store.write(leases.join, "one", LEASE)
+    store.write(nodes.join, nodes.Member("one"), LEASE)
     [lease] = one.take().leases
 
     assert lease.token == 2
@@ -200,7 +212,7 @@ def test_a_run_ends_only_when_nothing_is_pending_and_all_is_sealed(store, one):
     assert one.sweep().sealing
     assert store.write(runs.claim_ended, "one", None) is None
     assert store.write(segments.open_new, "one", run, "jsonl") is None
-    [(segment, own, due)] = store.read(segments.unsealed, "one")
+    [(segment, own, due)] = store.write(segments.unsealed, "one")
     store.write(segments.mark_sealed, segment, "digest")
     manifest = store.write(runs.claim_ended, "one", None).manifest
 
@@ -227,7 +239,7 @@ def test_a_dead_nodes_segment_is_fenced(store, clock, one, two):
     with pytest.raises(commit.Stale):
         one.commit(one.claim(), appended=[Appended(segment, replace(segment, length=9))])
 
-    [(_, own, due)] = store.read(segments.unsealed, "two")
+    [(_, own, due)] = store.write(segments.unsealed, "two")
     assert (own, due) == (False, True)
 
 
@@ -260,7 +272,7 @@ def test_a_file_that_was_stored_before_a_crash_is_not_stored_again(store, one):
 def test_only_each_jobs_newest_ended_run_keeps_its_rows(store, one):
     for _ in range(3):
         start(store, A, B)
-        store.write(leases.join, "one", LEASE)
+        store.write(nodes.join, nodes.Member("one"), LEASE)
         one.finish()
         while store.write(retention.prune):
             pass

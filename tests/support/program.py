@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
@@ -93,12 +94,16 @@ class Crawld:
         self._started = []
         self.configure()
 
+    @property
+    def out(self):
+        return Path(self.settings.get("output") or self.data / "out")
+
     def configure(self, **settings):
         self.settings |= settings
         self.config.write_text(yaml.safe_dump(self.settings))
 
     def output(self, name="job", run=1):
-        return Output(self.data / "out" / name / f"{run:06}")
+        return Output(self.out / name / f"{run:06}")
 
     def job_file(self, *jobs):
         path = self.root / f"{jobs[0].get('name', 'job')}.yaml"
@@ -126,7 +131,7 @@ class Crawld:
     def crawl(self, *jobs, status=0):
         """`crawld run` these jobs, and return the output of the first one's newest run."""
         self("run", self.job_file(*jobs), status=status)
-        return Output(max((self.data / "out" / jobs[0]["name"]).glob("0*")))
+        return Output(max((self.out / jobs[0]["name"]).glob("0*")))
 
     # The daemon
 

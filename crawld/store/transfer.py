@@ -1,0 +1,33 @@
+"""Copies a SQLite state into an empty PostgreSQL database, in one transaction."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from crawld.model.errors import Fatal
+from crawld.store.database import Tx
+
+_NOT_COPIED = ("migrations", "nodes", "sqlite_sequence")
+
+
+def copy_from(tx: Tx, path: Path) -> dict[str, int]:
+    """Both have today's schema, and nothing is using the source. Returns the rows by table."""
+    tx.run("LOCK TABLE jobs, nodes IN EXCLUSIVE MODE")
+    if tx.value("SELECT 1 FROM jobs LIMIT 1"):
+        raise Fatal("that database has jobs already; crawld moves its state only to an empty one")
+    if node := tx.value("SELECT name FROM nodes WHERE expires_at > ? LIMIT 1", tx.now):
+        raise Fatal(f"node {node} is using that database; stop it first")
+    counts = {}
+    with closing(sqlite3.connect(path)) as source:
+        tables = source.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        for table in (name for (name,) in tables if name not in _NOT_COPIED):
+            rows = source.execute(f"SELECT * FROM {table}")
+            columns = [column[0] for column in rows.description]
+            tx.insert(f"{table} ({', '.join(columns)})", rows)
+            counts[table] = tx.value(f"SELECT COUNT(*) FROM {table}")
+            if "id" in columns and (
+                ids := tx.value("SELECT pg_get_serial_sequence(?, 'id')", table)
+            ):
+                tx.run(f"SELECT setval(?, MAX(id)) FROM {table}", ids)
+    tx.run("UPDATE hosts SET owner = NULL WHERE owner IS NOT NULL")
+    return counts
