@@ -120,14 +120,21 @@ def server():
         yield Server(Path(folder))
 
 
-def test_systemd_accepts_the_unit_without_a_warning():
-    done = analyze("verify", "--recursive-errors=no", UNIT)
+both_units = pytest.mark.parametrize(
+    "unit", [UNIT, UNIT.with_name("crawld@.service")], ids=["one", "each"]
+)
 
-    assert UNIT.name not in done.stderr
+
+@both_units
+def test_systemd_accepts_the_unit_without_a_warning(unit):
+    done = analyze("verify", "--recursive-errors=no", unit)
+
+    assert "crawld" not in done.stderr
 
 
-def test_the_units_exposure_is_at_most_two():
-    report = analyze("security", "--offline=true", UNIT).stdout
+@both_units
+def test_the_units_exposure_is_at_most_two(unit):
+    report = analyze("security", "--offline=true", unit).stdout
 
     assert float(re.search(r"Overall exposure level .*: ([\d.]+)", report)[1]) <= 2.0
 

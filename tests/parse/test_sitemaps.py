@@ -32,6 +32,7 @@ def paths(data):
         "<feed><entry><link rel='edit' href='/no'/><link href='/é'/></entry></feed>",
         f"\ufeff# a comment\r\n\r\n {SITE}/é \r\n",
     ],
+    ids=lambda _: "",  # gzip holds the time, and each test process must see the same names
 )
 def test_sitemaps_as_sites_really_write_them(data):
     assert paths(data) == ["/%C3%A9"]
