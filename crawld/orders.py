@@ -111,8 +111,8 @@ class Orders:
         if job and status.state == "running":
             holders = node.side.read(nodes.holders, job.name)
             holders.pop(node.name, None)
-            living = node.side.read(nodes.living).values()
-            able = node.may_crawl(job) or any(labels >= set(job.labels) for labels in living)
+            living = node.side.read(nodes.living)
+            able = node.may_crawl(job) or any(set(n.labels) >= set(job.labels) for n in living)
             yield from explain.about_nodes(job, holders, able)
 
     def _order(self, job: str, work: Callable[[Tx], str]) -> str:

@@ -32,9 +32,8 @@ def rename(source: Path, target: Path) -> None:
     sync_folder(target.parent)
 
 
-def write_whole(path: Path, chunks: Iterable[bytes], draft: Path | None = None) -> tuple[int, str]:
-    """Write a file under another name and then give it its own. Returns its size and SHA-256."""
-    draft = draft or unfinished(path)
+def write_draft(draft: Path, chunks: Iterable[bytes]) -> tuple[int, str]:
+    """Returns the file's size and SHA-256."""
     digest, size = hashlib.sha256(), 0
     with open(draft, "wb") as file:
         for chunk in chunks:
@@ -43,8 +42,14 @@ def write_whole(path: Path, chunks: Iterable[bytes], draft: Path | None = None) 
             size += len(chunk)
         file.flush()
         os.fsync(file.fileno())
-    rename(draft, path)
     return size, digest.hexdigest()
+
+
+def write_whole(path: Path, chunks: Iterable[bytes], draft: Path | None = None) -> None:
+    """Write a file under another name, and then give it its own."""
+    draft = draft or unfinished(path)
+    write_draft(draft, chunks)
+    rename(draft, path)
 
 
 def read_prefix(path: Path, length: int, beat: Callable[[], None]) -> Iterable[bytes]:

@@ -15,8 +15,11 @@ def publish(root: Path, manifest: Manifest) -> None:
     folder = root / run_folder(manifest.job, manifest.run)
     text = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
     files.write_whole(folder / MANIFEST, [text])
-    if manifest.state == "finished":
-        files.point(folder.parent / "latest", folder.name)
+    latest = folder.parent / "latest"
+    # A node that was frozen here may wake after later runs have ended.
+    overtaken = latest.exists() and latest.resolve().name.zfill(10) > folder.name.zfill(10)
+    if manifest.state == "finished" and not overtaken:
+        files.point(latest, folder.name)
 
 
 def delete_run(root: Path, job: str, number: int) -> None:

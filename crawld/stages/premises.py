@@ -18,11 +18,12 @@ from crawld.model.settings import Settings
 from crawld.output import files
 from crawld.runtime.vitals import Vitals
 from crawld.stages.node import Node
-from crawld.store import migrations, transfer
+from crawld.store import migrations, nodes, transfer
 from crawld.store.database import Database, Dialect, Unavailable
 from crawld.store.sqlite import Sqlite
 
 DATABASE = "crawld.db"
+OUTPUT_MARK = ".crawld-cluster"
 
 
 def open_node(settings: Settings, only: Sequence[str] | None, stack: ExitStack) -> Node:
@@ -39,6 +40,8 @@ def open_node(settings: Settings, only: Sequence[str] | None, stack: ExitStack) 
         stack.callback(side.close)
         migrations.prepare(store)
         files.make_folder(settings.output_dir)
+        if store.shared:
+            _check_output(store, settings.output_dir)
         shutil.rmtree(settings.scratch_dir, ignore_errors=True)
         settings.scratch_dir.mkdir(exist_ok=True)
         home = _name(state / "node")
@@ -83,6 +86,15 @@ def check_writable(folder: Path) -> None:
         raise Fatal(f"cannot use {folder}: {existing} is not a folder")
     if not os.access(existing, os.W_OK | os.X_OK):
         raise Fatal(f"cannot write to {existing}; give this user access, or choose another folder")
+
+
+def _check_output(store: Database, output: Path) -> None:
+    """Nodes that wrote to different folders would publish runs with files missing."""
+    path = output / OUTPUT_MARK
+    mark = store.write(nodes.output_mark, lambda: _name(path))
+    if not path.exists() or path.read_text().strip() != mark:
+        fix = f"point `output` at that one, with its {OUTPUT_MARK}, and see that it is mounted"
+        raise Fatal(f"{output} is not the output folder of this database's other nodes; {fix}")
 
 
 def _lock(path: Path, settings: Settings) -> int:

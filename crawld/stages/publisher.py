@@ -5,6 +5,7 @@ Every step may be repeated, so after a crash it simply starts over.
 
 import logging
 from collections.abc import Callable
+from functools import partial
 
 import gevent
 from gevent.event import Event
@@ -49,17 +50,25 @@ class Publisher:
     def _publish(self, ended: runs.Ended, beat: Callable[[], None]) -> None:
         node, what = self._node, ended.manifest
         topic, summaries = f"manifest of job {what.job}", Summaries(node, ended, self._thread, beat)
+        ours = partial(node.store.write, runs.is_publishing, node.name, ended.run)
         try:
             what = replace(what, files=what.files + summaries.write())
+            if not ours():  # what was read may have been pruned by then
+                return
+            summaries.release()
             self._thread.call(manifest.publish, node.settings.output_dir, what)
         except FeedLost as lost:
-            log.error("%s was deleted before it was published; the run has failed", lost)
-            node.store.write(segments.mark_feed_lost, ended.run)
+            if ours():
+                log.error("%s was deleted before it was published; the run has failed", lost)
+                node.store.write(segments.mark_feed_lost, ended.run)
             return
         except OSError as error:
-            node.vitals.report(topic, f"cannot write {error.filename or ''}: {error.strerror}")
+            problem = f"cannot write {error.filename or ''}: {error.strerror}"
+            node.vitals.report(topic, problem if ours() else None)
             gevent.sleep(1)
             return
+        finally:
+            summaries.discard()
         node.vitals.report(topic, None)
         self.tidy = False
         node.store.write(runs.mark_ended, ended.run, what, summaries.open_problems)

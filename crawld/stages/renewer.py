@@ -39,7 +39,10 @@ class Renewer:
     def _renew(self) -> None:
         node, hosts = self._node, self._frontier.hosts
         period, asked_at, held = node.settings.lease, time.monotonic(), list(hosts.values())
-        tokens = node.side.write(leases.renew, node.member(not self._dispatcher.held), period)
+        crawls = self._frontier.crawls.items()
+        declines = tuple(run for run, crawl in crawls if crawl.held or crawl.request is None)
+        member = node.member(not self._dispatcher.held)._replace(declines=declines)
+        tokens = node.side.write(leases.renew, member, period)
         lost = [h for h in held if hosts.get(h.name) is h and tokens.get(h.name) != h.token]
         node.metrics.leases_expired += len(lost)
         self._feeder.lose(lost)

@@ -1,13 +1,16 @@
 """The files that are made when a run ends: the index, the change feed and the link report.
 
-Each may be made again after a crash, with the same result.
+Each may be made again after a crash, with the same result. They are drafts until `release`, so
+that a node which has lost the run meanwhile can throw its own away.
 """
 
-import hashlib
 import itertools
 import sqlite3
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from crawld.model.files import File, run_folder
 from crawld.model.links import Problem
@@ -28,12 +31,26 @@ class Summaries:
         self._call = thread.call
         self._beat = beat
         self._folder = node.settings.output_dir / run_folder(ended.job.name, ended.manifest.run)
+        self._parts = [node.settings.output_dir / part for part in ended.feed_parts]
+        self._drafts: dict[str, Path] = {}
 
     def write(self) -> list[File]:
         self._call(files.make_folder, self._folder)
         makers = {"warc": self._index, "changes": self._feed, "links": self._links}
         outputs = self._ended.job.outputs
         return [file for output, make in makers.items() if output in outputs for file in make()]
+
+    def release(self) -> None:
+        for name, draft in self._drafts.items():
+            self._call(files.rename, draft, self._folder / name)
+        # Every segment is sealed, so whatever else is open was left by a node that died.
+        for leftover in (*self._parts, *self._folder.glob(f"*{files.OPEN}")):
+            leftover.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        for draft in self._drafts.values():
+            with suppress(OSError):
+                draft.unlink()
 
     def _index(self) -> list[File]:
         with closing(Sorter(self._node.settings.scratch_dir)) as sorter:
@@ -43,27 +60,24 @@ class Summaries:
             return [self._file("index.cdxj", sorter, sorter.count)]
 
     def _feed(self) -> list[File]:
-        node, path = self._node, self._folder / "changes.jsonl"
-        parts = [node.settings.output_dir / part for part in self._ended.feed_parts]
-        if not path.exists():
-            with closing(Sorter(node.settings.scratch_dir)) as removals:
-                for urls in pages.removals(node.store, self._ended.run):
-                    self._call(removals.add, [removal_line(url) for url in urls])
-                if missing := [part for part in parts if not part.exists()]:
-                    raise FeedLost(missing[0])
-                read = (files.read_prefix(part, 2**62, self._beat) for part in parts)
-                self._call(files.write_whole, path, itertools.chain(*read, removals))
-        for part in parts:
-            part.unlink(missing_ok=True)
+        node, path, records = self._node, self._folder / "changes.jsonl", 0
+        # Its parts are deleted once it has been released.
+        sources = [path] if path.exists() else self._parts
+        if missing := [source for source in sources if not source.exists()]:
+            raise FeedLost(missing[0])
 
-        def describe() -> File:
-            digest, lines = hashlib.sha256(), 0
-            for chunk in files.read_prefix(path, 2**62, self._beat):
-                digest.update(chunk)
-                lines += chunk.count(b"\n")
-            return File(path.name, path.stat().st_size, digest.hexdigest(), lines)
+        def counted(chunks: Iterable[bytes]) -> Iterator[bytes]:
+            nonlocal records
+            for chunk in chunks:
+                records += chunk.count(b"\n")
+                yield chunk
 
-        return [self._call(describe)]
+        with closing(Sorter(node.settings.scratch_dir)) as removals:
+            for urls in pages.removals(node.store, self._ended.run) if sources != [path] else ():
+                self._call(removals.add, [removal_line(url) for url in urls])
+            read = (files.read_prefix(source, 2**62, self._beat) for source in sources)
+            file = self._file(path.name, counted(itertools.chain(*read, removals)), 0)
+        return [replace(file, records=records)]
 
     def _links(self) -> list[File]:
         from crawld.output import link_files
@@ -93,7 +107,8 @@ class Summaries:
 
     def _file(self, name: str, chunks: Iterable[bytes], records: int) -> File:
         chunks = files.beating(chunks, self._beat)
-        return File(name, *self._call(files.write_whole, self._folder / name, chunks), records)
+        draft = self._drafts[name] = self._folder / f"{name}.{self._node.home}{files.OPEN}"
+        return File(name, *self._call(files.write_draft, draft, chunks), records)
 
 
 class FeedLost(Exception):

@@ -68,8 +68,11 @@ CREATE TABLE nodes (
     home TEXT NOT NULL,
     expires_at BIGINT NOT NULL DEFAULT 0,
     labels {blob},
+    declines {blob},
     willing INTEGER NOT NULL DEFAULT 0
 );
+-- One row: the mark that the nodes' shared output folder bears.
+CREATE TABLE output (mark TEXT NOT NULL);
 CREATE TABLE hosts (
     name {key} PRIMARY KEY,
     owner TEXT,

@@ -5,7 +5,7 @@ its own share from the same rows.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -15,12 +15,15 @@ from crawld.store.database import Tx
 
 COUNT_UP_TO = 20_000  # free hosts; with more than that, there is plenty for all
 
+_decode = msgspec.json.decode
+
 
 class Member(NamedTuple):
     name: str
     home: str = ""  # tells two data folders that were given one name apart
     labels: tuple[str, ...] = ()
     willing: bool = True  # it takes whatever its labels allow
+    declines: tuple[int, ...] = ()  # but for these runs, such as one whose secret it lacks
 
 
 class Share(NamedTuple):
@@ -47,10 +50,19 @@ def join(tx: Tx, node: Member, period: float) -> None:
 
 
 def stay(tx: Tx, node: Member, period: float) -> None:
-    sql = "UPDATE nodes SET expires_at = ?, labels = ?, willing = ? WHERE name = ? AND home = ?"
-    labels = msgspec.json.encode(node.labels)
-    if not tx.run(sql, tx.after(period), labels, int(node.willing), node.name, node.home):
+    sql = """UPDATE nodes SET expires_at = ?, labels = ?, declines = ?, willing = ?
+             WHERE name = ? AND home = ?"""
+    offer = (*map(msgspec.json.encode, (node.labels, node.declines)), int(node.willing))
+    if not tx.run(sql, tx.after(period), *offer, node.name, node.home):
         raise Fatal(f'another node has taken the name "{node.name}"; give each one of its own')
+
+
+def output_mark(tx: Tx, make: Callable[[], str]) -> str:
+    """What the shared output folder is marked with. The first node to ask makes the mark."""
+    tx.dialect.lock_schema()
+    if not (mark := tx.value("SELECT mark FROM output")):
+        tx.insert("output", [(mark := make(),)])
+    return str(mark)
 
 
 def leave(tx: Tx, name: str) -> None:
@@ -58,15 +70,18 @@ def leave(tx: Tx, name: str) -> None:
     tx.run("UPDATE nodes SET expires_at = 0 WHERE name = ?", name)
 
 
-def living(tx: Tx) -> dict[str, set[str]]:
-    """The labels of each node that would take work."""
-    sql = "SELECT name, labels FROM nodes WHERE expires_at >= ? AND willing = 1"
-    return {name: set(msgspec.json.decode(labels)) for name, labels in tx.rows(sql, tx.now)}
+def living(tx: Tx) -> list[Member]:
+    """The nodes that would take work."""
+    sql = "SELECT name, home, labels, declines FROM nodes WHERE expires_at >= ? AND willing = 1"
+    return [
+        Member(name, home, tuple(_decode(labels)), True, tuple(_decode(declines)))
+        for name, home, labels, declines in tx.rows(sql, tx.now)
+    ]
 
 
 def shares(tx: Tx, name: str, runs: Mapping[int, Sequence[str]]) -> dict[int, Share]:
     """For each of these runs, given with its labels, that other nodes could work on too."""
-    peers = {peer: labels for peer, labels in living(tx).items() if peer != name}
+    peers = [peer for peer in living(tx) if peer.name != name]
     if not peers:
         return {}
     sql = "SELECT owner, COUNT(*) FROM hosts WHERE owner IS NOT NULL GROUP BY owner"
@@ -76,7 +91,8 @@ def shares(tx: Tx, name: str, runs: Mapping[int, Sequence[str]]) -> dict[int, Sh
                    AND (h.owner IS NULL OR h.expires_at < ?) LIMIT ?) AS free"""
     own, found = loads.get(name, 0), {}
     for run, needed in runs.items():
-        if others := [loads.get(peer, 0) for peer, has in peers.items() if has >= set(needed)]:
+        able = (p for p in peers if set(p.labels) >= set(needed) and run not in p.declines)
+        if others := [loads.get(peer.name, 0) for peer in able]:
             free = tx.value(sql, run, tx.now, COUNT_UP_TO)
             fair = math.ceil((own + sum(others) + free) / (len(others) + 1))
             surplus = own - fair if own - min(others) > 1 else 0

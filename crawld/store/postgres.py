@@ -48,7 +48,7 @@ class Postgres:
             self._options: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.Error:  # its message may quote the password
             raise Invalid("database: not a URL like postgresql://user@host/name") from None
-        self._patience_ms = int(max(5, lease / 2) * 1000)
+        self._patience_ms = int(min(10, max(5, lease / 2)) * 1000)
         self._connection: psycopg.Connection[Any] | None = None
 
     def begin(self, write: bool) -> int:

@@ -100,6 +100,11 @@ def claim_ended(tx: Tx, node: str, only: Only) -> Ended | None:
     return None
 
 
+def is_publishing(tx: Tx, node: str, run: int) -> bool:
+    sql = "SELECT 1 FROM runs WHERE id = ? AND state = 'sealing' AND publisher = ?"
+    return bool(tx.value(sql, run, node))
+
+
 def mark_ended(tx: Tx, run: int, manifest: Manifest, problems: Sequence[Problem] = ()) -> None:
     """`problems` are the links that are still open."""
     ledger = Ledger(tx, run)

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -48,10 +49,15 @@ class Sqlite:
             raise Fatal(f"crawld needs SQLite 3.35; this Python has {sqlite3.sqlite_version}")
         self._path = path
         self._connection: sqlite3.Connection | None = None
-        self._in_wal = False
+        self._in_wal = self._verified = False
 
     def begin(self, write: bool) -> int:
         if self._connection is None:
+            if self._path.exists() and not Path(f"{self._path}-wal").exists():
+                # Opened in the usual way, a damaged file would be left with a log beside it.
+                untouched = f"{self._path.absolute().as_uri()}?immutable=1"
+                with closing(sqlite3.connect(untouched, uri=True)) as reader:
+                    self._verify(reader)
             connection = sqlite3.connect(self._path, 30, 0, None, check_same_thread=False)
             for pragma in _PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
@@ -74,10 +80,8 @@ class Sqlite:
 
     def verify(self) -> None:
         """Look for damage before anything is written. A large file would delay the start."""
-        if self._path.stat().st_size <= VERIFY_UP_TO:
-            (finding,) = self.execute("PRAGMA quick_check(1)", ()).fetchone()
-            if finding != "ok":
-                raise self._corrupt(finding.splitlines()[-1])
+        assert self._connection
+        self._verify(self._connection)
 
     def lock_schema(self) -> None:
         """A writer has the whole database already."""
@@ -100,6 +104,13 @@ class Sqlite:
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
+
+    def _verify(self, connection: sqlite3.Connection) -> None:
+        if not self._verified and self._path.stat().st_size <= VERIFY_UP_TO:
+            (finding,), *_ = connection.execute("PRAGMA quick_check(1)").fetchall()
+            if finding != "ok":
+                raise self._corrupt(finding.splitlines()[-1])
+        self._verified = True
 
     def _corrupt(self, cause: str) -> Fatal:
         fix = "restore it from a backup, or move it away to start afresh"

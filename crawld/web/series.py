@@ -64,7 +64,8 @@ class _Series(Collector):
         held = {job.job: job.removals_held for job in jobs}
         yield _series("removals_held", "Removals that wait for approval.", held, "job_name")
         about = "Records that a group of consumers has not yet acknowledged."
-        yield _series("consumer_backlog", about, self._metrics.backlogs, "job_name", "group")
+        backlogs = {key: n for key, n in self._metrics.backlogs.items() if key[0] in held}
+        yield _series("consumer_backlog", about, backlogs, "job_name", "group")
         running = {job.job: job.state not in (*ENDED, "paused") for job in jobs}
         yield _series("job_running", "1 while a run is under way, unpaused.", running, "job_name")
         paused = {job.job: job.paused for job in jobs}

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections import Counter
@@ -151,6 +152,45 @@ def test_a_node_that_was_frozen_past_its_lease_adds_nothing_stale(cluster, sites
     assert a.daemon.poll() is None
 
 
+FREEZES_TO_PUBLISH = """
+import os, signal
+from crawld.__main__ import main
+from crawld.stages.summaries import Summaries
+
+def write(self, real=Summaries.write):
+    os.kill(os.getpid(), signal.SIGSTOP)
+    return real(self)
+
+Summaries.write = write
+main()
+"""
+
+
+def test_a_node_that_wakes_in_mid_publishing_spoils_nothing(cluster, site):
+    site["/"] = page("/missing")
+    sleeper = cluster.node("sleeper")
+    sleeper.command = [sys.executable, "-c", FREEZES_TO_PUBLISH]
+    sleeper.serve().drop(job(site.url(), outputs=["warc", "links", "changes"]))
+    wait_until(lambda: Postgres.query(cluster.url, "SELECT publisher FROM runs") == [("sleeper",)])
+    [other] = cluster.start("other")
+    first = other.wait_for()
+    other("trigger", "job")
+    second = other.wait_for(run=2)
+    wait_until(lambda: Postgres.query(cluster.url, "SELECT 1 FROM runs WHERE pruned = 1"))
+
+    def files():
+        return {path.name: path.read_bytes() for path in first.path.iterdir()}
+
+    before = files()
+    sleeper.daemon.send_signal(signal.SIGCONT)
+    wait_until(lambda: sleeper.metric("crawld_job_running") == 0)
+    sleeper.drop(job(site.url(), name="clock"))
+    wait_until(lambda: "clock: run 1 started" in sleeper.log)
+
+    assert files() == before
+    assert (first.path.parent / "latest").resolve() == second.path
+
+
 def test_nodes_wait_out_a_database_that_is_away_for_longer_than_a_lease(tmp_path, sites):
     server, web = Postgres(), Web(sites, 6)
     cluster = Cluster(tmp_path, server.new_database())
@@ -191,9 +231,11 @@ def test_a_labelled_job_waits_for_its_node_and_is_not_starved_by_the_hosts_owner
     web.end(plain)
 
 
-def test_a_second_node_of_the_same_name_or_no_database_gets_one_line(cluster, crawld):
+def test_a_node_with_the_wrong_output_name_or_database_gets_one_line(cluster, crawld):
     cluster.start("a")
     crawld.configure(database=cluster.url, node={"name": "a"})
+    assert "is not the output folder of this database" in crawld("serve", status=1).stderr
+    crawld.configure(output=str(cluster.root / "out"))
     assert 'another node is called "a"' in crawld("serve", status=1).stderr
 
     crawld.configure(database=cluster.url.replace("@", ":hunter2@") + "missing")

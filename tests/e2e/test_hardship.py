@@ -10,6 +10,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import zlib
 
 import pytest
 
@@ -203,7 +204,7 @@ def test_after_max_outage_the_waiting_urls_fail_together(crawld, site, halfway):
 
 
 def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    return {path: path.is_file() and zlib.crc32(path.read_bytes()) for path in folder.rglob("*")}
 
 
 def refusal(crawld, *args):

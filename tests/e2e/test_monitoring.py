@@ -12,6 +12,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+import requests
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -135,11 +136,16 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
         return [state for state in states if crawld.metric(f"crawld_job_{state}", job_name=name)]
 
     site["/"], site["/slow"] = page(), trickle
+    (crawld.root / "token").write_text("t")
+    crawld.configure(api={"token_file": "token"})
     crawld.serve().drop(
         job(site.url(), name="daily", schedule={"every": "1d"}),
         job(site.url("/missing"), name="broken"),
     )
     crawld.wait_for("daily")
+    body, headers = {"job": "daily", "group": "g"}, {"Authorization": "Bearer t"}
+    requests.post(f"{crawld.url}/api/v1/leases", json=body, headers=headers, proxies={"http": ""})
+    wait_until(lambda: crawld.metric("crawld_consumer_backlog"))
     wait_until(lambda: crawld.metric("crawld_job_last_success_timestamp_seconds"))
     wait_until(lambda: flags("broken") == ["failed"])
     crawld.drop(job(site.url("/slow"), name="slow"))

@@ -29,7 +29,9 @@ PIECES = [
 def read(data, content):
     document = Document("page", "http://site.test/a/b", "text/html", data, None, Options(content))
     parsed = parse(document)
-    return msgspec.structs.replace(parsed, content=b"", links=sorted(parsed.links))
+    return msgspec.structs.replace(
+        parsed, content=b"", fingerprint=None, links=sorted(parsed.links)
+    )
 
 
 @settings(max_examples=1500)

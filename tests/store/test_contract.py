@@ -105,6 +105,21 @@ def test_a_node_skips_the_hosts_that_another_holds(store, one, two):
     assert sorted(held) == [[], ["a.test"], ["b.test"]]
 
 
+def test_a_share_counts_only_the_nodes_that_could_take_the_hosts(store, one, two):
+    start(store, A, B)
+    one.take()
+    run = one.run.id
+
+    def share(peer, *labels):
+        store.write(leases.renew, peer, LEASE)
+        return store.read(nodes.shares, "one", {run: labels}).get(run)
+
+    assert share(nodes.Member("two")) == nodes.Share(more=0, surplus=1)
+    assert share(nodes.Member("two"), "eu") is None
+    assert share(nodes.Member("two", declines=(run,))) is None
+    assert share(nodes.Member("two", willing=False)) is None
+
+
 def test_a_lease_lapses_unless_it_is_renewed(store, clock, one, two):
     start(store, A)
     one.take()
