@@ -29,6 +29,7 @@ serve(answer, 1 << 30)
 def children(tmp_path, monkeypatch):
     (tmp_path / "echo_child.py").write_text(MODULE)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("crawld.runtime.child.usable_cores", lambda: 2)
     children = Children("echo_child")
     yield children
     children.trim()
