@@ -28,6 +28,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--runs", type=int, default=3, help="runs to take each median of")
     parser.add_argument("--crawlers", help="for `cost`: only these, with commas between")
+    parser.add_argument("--site", choices=cost.SITES, help="for `cost`: only this one")
     parser.add_argument("--chart", type=Path, help="for `cost`: draw it in this SVG file")
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()

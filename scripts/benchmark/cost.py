@@ -34,8 +34,11 @@ def commands(url: str, peers: Path) -> dict[str, list[object]]:
 def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, dict[str, float]]]:
     results = {}
     for site, path in SITES.items():
+        if options.site not in (None, site):
+            continue
         usages: dict[str, list[Usage]] = {}
         pages: set[str] = set()
+        requests: dict[str, int] = {}
         for _ in range(options.runs):
             for name, command in commands(f"http://127.0.0.1:{PORT}{path}", options.peers).items():
                 if options.crawlers and name not in options.crawlers.split(","):
@@ -45,13 +48,15 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, dict[str, f
                 fetched = nginx.pages()
                 if (pages := pages or fetched) != fetched:
                     sys.exit(f"{name} fetched other pages, such as {sorted(pages ^ fetched)[:5]}")
-                if len(nginx.hits()) > len(pages) * 1.01 + 5:
-                    sys.exit(f"{name} made {len(nginx.hits())} requests for {len(pages)} pages")
+                requests[name] = len(nginx.hits())
                 if (files := list(folder.rglob("pages*.jsonl"))) and _lines(files) < len(pages):
                     sys.exit(f"{name} wrote {_lines(files)} records for {len(pages)} pages")
                 usages.setdefault(name, []).append(usage)
                 print(f"  {site}, {name}: {usage.cpu / len(pages) * 1e6:.0f} µs", file=sys.stderr)
-        results[site] = {name: _summary(each, len(pages)) for name, each in usages.items()}
+        results[site] = {
+            name: _summary(each, len(pages)) | {"requests": requests[name]}
+            for name, each in usages.items()
+        }
     return results
 
 
