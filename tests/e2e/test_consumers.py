@@ -7,13 +7,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-import requests
 
+from tests.support.consumer import TOKEN, call, drain, lease, settle
 from tests.support.living import Living
 from tests.support.program import job, wait_until
 from tests.support.site import Reply, page
-
-TOKEN = "open-sesame"
 
 
 @pytest.fixture
@@ -21,31 +19,6 @@ def daemon(crawld, database):
     (crawld.root / "token").write_text(f"{TOKEN}\n")
     crawld.configure(database=database, api={"token_file": "token"})
     return crawld.serve()
-
-
-def call(daemon, path, token=TOKEN, method="POST", **options):
-    with requests.Session() as session:
-        session.trust_env = False
-        headers = {"Authorization": f"Bearer {token}"}
-        return session.request(method, f"{daemon.url}/api/v1{path}", headers=headers, **options)
-
-
-def lease(daemon, group="g", **body):
-    answer = call(daemon, "/leases", json={"job": "job", "group": group, **body})
-    assert answer.status_code in (200, 204), answer.text
-    return answer.json() if answer.status_code == 200 else None
-
-
-def settle(daemon, held, action):
-    return call(daemon, f"/leases/{held['id']}/{action}").status_code
-
-
-def drain(daemon, group="g", **body):
-    records = []
-    while held := lease(daemon, group, **body):
-        assert settle(daemon, held, "ack") == 200
-        records += held["records"]
-    return records
 
 
 def test_five_consumers_of_whom_two_die_acknowledge_every_record_once(daemon, site):

@@ -1,0 +1,118 @@
+"""This version carries on from a data folder that an earlier release was killed in."""
+
+import contextlib
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.support import releases, warc
+from tests.support.consumer import TOKEN, drain, lease, settle
+from tests.support.living import Living
+from tests.support.postgres import Postgres
+from tests.support.program import job, wait_until
+from tests.support.site import page, redirect
+
+PAGES = ("/", "/edited", "/deleted", "/dead", "/moved", "/slow", "/last")
+
+
+@contextlib.contextmanager
+def as_release(crawld, commit):
+    source = releases.unpack(commit, crawld.root / "release")
+    today = crawld.env
+    crawld.env = {**today, "PYTHONPATH": str(source)}
+    where = [sys.executable, "-c", "import crawld; print(crawld.__file__)"]
+    assert str(source) in subprocess.check_output(where, cwd=crawld.root, env=crawld.env, text=True)
+    yield
+    crawld.env = today
+
+
+def bring_the_schedule_forward(crawld, database):
+    sql = "UPDATE jobs SET due_at = due_at - 86400000"
+    if database:
+        Postgres.query(database, sql)
+        return
+    with contextlib.closing(sqlite3.connect(crawld.data / "state/crawld.db")) as state, state:
+        state.execute(sql)
+
+
+def feed(output, site):
+    lines = output.lines("changes.jsonl")
+    return sorted((line["change"], line["url"].removeprefix(site.url(""))) for line in lines)
+
+
+def link_history(output, site):
+    lines = output.lines("links.jsonl")
+    return {line["url"].removeprefix(site.url("")): line for line in lines}
+
+
+@pytest.mark.parametrize("commit", releases.FORMATS.values())
+def test_a_killed_run_and_all_that_a_job_remembers_survive_an_upgrade(
+    crawld, site, database, commit
+):
+    living = Living(site)
+    living.put("/", "/edited", "/deleted", "/dead", "/moved")
+    living.put("/edited")
+    living.put("/deleted")
+    living.put("/slow", "/last")
+    living.put("/last")
+    site["/moved"] = redirect("/slow", Set_Cookie="visit=1")
+    (crawld.root / "token").write_text(TOKEN)
+    crawld.configure(database=database, api={"token_file": "token"})
+    daily = job(
+        site.url(),
+        outputs=["jsonl", "warc", "changes", "links"],
+        schedule={"every": "1d"},
+        limits={"max_depth": 5},
+        fetch={"headers": {"X-Key": "key"}},
+        extract={"fields": {"words": "p"}},
+    )
+
+    with as_release(crawld, commit):
+        crawld.serve().drop(daily)
+        first = crawld.wait_for()
+        due = crawld.status()["next_run_at"]
+        acknowledged = lease(crawld, limit=3)
+        assert settle(crawld, acknowledged, "ack") == 200
+        unsettled = lease(crawld, limit=1, ttl="1h")
+        living.put("/edited")
+        del living.pages["/deleted"]
+        living.faults["/slow"] = page(wait_for=threading.Event())
+        crawld("trigger", "job")
+        wait_until(lambda: len(site.hits("/slow")) == 2)
+        wait_until(lambda: crawld.status()["outcomes"]["fetched"] == 4)
+        crawld.stop(signal.SIGKILL)
+
+    living.faults = {}
+    site.log.clear()
+    second = crawld.serve().wait_for(run=2)
+
+    # The killed run goes on where it was: in mid-redirect, with its cookie and its validators.
+    assert site.paths() == ["/slow", "/last"]
+    assert all(hit.headers["cookie"] == "visit=1" for hit in site.log)
+    assert all("if-none-match" in hit.headers for hit in site.log)
+    assert sorted(second.pages) == sorted(PAGES)
+    assert second.pages["/last"]["text"] == first.pages["/last"]["text"]
+    warc.check(second.warcs)
+    assert len((second.path / "index.cdxj").read_text().splitlines()) == len(PAGES) + 1
+    # The feed's baseline, and the links' history.
+    assert feed(second, site) == [("changed", "/edited"), ("removed", "/deleted")]
+    dead = link_history(second, site)["/dead"]
+    assert dead["failures"] == 2
+    assert dead["first_seen"] == first.manifest["started_at"]
+    # The consumer's place, and the lease that it still has.
+    assert settle(crawld, unsettled, "ack") == 200
+    records = acknowledged["records"] + unsettled["records"] + drain(crawld)
+    expected = [(run, site.url(path)) for run in (1, 2) for path in PAGES]
+    assert sorted((r["run"], r["url"]) for r in records if "run" in r) == sorted(expected)
+    assert [r["url"] for r in records if r["change"] == "removed"] == [site.url("/deleted")]
+    # The schedule.
+    assert crawld.status()["next_run_at"] == due
+    bring_the_schedule_forward(crawld, database)
+    third = crawld.wait_for(run=3)
+    assert feed(third, site) == []
+    assert third.manifest["counts"]["changes"]["unchanged"] == 4
+    assert link_history(third, site)["/dead"]["failures"] == 3
