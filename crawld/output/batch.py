@@ -30,9 +30,13 @@ def append_captures(
         writer = WarcWriter(file, run, beat)
         for result in results:
             assert isinstance(result.answer, Response)
-            original = result.recalled.capture if result.recalled else None
-            line, capture = writer.capture(result.task.url, result.answer, original)
-            index.append(f"{line}\n")
+            known = result.recalled
+            if known and known.capture:
+                capture = known.capture
+                line = writer.revisit(result.task.url, result.answer, capture, known.status)
+            else:
+                line, capture = writer.response(result.task.url, result.answer)
+            index.append(line)
             captures.append(capture)
     after = replace(segment, length=file.length, records=file.records)
     return Appended(segment, after, "".join(index).encode()), captures

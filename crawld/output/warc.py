@@ -21,6 +21,8 @@ from crawld.model.work import Run
 from crawld.output.cdxj import surt
 from crawld.output.segment import Appender
 
+NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+
 _CHUNKED = re.compile(rb"^([ \t]*)(transfer-encoding)(?=[ \t]*:)", re.I | re.M)
 _LENGTH = re.compile(rb"^([ \t]*)(content-length)(?=[ \t]*:)", re.I | re.M)
 _LOOKS_EMPTY = re.compile(rb"^(?!\r\n)[ \t\r\v\f\x1c-\x1f\x85\xa0]+\n", re.M)
@@ -30,72 +32,88 @@ Fields = dict[str, str | None]
 
 
 class WarcWriter:
+    """Appends records to one segment, which it begins with a `warcinfo`."""
+
     def __init__(self, file: Appender, run: Run, beat: Callable[[], None]) -> None:
         self._file = file
-        self._name = PurePath(file.segment.path).name
+        self._path = file.segment.path
+        self._name = PurePath(self._path).name
         self._run = run.number
         self._beat = beat
         if not file.length:
             self._warcinfo(run)
 
-    def capture(
-        self, url: str, response: Response, original: Capture | None = None
-    ) -> tuple[str, Capture]:
-        """Write a response and its request. With an `original`, the response is a revisit of it.
-
-        Returns the response's line of the index, and the record that has the payload.
-        """
+    def response(self, url: str, response: Response) -> tuple[str, Capture]:
+        """Write a response and its request. Returns its line of the index, and where it is."""
         head = _stored_head(response.head)
-        block, payload = hashlib.sha1(head), hashlib.sha1()
+        block = hashlib.sha1(head)
+        payload = hashlib.sha1()
         for chunk in self._chunks(response):
             block.update(chunk)
             payload.update(chunk)
-        record_id, digest, offset = _new_id(), _label(payload.digest()), self._file.length
-        common: Fields = {
-            "WARC-Date": format_time(response.fetched_at),
-            "WARC-Target-URI": url,
-            "WARC-IP-Address": response.address,
-        }
+        date = format_time(response.fetched_at)
+        capture = Capture(self._path, self._run, _new_id(), date, _label(payload.digest()))
         fields: Fields = {
             "WARC-Type": "response",
-            "WARC-Record-ID": record_id,
-            **common,
+            "WARC-Record-ID": capture.id,
+            **_about(url, response),
             "WARC-Block-Digest": _label(block.digest()),
-            "WARC-Payload-Digest": digest,
+            "WARC-Payload-Digest": capture.digest,
             "WARC-Truncated": "length" if response.payload_cut else None,
             "Content-Type": "application/http; msgtype=response",
         }
-        if original:
-            digest = original.digest
-            fields |= {
-                "WARC-Type": "revisit",
-                "WARC-Payload-Digest": digest,
-                "WARC-Profile": "http://netpreserve.org/warc/1.1/revisits/server-not-modified",
-                "WARC-Refers-To": original.id,
-                "WARC-Refers-To-Target-URI": url,
-                "WARC-Refers-To-Date": original.date,
-            }
+        offset = self._file.length
         size = len(head) + response.payload.size
         self._member(fields, size, itertools.chain([head], self._chunks(response)))
-        entry = {
+        mime = response.media_type or "unk"
+        entry = self._index_entry(url, mime, response.status, capture.digest, offset)
+        self._request(url, response, capture.id)
+        return _index_line(url, response, entry), capture
+
+    def revisit(self, url: str, response: Response, original: Capture, status: int) -> str:
+        """Write a 304 as a revisit of `original`, which had `status`. Returns its index line.
+
+        Its block is empty. Replay tools serve whatever head a revisit has, and a browser that
+        is given the 304's shows nothing.
+        """
+        record_id = _new_id()
+        fields: Fields = {
+            "WARC-Type": "revisit",
+            "WARC-Record-ID": record_id,
+            **_about(url, response),
+            "WARC-Payload-Digest": original.digest,
+            "WARC-Profile": NOT_MODIFIED,
+            "WARC-Refers-To": original.id,
+            "WARC-Refers-To-Target-URI": url,
+            "WARC-Refers-To-Date": original.date,
+        }
+        offset = self._file.length
+        self._member(fields, 0, [])
+        entry = self._index_entry(url, "warc/revisit", status, original.digest, offset)
+        self._request(url, response, record_id)
+        return _index_line(url, response, entry)
+
+    def _index_entry(
+        self, url: str, mime: str, status: int, digest: str, offset: int
+    ) -> dict[str, str]:
+        """For the record that has just been written, from `offset` on."""
+        return {
             "url": url,
-            "mime": "warc/revisit" if original else response.media_type or "unk",
-            "status": str(response.status),
+            "mime": mime,
+            "status": str(status),
             "digest": digest,
             "length": str(self._file.length - offset),
             "offset": str(offset),
             "filename": self._name,
         }
-        request: Fields = {
-            **common,
-            "WARC-Concurrent-To": record_id,
+
+    def _request(self, url: str, response: Response, answered_by: str) -> None:
+        fields: Fields = {
+            **_about(url, response),
+            "WARC-Concurrent-To": answered_by,
             "Content-Type": "application/http; msgtype=request",
         }
-        self._small("request", request, _without_credentials(response.request_head))
-        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(round(response.fetched_at, 3)))
-        line = f"{surt(url)} {stamp} {msgspec.json.encode(entry).decode()}"
-        date, path = format_time(response.fetched_at), self._file.segment.path
-        return line, original or Capture(path, self._run, record_id, date, digest)
+        self._small("request", fields, _without_credentials(response.request_head))
 
     def _warcinfo(self, run: Run) -> None:
         about = {
@@ -129,6 +147,19 @@ class WarcWriter:
         for chunk in response.payload.chunks():
             self._beat()
             yield chunk
+
+
+def _about(url: str, response: Response) -> Fields:
+    return {
+        "WARC-Date": format_time(response.fetched_at),
+        "WARC-Target-URI": url,
+        "WARC-IP-Address": response.address,
+    }
+
+
+def _index_line(url: str, response: Response, entry: dict[str, str]) -> str:
+    stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(round(response.fetched_at, 3)))
+    return f"{surt(url)} {stamp} {msgspec.json.encode(entry).decode()}\n"
 
 
 def _stored_head(received: bytes) -> bytes:

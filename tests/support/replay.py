@@ -1,0 +1,55 @@
+"""pywb, serving some runs' WARC files on loopback."""
+
+import contextlib
+import http.client
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+from tests.support import outside
+from tests.support.program import wait_until
+
+OWN_ENVIRONMENT = Path(__file__).parents[2] / ".venv-pywb/bin"
+
+
+def _program(name):
+    found = shutil.which(name, path=OWN_ENVIRONMENT) or shutil.which(name)
+    return found or outside.missing("pywb, on PATH or in .venv-pywb")
+
+
+@contextlib.contextmanager
+def pywb(folder, outputs, own_index):
+    """Yields `get(timestamp, url)`. With `own_index`, pywb uses crawld's instead of making one."""
+    manager = _program("wb-manager")
+    folder.mkdir()
+    subprocess.run([manager, "init", "runs"], cwd=folder, check=True)
+    collection = folder / "collections/runs"
+    for output in outputs:
+        if own_index:
+            shutil.copy(output.path / "index.cdxj", collection / f"indexes/{output.path.name}.cdxj")
+            for file in output.warcs:
+                shutil.copy(file, collection / "archive")
+        else:
+            subprocess.run([manager, "add", "runs", *output.warcs], cwd=folder, check=True)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def listening():
+        assert server.poll() is None, "pywb has exited"
+        with socket.socket() as sock:
+            return sock.connect_ex(("127.0.0.1", port)) == 0
+
+    def get(timestamp, url):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, 60)) as connection:
+            connection.request("GET", f"/runs/{timestamp}id_/{url}")
+            response = connection.getresponse()
+            return response, response.read()
+
+    server = subprocess.Popen([_program("wayback"), "-b", "127.0.0.1", "-p", str(port)], cwd=folder)
+    try:
+        wait_until(listening)
+        yield get
+    finally:
+        server.kill()
+        server.wait()
