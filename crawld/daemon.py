@@ -11,18 +11,19 @@ import gevent
 from gevent.event import Event
 from msgspec.structs import replace
 
-from crawld import __version__, control
+from crawld import __version__
+from crawld.api import socket as control
+from crawld.api.service import Service, describe
 from crawld.engine import Engine
 from crawld.fetch.profile import read_secret
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
 from crawld.model.settings import FIXED, Secret, Settings
-from crawld.orders import Orders, describe
+from crawld.node.data_folder import check_writable, open_node
+from crawld.node.systemd import Systemd
 from crawld.runtime.heap import keep_freed_memory
-from crawld.stages.premises import check_writable, open_node
 from crawld.store import jobs
 from crawld.store.database import Unavailable
-from crawld.systemd import Systemd
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def process(
             for number in (signal.SIGTERM, signal.SIGINT):
                 stack.callback(gevent.signal_handler(number, this.on_signal, number).cancel)
             stack.enter_context(
-                control.listening(settings.control_socket, Orders(this.engine).commands())
+                control.listening(settings.control_socket, Service(this.engine).commands())
             )
             keep_freed_memory()
             gc.freeze()  # nothing that is loaded by now will be garbage
@@ -78,12 +79,17 @@ def serve(
     hangup = Event()
     gevent.signal_handler(signal.SIGHUP, hangup.set)
     # What a short run loads on demand, a daemon loads now: later it may be out of descriptors.
-    for module in ("crawld.fetch.jar", "crawld.fetch.proxied", "crawld.model.document", "brotli"):
+    for module in (
+        "crawld.fetch.jar",
+        "crawld.fetch.proxied",
+        "crawld.config.yaml_reader",
+        "brotli",
+    ):
         importlib.import_module(module)
-    from crawld.spool import Spool
-    from crawld.stages.lender import Lender
-    from crawld.web import app as web
-    from crawld.web import leasing
+    from crawld.api.consumers import Consumers
+    from crawld.api.spool import Spool
+    from crawld.api.web import app as web
+    from crawld.api.web import leasing
 
     check_writable(settings.spool_dir)
     token = _token(settings)
@@ -97,7 +103,7 @@ def serve(
         where = ""
         if listener and settings.listen:
             app = web.create_app(node.metrics, engine.manager, node.vitals, engine.jobs)
-            app.register_blueprint(leasing.routes(Lender(node), lambda: this.token))
+            app.register_blueprint(leasing.routes(Consumers(node), lambda: this.token))
             stack.enter_context(web.serving(listener, app))
             host = settings.listen.rpartition(":")[0]
             where = f", listening on http://{host}:{listener.getsockname()[1]}"

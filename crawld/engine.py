@@ -17,14 +17,15 @@ from msgspec.structs import replace
 from crawld.fetch.adapter import Trust
 from crawld.fetch.client import Client
 from crawld.fetch.guard import Guard
+from crawld.files.manifest import last_number
 from crawld.frontier.frontier import Frontier
 from crawld.model.job import Job
 from crawld.model.settings import Settings
 from crawld.model.status import JobStatus
 from crawld.model.url import domain_of
-from crawld.output.manifest import last_number
-from crawld.runtime.black_box import BlackBox
+from crawld.node.node import Node
 from crawld.runtime.child import usable_cores
+from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.manager import Manager
 from crawld.runtime.pool import Pool
 from crawld.runtime.queues import QueueRegistry
@@ -32,12 +33,11 @@ from crawld.stages.committer import Committer
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.feeder import Feeder
 from crawld.stages.fetcher import CalledOff, Fetcher
-from crawld.stages.keeper import Keeper
-from crawld.stages.node import Node
 from crawld.stages.notifier import Notifier
 from crawld.stages.parser import Parser
 from crawld.stages.publisher import Publisher
 from crawld.stages.renewer import Renewer
+from crawld.stages.sweeper import Sweeper
 from crawld.store import claims, jobs, nodes, notices, status
 from crawld.store.database import Unavailable
 
@@ -54,7 +54,7 @@ class Engine:
         self.run_ended = Event()
         settings = node.settings
         self._trusted_hosts = trusted_hosts
-        self._black_box = BlackBox(settings.state_dir / "in-flight")
+        self._in_flight = InFlightLog(settings.state_dir / "in-flight")
 
         queues = QueueRegistry()
         queues.create("fetch", 10_000)  # the dispatcher puts no more than there are free fetchers
@@ -63,15 +63,15 @@ class Engine:
         fetch, parse, commit = queues["fetch"], queues["parse"], queues["commit"]
 
         self.frontier = frontier = Frontier(settings.politeness)
-        self._parser = parser = Parser(parse, commit, self._black_box, settings.output_dir)
+        self._parser = parser = Parser(parse, commit, self._in_flight, settings.output_dir)
         self.dispatcher = dispatcher = Dispatcher(
-            frontier, fetch, parser.accept, self._black_box, node.metrics
+            frontier, fetch, parser.accept, self._in_flight, node.metrics
         )
         self._fetcher = Fetcher(self._client(settings), dispatcher)
         self._feeder = feeder = Feeder(node, frontier, dispatcher, (parse, commit))
         self._committer = committer = Committer(node, commit, feeder)
         self._publisher = publisher = Publisher(node)
-        self._keeper = Keeper(node, dispatcher, feeder, committer, publisher, self._tidy)
+        self._sweeper = Sweeper(node, dispatcher, feeder, committer, publisher, self._tidy)
         self._notifier = Notifier(node, self._fetcher)
         self._renewer = Renewer(node, frontier, dispatcher, feeder)
 
@@ -102,15 +102,15 @@ class Engine:
     def start(self) -> None:
         node = self.node
         node.store.write(nodes.join, node.member(), node.settings.lease)
-        if self._black_box.wreckage:
-            node.store.write(claims.blame, self._black_box.wreckage)
-        self._keeper.check_disk()
+        if self._in_flight.crashed:
+            node.store.write(claims.blame, self._in_flight.crashed)
+        self._sweeper.check_disk()
         node.vitals.spawn("manager", self.manager.run)
         node.vitals.spawn("renewer", self._renewer.run)
         node.vitals.spawn("dispatcher", self.dispatcher.run)
         node.vitals.spawn("feeder", self._feeder.run)
         node.vitals.spawn("committer", self._committer.run)
-        node.vitals.spawn("keeper", self._keeper.run)
+        node.vitals.spawn("sweeper", self._sweeper.run)
         node.vitals.spawn("publisher", self._publisher.run)
         node.vitals.spawn("notifier", self._notifier.run)
 
@@ -118,7 +118,7 @@ class Engine:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         vitals = self.node.vitals
         self.dispatcher.hold("stopping", True)
-        vitals.stop("feeder", "keeper", "publisher", "notifier")
+        vitals.stop("feeder", "sweeper", "publisher", "notifier")
         if not vitals.died.is_set():
             for pool in (self._fetchers, self._parsers):
                 self._wait_until(lambda pool=pool: pool.quiet, grace)  # type: ignore[misc]
@@ -130,7 +130,7 @@ class Engine:
         self._parser.children.trim()
         self._fetcher.client.close()
         if not vitals.died.is_set():
-            self._black_box.clear()
+            self._in_flight.clear()
             with suppress(Unavailable):  # the leases will lapse, or be taken back at the start
                 self._feeder.give_back(list(self.frontier.hosts.values()))
                 self.node.store.write(nodes.leave, self.node.name)
@@ -160,14 +160,14 @@ class Engine:
 
     def jobs_changed(self) -> None:
         self._feeder.survey_now()
-        self._keeper.wake.set()
+        self._sweeper.wake.set()
 
     def jobs(self, name: str | None = None, run: int = 0) -> list[JobStatus]:
         """Each job with its newest run, or one job with one run."""
         output = self.node.settings.output_dir
         return [
             replace(job, output=str(output / job.output), problem=self._problem(job))
-            for job in self.node.side.read(status.jobs, name, run)
+            for job in self.node.query_store.read(status.jobs, name, run)
         ]
 
     def _client(self, settings: Settings) -> Client:

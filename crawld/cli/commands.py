@@ -78,7 +78,7 @@ def preview(settings: "Settings", file: str, url: str, as_json: bool) -> int:
 def schema(settings: "Settings") -> None:
     """Print the job file's JSON Schema, for editors."""
     from crawld.cli import views
-    from crawld.model.schema import job_schema
+    from crawld.config.schema import job_schema
 
     views.print_json(job_schema())
 
@@ -90,7 +90,7 @@ def migrate_db(settings: "Settings", url: str) -> None:
     from crawld.cli import views
     from crawld.model.errors import Invalid
     from crawld.model.values import parse_database
-    from crawld.stages.premises import move_to_postgres
+    from crawld.node.data_folder import move_to_postgres
 
     try:
         parse_database(url)

@@ -18,7 +18,7 @@ from crawld.model.settings import Settings
 from crawld.model.status import ENDED, JobStatus, exit_status
 from crawld.model.units import format_duration
 from crawld.model.url import host_of
-from crawld.stages.premises import check_writable
+from crawld.node.data_folder import check_writable
 from crawld.store import jobs as job_store
 from crawld.store import status
 from crawld.store.database import Unavailable
@@ -115,6 +115,6 @@ def _over(job: JobStatus, numbers: dict[str, int]) -> bool:
 
 def _say_why(engine: Engine, job: JobStatus) -> None:
     views.say(f"{job.job}: no seed gave a usable page", err=True)
-    for miss in engine.node.side.read(status.seed_misses, job.job, job.run):
+    for miss in engine.node.query_store.read(status.seed_misses, job.job, job.run):
         what = f"{miss.outcome} ({miss.error}): {miss.detail}" if miss.error else None
         views.say(f"  {miss.url}: {what or f'status {miss.status}'}", err=True)

@@ -7,14 +7,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from crawld.config.binder import read_flag
+from crawld.config.job_file import name_for, read_jobs
+from crawld.config.settings_file import read_settings
+from crawld.config.tree import MAX_SIZE
 from crawld.model import values
-from crawld.model.binder import Section, fields_of, read_flag
 from crawld.model.errors import Invalid
 from crawld.model.job import Job
-from crawld.model.job_file import name_for, read_jobs
+from crawld.model.keys import Section, fields_of
 from crawld.model.scope import Scope
-from crawld.model.settings import Settings, read_settings
-from crawld.model.tree import MAX_SIZE
+from crawld.model.settings import Settings
 
 SYSTEM_SETTINGS = "/etc/crawld/crawld.yaml"
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def ask(settings: "Settings", name: str, **arguments: Any) -> Any:
-    from crawld import control
+    from crawld.api import socket as control
 
     return control.call(settings.control_socket, name, **arguments)
 
@@ -130,8 +130,8 @@ def approve(settings: "Settings", job: str) -> None:
     """Release the removals that were held back, in the next run's feed."""
     import os
 
+    from crawld.api.socket import NoDaemon
     from crawld.cli import views
-    from crawld.control import NoDaemon
 
     try:
         order(settings, "approve", job=job)
@@ -139,6 +139,6 @@ def approve(settings: "Settings", job: str) -> None:
         # Only its owner opens the database, or its files would change hands.
         if not settings.state_dir.is_dir() or settings.state_dir.stat().st_uid != os.geteuid():
             raise
-        from crawld.orders import approve_alone
+        from crawld.api.service import approve_alone
 
         views.say(approve_alone(settings, job))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from crawld import control
+from crawld.api import socket as control
 from crawld.cli import views
 from crawld.cli.progress import progress
 from crawld.model.errors import Fatal

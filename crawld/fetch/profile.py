@@ -10,7 +10,7 @@ from crawld.model import robots, sitemaps
 from crawld.model.errors import Invalid
 from crawld.model.http import Request
 from crawld.model.job import Auth, Job
-from crawld.model.job_file import secret_problems
+from crawld.model.secrets import secret_problems
 from crawld.model.settings import Secret, Settings
 from crawld.model.url import authority_of, origin_of, resolve
 from crawld.model.values import MAX_TEXT, SECRET

@@ -7,9 +7,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from crawld.frontier.host import Crawl, Host, Lane, Waiter
+from crawld.frontier.host import ActiveRun, Host, Lane, Waiter
 from crawld.frontier.ready import Ready
-from crawld.model.settings import Bounds
+from crawld.model.settings import PolitenessSettings
 from crawld.model.work import LaneRef, Lease, Task
 
 MAX_LANES = 2000  # shared between runs; beyond it, hosts take turns
@@ -20,9 +20,9 @@ WORTH_KEEPING = 10.0  # a host with nothing to do for longer is given back
 
 
 class Frontier:
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: PolitenessSettings) -> None:
         self.bounds = bounds
-        self.crawls: dict[int, Crawl] = {}
+        self.crawls: dict[int, ActiveRun] = {}
         self.hosts: dict[str, Host] = {}
         self.lanes: dict[int, Lane] = {}
         self.ready = Ready()
@@ -158,7 +158,7 @@ class Frontier:
         return round(depth)
 
 
-def _turn_is_over(host: Host, crowded: set[Crawl], now: float, tenure: float) -> bool:
+def _turn_is_over(host: Host, crowded: set[ActiveRun], now: float, tenure: float) -> bool:
     lanes = host.lanes.values()
     if not any(lane.crawl in crowded for lane in lanes):
         return False

@@ -9,7 +9,7 @@ from crawld.frontier.outage import Outage
 from crawld.frontier.rules import Rules
 from crawld.model.http import Request
 from crawld.model.policy import too_long
-from crawld.model.settings import Bounds
+from crawld.model.settings import PolitenessSettings
 from crawld.model.units import format_duration
 from crawld.model.work import Handback, Kind, LaneRef, Lease, Run, Task, Verdict
 from crawld.runtime.keyed_queue import KeyedQueue
@@ -17,7 +17,7 @@ from crawld.runtime.keyed_queue import KeyedQueue
 GIVE_UP_AFTER = 7  # crashes of the process with one URL under way
 
 
-class Crawl:
+class ActiveRun:
     """A run, as this node works on it."""
 
     __slots__ = ("foreign", "held", "lanes", "request", "run", "seen_at", "served")
@@ -58,7 +58,7 @@ class Lane:
         "waiting",
     )
 
-    def __init__(self, ref: LaneRef, crawl: Crawl, host: "Host") -> None:
+    def __init__(self, ref: LaneRef, crawl: ActiveRun, host: "Host") -> None:
         self.ref = ref
         self.crawl = crawl
         self.host = host
@@ -155,7 +155,7 @@ class Host:
             return "idle"
         return "ready" if self.gate.ready_at() <= now else "waiting"
 
-    def set_limits(self, bounds: Bounds) -> None:
+    def set_limits(self, bounds: PolitenessSettings) -> None:
         """The strictest job with work here sets the pace for all."""
         sizes, delays = [bounds.max_per_host], [bounds.min_delay]
         for lane in self.lanes.values():

@@ -9,13 +9,13 @@ import itertools
 import math
 from collections import deque
 
-from crawld.frontier.host import Crawl, Host
+from crawld.frontier.host import ActiveRun, Host
 
 
 class Ready:
     def __init__(self) -> None:
         self._heap: list[tuple[float, int, Host]] = []
-        self._lines: dict[Crawl, deque[Host]] = {}
+        self._lines: dict[ActiveRun, deque[Host]] = {}
         self._order = itertools.count()
         self._level = 0.0  # how much the run that went last had been served
 

@@ -7,7 +7,7 @@ import msgspec
 
 from crawld.model.http import Response
 from crawld.model.job import Job
-from crawld.model.memory import Known
+from crawld.model.past import Known
 from crawld.model.policy import Step
 from crawld.model.work import Kind, Result
 

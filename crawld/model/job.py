@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from crawld import __version__
 from crawld.model import values as v
-from crawld.model.binder import Section
+from crawld.model.keys import Section
 from crawld.model.schedule import Schedule
 from crawld.model.url import authority_of
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from crawld.model.memory import Span
+from crawld.model.past import Span
 from crawld.model.robots import Robots
 
 T = TypeVar("T")

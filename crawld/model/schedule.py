@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from crawld.model.binder import Scalar, Section
+from crawld.model.keys import Scalar, Section
 from crawld.model.units import quoted
 from crawld.model.values import durations
 

@@ -1,15 +1,12 @@
 """The daemon's settings. Once read, every path in them is absolute."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from crawld.model import values as v
-from crawld.model.binder import Binder, Section
-from crawld.model.tree import Malformed, Node, read_documents
+from crawld.model.keys import Section
 
 
 class NodeSettings(Section, frozen=True):
@@ -32,7 +29,7 @@ class Pools(Section, frozen=True):
     parser: ParserPool = ParserPool()
 
 
-class Bounds(Section, frozen=True):
+class PolitenessSettings(Section, frozen=True):
     """Politeness that no job can pass."""
 
     min_delay: v.Duration = 0.0
@@ -77,7 +74,7 @@ class Settings(Section, frozen=True):
     node: NodeSettings = NodeSettings()
     lease: Annotated[float, v.durations(1)] = 60.0
     pools: Pools = Pools()
-    politeness: Bounds = Bounds()
+    politeness: PolitenessSettings = PolitenessSettings()
     network: NetworkSettings = NetworkSettings()
     secrets: dict[v.Text, Secret] = msgspec.field(default_factory=dict)
     api: Api = Api()
@@ -108,30 +105,3 @@ class Settings(Section, frozen=True):
 
 # The process is built around these; all others apply when the settings are reloaded.
 FIXED = ("data", "spool", "output", "database", "listen", "node")
-
-
-def read_settings(data: bytes, source: str, folder: Path) -> Settings:
-    """Relative paths start at `folder`."""
-    binder = Binder(source)
-    documents = []
-    try:
-        documents = read_documents(data)
-    except Malformed as error:
-        binder.problem("", str(error), error.line)
-    if len(documents) > 1:
-        binder.problem("", "settings are one document; remove the ---", documents[1].line)
-    settings: Settings = binder.bind(documents[0] if documents else Node(1, pairs=[]), Settings)
-    binder.raise_problems()
-
-    def anchored(path: str | None) -> str | None:
-        return path and os.path.abspath(folder / os.path.expanduser(path))
-
-    return replace(
-        settings,
-        data=anchored(settings.data),
-        spool=anchored(settings.spool),
-        output=anchored(settings.output),
-        network=replace(settings.network, ca_file=anchored(settings.network.ca_file)),
-        api=Api(anchored(settings.api.token_file)),
-        secrets={name: replace(s, file=anchored(s.file)) for name, s in settings.secrets.items()},
-    )

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 from crawld.model import url as urls
-from crawld.model.binder import Scalar
+from crawld.model.keys import Scalar
 from crawld.model.parsing import split_field
 from crawld.model.units import parse_count, parse_duration, parse_size, quoted
 

@@ -7,8 +7,8 @@ import msgspec
 
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
-from crawld.model.memory import Known, Past
 from crawld.model.parsing import Parsed
+from crawld.model.past import Known, Past
 from crawld.model.robots import Robots
 
 Outcome = Literal["fetched", "failed", "blocked", "expired"]

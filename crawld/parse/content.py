@@ -10,7 +10,7 @@ from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawld.model.parsing import MAX_FIELD, Options, Parsed, split_field
-from crawld.parse.main import main_parts
+from crawld.parse.main_content import main_parts
 from crawld.parse.text import text_of
 
 _ESCAPE = "\ufdd2"  # stands for a backslash, which the converter would double

@@ -9,14 +9,14 @@ import logging
 import time
 from collections.abc import Callable
 
-from crawld.lately import Failed
 from crawld.model.files import Appended
 from crawld.model.work import Kind, Result, Verdict
+from crawld.node.activity import Failed
+from crawld.node.node import Node
+from crawld.outputs import entries
+from crawld.outputs.open_segments import OpenSegments
 from crawld.runtime.queues import Queue
-from crawld.stages import entries
 from crawld.stages.feeder import Feeder
-from crawld.stages.node import Node
-from crawld.stages.segments import Segments
 from crawld.store import commit
 from crawld.store.commit import Settlement, Stale
 
@@ -30,7 +30,7 @@ RETRY_WRITES_EVERY = 1.0
 
 class Committer:
     def __init__(self, node: Node, queue: Queue[Result | None], feeder: Feeder) -> None:
-        self.segments = Segments(node)
+        self.segments = OpenSegments(node)
         self.more_coming: Callable[[], bool] = lambda: False
         self.on_change: Callable[[], None] = lambda: None  # a run may be ready for its next state
         self._node = node
@@ -152,7 +152,7 @@ class Committer:
                 self._node.metrics.urls[job, step.outcome] += 1
                 if step.outcome == "failed":
                     failed = Failed(time.time(), job, task.url, step.error or "", step.detail or "")
-                    self._node.metrics.lately.failures.append(failed)
+                    self._node.metrics.activity.failures.append(failed)
                 if step.outcome == "failed" and not isinstance(result.answer, Verdict):
                     log.info("%s: %s failed: %s: %s", job, task.url, step.error, step.detail)
             elif task.kind is Kind.CHECK:

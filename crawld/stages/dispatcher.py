@@ -15,11 +15,11 @@ from crawld.fetch.cookies import Cookies
 from crawld.frontier.flights import Flight, Recent
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import Host, Lane, Waiter
-from crawld.metrics import Metrics
 from crawld.model import policy
 from crawld.model.http import Failure, Request, Response
 from crawld.model.work import Result, Task, Verdict
-from crawld.runtime.black_box import BlackBox
+from crawld.node.metrics import Metrics
+from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.queues import Queue
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Dispatcher:
         frontier: Frontier,
         fetch: Queue[Flight],
         pass_on: Callable[[Result], None],
-        black_box: BlackBox,
+        in_flight: InFlightLog,
         metrics: Metrics,
     ) -> None:
         self.wake = Event()
@@ -49,7 +49,7 @@ class Dispatcher:
         self._frontier = frontier
         self._fetch = fetch
         self._pass_on = pass_on
-        self._black_box = black_box
+        self._in_flight = in_flight
         self._metrics = metrics
         self._flights: dict[Request, Flight] = {}
         self._deserted: set[Flight] = set()  # those that have lost waiters
@@ -179,7 +179,7 @@ class Dispatcher:
         elif not (task.turn or task.chain.cookie) and (
             response := self.recent.get(request, since=waiter.lane.crawl.seen_at)
         ):
-            self._black_box.enter(task.id)
+            self._in_flight.enter(task.id)
             self._answer(waiter, response, time.monotonic())
         else:
             return False
@@ -188,14 +188,14 @@ class Dispatcher:
 
     def _board(self, flight: Flight, waiter: Waiter) -> None:
         flight.waiters.append(waiter)
-        self._black_box.enter(waiter.task.id)
+        self._in_flight.enter(waiter.task.id)
 
     def _learn(self, flight: Flight, answer: Response | Failure, now: float) -> None:
         """What an answer says about its host."""
         host, took = flight.host, now - flight.permit.started_at
         host.pace += (took - host.pace) / 4
         self._metrics.fetch_duration.observe(took)
-        self._metrics.lately.fetched(host.name, took)
+        self._metrics.activity.fetched(host.name, took)
         if isinstance(answer, Failure):
             if answer.error == "timeout":
                 host.gate.slow_down(flight.permit, now, 0.0)
@@ -236,7 +236,7 @@ class Dispatcher:
         self._pass_on(Result(waiter.task, waiter.lane.crawl.run, verdict))
 
     def _put_back(self, waiter: Waiter) -> None:
-        self._black_box.leave(waiter.task.id)
+        self._in_flight.leave(waiter.task.id)
         self._frontier.put_back(waiter)
 
     def _trial_under_way(self) -> bool:

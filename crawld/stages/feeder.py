@@ -15,13 +15,13 @@ from gevent.event import Event
 
 from crawld.fetch.profile import Profile
 from crawld.frontier.frontier import Frontier
-from crawld.frontier.host import Crawl, Host, Lane
+from crawld.frontier.host import ActiveRun, Host, Lane
 from crawld.frontier.rules import Rules
 from crawld.model.errors import Invalid
 from crawld.model.work import Claim, LaneRef, Run, Task
+from crawld.node.node import Node
 from crawld.runtime.queues import Queue
 from crawld.stages.dispatcher import Dispatcher
-from crawld.stages.node import Node
 from crawld.store import claims, leases, nodes, robots, runs
 from crawld.store.claims import Want
 
@@ -117,7 +117,7 @@ class Feeder:
             for lane in list(crawl.lanes):
                 self._frontier.drop_lane(lane)
         for run in found.values():
-            self._update(crawls.setdefault(run.id, Crawl(run, None, time.monotonic())), run)
+            self._update(crawls.setdefault(run.id, ActiveRun(run, None, time.monotonic())), run)
         if crawls:
             lanes = node.store.read(leases.lanes_of, node.name)
             self._frontier.note(lanes)
@@ -145,7 +145,7 @@ class Feeder:
         crawls = self._frontier.crawls.items() if self._node.only is None else ()
         return {run: crawl.run.job.labels for run, crawl in crawls if crawl.fetching}
 
-    def _update(self, crawl: Crawl, run: Run) -> None:
+    def _update(self, crawl: ActiveRun, run: Run) -> None:
         before, crawl.run = crawl.run, run
         crawl.foreign = not self._node.may_crawl(run.job)
         if crawl.request is None and not crawl.foreign:
@@ -155,13 +155,13 @@ class Feeder:
         if _standing(before) != _standing(run):
             self._reconsider(crawl)
 
-    def _reconsider(self, crawl: Crawl) -> None:
+    def _reconsider(self, crawl: ActiveRun) -> None:
         for lane in crawl.lanes:
             self._frontier.unclaim(lane)
             lane.host.set_limits(self._frontier.bounds)
             self._dispatcher.schedule(lane.host)
 
-    def _load_profile(self, crawl: Crawl) -> None:
+    def _load_profile(self, crawl: ActiveRun) -> None:
         """A run whose secrets cannot be read waits for them, rather than failing its URLs."""
         problem = None
         try:

@@ -9,9 +9,9 @@ from crawld.fetch.profile import Profile
 from crawld.model.errors import Invalid
 from crawld.model.http import Failure
 from crawld.model.units import format_duration
+from crawld.node.node import Node
 from crawld.runtime.deadline import given
 from crawld.stages.fetcher import Fetcher
-from crawld.stages.node import Node
 from crawld.store import notices
 
 log = logging.getLogger(__name__)

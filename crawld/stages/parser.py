@@ -13,8 +13,8 @@ from crawld.model.job import Job
 from crawld.model.parsing import Document, Options, Parsed, has_content
 from crawld.model.robots import directives, product_token
 from crawld.model.work import Kind, Result, Task
-from crawld.runtime.black_box import BlackBox
 from crawld.runtime.child import ChildDied, Children
+from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.pool import Overrun
 from crawld.runtime.queues import Queue
 
@@ -26,13 +26,13 @@ _decode = msgspec.msgpack.Decoder(Parsed).decode
 
 class Parser:
     def __init__(
-        self, parse: Queue[Result], commit: Queue[Result | None], box: BlackBox, output: Path
+        self, parse: Queue[Result], commit: Queue[Result | None], box: InFlightLog, output: Path
     ) -> None:
         self.children = Children("crawld.parse")
         self.on_dropped: Callable[[Iterable[Task]], None] = lambda _: None
         self._parse = parse
         self._commit = commit
-        self._black_box = box
+        self._in_flight = box
         self._output = output
 
     def accept(self, result: Result) -> None:
@@ -53,13 +53,13 @@ class Parser:
         elif isinstance(outcome, Parsed | Overrun | Exception):
             result.parsed = with_headers(_parsed(result, outcome), result)
         else:
-            self._black_box.leave(result.task.id)
+            self._in_flight.leave(result.task.id)
             self.on_dropped([result.task])
             return
         self._pass_on(result)
 
     def _pass_on(self, result: Result) -> None:
-        self._black_box.leave(result.task.id)
+        self._in_flight.leave(result.task.id)
         self._commit.put(result)
 
 

@@ -11,10 +11,10 @@ import gevent
 from gevent.event import Event
 from msgspec.structs import replace
 
-from crawld.output import manifest
+from crawld.files import manifest
+from crawld.node.node import Node
+from crawld.outputs.ending import FeedLost, Summaries
 from crawld.runtime.thread import Thread
-from crawld.stages.node import Node
-from crawld.stages.summaries import FeedLost, Summaries
 from crawld.store import retention, runs, segments
 
 log = logging.getLogger(__name__)

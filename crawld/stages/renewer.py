@@ -10,9 +10,9 @@ from collections.abc import Callable
 from gevent.event import Event
 
 from crawld.frontier.frontier import Frontier
+from crawld.node.node import Node
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.feeder import Feeder
-from crawld.stages.node import Node
 from crawld.store import leases
 
 TRUSTED_PART = 0.8  # of a lease; the rest allows for clocks that run at different rates
@@ -42,7 +42,7 @@ class Renewer:
         crawls = self._frontier.crawls.items()
         declines = tuple(run for run, crawl in crawls if crawl.held or crawl.request is None)
         member = node.member(not self._dispatcher.held)._replace(declines=declines)
-        tokens = node.side.write(leases.renew, member, period)
+        tokens = node.query_store.write(leases.renew, member, period)
         lost = [h for h in held if hosts.get(h.name) is h and tokens.get(h.name) != h.token]
         node.metrics.leases_expired += len(lost)
         self._feeder.lose(lost)

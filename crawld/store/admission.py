@@ -19,7 +19,7 @@ from crawld.model.url import host_of, origin_of
 from crawld.model.values import compile_pattern
 from crawld.model.work import Chain, Kind
 from crawld.store.database import Row, Tx
-from crawld.store.ledger import Ledger, spec_of
+from crawld.store.locked_run import LockedRun, spec_of
 from crawld.store.migrations import State
 
 SEEN_BUDGET = 12_000_000  # bytes, over all runs
@@ -52,7 +52,7 @@ def key_of(url: str, kind: Kind = Kind.PAGE) -> str:
     return f"{zlib.crc32(data[: data.find(b'/', 8)]):08x}{hashlib.sha256(data).hexdigest()[:28]}"
 
 
-class Memory:
+class SeenCache:
     """What is worth remembering of a run between transactions. All of it is in the store too."""
 
     def __init__(self, tx: Tx, run: int, edition: int) -> None:
@@ -65,26 +65,26 @@ class Memory:
         self.size = 0
 
     @classmethod
-    def of(cls, tx: Tx, run: int, edition: int, moves: int) -> "Memory":
-        memory: Memory | None = tx.memory.get((run, "urls"))
+    def of(cls, tx: Tx, run: int, edition: int, moves: int) -> "SeenCache":
+        memory: SeenCache | None = tx.cache.get((run, "urls"))
         if memory is None or memory.edition != edition:
-            memory = tx.memory[run, "urls"] = cls(tx, run, edition)
+            memory = tx.cache[run, "urls"] = cls(tx, run, edition)
         if memory.moves < moves:
             sql = "SELECT source, target FROM moves WHERE run = ? AND place > ? ORDER BY place"
             for source, target in tx.rows(sql, run, memory.moves):
                 memory.scope.move(source, target)
                 memory.moves += 1
-        if memory.size * len(tx.memory) > 2 * SEEN_BUDGET:  # a run has two entries there
+        if memory.size * len(tx.cache) > 2 * SEEN_BUDGET:  # a run has two entries there
             memory.seen, memory.lanes, memory.size = {}, {}, 0
         return memory
 
 
 class Admission:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: LockedRun) -> None:
         self._tx = ledger.tx
         self._ledger = ledger
         self._limits = ledger.job.limits
-        self._memory = Memory.of(ledger.tx, ledger.run, ledger.edition, ledger.tally.moves)
+        self._memory = SeenCache.of(ledger.tx, ledger.run, ledger.edition, ledger.tally.moves)
         self.scope = self._memory.scope
 
     def move_root(self, source: str, target: str) -> None:

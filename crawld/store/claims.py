@@ -13,9 +13,9 @@ import msgspec
 from crawld.model.url import domain_of
 from crawld.model.work import Chain, Claim, Jar, Kind, LaneRef, Run, Task
 from crawld.store import pages, robots
-from crawld.store.admission import Memory, key_of
+from crawld.store.admission import SeenCache, key_of
 from crawld.store.database import Row, Tx
-from crawld.store.ledger import Ledger, Tally
+from crawld.store.locked_run import LockedRun, Tally
 
 _COLUMNS = """not_before, id, turn, url, kind, depth, referrer, rank, attempts, crashes, chain,
               serves, held"""
@@ -76,7 +76,7 @@ def claim(
 def retire(tx: Tx, lanes: Sequence[LaneRef]) -> list[int]:
     """Take lanes off the list of those with work, if they really have none."""
     for run in sorted({lane.run for lane in lanes}):
-        Ledger(tx, run)
+        LockedRun(tx, run)
     sql = """UPDATE lanes SET ready_at = NULL WHERE id IN ?
              AND NOT EXISTS (SELECT 1 FROM urls WHERE lane = lanes.id AND state = 0) RETURNING id"""
     return tx.column(sql, [lane.id for lane in lanes])
@@ -150,7 +150,7 @@ def _task(want: Want, row: Row) -> Task:
 def _mark_unwanted(tx: Tx, run: Run, tasks: list[Task]) -> None:
     """An edit is applied to waiting rows as they are claimed, so its cost does not grow."""
     [(edition, tally)] = tx.rows("SELECT edition, tally FROM runs WHERE id = ?", run.id)
-    scope = Memory.of(tx, run.id, edition, msgspec.json.decode(tally, type=Tally).moves).scope
+    scope = SeenCache.of(tx, run.id, edition, msgspec.json.decode(tally, type=Tally).moves).scope
     for place, task in enumerate(tasks):
         if (task.kind is Kind.PAGE and scope.refusal(task.url)) or (
             task.kind is Kind.ASSET and (scope.excluded_by(task.url) or not run.job.scope.assets)

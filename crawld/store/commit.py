@@ -16,7 +16,7 @@ from crawld.model.work import Kind, LaneRef, Result, Task
 from crawld.store import pages, robots, segments
 from crawld.store.admission import Admission, Link, Outlinks
 from crawld.store.database import Tx
-from crawld.store.ledger import Ledger
+from crawld.store.locked_run import LockedRun
 from crawld.store.migrations import State
 from crawld.store.pages import Sighting
 
@@ -61,7 +61,7 @@ def commit(tx: Tx, node: str, batch: Sequence[Settlement], appended: Sequence[Ap
     by_run = defaultdict(list)
     for settlement in batch:
         by_run[settlement.result.task.run].append(settlement)
-    ledgers = [Ledger(tx, run) for run in sorted(by_run)]
+    ledgers = [LockedRun(tx, run) for run in sorted(by_run)]
     depths = current(tx, node, [settlement.result.task for settlement in batch])
     if len(depths) < len(batch):
         raise Stale
@@ -80,7 +80,7 @@ def commit(tx: Tx, node: str, batch: Sequence[Settlement], appended: Sequence[Ap
 class _RunCommit:
     """One run's part of a batch."""
 
-    def __init__(self, ledger: Ledger, depths: dict[tuple[int, int, int], int]) -> None:
+    def __init__(self, ledger: LockedRun, depths: dict[tuple[int, int, int], int]) -> None:
         self._tx = ledger.tx
         self._ledger = ledger
         self._job = ledger.job
@@ -264,7 +264,7 @@ class _RunCommit:
             release(self._ledger, "run = ? AND kind = 1", self._ledger.run)
 
 
-def release(ledger: Ledger, where: str, *params: Any) -> None:
+def release(ledger: LockedRun, where: str, *params: Any) -> None:
     """Make held rows pending."""
     sql = f"UPDATE urls SET state = 0, turn = turn + 1 WHERE state = 1 AND {where} RETURNING lane"
     ledger.woken.update(ledger.tx.column(sql, *params))

@@ -48,10 +48,10 @@ class Dialect(Protocol):
 
 
 class Tx:
-    def __init__(self, dialect: Dialect, now: int, memory: dict[Any, Any]) -> None:
+    def __init__(self, dialect: Dialect, now: int, cache: dict[Any, Any]) -> None:
         self.now = now
         self.shared = dialect.shared
-        self.memory = memory  # for caches of what is stored; emptied when a transaction fails
+        self.cache = cache  # for caches of what is stored; emptied when a transaction fails
         self.dialect = dialect
         self._execute = dialect.execute
 
@@ -97,7 +97,7 @@ class Database:
         self.shared = dialect.shared
         self._dialect = dialect
         self._thread = Thread()
-        self._memory: dict[Any, Any] = {}
+        self._cache: dict[Any, Any] = {}
 
     def read(self, work: Callable[Concatenate[Tx, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         return self._thread.call(self._transact, False, lambda tx: work(tx, *args, **kwargs))
@@ -121,11 +121,11 @@ class Database:
     def _transact(self, write: bool, work: Callable[[Tx], R]) -> R:
         while True:
             try:
-                result = work(Tx(self._dialect, self._dialect.begin(write), self._memory))
+                result = work(Tx(self._dialect, self._dialect.begin(write), self._cache))
                 self._dialect.commit()
                 return result
             except Exception as error:
-                self._memory.clear()
+                self._cache.clear()
                 if (verdict := self._dialect.abandon(error)) is error:
                     raise
                 if verdict:

@@ -11,7 +11,7 @@ from crawld.model.url import cleaner
 from crawld.model.work import Kind
 from crawld.store.admission import Admission, Link
 from crawld.store.database import Tx
-from crawld.store.ledger import Ledger, Tally
+from crawld.store.locked_run import LockedRun, Tally
 
 
 class Submission(NamedTuple):
@@ -109,9 +109,9 @@ def start_wanted(tx: Tx, only: Sequence[str] | None) -> bool:
     return bool(names)
 
 
-def unfinished_run(tx: Tx, job: str) -> Ledger | None:
+def unfinished_run(tx: Tx, job: str) -> LockedRun | None:
     run = tx.value("SELECT id FROM runs WHERE job = ? AND state <> 'ended'", job)
-    ledger = None if run is None else Ledger(tx, run)
+    ledger = None if run is None else LockedRun(tx, run)
     return ledger if ledger and ledger.state != "ended" else None  # it may just have
 
 
@@ -143,13 +143,13 @@ def _start(tx: Tx, job: Job, full: bool) -> int:
     links = [Link(clean(seed), Kind.SEED, 0) for seed in job.seeds]
     if isinstance(job.sitemaps, tuple):
         links += [Link(url, Kind.SITEMAP, 0) for url in job.sitemaps]
-    ledger = Ledger(tx, run)
+    ledger = LockedRun(tx, run)
     Admission(ledger).offer(links)
     ledger.close()
     return number
 
 
-def _edit(ledger: Ledger, new: Job) -> None:
+def _edit(ledger: LockedRun, new: Job) -> None:
     tx, edited = ledger.tx, ledger.job.edited(new)
     if edited == ledger.job:
         return

@@ -10,9 +10,9 @@ from crawld.model.scope import Scope
 from crawld.model.url import cleaner, origin_of
 from crawld.model.work import Kind
 from crawld.store import robots
-from crawld.store.admission import Memory, key_of
+from crawld.store.admission import SeenCache, key_of
 from crawld.store.database import Tx
-from crawld.store.ledger import Tally, spec_of
+from crawld.store.locked_run import Tally, spec_of
 from crawld.store.migrations import State
 
 
@@ -51,6 +51,6 @@ def find(tx: Tx, name: str, url: str) -> Finding:
     row = UrlRow(found[0], State(found[1]), tx.until(found[2]), *found[3:]) if found else None
     sql = "SELECT id FROM lanes WHERE run = ? AND origin = ? AND robots_until > 0"
     lane = tx.value(sql, run, origin_of(url))
-    scope = Memory.of(tx, run, edition, moves).scope
-    tx.memory.clear()  # questions are rare, and a run's seeds may be many
+    scope = SeenCache.of(tx, run, edition, moves).scope
+    tx.cache.clear()  # questions are rare, and a run's seeds may be many
     return Finding(url, number, job, scope, row, robots.load(tx, lane) if lane else None)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import msgspec
 
 from crawld.model import changes
-from crawld.model.memory import Known, Past
+from crawld.model.past import Known, Past
 from crawld.model.scope import Scope
 from crawld.model.url import cleaner
 from crawld.model.work import Chain, Kind, Run, Task
 from crawld.store.admission import Admission, Link, key_of
 from crawld.store.database import Database, Tx
-from crawld.store.ledger import Ledger, spec_of
+from crawld.store.locked_run import LockedRun, spec_of
 from crawld.store.migrations import State
 
 RECALL_AT_ONCE = 5000
@@ -49,7 +49,7 @@ def with_past(tx: Tx, run: Run, tasks: list[Task], exists: Callable[[str], bool]
         tasks[places[key]] = msgspec.structs.replace(tasks[places[key]], past=past)
 
 
-def remember(ledger: Ledger, run: Run, sightings: Sequence[Sighting]) -> None:
+def remember(ledger: LockedRun, run: Run, sightings: Sequence[Sighting]) -> None:
     into = "pages (job, key, url, depth, referrer, bounds, seen_in, fingerprint, fed, known, needs)"
     tail = """ON CONFLICT (job, key) DO UPDATE SET depth = excluded.depth,
               referrer = excluded.referrer, bounds = excluded.bounds, seen_in = excluded.seen_in,
@@ -68,33 +68,33 @@ def remember(ledger: Ledger, run: Run, sightings: Sequence[Sighting]) -> None:
     ledger.tx.insert(into, rows, tail)
 
 
-def forget(ledger: Ledger, urls: Sequence[str]) -> None:
+def forget(ledger: LockedRun, urls: Sequence[str]) -> None:
     """Ask for these pages whole next time."""
     if urls:
         sql = "UPDATE pages SET known = NULL, needs = NULL WHERE job = ? AND key IN ?"
         ledger.tx.run(sql, ledger.job.name, [key_of(url) for url in urls])
 
 
-def mark_gone(ledger: Ledger, urls: Sequence[str]) -> None:
+def mark_gone(ledger: LockedRun, urls: Sequence[str]) -> None:
     if urls and "changes" in ledger.job.outputs:
         sql = "UPDATE pages SET gone_in = ? WHERE job = ? AND key IN ? AND fed IS NOT NULL"
         ledger.tx.run(sql, ledger.number, ledger.job.name, [key_of(url) for url in urls])
 
 
-def unmark_gone(ledger: Ledger, urls: Sequence[str]) -> None:
+def unmark_gone(ledger: LockedRun, urls: Sequence[str]) -> None:
     """A permanent redirect that comes back to where it started has moved nothing."""
     sql = "UPDATE pages SET gone_in = NULL WHERE job = ? AND key IN ?"
     ledger.tx.run(sql, ledger.job.name, [key_of(url) for url in urls])
 
 
-def distrust(ledger: Ledger) -> None:
+def distrust(ledger: LockedRun) -> None:
     """The run's feed is lost, so its readers may not have what the baseline says."""
     sql = """UPDATE pages SET fed = 'lost', known = NULL
              WHERE job = ? AND seen_in = ? AND fed IS NOT NULL"""
     ledger.tx.run(sql, ledger.job.name, ledger.number)
 
 
-def recall_missed(ledger: Ledger) -> bool:
+def recall_missed(ledger: LockedRun) -> bool:
     """Ask directly for some of the feed's pages that no link led to. False once none is left."""
     tx, job, tally = ledger.tx, ledger.job, ledger.tally
     if "changes" not in job.outputs or ledger.state != "running" or ledger.cut_short():
@@ -124,7 +124,7 @@ def recall_missed(ledger: Ledger) -> bool:
 class _Exclusions:
     """Tells pages that the job has shut out from those that a failure or a detour has hidden."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: LockedRun) -> None:
         self._job = job = ledger.job
         self._bounds = spec_of(ledger.tx, ledger.run, ledger.edition).bounds
         sql = "SELECT DISTINCT COALESCE(status, 0) FROM urls WHERE run = ? AND kind = 2"
@@ -153,7 +153,7 @@ def _is_answer(status: int) -> bool:
     return 200 <= status < 400 or status in (404, 410)
 
 
-def settle_removals(ledger: Ledger, complete: bool) -> None:
+def settle_removals(ledger: LockedRun, complete: bool) -> None:
     """Release the run's removals for its feed, or hold them back if they are too many."""
     tx, job = ledger.tx, ledger.job
     if "changes" not in job.outputs:
@@ -182,7 +182,7 @@ def approve(tx: Tx, job: str) -> int:
     return tx.run("UPDATE pages SET held = 2 WHERE job = ? AND held = 1", job)
 
 
-def forget_unseen(ledger: Ledger) -> None:
+def forget_unseen(ledger: LockedRun) -> None:
     """After a complete run, pages that it did not see matter only to the feed."""
     sql = "DELETE FROM pages WHERE job = ? AND seen_in < ? AND fed IS NULL"
     ledger.tx.run(sql, ledger.job.name, ledger.number)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawld.store import offers
+from crawld.store import consumer_leases
 from crawld.store.database import Tx
-from crawld.store.ledger import Tally
+from crawld.store.locked_run import Tally
 
 PRUNE_AT_ONCE = 2000
 
@@ -33,7 +33,12 @@ def expired(tx: Tx) -> list[Expired]:
         latest = [number for number, run in runs.items() if run[1] == "finished"][:1]
         # A run under way may refer to any capture that the job remembers.
         sql = "SELECT DISTINCT needs FROM pages WHERE job = ? AND needs IS NOT NULL"
-        kept = [*list(runs)[:keep], *latest, *tx.column(sql, job), *offers.needed_runs(tx, job)]
+        kept = [
+            *list(runs)[:keep],
+            *latest,
+            *tx.column(sql, job),
+            *consumer_leases.needed_runs(tx, job),
+        ]
         sql = "SELECT tally FROM runs WHERE job = ? AND state <> 'ended'"
         kept += [n for tally in tx.column(sql, job) for n in _needs(tally)]
         for number in kept:  # and so do the revisit records of each run that is kept

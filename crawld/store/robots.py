@@ -9,7 +9,7 @@ from crawld.model.robots import Robots
 from crawld.model.work import Kind, LaneRef
 from crawld.store.admission import Admission, Link
 from crawld.store.database import Tx
-from crawld.store.ledger import Ledger
+from crawld.store.locked_run import LockedRun
 
 FRESH_FOR = 86400.0  # RFC 9309, 2.4
 FAILURE_STANDS_FOR = 600.0
@@ -22,7 +22,7 @@ def ask(tx: Tx, lanes: Sequence[LaneRef]) -> list[LaneRef]:
         by_run[lane.run].append(lane.id)
     woken = []
     for run in sorted(by_run):
-        ledger = Ledger(tx, run)
+        ledger = LockedRun(tx, run)
         if ledger.state == "running":
             sql = """UPDATE lanes SET robots_asked = 1
                      WHERE id IN ? AND robots_asked = 0 AND robots_until <= ?
@@ -34,7 +34,7 @@ def ask(tx: Tx, lanes: Sequence[LaneRef]) -> list[LaneRef]:
     return woken
 
 
-def save(ledger: Ledger, lane: int, robots: Robots) -> None:
+def save(ledger: LockedRun, lane: int, robots: Robots) -> None:
     tx = ledger.tx
     until = tx.after(FAILURE_STANDS_FOR if robots.error else FRESH_FOR)
     tx.run("UPDATE lanes SET robots_asked = 0, robots_until = ? WHERE id = ?", until, lane)

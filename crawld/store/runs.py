@@ -17,7 +17,7 @@ from crawld.model.work import OUTCOMES, Run
 from crawld.store import jobs, notices, pages, reports, segments
 from crawld.store.commit import release
 from crawld.store.database import Tx
-from crawld.store.ledger import Ledger, forget_all_but, spec_of
+from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
 
 LONGEST_TICK = 5000  # a longer gap between sweeps is downtime, which max_time does not count
 
@@ -61,7 +61,7 @@ def sweep(tx: Tx, node: str, only: Only, working: bool) -> Sweep:
     for run, job, paused in tx.rows(sql):
         if only is not None and job not in only:
             continue
-        ledger = Ledger(tx, run)
+        ledger = LockedRun(tx, run)
         before = ledger.state
         if ledger.state in ("running", "stopping") and not _has_pending(ledger):
             release(ledger, "run = ?", run)
@@ -89,7 +89,7 @@ def claim_ended(tx: Tx, node: str, only: Only) -> Ended | None:
             continue
         # To the back of the line, so that a run that cannot be published holds up no other.
         tx.run("UPDATE runs SET publisher = ?, ticked_at = ? WHERE id = ?", node, tx.now, run)
-        ledger = Ledger(tx, run)
+        ledger = LockedRun(tx, run)
         counts = ledger.tally.counts
         counts.outcomes = {outcome: counts.outcomes.get(outcome, 0) for outcome in OUTCOMES}
         counts.statuses = dict(sorted(counts.statuses.items()))
@@ -107,7 +107,7 @@ def is_publishing(tx: Tx, node: str, run: int) -> bool:
 
 def mark_ended(tx: Tx, run: int, manifest: Manifest, problems: Sequence[Problem] = ()) -> None:
     """`problems` are the links that are still open."""
-    ledger = Ledger(tx, run)
+    ledger = LockedRun(tx, run)
     if ledger.state == "ended":
         return
     job, ledger.tally.counts = ledger.job, manifest.counts
@@ -129,7 +129,7 @@ def mark_ended(tx: Tx, run: int, manifest: Manifest, problems: Sequence[Problem]
         notices.add(tx, job, msgspec.json.encode(manifest))
 
 
-def _has_pending(ledger: Ledger) -> bool:
+def _has_pending(ledger: LockedRun) -> bool:
     sql = """SELECT id FROM lanes WHERE run = ? {}
              AND EXISTS (SELECT 1 FROM urls WHERE lane = lanes.id AND state = 0)"""
     if ledger.tx.value(sql.format("AND ready_at IS NOT NULL") + " LIMIT 1", ledger.run):
@@ -139,7 +139,7 @@ def _has_pending(ledger: Ledger) -> bool:
     return bool(ledger.woken)
 
 
-def _check_limits(ledger: Ledger) -> None:
+def _check_limits(ledger: LockedRun) -> None:
     tx, limits = ledger.tx, ledger.job.limits
     sql = """UPDATE runs SET ticked_at = ?, active_ms = active_ms
                  + CASE WHEN ? - ticked_at BETWEEN 0 AND ? THEN ? - ticked_at ELSE 0 END
@@ -151,7 +151,7 @@ def _check_limits(ledger: Ledger) -> None:
         ledger.stop("finished", "max_bytes")
 
 
-def _begin_sealing(ledger: Ledger) -> None:
+def _begin_sealing(ledger: LockedRun) -> None:
     tx, tally, cut_short = ledger.tx, ledger.tally, ledger.cut_short()
     tally.skip(dict(zip(("max_pages", "max_depth"), ledger.parked(), strict=True)))
     pages.settle_removals(ledger, complete=ledger.state == "running" and not cut_short)

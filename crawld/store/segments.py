@@ -7,7 +7,7 @@ from crawld.model.files import File, Segment, SegmentKind, run_folder
 from crawld.model.record import removal_line
 from crawld.store import pages
 from crawld.store.database import Database, Tx
-from crawld.store.ledger import Ledger
+from crawld.store.locked_run import LockedRun
 
 _COLUMNS = "s.id, s.run, s.kind, s.path, s.node, s.length, s.records"
 
@@ -20,7 +20,7 @@ class Unsealed(NamedTuple):
 
 def open_new(tx: Tx, node: str, run: int, kind: SegmentKind) -> Segment | None:
     """None if the run is past writing, in which case whatever wanted to write is stale."""
-    ledger = Ledger(tx, run)
+    ledger = LockedRun(tx, run)
     if ledger.state not in ("running", "stopping"):
         return None
     place = ledger.tally.segments[kind] = ledger.tally.segments.get(kind, 0) + 1
@@ -93,7 +93,7 @@ def mark_feed_lost(tx: Tx, run: int) -> None:
 
 
 def _fail(tx: Tx, run: int) -> None:
-    ledger = Ledger(tx, run)
+    ledger = LockedRun(tx, run)
     ledger.stop("failed", "output_lost")
     pages.distrust(ledger)
     ledger.close()

@@ -9,7 +9,7 @@ from crawld.model.status import JobStatus
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES
 from crawld.store.database import Tx
-from crawld.store.ledger import Tally
+from crawld.store.locked_run import Tally
 
 
 class Miss(NamedTuple):

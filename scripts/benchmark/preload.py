@@ -6,7 +6,7 @@ from pathlib import Path
 from crawld.model.job import Job, Politeness
 from crawld.model.settings import Settings
 from crawld.model.work import Kind
-from crawld.stages.premises import open_node
+from crawld.node.data_folder import open_node
 from crawld.store import jobs
 from crawld.store.admission import Admission, Link
 from crawld.store.database import Tx

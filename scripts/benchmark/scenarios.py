@@ -19,7 +19,7 @@ from benchmark import cost
 from benchmark.nginx import LATENCY, PORT, SLOW_PORT, Nginx
 from benchmark.preload import preload
 from benchmark.processes import CORES, CRAWLD, Tree
-from crawld import control
+from crawld.api import socket as control
 
 Figures = dict[str, float]
 

@@ -155,7 +155,7 @@ def test_a_node_that_was_frozen_past_its_lease_adds_nothing_stale(cluster, sites
 FREEZES_TO_PUBLISH = """
 import os, signal
 from crawld.__main__ import main
-from crawld.stages.summaries import Summaries
+from crawld.outputs.ending import Summaries
 
 def write(self, real=Summaries.write):
     os.kill(os.getpid(), signal.SIGSTOP)

@@ -9,9 +9,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from crawld.config.job_file import read_jobs
+from crawld.config.settings_file import read_settings
 from crawld.model.job import Job
-from crawld.model.job_file import read_jobs
-from crawld.model.settings import Settings, read_settings
+from crawld.model.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_SETTINGS = ROOT / "etc/crawld.yaml"

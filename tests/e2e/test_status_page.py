@@ -3,10 +3,10 @@ import os
 import re
 import threading
 
-from crawld.lately import Failed, Lately, Rejected
+from crawld.api.web.page import MAX_JOBS, MAX_WORKERS, render
 from crawld.model.status import JobStatus
 from crawld.model.units import format_time
-from crawld.web.page import MAX_JOBS, MAX_WORKERS, render
+from crawld.node.activity import Activity, Failed, Rejected
 from tests.support import browser
 from tests.support.program import PATIENCE, job
 from tests.support.site import Raw, Reply, page
@@ -75,13 +75,13 @@ def test_the_page_follows_a_crawl_by_itself_and_says_when_the_daemon_is_gone(cra
 
 def test_text_from_outside_stays_short_printable_text_wherever_it_appears():
     text = f"{MARKUP}\x00\x1b\u202e\udcff" + "x" * 10_000
-    lately = Lately()
-    lately.fetched(text, 1.0)
-    lately.failures.append(Failed(NOW, text, text, text, text))
-    lately.rejections.append(Rejected(NOW, text, text))
+    activity = Activity()
+    activity.fetched(text, 1.0)
+    activity.failures.append(Failed(NOW, text, text, text, text))
+    activity.rejections.append(Rejected(NOW, text, text))
     worker = {"name": "w", "pool": "p", "state": "run", "item": text, "time_left": 1.0}
 
-    html = render(NOW, [status(text, reason=text, problem=text)], [worker], {text: text}, lately)
+    html = render(NOW, [status(text, reason=text, problem=text)], [worker], {text: text}, activity)
 
     assert html.count(r"&lt;img src=x onerror=alert(1)&gt;\x00\x1b\u202e\udcffxxx") == 14
     assert "<img" not in html
@@ -89,9 +89,9 @@ def test_text_from_outside_stays_short_printable_text_wherever_it_appears():
 
 
 def test_a_job_shows_its_progress_rate_next_run_and_held_removals():
-    lately = Lately()
+    activity = Activity()
     for step in range(300):
-        lately.sample(NOW - 598 + 2 * step, {("docs", "fetched"): 50 * step})
+        activity.sample(NOW - 598 + 2 * step, {("docs", "fetched"): 50 * step})
     docs = status(
         "docs",
         outcomes={"fetched": 1500},
@@ -100,7 +100,7 @@ def test_a_job_shows_its_progress_rate_next_run_and_held_removals():
         next_run_at=format_time(NOW + 7200),
     )
 
-    html = render(NOW, [docs], [], {}, lately)
+    html = render(NOW, [docs], [], {}, activity)
 
     assert "running 1,500 of 2,000 0 0 B 25.0 in 2h" in words(html)
     assert "held back: 12. To release them: crawld approve docs" in words(html)
@@ -111,11 +111,11 @@ def test_a_job_shows_its_progress_rate_next_run_and_held_removals():
 
 
 def test_a_clock_or_a_count_that_is_set_back_gives_no_negative_rate():
-    lately = Lately()
+    activity = Activity()
     for at, count in ((-2, 100), (-8, 200), (-6, 0), (-4, 0)):
-        lately.sample(NOW + at, {("docs", "fetched"): count})
+        activity.sample(NOW + at, {("docs", "fetched"): count})
 
-    assert "URLs a second 0.0" in words(render(NOW, [status("docs")], [], {}, lately))
+    assert "URLs a second 0.0" in words(render(NOW, [status("docs")], [], {}, activity))
 
 
 def test_long_lists_are_cut_and_keep_what_needs_attention():
@@ -127,7 +127,7 @@ def test_long_lists_are_cut_and_keep_what_needs_attention():
     ]
     workers.append({"name": "x", "pool": "fetcher", "state": "idle"})
 
-    text = words(render(NOW, jobs, workers, {}, Lately()))
+    text = words(render(NOW, jobs, workers, {}, Activity()))
 
     assert text.index("live") < text.index("broken") < text.index("a0")
     assert "2 more; crawld status" in text
@@ -137,18 +137,18 @@ def test_long_lists_are_cut_and_keep_what_needs_attention():
 
 
 def test_hosts_are_ranked_by_requests_and_by_mean_time():
-    lately = Lately()
+    activity = Activity()
     for host, seconds in [("slow.test", 2.0), *[("busy.test", 1.0)] * 3]:
-        lately.fetched(host, seconds)
+        activity.fetched(host, seconds)
 
-    busiest, _, slowest = words(render(NOW, [], [], {}, lately)).partition("Slowest hosts")
+    busiest, _, slowest = words(render(NOW, [], [], {}, activity)).partition("Slowest hosts")
 
     assert "busy.test 3 1s slow.test 1 2s" in busiest
     assert "slow.test 1 2s busy.test 3 1s" in slowest
 
 
 def test_problems_come_first_and_are_shown_without_the_database():
-    text = words(render(NOW, None, [], {"disk": "it is full"}, Lately()))
+    text = words(render(NOW, None, [], {"disk": "it is full"}, Activity()))
 
     assert text.index("disk: it is full") < text.index("is unavailable") < text.index("Workers")
     assert "No jobs yet" not in text

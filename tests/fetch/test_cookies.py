@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from crawld.fetch.cookies import Cookies
 from crawld.fetch.jar import MAX_COOKIES
 from crawld.model.http import Request
-from tests.model.samples import response
+from tests.support.samples import response
 
 WWW = "https://www.example.org/a/b"
 

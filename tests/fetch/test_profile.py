@@ -3,9 +3,9 @@ import base64
 import pytest
 import yaml
 
+from crawld.config.job_file import read_jobs
 from crawld.fetch.profile import Profile
 from crawld.model.errors import Invalid
-from crawld.model.job_file import read_jobs
 from crawld.model.settings import Secret, Settings
 from crawld.model.work import Kind, Task
 

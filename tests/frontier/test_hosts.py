@@ -1,16 +1,16 @@
 from collections import Counter
 
 from crawld.frontier.flights import CACHE_AGE, Recent
-from crawld.frontier.host import Crawl, Host, Lane, Waiter
+from crawld.frontier.host import ActiveRun, Host, Lane, Waiter
 from crawld.frontier.outage import Outage
 from crawld.frontier.ready import Ready
 from crawld.frontier.rules import Rules
 from crawld.model.http import Failure, Request
 from crawld.model.job import Fetch, Job, Politeness
 from crawld.model.robots import Robots
-from crawld.model.settings import Bounds
+from crawld.model.settings import PolitenessSettings
 from crawld.model.work import LaneRef, Lease, Run
-from tests.model.samples import response, task
+from tests.support.samples import response, task
 
 TIMEOUT = Failure("timeout", "too slow")
 
@@ -21,7 +21,7 @@ def request(url, kind=None):
 
 def crawl(priority=1, paused=False, **politeness):
     job = Job(priority=priority, politeness=Politeness(**politeness))
-    return Crawl(Run(1, 1, job, 0, paused=paused), request, 0)
+    return ActiveRun(Run(1, 1, job, 0, paused=paused), request, 0)
 
 
 def host_with(*crawls, wait=0):
@@ -68,13 +68,13 @@ def test_the_strictest_unpaused_job_sets_the_limits_within_the_bounds():
     host = host_with(
         crawl(per_host=8, delay=2), crawl(per_host=4, delay=0), crawl(paused=True, delay=60)
     )
-    host.set_limits(Bounds())
+    host.set_limits(PolitenessSettings())
     assert (host.gate.size, host.gate.delay) == (4, 2)
-    host.set_limits(Bounds(min_delay=3, max_per_host=2))
+    host.set_limits(PolitenessSettings(min_delay=3, max_per_host=2))
     assert (host.gate.size, host.gate.delay) == (2, 3)
     for asked, limits in [(9, (1, 9)), (1, (1, 2)), (10**6, (4, 2))]:
         host.lanes[0].rules = Rules(Robots(delay=asked))
-        host.set_limits(Bounds())
+        host.set_limits(PolitenessSettings())
         assert (host.gate.size, host.gate.delay) == limits
 
 

@@ -9,7 +9,7 @@ from crawld.model.parsing import Parsed
 from crawld.model.policy import next_step
 from crawld.model.record import record_line
 from crawld.model.work import Chain, Kind, Verdict
-from tests.model.samples import response, result
+from tests.support.samples import response, result
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
+from crawld.config.job_file import read_jobs
 from crawld.model.errors import Invalid
-from crawld.model.job_file import read_jobs
 from crawld.model.schedule import Schedule
 from crawld.model.settings import Settings
 

@@ -5,12 +5,12 @@ import gevent
 import pytest
 from gevent.event import Event
 
+from crawld.api.web.series import registry_of
 from crawld.frontier.gate import Gate
-from crawld.metrics import Metrics
+from crawld.node.metrics import Metrics
 from crawld.runtime.manager import Manager
 from crawld.runtime.pool import Overrun, Pool
 from crawld.runtime.queues import Queue, QueueRegistry
-from crawld.web.series import registry_of
 
 ACTIONS = 3 * ["put"] + 2 * ["turn"] + ["drain", "restore", "size", "late", "abort", "kill"]
 

@@ -1,0 +1,199 @@
+"""Takes job files from the spool.
+
+A file is first moved into `.taken/` under a unique name, which the store keeps as a receipt
+together with its jobs. Whatever step a crash interrupts, the file gives its jobs exactly once.
+Others may write to the spool, so nothing in it is opened through a symbolic link.
+"""
+
+import contextlib
+import fcntl
+import logging
+import os
+import secrets
+import signal
+import stat
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import gevent
+
+from crawld.config.job_file import read_jobs
+from crawld.config.tree import MAX_SIZE
+from crawld.fetch.profile import Profile
+from crawld.model.errors import Fatal, Invalid
+from crawld.model.job import Job
+from crawld.node.activity import Rejected
+from crawld.node.node import Node
+from crawld.runtime.thread import Thread
+
+log = logging.getLogger(__name__)
+
+POLL = 0.2
+SETTLE = 1.0  # seconds without a write
+GATHER = 0.5  # how much longer a file waits for others that are being dropped with it
+TAKEN, ACCEPTED, REJECTED = ".taken", "accepted", "rejected"
+MAX_NAME = 230  # bytes, leaving room for a receipt or for .error
+
+
+class Spool:
+    def __init__(self, node: Node, store: Callable[[dict[str, list[Job]]], None]) -> None:
+        """`store` takes the jobs of several files, by receipt, in one transaction."""
+        self._node = node
+        self._store = store
+        self._path = node.settings.spool_dir
+        self._thread = Thread()
+        self._seen: dict[str, tuple[tuple[int, ...], float]] = {}
+        self._leftovers = True  # whether .taken/ may hold files
+        try:
+            self._path.mkdir(parents=True, exist_ok=True)
+            for name in (TAKEN, ACCEPTED, REJECTED):
+                with self._folder(name):
+                    pass
+        except OSError as error:
+            raise Fatal(f"cannot use the spool {self._path}: {error.strerror}") from None
+
+    def run(self, beat: Callable[[], None]) -> None:
+        while True:
+            beat()
+            problem = None
+            with self._node.store_trouble("spool"):
+                try:
+                    self._claim(self._settled(time.monotonic()))
+                    if self._leftovers:
+                        self._process()
+                except OSError as error:
+                    problem = f"cannot use {self._path}: {error}"
+            self._node.vitals.report("spool", problem)
+            gevent.sleep(POLL)
+
+    def _settled(self, now: float) -> list[str]:
+        """The files to take now."""
+        seen = {}
+        try:
+            names = os.listdir(self._path)
+        except FileNotFoundError:
+            self._path.mkdir(parents=True)
+            names = []
+        for name in filter(_is_job_file, names):
+            with contextlib.suppress(FileNotFoundError):
+                info = os.lstat(self._path / name)
+                version = (info.st_ino, info.st_size, info.st_mtime_ns)
+                before = self._seen.get(name)
+                seen[name] = before if before and before[0] == version else (version, now)
+        self._seen = seen
+        ages = {name: now - since for name, (_, since) in seen.items()}
+        ready = [
+            n for n, age in ages.items() if age >= SETTLE and not _open_to_write(self._path / n)
+        ]
+        if len(ready) < len(seen) and all(ages[name] < SETTLE + GATHER for name in ready):
+            return []
+        return sorted(ready, key=lambda name: seen[name][0][2])
+
+    def _claim(self, names: list[str]) -> None:
+        for name in names:
+            short = os.fsdecode(os.fsencode(name)[-MAX_NAME:])
+            receipt = f"{time.time_ns():016x}{secrets.token_hex(2)}"
+            with self._folder(TAKEN) as taken, contextlib.suppress(FileNotFoundError):
+                os.rename(self._path / name, f"{receipt}-{short}", dst_dir_fd=taken)
+                self._leftovers = True
+                os.fsync(taken)
+
+    def _process(self) -> None:
+        with self._folder(TAKEN) as taken:
+            good: dict[str, list[Job]] = {}
+            for entry in sorted(filter(_name_in, os.listdir(taken))):
+                try:
+                    good[entry] = self._thread.call(self._read, taken, entry)
+                except Invalid as error:
+                    self._reject(taken, entry, str(error))
+            if good:
+                self._store({entry.partition("-")[0]: jobs for entry, jobs in good.items()})
+            for entry in good:
+                self._move(taken, entry, ACCEPTED)
+        self._leftovers = False
+
+    def _read(self, folder: int, entry: str) -> list[Job]:
+        name, settings = _name_in(entry), self._node.settings
+        if not stat.S_ISREG(os.lstat(entry, dir_fd=folder).st_mode):
+            raise Invalid(f"{name}: not a regular file; copy the job here instead of linking it")
+        try:
+            fd = os.open(entry, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        except PermissionError:
+            raise Invalid(f"{name}: crawld may not read it; give its group read access") from None
+        with open(fd, "rb") as file:
+            jobs = read_jobs(file.read(MAX_SIZE + 1) or b"", name, settings)
+        try:
+            for job in jobs:
+                Profile(job, settings)
+        except Invalid as error:
+            raise Invalid(f"{name}: {error}") from None
+        return jobs
+
+    def _reject(self, taken: int, entry: str, problems: str) -> None:
+        with self._folder(REJECTED) as rejected:
+            note = f"{_name_in(entry)}.error"
+            _remove(rejected, note)
+            fd = os.open(note, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=rejected)
+            with open(fd, "w", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(f"{problems}\n")
+        self._move(taken, entry, REJECTED)
+        self._node.metrics.activity.rejections.append(
+            Rejected(time.time(), _name_in(entry), problems)
+        )
+        for line in problems.splitlines()[:5]:
+            log.warning("rejected %s", line)
+
+    def _move(self, taken: int, entry: str, result: str) -> None:
+        name = _name_in(entry)
+        with self._folder(result) as folder:
+            _remove(folder, name)
+            os.rename(entry, name, src_dir_fd=taken, dst_dir_fd=folder)
+        if result == ACCEPTED:  # an earlier version's rejection is out of date
+            with self._folder(REJECTED) as rejected:
+                _remove(rejected, f"{name}.error")
+                _remove(rejected, name)
+        self._node.metrics.spool_files[result] += 1
+
+    @contextlib.contextmanager
+    def _folder(self, name: str) -> Iterator[int]:
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(self._path / name)
+        fd = os.open(self._path / name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            yield fd
+        finally:
+            os.close(fd)
+
+
+def _is_job_file(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml")) and not name.startswith((".", "#", "~"))
+
+
+def _name_in(entry: str) -> str:
+    return entry.partition("-")[2]
+
+
+def _remove(folder: int, name: str) -> None:
+    try:
+        os.unlink(name, dir_fd=folder)
+    except FileNotFoundError:
+        pass
+    except IsADirectoryError:
+        os.rename(name, secrets.token_hex(8), src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def _open_to_write(path: Path) -> bool:
+    """Linux refuses a read lease on such a file. It tells only the file's owner, or root."""
+    try:
+        if not stat.S_ISREG(os.lstat(path).st_mode):
+            return False
+        fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)  # the default, SIGIO, would be fatal
+            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        finally:
+            os.close(fd)
+    except (OSError, AttributeError) as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,0 +1,111 @@
+"""The Prometheus series. No label holds a host or a URL."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from crawld.model.status import ENDED
+from crawld.model.work import OUTCOMES
+from crawld.node.metrics import Metrics
+from crawld.runtime.histogram import Histogram
+from crawld.runtime.manager import Manager
+
+HOST_STATES = ("fetching", "ready", "waiting", "backoff", "down", "idle")
+
+
+def registry_of(metrics: Metrics, manager: Manager) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_Series(metrics, manager))
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class _Series(Collector):
+    def __init__(self, metrics: Metrics, manager: Manager) -> None:
+        self._metrics = metrics
+        self._manager = manager
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._runtime()
+        yield from self._jobs()
+        yield from self._node()
+
+    def _runtime(self) -> Iterator[Metric]:
+        counts = self._manager.counts()
+        yield _series("workers", "Workers by state.", counts.workers, "pool", "state")
+        yield _series("worker_kills_total", "Workers killed when overdue.", counts.kills, "pool")
+        yield _series("worker_respawns_total", "Dead workers replaced.", counts.respawns, "pool")
+        yield _series("queue_depth", "Items in a queue.", counts.depths, "queue")
+        yield _histogram("event_loop_lag_seconds", "How late a timer fires.", self._manager.lag)
+
+    def _jobs(self) -> Iterator[Metric]:
+        jobs, counted = self._metrics.jobs, self._metrics.urls
+        urls = {key: counted[key] for key in itertools.product([j.job for j in jobs], OUTCOMES)}
+        yield _series("urls_total", "Page records.", urls, "job_name", "outcome")
+        pending = {job.job: job.pending for job in jobs}
+        yield _series("urls_pending", "URLs that have no record yet.", pending, "job_name")
+        times = {job.job: _seconds(job.last_success_at) for job in jobs if job.last_success_at}
+        about = "When the newest finished run ended."
+        yield _series("job_last_success_timestamp_seconds", about, times, "job_name")
+        times = {job.job: _seconds(job.next_run_at) for job in jobs if job.next_run_at}
+        about = "When a run is next due; in the past until it starts."
+        yield _series("job_next_run_timestamp_seconds", about, times, "job_name")
+        held = {job.job: job.removals_held for job in jobs}
+        yield _series("removals_held", "Removals that wait for approval.", held, "job_name")
+        about = "Records that a group of consumers has not yet acknowledged."
+        backlogs = {key: n for key, n in self._metrics.backlogs.items() if key[0] in held}
+        yield _series("consumer_backlog", about, backlogs, "job_name", "group")
+        running = {job.job: job.state not in (*ENDED, "paused") for job in jobs}
+        yield _series("job_running", "1 while a run is under way, unpaused.", running, "job_name")
+        paused = {job.job: job.paused for job in jobs}
+        yield _series("job_paused", "1 while paused, also between runs.", paused, "job_name")
+        failed = {job.job: job.state == "failed" for job in jobs}
+        yield _series("job_failed", "1 if the newest run has failed.", failed, "job_name")
+
+    def _node(self) -> Iterator[Metric]:
+        m = self._metrics
+        hosts = {state: m.hosts.get(state, 0) for state in HOST_STATES}
+        yield _series("hosts", "Leased hosts by state.", hosts, "state")
+        yield _series("responses_total", "Responses by status.", m.responses, "code")
+        yield _series("spool_files_total", "Spool files taken.", m.spool_files, "result")
+        for name, about, value in (
+            ("received_bytes_total", "Bytes of responses, as they were sent.", m.received_bytes),
+            ("requests_coalesced_total", "Requests that another one answered.", m.coalesced),
+            ("leases_expired_total", "Lapsed host leases, lost or taken over.", m.leases_expired),
+            ("disk_free_bytes", "Free space for state or output, the less.", m.free_bytes),
+            ("disk_low", "1 while low disk space pauses the crawl.", m.disk_low),
+        ):
+            yield _series(name, about, {(): value})
+        about = "From taking a host's permit to the last byte, or to the failure."
+        yield _histogram("fetch_duration_seconds", about, m.fetch_duration)
+        about = "Time to write, sync and commit one batch."
+        yield _histogram("commit_duration_seconds", about, m.commit_duration)
+
+
+def _series(name: str, about: str, values: Mapping[Any, float], *labels: str) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"crawld_{name}", about, labels=labels)
+    for key, value in values.items():
+        family.add_metric(key if isinstance(key, tuple) else [str(key)], float(value))
+    return family
+
+
+def _histogram(name: str, about: str, histogram: Histogram) -> Metric:
+    bounds = [floatToGoString(bound) for bound in (*histogram.bounds, "inf")]  # type: ignore[no-untyped-call]
+    buckets = list(zip(bounds, itertools.accumulate(histogram.counts), strict=True))
+    return HistogramMetricFamily(f"crawld_{name}", about, buckets, histogram.sum)
+
+
+def _seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()

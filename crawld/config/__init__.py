@@ -1,0 +1,1 @@
+"""Reads what people write: job files and settings, with a line number for each problem."""

@@ -1,0 +1,78 @@
+"""Turns the bytes of a job file into jobs, or into every problem that it has."""
+
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from crawld.config.binder import Binder
+from crawld.config.tree import Malformed, YamlNode, read_documents
+from crawld.model import url as urls
+from crawld.model.job import Changes, Job, LinkRules
+from crawld.model.secrets import secret_problems
+from crawld.model.settings import Settings
+from crawld.model.units import format_duration
+from crawld.model.values import parse_name
+
+MAX_JOBS = 1000
+
+
+def read_jobs(data: bytes, source: str, settings: Settings) -> list[Job]:
+    """`source` is the file's name: it heads each message, and names a job that has no name."""
+    binder = Binder(source)
+    documents: list[YamlNode] = []
+    try:
+        documents = read_documents(data)
+        if not documents:
+            binder.problem("seeds", "the file is empty; a job needs at least one seed URL")
+        elif len(documents) > MAX_JOBS:
+            raise Malformed(documents[MAX_JOBS].line, f"more than {MAX_JOBS:,} jobs in one file")
+    except Malformed as error:
+        binder.problem("", str(error), error.line)
+    binder.raise_problems()
+
+    jobs: dict[str, Job] = {}
+    for document in documents:
+        job: Job = binder.bind(document, Job, name="")
+        if not job.name and not binder.faulted("name"):
+            if len(documents) > 1:
+                binder.problem("name", "is missing; in a file of several jobs, each needs one")
+            job = replace(job, name=_default_name(source, binder))
+        elif job.name and job.name in jobs:
+            binder.problem("name", f'"{job.name}" is used twice in this file; rename one')
+        if document.pairs is not None:
+            _check(job, binder, settings)
+        jobs[job.name] = job
+    binder.raise_problems()
+    return list(jobs.values())
+
+
+def name_for(seed: str) -> str:
+    return urls.host_of(seed).replace(":", "_").lstrip(".-")[:200] or "job"
+
+
+def _default_name(source: str, binder: Binder) -> str:
+    try:
+        return parse_name(PurePath(source).stem.strip())
+    except ValueError:
+        binder.problem("name", "is missing, and the file's name is not usable as one; add it")
+        return ""
+
+
+def _check(job: Job, binder: Binder, settings: Settings) -> None:
+    if not job.seeds and not binder.faulted("seeds"):
+        binder.problem("seeds", "a job needs at least one URL, like seeds: [https://example.org/]")
+    if not job.outputs and not binder.faulted("outputs"):
+        binder.problem("outputs", "is empty, so nothing would be written; name at least one")
+    for key, default in (("changes", Changes()), ("links", LinkRules())):
+        if (
+            getattr(job, key) != default
+            and key not in job.outputs
+            and not binder.faulted("outputs")
+        ):
+            binder.problem(key, f'has no effect unless "{key}" is among the outputs; add it there')
+    pool = settings.pools.fetcher.timeout
+    if "fetch.timeout" in binder.lines and job.fetch.timeout > pool:
+        limit = f"the fetcher pool's timeout of {format_duration(pool)}"
+        binder.problem("fetch.timeout", f"is above {limit}; lower it, or raise that setting")
+    for key, cause in secret_problems(job, settings):
+        binder.problem(key, cause, binder.lines.get(key) or binder.lines.get("fetch.headers"))

@@ -1,0 +1,34 @@
+"""A job or settings file as a tree that remembers lines, with every scalar still text."""
+
+from dataclasses import dataclass, field
+
+MAX_SIZE = 32_000_000
+
+
+@dataclass(slots=True)
+class YamlNode:
+    line: int
+    text: str | None = None
+    items: list["YamlNode"] | None = None
+    pairs: list[tuple["YamlNode", "YamlNode"]] | None = None
+    weight: int = field(default=1, repr=False)  # values in it, with aliases expanded
+    height: int = field(default=0, repr=False)  # levels in it, likewise
+
+    @property
+    def is_null(self) -> bool:
+        return self.text is None and self.items is None and self.pairs is None
+
+
+class Malformed(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+def read_documents(data: bytes) -> list[YamlNode]:
+    """The documents in `data` that are not empty. Raises Malformed."""
+    if not data:
+        return []
+    from crawld.config.yaml_reader import parse_yaml  # slow to load, and a bare URL needs no file
+
+    return parse_yaml(data)

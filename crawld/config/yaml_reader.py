@@ -1,0 +1,150 @@
+"""Reads YAML into a tree that remembers lines and leaves every scalar as the text it was.
+
+The type that a key expects decides what its text means, so `name: no` stays "no". Size, nesting
+and aliases are bounded while the events stream in, before anything is built from them.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+import yaml
+
+from crawld.config.tree import MAX_SIZE, Malformed, YamlNode
+from crawld.model.units import format_size
+
+MAX_NESTING = 20
+MAX_VALUES = 1_000_000
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+# What word processors and web pages slip into pasted text.
+_LOOKALIKES = str.maketrans("\u00a0\u2007\u202f", "   ", "\ufeff\u200b")
+_KEY = re.compile(r"\s*(?:- )?([\w-]+)\s*:")
+
+
+def parse_yaml(data: bytes) -> list[YamlNode]:
+    """The documents in `data` that are not empty. Raises Malformed."""
+    if len(data) > MAX_SIZE:
+        raise Malformed(1, f"the file is larger than {format_size(MAX_SIZE)}; split it")
+    text = _decode(data)
+    try:
+        events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        return [node for node in _Builder(events).documents() if not node.is_null]
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, text.split("\n")) from None
+
+
+def _decode(data: bytes) -> str:
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8")
+    if encoding == "utf-8" and data[:2].count(0) == 1:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Malformed(line, "the file is not UTF-8 text; save it as UTF-8") from None
+    text = re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
+    if not text.isascii():
+        text = text.translate(_LOOKALIKES)
+    if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise Malformed(line, f"control character U+{ord(control[0]):04X}; remove it")
+    return text
+
+
+class _Builder:
+    def __init__(self, events: Iterator[yaml.Event]) -> None:
+        self._events = events
+        self._anchors: dict[str, YamlNode] = {}
+        self._values = 0
+
+    def documents(self) -> Iterator[YamlNode]:
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                yield self._node(event, 0)
+
+    def _node(self, event: yaml.NodeEvent, depth: int) -> YamlNode:
+        node = YamlNode(event.start_mark.line + 1 if event.start_mark else 1)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                cause = f"*{event.anchor} is read as an alias; put the value in quotes"
+                raise Malformed(node.line, cause)
+            self._count(self._anchors[event.anchor].weight, node.line)
+            _check_depth(depth + self._anchors[event.anchor].height, node.line)
+            return self._anchors[event.anchor]
+        tag = getattr(event, "tag", None)
+        if tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|null|seq|map)", tag):
+            raise Malformed(node.line, "a value that starts with ! is read as a tag; quote it")
+        before = self._values
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(1 + len(event.value) // 100, node.line)
+            if event.style or event.value not in _NULLS:
+                node.text = event.value
+        else:
+            self._count(1, node.line)
+            children = self._children(node, depth)
+            node.height = 1 + max((child.height for child in children), default=0)
+            if isinstance(event, yaml.SequenceStartEvent):
+                node.items = children
+            else:
+                node.pairs = list(zip(children[::2], children[1::2], strict=True))
+        if event.anchor:
+            node.weight = self._values - before
+            self._anchors[event.anchor] = node
+        return node
+
+    def _children(self, parent: YamlNode, depth: int) -> list[YamlNode]:
+        _check_depth(depth + 1, parent.line)
+        children = []
+        while isinstance(event := next(self._events), yaml.NodeEvent):
+            children.append(self._node(event, depth + 1))
+        return children
+
+    def _count(self, values: int, line: int) -> None:
+        self._values += values
+        if self._values > MAX_VALUES:
+            raise Malformed(line, f"more than {MAX_VALUES:,} values, with aliases expanded")
+
+
+def _check_depth(levels: int, line: int) -> None:
+    if levels > MAX_NESTING:
+        raise Malformed(line, f"nested more than {MAX_NESTING} levels deep")
+
+
+def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Malformed:
+    """Turn the parser's complaint into the likely cause and fix."""
+    problem, context = error.problem or "", error.context or ""
+    unclosed = any(word in context for word in ("quoted scalar", "flow", "simple key"))
+    mark = error.context_mark if unclosed else error.problem_mark
+    number = min(mark.line if mark else 0, len(lines) - 1)
+    line = lines[number]
+    if "\t" in line and ("tab" in problem or "cannot start any token" in problem):
+        cause = "a tab is used here; indent with spaces"
+    elif line.lstrip().startswith("```"):
+        cause = "this line is a Markdown fence, not YAML; remove it"
+    elif "nesting depth" in problem:  # the parser looks ahead, so may reach its own limit first
+        cause = f"nested more than {MAX_NESTING} levels deep"
+    elif "alias" in context:
+        cause = "a value that starts with * is read as an alias; put the value in quotes"
+    elif "escape" in problem:
+        cause = "a backslash in double quotes starts an escape; use single quotes"
+    elif "quoted scalar" in context:
+        cause = "this quote is never closed"
+    elif "flow" in context:
+        cause = f"{problem}; close the bracket, and quote values that hold any of [ ] {{ }} , ?"
+    elif "simple key" in context:
+        cause = 'expected "key: value", with a space after the colon'
+    elif "sequence entries" in problem:
+        cause = 'start each "- item" on a line of its own, or write the list as [a, b]'
+    elif "mapping values" in problem:
+        cause = 'unexpected ":"; check the indentation and the line above, or quote the value'
+    else:
+        cause = f"{problem}; check the indentation, and quote values that start with punctuation"
+    key = _KEY.match(line)
+    return Malformed(number + 1, f"{key[1]}: {cause}" if key else cause)

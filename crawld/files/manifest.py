@@ -1,0 +1,39 @@
+"""The last things that a run writes: its manifest, and the job's `latest` link."""
+
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from crawld.files import durable
+from crawld.model.files import Manifest, run_folder
+
+MANIFEST = "manifest.json"
+
+
+def publish(root: Path, manifest: Manifest) -> None:
+    folder = root / run_folder(manifest.job, manifest.run)
+    text = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+    durable.write_whole(folder / MANIFEST, [text])
+    latest = folder.parent / "latest"
+    # A node that was frozen here may wake after later runs have ended.
+    overtaken = latest.exists() and latest.resolve().name.zfill(10) > folder.name.zfill(10)
+    if manifest.state == "finished" and not overtaken:
+        durable.point(latest, folder.name)
+
+
+def delete_run(root: Path, job: str, number: int) -> None:
+    """The manifest goes first, so that what is left at any moment is not taken for a whole run."""
+    folder = root / run_folder(job, number)
+    (folder / MANIFEST).unlink(missing_ok=True)
+    if folder.exists():
+        shutil.rmtree(folder)
+
+
+def last_number(root: Path, job: str) -> int:
+    """The highest run in the job's folder. A new database must not write over old output."""
+    try:
+        names = [path.name for path in (root / job).iterdir()]
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+    return max((int(n) for n in names if n.isascii() and n.isdigit() and len(n) < 10), default=0)

@@ -1,0 +1,63 @@
+"""Reads committed records back from their segments, whether or not those are sealed yet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from crawld.files.durable import unfinished
+from crawld.model.consuming import Label, Place
+
+SCAN_AT_ONCE = 4_000_000  # bytes
+
+_label = msgspec.json.Decoder(Label).decode
+
+
+class Gone(Exception):
+    """Something other than crawld has deleted or altered the segment."""
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place.path)
+        self.place = place
+
+
+def scan(root: Path, place: Place) -> tuple[Place, list[tuple[int, Label]]]:
+    """The first few megabytes of `place`: how far that is, and each line's length and label."""
+    lines, size = [], 0
+    with _open(root, place) as file:
+        while size < min(place.length, SCAN_AT_ONCE):
+            line = file.readline(place.length - size)
+            lines.append((len(line), _checked(line, place)))
+            size += len(line)
+    return msgspec.structs.replace(place, length=size), lines
+
+
+def read(root: Path, places: Sequence[Place]) -> list[msgspec.Raw]:
+    records = []
+    for place in places:
+        with _open(root, place) as file:
+            _checked(line := file.read(place.length), place)
+        records.append(msgspec.Raw(line.rstrip()))
+    return records
+
+
+def _checked(line: bytes, place: Place) -> Label:
+    try:
+        return _label(line)
+    except ValueError:
+        raise Gone(place) from None
+
+
+def _open(root: Path, place: Place) -> BinaryIO:
+    final = root / place.path
+    for path in (final, unfinished(final), final):  # it may be sealed between the first two
+        try:
+            file = open(path, "rb")  # noqa: SIM115 - the caller closes it
+        except (FileNotFoundError, IsADirectoryError):
+            continue
+        file.seek(place.start)
+        return file
+    if not final.parent.parent.is_dir():  # more likely the storage is not mounted
+        raise FileNotFoundError(2, "No such folder", str(final.parent.parent))
+    raise Gone(place)

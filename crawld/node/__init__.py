@@ -1,0 +1,1 @@
+"""This process: its data folder, its identity, its counters and what ails it."""

@@ -1,0 +1,62 @@
+"""What this node has seen lately, for the status page. All of it is bounded, and in memory only."""
+
+from collections import OrderedDict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+SAMPLE_EVERY = 2.0
+HISTORY = 600.0  # seconds
+MAX_HOSTS = 2000
+MAX_EVENTS = 20
+
+
+class Failed(NamedTuple):
+    at: float
+    job: str
+    url: str
+    error: str
+    detail: str
+
+
+class Rejected(NamedTuple):
+    at: float
+    file: str
+    problems: str  # a line for each
+
+
+class Sample(NamedTuple):
+    at: float
+    records: Mapping[str, int]  # by job, since this process started
+
+
+@dataclass(slots=True)
+class HostWork:
+    requests: int = 0
+    seconds: float = 0.0  # that they took together
+
+
+class Activity:
+    """Times are seconds since the epoch, and each collection has its oldest first."""
+
+    def __init__(self) -> None:
+        self.failures: deque[Failed] = deque(maxlen=MAX_EVENTS)
+        self.rejections: deque[Rejected] = deque(maxlen=MAX_EVENTS)
+        self.samples: deque[Sample] = deque(maxlen=int(HISTORY / SAMPLE_EVERY))
+        self.hosts: OrderedDict[str, HostWork] = OrderedDict()
+
+    def fetched(self, host: str, seconds: float) -> None:
+        work = self.hosts.get(host) or self.hosts.setdefault(host, HostWork())
+        self.hosts.move_to_end(host)
+        work.requests += 1
+        work.seconds += seconds
+        if len(self.hosts) > MAX_HOSTS:
+            self.hosts.popitem(last=False)
+
+    def sample(self, now: float, urls: Mapping[tuple[str, str], int]) -> None:
+        """`urls` counts records by job and outcome."""
+        if not self.samples or abs(now - self.samples[-1].at) >= SAMPLE_EVERY:
+            records: dict[str, int] = {}
+            for (job, _), count in urls.items():
+                records[job] = records.get(job, 0) + count
+            self.samples.append(Sample(now, records))

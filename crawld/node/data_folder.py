@@ -1,0 +1,114 @@
+"""Moves into a data folder: checks it, locks it and opens its store."""
+
+import fcntl
+import os
+import resource
+import secrets
+import shutil
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from crawld.files import durable
+from crawld.model.errors import Fatal
+from crawld.model.settings import Settings
+from crawld.node.metrics import Metrics
+from crawld.node.node import Node
+from crawld.runtime.vitals import Vitals
+from crawld.store import migrations, nodes, transfer
+from crawld.store.database import Database, Dialect, Unavailable
+from crawld.store.sqlite import Sqlite
+
+DATABASE = "crawld.db"
+OUTPUT_MARK = ".crawld-cluster"
+
+
+def open_node(settings: Settings, only: Sequence[str] | None, stack: ExitStack) -> Node:
+    """Whatever is refused is refused before anything is changed. `stack` undoes the rest."""
+    state = settings.state_dir
+    for folder in (state, settings.output_dir):
+        check_writable(folder)
+    try:
+        durable.make_folder(state.parent)
+        state.mkdir(0o700, exist_ok=True)  # jobs, and so the database, may hold credentials
+        stack.callback(os.close, _lock(state / "lock", settings))
+        store, side = (Database(dialect(settings)) for _ in range(2))
+        stack.callback(store.close)
+        stack.callback(side.close)
+        migrations.prepare(store)
+        durable.make_folder(settings.output_dir)
+        if store.shared:
+            _check_output(store, settings.output_dir)
+        shutil.rmtree(settings.scratch_dir, ignore_errors=True)
+        settings.scratch_dir.mkdir(exist_ok=True)
+        home = _name(state / "node")
+    except OSError as error:
+        raise Fatal(f"cannot use {error.filename or state}: {error.strerror}") from None
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if most != resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return Node(settings.node.name or home, home, settings, store, side, Metrics(), Vitals(), only)
+
+
+def dialect(settings: Settings) -> Dialect:
+    if not settings.database:
+        return Sqlite(settings.state_dir / DATABASE)
+    try:
+        from crawld.store.postgres import Postgres
+    except ImportError:
+        fix = "install crawld with its extra: pip install '.[postgres]'"
+        raise Fatal(f"PostgreSQL needs psycopg; {fix}") from None
+    return Postgres(settings.database, settings.lease)
+
+
+def move_to_postgres(settings: Settings, url: str) -> dict[str, int]:
+    """The SQLite file is left as it is. Returns the rows copied, by table."""
+    path = settings.state_dir / DATABASE
+    if not path.exists():
+        raise Fatal(f"there is no state to move: {path} does not exist")
+    with ExitStack() as stack:
+        open_node(replace(settings, database=None), None, stack)
+        target = Database(dialect(replace(settings, database=url)))
+        stack.callback(target.close)
+        try:
+            migrations.prepare(target)
+            return target.write(transfer.copy_from, path)
+        except Unavailable as error:
+            raise Fatal(f"cannot use the database: {error}") from None
+
+
+def check_writable(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if not existing.is_dir():
+        raise Fatal(f"cannot use {folder}: {existing} is not a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise Fatal(f"cannot write to {existing}; give this user access, or choose another folder")
+
+
+def _check_output(store: Database, output: Path) -> None:
+    """Nodes that wrote to different folders would publish runs with files missing."""
+    path = output / OUTPUT_MARK
+    mark = store.write(nodes.output_mark, lambda: _name(path))
+    if not path.exists() or path.read_text().strip() != mark:
+        fix = f"point `output` at that one, with its {OUTPUT_MARK}, and see that it is mounted"
+        raise Fatal(f"{output} is not the output folder of this database's other nodes; {fix}")
+
+
+def _lock(path: Path, settings: Settings) -> int:
+    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(fd)
+        fix = "stop it, or choose another folder with --data"
+        raise Fatal(f"another crawld is using {settings.data}; {fix}") from None
+    return fd
+
+
+def _name(path: Path) -> str:
+    if not path.exists():
+        durable.write_whole(path, [f"{socket.gethostname()}-{secrets.token_hex(3)}\n".encode()])
+    return path.read_text().strip()

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+from crawld.runtime.in_flight import SLOTS, InFlightLog
+
+CRASH = """
+import os, sys
+from crawld.runtime.in_flight import InFlightLog
+box = InFlightLog(sys.argv[1])
+for item in (1, 2, 2, 2**40):
+    box.enter(item)
+box.leave(1)
+os.kill(os.getpid(), 9)
+"""
+
+
+def test_items_under_way_at_a_kill_are_reported_once(tmp_path):
+    assert subprocess.run([sys.executable, "-c", CRASH, tmp_path / "box"]).returncode == -9
+    assert sorted(InFlightLog(tmp_path / "box").crashed) == [2, 2**40]
+    assert InFlightLog(tmp_path / "box").crashed == []
+
+
+def test_a_cut_file_and_too_many_items_do_no_harm(tmp_path):
+    (tmp_path / "box").write_bytes(bytes(5))
+    box = InFlightLog(tmp_path / "box")
+    for item in range(1, SLOTS + 10):
+        box.enter(item)
+    box.clear()
+    box.enter(7)
+    assert InFlightLog(tmp_path / "box").crashed == [7]
