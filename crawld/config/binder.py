@@ -8,6 +8,7 @@ import difflib
 import re
 import types
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from crawld.config.tree import YamlNode
@@ -22,17 +23,35 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys
 )
 _BAD: Any = object()  # stands for a value whose problem has been noted
 
+_Pair = tuple[YamlNode, YamlNode]
+
 
 def options_of(hint: Any) -> tuple[Any, ...]:
     return get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
 
 
+@dataclass(frozen=True)
+class FileProblem:
+    """One thing that is wrong in a file."""
+
+    line: int
+    key: str  # its path; empty where the problem is the whole document's
+    cause: str
+    meant: str | None = None  # for an unknown key, the path of the one that was probably meant
+
+    def __str__(self) -> str:
+        return printable(f"{self.key}: {self.cause}" if self.key else self.cause)
+
+
 class Binder:
+    """Binds the documents of one file, and notes their problems instead of stopping at one."""
+
     def __init__(self, source: str) -> None:
-        self._source = printable(source)
-        self._problems: list[tuple[int, str]] = []
-        self._earlier = 0  # how many problems belong to documents before the latest
         self.lines: dict[str, int] = {}  # of each key in the latest document
+        self._source = printable(source)
+        self._problems: list[FileProblem] = []
+        self._earlier = 0  # how many problems belong to documents before the latest
+        self._root = Section
 
     def bind(self, node: YamlNode, section: type[Section], **defaults: Any) -> Any:
         """The record, with defaults in place of whatever was wrong."""
@@ -44,19 +63,19 @@ class Binder:
 
     def problem(self, key: str, cause: str, line: int | None = None) -> Any:
         line = line or self.lines.get(key) or self.lines.get("", 1)
-        self._problems.append((line, printable(f"{key}: {cause}" if key else cause)))
+        self._problems.append(FileProblem(line, key, cause))
         return _BAD
 
     def faulted(self, key: str) -> bool:
-        """Whether a problem in this document names `key`, as its subject or the likely fix."""
+        """Whether a problem in this document has `key` as its subject or as the likely fix."""
         problems = self._problems[self._earlier :]
-        return any(text.startswith(f"{key}:") or f'"{key}"' in text for _, text in problems)
+        return any(key in (problem.key, problem.meant) for problem in problems)
 
     def raise_problems(self) -> None:
-        problems = sorted(dict.fromkeys(self._problems), key=lambda problem: problem[0])
+        problems = sorted(dict.fromkeys(self._problems), key=lambda problem: problem.line)
         lines = [
-            f"{self._source}:{line}: {text}" if self._source else text
-            for line, text in problems[:MAX_PROBLEMS]
+            f"{self._source}:{problem.line}: {problem}" if self._source else str(problem)
+            for problem in problems[:MAX_PROBLEMS]
         ]
         if len(problems) > MAX_PROBLEMS:
             lines.append(f"{self._source}: and {len(problems) - MAX_PROBLEMS:,} more problems")
@@ -65,21 +84,27 @@ class Binder:
 
     def value(self, node: YamlNode, hint: Any, key: str) -> Any:
         options = [option for option in options_of(hint) if option is not type(None)]
-        if bool in options and (node.text or "").strip().lower() in _BOOLEANS:
-            return _BOOLEANS[(node.text or "").strip().lower()]
+        word = (node.text or "").strip().lower()
+        if bool in options and word in _BOOLEANS:
+            return _BOOLEANS[word]
         hint = options[-1]
-        origin, args = get_origin(hint), get_args(hint)
-        if origin is tuple:
-            return self._list(node, args[0], key)
-        if origin is dict:
-            return self._mapping(node, args[0], args[1], key)
-        if isinstance(hint, type) and issubclass(hint, Section):
+        if get_origin(hint) is tuple:
+            return self._list(node, get_args(hint)[0], key)
+        if get_origin(hint) is dict:
+            key_hint, value_hint = get_args(hint)
+            return self._mapping(node, key_hint, value_hint, key)
+        if _is_section(hint):
             return self._section(node, hint, key, {})
+        return self._scalar(node, hint, key)
+
+    def _scalar(self, node: YamlNode, hint: Any, key: str) -> Any:
+        if node.is_null:
+            return self.problem(key, "expected one value, found nothing", node.line)
         if node.text is None:
-            found = "nothing" if node.is_null else "a mapping" if node.items is None else "a list"
-            fix = "; if that is text, put it in quotes" if not node.is_null else ""
-            return self.problem(key, f"expected one value, found {found}{fix}", node.line)
-        verbatim = origin is Annotated and args[1].verbatim
+            found = "a mapping" if node.items is None else "a list"
+            cause = f"expected one value, found {found}; if that is text, put it in quotes"
+            return self.problem(key, cause, node.line)
+        verbatim = get_origin(hint) is Annotated and get_args(hint)[1].verbatim
         try:
             return _parser(hint)(node.text.strip("\n" if verbatim else None))
         except ValueError as error:
@@ -89,14 +114,14 @@ class Binder:
         if node.pairs is not None:
             return self.problem(key, "expected a list, found a mapping", node.line)
         items = [node] if node.items is None else node.items
-        if node.text and (words := _words(node.text.strip(), hint)):
+        words = _words(node.text.strip(), hint) if node.text else []
+        if node.text and words:
             if "://" in words[0] and any(word and "://" not in word for word in words):
                 fix = "write a space in a URL as %20, and give each URL its own list item"
                 cause = f"{quoted(node.text)} could be one URL or several; {fix}"
                 return self.problem(key, cause, node.line)
             items = [YamlNode(node.line, word) for word in words]
-        filled = (i for i in items if not i.is_null and (i.text is None or i.text.strip()))
-        values = [self.value(item, hint, key) for item in filled]
+        values = [self.value(item, hint, key) for item in items if not _is_blank(item)]
         return tuple(dict.fromkeys(value for value in values if value is not _BAD))
 
     def _mapping(self, node: YamlNode, key_hint: Any, value_hint: Any, key: str) -> Any:
@@ -111,16 +136,20 @@ class Binder:
     def _section(
         self, node: YamlNode, section: type[Section], key: str, given: dict[str, Any]
     ) -> Any:
-        fields, values, before = fields_of(section), dict(given), len(self._problems)
+        fields = fields_of(section)
+        values = dict(given)
+        problems_before = len(self._problems)
         for name, child in self._pairs(node, key, _plain):
             field = _plain(name.text or "")
             path = f"{key}.{field}" if key else field
             if field not in fields:
-                self.problem(path, f"unknown key; {self._suggest(field, section)}", name.line)
+                advice, meant = self._suggest(field, section, key)
+                self._problems.append(FileProblem(name.line, path, f"unknown key; {advice}", meant))
                 continue
             self.lines[path] = name.line
             if not child.is_null:
-                if (value := self.value(child, fields[field], path)) is not _BAD:
+                value = self.value(child, fields[field], path)
+                if value is not _BAD:
                     values[field] = value
             elif type(None) in options_of(fields[field]):
                 values[field] = None
@@ -129,52 +158,70 @@ class Binder:
         try:
             return section(**values)
         except ValueError as error:
-            return _BAD if len(self._problems) > before else self.problem(key, str(error))
+            if len(self._problems) > problems_before:
+                return _BAD  # probably only an echo of those
+            return self.problem(key, str(error))
 
-    def _pairs(
-        self, node: YamlNode, key: str, fold: Callable[[str], str]
-    ) -> list[tuple[YamlNode, YamlNode]]:
+    def _pairs(self, node: YamlNode, key: str, fold: Callable[[str], str]) -> list[_Pair]:
         """A mapping's entries, with `<<` merged in and repeats refused."""
         if node.pairs is None:
             found = "a list" if node.text is None else quoted(node.text)
             cause = f'expected "key: value" lines, with a space after the colon; found {found}'
             self.problem(key, cause, node.line)
             return []
-        merged: dict[str, tuple[YamlNode, YamlNode]] = {}
-        own: dict[str, tuple[YamlNode, YamlNode]] = {}
+        merged: dict[str, _Pair] = {}
+        own: dict[str, _Pair] = {}
         for name, child in node.pairs:
             if name.text is None:
                 self.problem(key, "a key must be text", name.line)
             elif name.text == "<<":
                 for base in reversed(child.items or [child]):
-                    merged |= {fold(n.text or ""): (n, c) for n, c in self._pairs(base, key, fold)}
-            elif first := own.get(fold(name.text)):
-                cause = f"repeated key, first given on line {first[0].line}; keep one"
+                    for pair in self._pairs(base, key, fold):
+                        merged[fold(pair[0].text or "")] = pair
+            elif fold(name.text) in own:
+                first, _ = own[fold(name.text)]
+                cause = f"repeated key, first given on line {first.line}; keep one"
                 self.problem(f"{key}.{name.text}" if key else name.text, cause, name.line)
             else:
                 own[fold(name.text)] = (name, child)
         return list((merged | own).values())
 
-    def _suggest(self, name: str, section: type[Section]) -> str:
+    def _suggest(self, name: str, section: type[Section], key: str) -> tuple[str, str | None]:
+        """Advice on an unknown key in the section at `key`, and the path that was likely meant."""
         if ":" in name:
-            return "put a space after the colon"
+            return "put a space after the colon", None
         if len(self._problems) > 10 * MAX_PROBLEMS:  # guessing is slow, and few are shown
-            return "remove it"
-        homes = {name: name for name in fields_of(self._root)} | {
-            inner: f"{outer}.{inner}"
-            for outer, hint in fields_of(self._root).items()
-            if isinstance(hint, type) and issubclass(hint, Section)
-            for inner in fields_of(hint)
-        }
+            return "remove it", None
+        paths = _paths_by_name(self._root)
         leaf = name.rpartition(".")[2]
-        if leaf in homes:
-            outer = homes[leaf].rpartition(".")[0]
+        if leaf in paths:
+            outer = paths[leaf].rpartition(".")[0]
             place = f'indented under "{outer}:"' if outer else "at the top level"
-            return f'"{leaf}" belongs {place}'
-        for names in ({field: field for field in fields_of(section)}, homes):
-            if close := difflib.get_close_matches(name[:100], names, 1, 0.7):
-                return f'did you mean "{names[close[0]]}"?'
-        return f"the keys here are {', '.join(fields_of(section))}"
+            return f'"{leaf}" belongs {place}', paths[leaf]
+        siblings = difflib.get_close_matches(name[:100], fields_of(section), 1, 0.7)
+        if siblings:
+            return f'did you mean "{siblings[0]}"?', f"{key}.{siblings[0]}".lstrip(".")
+        cousins = difflib.get_close_matches(name[:100], paths, 1, 0.7)
+        if cousins:
+            return f'did you mean "{paths[cousins[0]]}"?', paths[cousins[0]]
+        return f"the keys here are {', '.join(fields_of(section))}", None
+
+
+def _paths_by_name(root: type[Section]) -> dict[str, str]:
+    """The path of each key in the first two levels."""
+    paths = {name: name for name in fields_of(root)}
+    for outer, hint in fields_of(root).items():
+        if _is_section(hint):
+            paths |= {inner: f"{outer}.{inner}" for inner in fields_of(hint)}
+    return paths
+
+
+def _is_section(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, Section)
+
+
+def _is_blank(node: YamlNode) -> bool:
+    return node.is_null or (node.text is not None and not node.text.strip())
 
 
 def _is_single(hint: Any) -> bool:

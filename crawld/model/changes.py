@@ -1,6 +1,5 @@
 """What a result says about a page's change since earlier runs. Pure functions."""
 
-import hashlib
 import re
 
 import msgspec
@@ -11,24 +10,9 @@ from crawld.model.past import Known
 from crawld.model.policy import Step
 from crawld.model.work import Kind, Result
 
-# Raise this when parsing changes what a page gives, so that pages are fetched and read afresh.
-EXTRACTION_VERSION = 1
 ALWAYS_REMOVABLE = 10  # removals that are never held back
 
 _VALIDATOR = re.compile(r"[\x20-\x7e\x80-\xff]{1,1000}").fullmatch
-
-
-def signature_of(job: Job) -> str:
-    """Covers all that shapes a page's record, so that a 304 is trusted only under the same."""
-    fetch, scope = job.fetch, job.scope
-    asking = (fetch.user_agent, fetch.headers, fetch.auth, fetch.max_size)
-    reading = (job.content, job.extract, sorted(job.outputs), scope.assets, scope.drop_params)
-    return _hash((EXTRACTION_VERSION, asking, reading))
-
-
-def bounds_of(job: Job) -> str:
-    """Covers what the job itself says of its scope, as opposed to where its seeds redirect."""
-    return _hash((sorted(job.seeds), job.scope.mode, job.scope.include))
 
 
 def fingerprint_of(result: Result, step: Step) -> str | None:
@@ -99,7 +83,3 @@ def too_many(removals: int, known: int, job: Job) -> bool:
 def _in_part(result: Result) -> bool:
     cut = isinstance(result.answer, Response) and result.answer.truncated
     return cut or bool(result.parsed and result.parsed.partial)
-
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:16]

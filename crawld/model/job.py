@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from crawld import __version__
 from crawld.model import values as v
-from crawld.model.keys import Section
+from crawld.model.keys import Key, Section
 from crawld.model.schedule import Schedule
 from crawld.model.url import authority_of
 
@@ -22,31 +22,76 @@ HARMLESS_HEADERS = frozenset(
 
 
 class ScopeRules(Section, frozen=True):
-    mode: Literal["prefix", "host", "domain", "any"] = "prefix"
-    include: tuple[v.Pattern, ...] = ()
-    exclude: tuple[v.Pattern, ...] = ()
-    assets: bool = False
-    drop_params: tuple[v.Glob, ...] = ("utm_*", "gclid", "fbclid")
+    """Which links a run follows."""
+
+    mode: Annotated[
+        Literal["prefix", "host", "domain", "any"],
+        Key(
+            "How far from a seed: its folder, its host, its registrable domain, or anywhere.",
+            shapes_record=False,
+        ),
+    ] = "prefix"
+    include: Annotated[
+        tuple[v.Pattern, ...],
+        Key("RE2 patterns; if there are any, one must match the URL.", shapes_record=False),
+    ] = ()
+    exclude: Annotated[
+        tuple[v.Pattern, ...], Key("RE2 patterns that keep a URL out.", shapes_record=False)
+    ] = ()
+    assets: Annotated[
+        bool, Key("Also fetch images, scripts and styles, on any host.", shapes_record=True)
+    ] = False
+    drop_params: Annotated[
+        tuple[v.Glob, ...],
+        Key("Query parameters to take out of URLs; * is a wildcard.", shapes_record=True),
+    ] = ("utm_*", "gclid", "fbclid")
 
 
 class Limits(Section, frozen=True):
-    max_depth: Annotated[int, v.counts(0, 1_000_000_000)] | None = None
-    max_pages: Annotated[int, v.counts(1)] | None = None
-    max_bytes: v.Size | None = None
-    max_time: v.Timeout | None = 7 * 86400.0
+    """When a run stops early."""
+
+    max_depth: Annotated[
+        Annotated[int, v.counts(0, 1_000_000_000)] | None,
+        Key("Links to follow from a seed.", shapes_record=False),
+    ] = None
+    max_pages: Annotated[
+        Annotated[int, v.counts(1)] | None, Key("URLs to admit.", shapes_record=False)
+    ] = None
+    max_bytes: Annotated[
+        v.Size | None, Key("Bytes to receive, like 10GB.", shapes_record=False)
+    ] = None
+    max_time: Annotated[
+        v.Timeout | None,
+        Key("Time to crawl for, like 2h, not counting pauses or downtime.", shapes_record=False),
+    ] = 7 * 86400.0
 
 
 class Politeness(Section, frozen=True):
-    delay: v.Duration = 1.0
-    per_host: Annotated[int, v.counts(1, 10_000)] = 1
-    robots: bool = True
-    max_wait: v.Duration | None = 3600.0
+    """How gently a run treats each host."""
+
+    delay: Annotated[
+        v.Duration, Key("Time between requests to one host, like 500ms.", shapes_record=False)
+    ] = 1.0
+    per_host: Annotated[
+        int, v.counts(1, 10_000), Key("Requests at once to one host.", shapes_record=False)
+    ] = 1
+    robots: Annotated[bool, Key("Obey robots.txt and nofollow.", shapes_record=False)] = True
+    max_wait: Annotated[
+        v.Duration | None,
+        Key("A host that asks for a longer wait has its URLs blocked.", shapes_record=False),
+    ] = 3600.0
 
 
 class Auth(Section, frozen=True):
-    user: v.Template | None = None
-    password: v.Password | None = None
-    bearer: v.Template | None = None
+    """The credentials for the seeds' origins."""
+
+    user: Annotated[v.Template | None, Key("For Basic authentication.", shapes_record=True)] = None
+    password: Annotated[v.Password | None, Key("For Basic authentication.", shapes_record=True)] = (
+        None
+    )
+    bearer: Annotated[
+        v.Template | None, Key("A token, in place of user and password.", shapes_record=True)
+    ] = None
 
     def __post_init__(self) -> None:
         given = (self.user is not None, self.password is not None, self.bearer is not None)
@@ -55,58 +100,136 @@ class Auth(Section, frozen=True):
 
 
 class Fetch(Section, frozen=True):
-    timeout: v.Timeout = 30.0
-    retries: Annotated[int, v.counts(0, 100)] = 3
-    max_outage: v.Duration = 900.0
-    max_size: v.Size = 50_000_000
-    max_redirects: Annotated[int, v.counts(0, 100)] = 10
-    user_agent: v.Text = f"crawld/{__version__}"
-    headers: dict[v.HeaderName, v.Template] = msgspec.field(default_factory=dict)
-    auth: Auth | None = None
-    proxy: v.Proxy | None = None
+    """How a run makes its requests."""
+
+    timeout: Annotated[
+        v.Timeout, Key("Wall clock, from DNS to the last byte.", shapes_record=False)
+    ] = 30.0
+    retries: Annotated[
+        int,
+        v.counts(0, 100),
+        Key("Tries after the first, for network faults, 408, 429 and 5xx.", shapes_record=False),
+    ] = 3
+    max_outage: Annotated[
+        v.Duration,
+        Key("How long to wait for a site that worked and went down.", shapes_record=False),
+    ] = 900.0
+    max_size: Annotated[v.Size, Key("Where a body is cut, like 50MB.", shapes_record=True)] = (
+        50_000_000
+    )
+    max_redirects: Annotated[
+        int, v.counts(0, 100), Key("Hops in one chain.", shapes_record=False)
+    ] = 10
+    user_agent: Annotated[v.Text, Key("The User-Agent header.", shapes_record=True)] = (
+        f"crawld/{__version__}"
+    )
+    headers: Annotated[
+        dict[v.HeaderName, v.Template],
+        Key("Sent only to the seeds' origins. May hold ${secret:NAME}.", shapes_record=True),
+    ] = msgspec.field(default_factory=dict)
+    auth: Annotated[
+        Auth | None,
+        Key("Sent only to the seeds' origins. May hold ${secret:NAME}.", shapes_record=True),
+    ] = None
+    proxy: Annotated[v.Proxy | None, Key("An http or https proxy.", shapes_record=False)] = None
 
     def credentials(self) -> dict[str, str]:
         """What goes to the seeds' origins alone, by its key in the job file."""
-        auth = msgspec.structs.asdict(self.auth) if self.auth else {}
-        return {f"fetch.headers.{name}": value for name, value in self.headers.items()} | {
-            f"fetch.auth.{name}": value for name, value in auth.items() if value is not None
-        }
+        found = {f"fetch.headers.{name}": value for name, value in self.headers.items()}
+        if self.auth:
+            for name, value in msgspec.structs.asdict(self.auth).items():
+                if value is not None:
+                    found[f"fetch.auth.{name}"] = value
+        return found
 
 
 class Extract(Section, frozen=True):
-    main: v.Selector | None = None
-    drop: tuple[v.Selector, ...] = ()
-    fields: dict[v.Text, v.Field] = msgspec.field(default_factory=dict)
+    """What is taken from a page."""
+
+    main: Annotated[
+        v.Selector | None,
+        Key("The main content. Default: found by the page's landmarks.", shapes_record=True),
+    ] = None
+    drop: Annotated[tuple[v.Selector, ...], Key("Parts to leave out.", shapes_record=True)] = ()
+    fields: Annotated[
+        dict[v.Text, v.Field],
+        Key("Values to record; a selector may end in @attribute.", shapes_record=True),
+    ] = msgspec.field(default_factory=dict)
 
 
 class Changes(Section, frozen=True):
-    max_removed: v.Share = 0.2
+    """The keys of the change feed."""
+
+    max_removed: Annotated[
+        v.Fraction,
+        Key(
+            "Removals of a larger share of the pages wait for approval, like 20%.",
+            shapes_record=False,
+        ),
+    ] = 0.2
 
 
 class LinkRules(Section, frozen=True):
-    external: bool = False
-    fragments: bool = True
-    ignore: tuple[v.Pattern, ...] = ()
+    """The keys of the link report."""
+
+    external: Annotated[bool, Key("Check links to other sites too.", shapes_record=False)] = False
+    fragments: Annotated[bool, Key("Check that #fragments have anchors.", shapes_record=False)] = (
+        True
+    )
+    ignore: Annotated[
+        tuple[v.Pattern, ...], Key("RE2 patterns of URLs to leave out.", shapes_record=False)
+    ] = ()
 
 
 class Job(Section, frozen=True):
-    name: v.Name = ""
-    seeds: tuple[v.Url, ...] = ()
-    sitemaps: bool | tuple[v.Url, ...] = False
-    scope: ScopeRules = ScopeRules()
-    limits: Limits = Limits()
-    politeness: Politeness = Politeness()
-    fetch: Fetch = Fetch()
-    outputs: tuple[Output, ...] = ("jsonl",)
-    content: Content = "text"
-    extract: Extract = Extract()
-    changes: Changes = Changes()
-    links: LinkRules = LinkRules()
-    schedule: Schedule | None = None
-    notify: v.Webhook | None = None
-    keep_runs: Annotated[int, v.counts(1)] | None = None
-    priority: v.Weight = 1.0
-    labels: tuple[v.Label, ...] = ()
+    """A job file's keys. Stored jobs are this record as JSON, so a key is never renamed."""
+
+    name: Annotated[
+        v.Name,
+        Key(
+            "The job's name, and its output folder's. Default: the file's stem.",
+            shapes_record=False,
+        ),
+    ] = ""
+    seeds: Annotated[tuple[v.Url, ...], Key("Where to start.", shapes_record=False)] = ()
+    sitemaps: Annotated[
+        bool | tuple[v.Url, ...],
+        Key(
+            "true for those in robots.txt, else /sitemap.xml; or sitemap and feed URLs.",
+            shapes_record=False,
+        ),
+    ] = False
+    scope: Annotated[ScopeRules, Key("Which links to follow.", shapes_record=False)] = ScopeRules()
+    limits: Annotated[Limits, Key("When to stop early.", shapes_record=False)] = Limits()
+    politeness: Annotated[
+        Politeness, Key("How gently to treat each host.", shapes_record=False)
+    ] = Politeness()
+    fetch: Annotated[Fetch, Key("How to make requests.", shapes_record=False)] = Fetch()
+    outputs: Annotated[
+        tuple[Output, ...], Key("The files that each run writes.", shapes_record=True)
+    ] = ("jsonl",)
+    content: Annotated[Content, Key("The body field of a record.", shapes_record=True)] = "text"
+    extract: Annotated[
+        Extract, Key("What to take from a page, by CSS selectors.", shapes_record=True)
+    ] = Extract()
+    changes: Annotated[Changes, Key("The change feed.", shapes_record=False)] = Changes()
+    links: Annotated[LinkRules, Key("The link report.", shapes_record=False)] = LinkRules()
+    schedule: Annotated[Schedule | None, Key("When to run again.", shapes_record=False)] = None
+    notify: Annotated[
+        v.Webhook | None,
+        Key("A URL that is POSTed the manifest when a run ends.", shapes_record=False),
+    ] = None
+    keep_runs: Annotated[
+        Annotated[int, v.counts(1)] | None,
+        Key("Delete the output of older runs than this many.", shapes_record=False),
+    ] = None
+    priority: Annotated[
+        v.Weight, Key("The job's weight when jobs compete for fetchers.", shapes_record=False)
+    ] = 1.0
+    labels: Annotated[
+        tuple[v.Label, ...],
+        Key("Only nodes that have all of these crawl the job.", shapes_record=False),
+    ] = ()
 
     @property
     def reads_robots(self) -> bool:

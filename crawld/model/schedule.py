@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from crawld.model.keys import Scalar, Section
+from crawld.model.keys import Key, Scalar, Section
 from crawld.model.units import quoted
 from crawld.model.values import durations
 
@@ -41,9 +41,20 @@ def _timezone(text: str) -> str:
 
 
 class Schedule(Section, frozen=True):
-    cron: Annotated[str, Scalar(_cron)] | None = None
-    timezone: Annotated[str, Scalar(_timezone)] | None = None
-    every: Annotated[float, durations(1)] | None = None
+    """Either a cron expression or a fixed interval."""
+
+    cron: Annotated[
+        Annotated[str, Scalar(_cron)] | None,
+        Key("Minute, hour, day, month and weekday.", shapes_record=False),
+    ] = None
+    timezone: Annotated[
+        Annotated[str, Scalar(_timezone)] | None,
+        Key("For cron, like Europe/Paris. Default: UTC.", shapes_record=False),
+    ] = None
+    every: Annotated[
+        Annotated[float, durations(1)] | None,
+        Key("A fixed interval, like 6h.", shapes_record=False),
+    ] = None
 
     def __post_init__(self) -> None:
         if (self.cron is None) == (self.every is None):

@@ -210,12 +210,13 @@ def _field(text: str) -> str:
     return text
 
 
-def _share(text: str) -> float:
-    match = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]+)?) ?%|(0(?:\.[0-9]+)?)", text)
-    share = (float(match[1]) / 100 if match[1] else float(match[2])) if match else 2
-    if share > 1:
-        raise ValueError(f"{quoted(text)} is not a share from 0% to 100%; write it like 20%")
-    return share
+def _fraction(text: str) -> float:
+    percent = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]+)?) ?%", text)
+    if percent and float(percent[1]) <= 100:
+        return float(percent[1]) / 100
+    if re.fullmatch(r"0(?:\.[0-9]+)?", text):
+        return float(text)
+    raise ValueError(f"{quoted(text)} is not a share from 0% to 100%; write it like 20%")
 
 
 def _webhook(text: str) -> str:
@@ -245,7 +246,7 @@ DatabaseUrl = Annotated[str, Scalar(parse_database)]
 Label = Annotated[str, Scalar(_label, spaced_list=True)]
 Selector = Annotated[str, Scalar(_selector)]
 Field = Annotated[str, Scalar(_field)]
-Share = Annotated[float, Scalar(_share, _NUMERIC)]
+Fraction = Annotated[float, Scalar(_fraction, _NUMERIC)]
 Webhook = Annotated[str, Scalar(_webhook)]
 Duration = Annotated[float, durations(0)]
 Timeout = Annotated[float, durations(0.001)]

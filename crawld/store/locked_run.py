@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawld.model.changes import bounds_of, signature_of
 from crawld.model.files import Counts
 from crawld.model.job import Job
+from crawld.model.signature import scope_hash_of, signature_of
 from crawld.model.work import LaneRef
 from crawld.store.database import Row, Tx
 
@@ -107,7 +107,7 @@ def spec_of(tx: Tx, run: int, edition: int) -> Spec:
     spec: Spec | None = tx.cache.get((run, "job"))
     if spec is None or spec.edition != edition:
         job = msgspec.json.decode(tx.value("SELECT spec FROM specs WHERE run = ?", run), type=Job)
-        spec = tx.cache[run, "job"] = Spec(edition, job, signature_of(job), bounds_of(job))
+        spec = tx.cache[run, "job"] = Spec(edition, job, signature_of(job), scope_hash_of(job))
     return spec
 
 

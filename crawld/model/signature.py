@@ -1,0 +1,37 @@
+"""Hashes of a job, which tell whether what an earlier run learnt of a page still applies."""
+
+import hashlib
+
+import msgspec
+
+from crawld.model.job import Job
+from crawld.model.keys import record_shapers
+
+# Raise this when parsing changes what a page gives, so that pages are fetched and read afresh.
+EXTRACTION_VERSION = 1
+
+# Stored signatures have these keys in this order. Any other key counts only where a job sets it,
+# so that declaring a new one does not make every job fetch its pages whole again.
+_FIXED_PLACES = (
+    ("fetch.user_agent", "fetch.headers", "fetch.auth", "fetch.max_size"),
+    ("content", "extract", "outputs", "scope.assets", "scope.drop_params"),
+)
+
+
+def signature_of(job: Job) -> str:
+    """Covers each key that shapes a record, so that a 304 is trusted only under the same."""
+    values = dict(record_shapers(job))
+    values["outputs"] = sorted(job.outputs)
+    placed = [[values.pop(path) for path in paths] for paths in _FIXED_PLACES]
+    defaults = dict(record_shapers(type(job)()))
+    others = [(path, value) for path, value in values.items() if value != defaults.get(path)]
+    return _hash([EXTRACTION_VERSION, *placed, *others])
+
+
+def scope_hash_of(job: Job) -> str:
+    """Covers what the job itself says of its scope, as opposed to where its seeds redirect."""
+    return _hash((sorted(job.seeds), job.scope.mode, job.scope.include))
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:16]
