@@ -81,7 +81,7 @@ def serve(
     # What a short run loads on demand, a daemon loads now: later it may be out of descriptors.
     for module in (
         "crawld.fetch.jar",
-        "crawld.fetch.proxied",
+        "crawld.fetch.session",
         "crawld.config.yaml_reader",
         "brotli",
     ):

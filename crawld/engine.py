@@ -14,9 +14,9 @@ import gevent
 from gevent.event import Event
 from msgspec.structs import replace
 
-from crawld.fetch.adapter import Trust
 from crawld.fetch.client import Client
 from crawld.fetch.guard import Guard
+from crawld.fetch.tls import Trust
 from crawld.files.manifest import last_number
 from crawld.frontier.frontier import Frontier
 from crawld.model.job import Job
@@ -67,12 +67,12 @@ class Engine:
         self.dispatcher = dispatcher = Dispatcher(
             frontier, fetch, parser.accept, self._in_flight, node.metrics
         )
-        self._fetcher = Fetcher(self._client(settings), dispatcher)
+        self._fetcher = Fetcher(Client(*self._network(settings), settings.scratch_dir), dispatcher)
         self._feeder = feeder = Feeder(node, frontier, dispatcher, (parse, commit))
         self._committer = committer = Committer(node, commit, feeder)
         self._publisher = publisher = Publisher(node)
         self._sweeper = Sweeper(node, dispatcher, feeder, committer, publisher, self._tidy)
-        self._notifier = Notifier(node, self._fetcher)
+        self._notifier = Notifier(node, self._fetcher.client)
         self._renewer = Renewer(node, frontier, dispatcher, feeder)
 
         self._fetchers = Pool(
@@ -139,8 +139,7 @@ class Engine:
 
     def reload(self, settings: Settings) -> None:
         """Take on new settings, dropping no work. Raises Invalid before it changes anything."""
-        old, self._fetcher.client = self._fetcher.client, self._client(settings)
-        old.close()  # the guard never saw its connections under the new settings
+        self._fetcher.client.reconfigure(*self._network(settings))
         self.node.settings = settings
         pools = settings.pools
         self._fetchers.size, self._fetchers.timeout = pools.fetcher.size, pools.fetcher.timeout
@@ -170,9 +169,9 @@ class Engine:
             for job in self.node.query_store.read(status.jobs, name, run)
         ]
 
-    def _client(self, settings: Settings) -> Client:
+    def _network(self, settings: Settings) -> tuple[Guard, Trust]:
         guard = Guard(settings.network.allow, self._trusted_hosts)
-        return Client(guard, Trust(settings.network.ca_file), settings.scratch_dir)
+        return guard, Trust(settings.network.ca_file)
 
     def _problem(self, job: JobStatus) -> str | None:
         problems = self.node.vitals.problems

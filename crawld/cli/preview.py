@@ -10,11 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from crawld.cli import views
-from crawld.fetch.adapter import Trust
 from crawld.fetch.client import Client
 from crawld.fetch.cookies import Cookies
 from crawld.fetch.guard import Guard
 from crawld.fetch.profile import Profile
+from crawld.fetch.tls import Trust
 from crawld.frontier.rules import Rules
 from crawld.model import policy
 from crawld.model.http import Failure, Response

@@ -1,1 +1,1 @@
-"""HTTP: the address guard, transport adapters, content decoding, credentials and cookies."""
+"""HTTP: the address guard, the transport, content decoding, credentials and cookies."""

@@ -6,26 +6,30 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from crawld.fetch.adapter import Adapter, Trust
 from crawld.fetch.decoding import decode, known_codings
-from crawld.fetch.direct import KEEP_ALIVE, DirectAdapter
 from crawld.fetch.guard import SHORTAGES, Guard
 from crawld.fetch.pacing import Pacer
+from crawld.fetch.tls import Trust
+from crawld.fetch.transport import KEEP_ALIVE, Transport
+from crawld.fetch.wire import Head
 from crawld.model.http import Failure, FetchError, Request, Response
 from crawld.runtime.body import Body, ScratchError
 
 
 class Client:
+    """Makes requests. Whatever goes wrong on the way is returned as a Failure."""
+
     def __init__(self, guard: Guard, trust: Trust, scratch: Path) -> None:
-        self._guard = guard
-        self._trust = trust
         self._scratch = scratch
-        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self._direct = DirectAdapter(guard, trust, max_idle=min(1000, descriptors // 4))
-        self._proxied: dict[str, tuple[Adapter, float]] = {}
+        self._transport = _new_transport(guard, trust)
+
+    def reconfigure(self, guard: Guard, trust: Trust) -> None:
+        """Requests under way go on, but no connection is reused that the new guard has not seen."""
+        self._transport.retire()
+        self._transport = _new_transport(guard, trust)
 
     def fetch(
-        self, request: Request, on_sent: Callable[[], None] = lambda: None
+        self, request: Request, on_sent: Callable[[], None] | None = None
     ) -> Response | Failure:
         """Waits for as long as the server takes: the caller's deadline is the only one."""
         try:
@@ -42,40 +46,20 @@ class Client:
             self.close()  # idle connections hold descriptors
         return failure
 
-    def close(self, idle_for: float = 0.0) -> None:
-        self._direct.close(idle_for)
-        for proxy, (adapter, used_at) in list(self._proxied.items()):
-            if time.monotonic() - used_at >= idle_for:
-                adapter.close()
-                del self._proxied[proxy]
+    def close(self) -> None:
+        """Close the idle connections."""
+        self._transport.close_idle()
 
     def evict(self) -> None:
-        self.close(KEEP_ALIVE)
+        self._transport.close_idle(KEEP_ALIVE)
 
-    def _adapter(self, proxy: str | None) -> Adapter:
-        if proxy is None:
-            return self._direct
-        from crawld.fetch.proxied import ProxiedAdapter  # requests is slow to load
-
-        known = self._proxied.get(proxy)
-        adapter = known[0] if known else ProxiedAdapter(proxy, self._guard, self._trust)
-        self._proxied[proxy] = (adapter, time.monotonic())
-        return adapter
-
-    def _fetch(self, request: Request, on_sent: Callable[[], None]) -> Response:
+    def _fetch(self, request: Request, on_sent: Callable[[], None] | None) -> Response:
         fetched_at = time.time()
-        with self._adapter(request.proxy).send(request, on_sent) as exchange:
+        with self._transport.send(request, on_sent) as exchange:
             payload, cut = Body.collect(exchange.payload, request.max_size, self._scratch)
-        head, pace = exchange.head, Pacer()
-        body, truncated = payload, cut
-        codings = known_codings(head.tokens("content-encoding") + head.tokens("transfer-encoding"))
-        if codings and payload.size:
-            try:
-                decoded = decode(payload.chunks(), codings, cut, pace)
-                body, truncated = Body.collect(decoded, request.max_size, self._scratch)
-            except FetchError:
-                if not 300 <= head.status < 400:  # nobody reads the body of a redirect
-                    raise
+        head = exchange.head
+        pace = Pacer()
+        body, truncated = self._decoded(head, payload, cut, request.max_size, pace)
         return Response(
             status=head.status,
             headers=head.headers,
@@ -89,6 +73,26 @@ class Client:
             digest=_digest(pace(body.chunks())),
             fetched_at=fetched_at,
         )
+
+    def _decoded(
+        self, head: Head, payload: Body, cut: bool, max_size: int, pace: Pacer
+    ) -> tuple[Body, bool]:
+        """The payload without its codings, and whether that passed `max_size`."""
+        codings = known_codings(head.tokens("content-encoding") + head.tokens("transfer-encoding"))
+        if not codings or not payload.size:
+            return payload, False
+        try:
+            chunks = decode(payload.chunks(), codings, cut, pace)
+            return Body.collect(chunks, max_size, self._scratch)
+        except FetchError:
+            if 300 <= head.status < 400:  # nobody reads the body of a redirect
+                return payload, False
+            raise
+
+
+def _new_transport(guard: Guard, trust: Trust) -> Transport:
+    descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return Transport(guard, trust, max_idle=min(1000, descriptors // 4))
 
 
 def _digest(chunks: Iterator[bytes]) -> str:

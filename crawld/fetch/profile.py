@@ -12,7 +12,7 @@ from crawld.model.http import Request
 from crawld.model.job import Auth, Job
 from crawld.model.secrets import secret_problems
 from crawld.model.settings import Secret, Settings
-from crawld.model.url import authority_of, origin_of, resolve
+from crawld.model.url import authority_of, origin_of
 from crawld.model.values import MAX_TEXT, SECRET
 from crawld.model.work import Kind, Task
 
@@ -21,18 +21,18 @@ ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
 class Profile:
+    """Makes a job's requests. Credentials go to its seeds' origins, and nowhere else."""
+
     def __init__(self, job: Job, settings: Settings) -> None:
         """Raises Invalid if a secret is missing, unreadable or not bound to the job's hosts."""
         for key, cause in secret_problems(job, settings):
             raise Invalid(f"{key}: {cause}")
-        self._fetch = fetch = job.fetch
+        fetch = job.fetch
+        self._fetch = fetch
         self._secrets = settings.secrets
-        self._proxy = fetch.proxy and SECRET.sub(
-            lambda match: quote(self._fill(match[0]), safe=":"), fetch.proxy
-        )
-        self._notify = job.notify and SECRET.sub(
-            lambda match: quote(self._fill(match[0])), job.notify
-        )
+        self._proxy = fetch.proxy and self._fill_url(fetch.proxy, safe=":")
+        self.notify_url = job.notify and self._fill_url(job.notify, safe="/")
+        self.user_agent = _as_bytes(fetch.user_agent)
         public = {
             "User-Agent": fetch.user_agent,
             "Accept": ACCEPT,
@@ -41,12 +41,14 @@ class Profile:
         private = public | {name: self._fill(value) for name, value in fetch.headers.items()}
         if fetch.auth:
             private["Authorization"] = self._authorization(fetch.auth)
-        self._public, self._private = _wire_form(public), _wire_form(private)
+        self._public = _wire_form(public)
+        self._private = _wire_form(private)
         self._origins = {origin_of(seed) for seed in job.seeds} if fetch.credentials() else set()
 
     def request(self, task: Task) -> Request:
         """The request for a row, still without cookies."""
-        url, kind = task.url, task.kind
+        url = task.url
+        kind = task.kind
         headers = self._private if origin_of(url) in self._origins else self._public
         max_size = self._fetch.max_size
         if kind is Kind.ROBOTS:
@@ -61,17 +63,6 @@ class Profile:
             headers = (("Host", authority_of(url)), *headers)
         return Request(url, headers, self._fetch.timeout, max_size, self._proxy, task.method)
 
-    def notification(self, manifest: bytes) -> Request:
-        """It goes straight to its receiver, with none of what is meant for the crawled site."""
-        url = resolve(self._notify or "")
-        headers = (
-            ("Host", authority_of(url)),
-            ("User-Agent", _as_bytes(self._fetch.user_agent)),
-            ("Content-Type", "application/json"),
-            ("Content-Length", str(len(manifest))),
-        )
-        return Request(url, headers, self._fetch.timeout, ENOUGH_TO_CHECK, None, "POST", manifest)
-
     def _authorization(self, auth: Auth) -> str:
         if auth.bearer is not None:
             return f"Bearer {self._fill(auth.bearer)}"
@@ -80,6 +71,9 @@ class Profile:
 
     def _fill(self, template: str) -> str:
         return SECRET.sub(lambda match: read_secret(match[1], self._secrets[match[1]]), template)
+
+    def _fill_url(self, template: str, safe: str) -> str:
+        return SECRET.sub(lambda match: quote(self._fill(match[0]), safe=safe), template)
 
 
 def read_secret(name: str, secret: Secret) -> str:

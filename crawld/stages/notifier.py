@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 from gevent.event import Event
 
-from crawld.fetch.profile import Profile
+from crawld.fetch.client import Client
+from crawld.fetch.profile import ENOUGH_TO_CHECK, Profile
 from crawld.model.errors import Invalid
-from crawld.model.http import Failure
 from crawld.model.units import format_duration
+from crawld.model.url import resolve
 from crawld.node.node import Node
-from crawld.runtime.deadline import given
-from crawld.stages.fetcher import Fetcher
 from crawld.store import notices
 
 log = logging.getLogger(__name__)
@@ -22,10 +21,10 @@ MAX_GAP = 3600.0
 
 
 class Notifier:
-    def __init__(self, node: Node, fetcher: Fetcher) -> None:
+    def __init__(self, node: Node, client: Client) -> None:
         self.wake = Event()
         self._node = node
-        self._fetcher = fetcher
+        self._client = client
 
     def run(self, beat: Callable[[], None]) -> None:
         node = self._node
@@ -50,13 +49,26 @@ class Notifier:
 
     def _post(self, notice: notices.Notice) -> str | None:
         """What went wrong, if anything did."""
+        from crawld.fetch.session import open_session  # requests is slow to load
+
         try:
-            request = Profile(notice.job, self._node.settings).notification(notice.manifest)
+            profile = Profile(notice.job, self._node.settings)
         except Invalid as error:
             return str(error)
-        with given(TIMEOUT):
-            answer = self._fetcher.client.fetch(request)
-            if isinstance(answer, Failure):
-                return answer.detail
-            return None if 200 <= answer.status < 300 else f"status {answer.status}"
-        return f"no answer within {format_duration(TIMEOUT)}"
+        try:
+            with open_session(self._client, ENOUGH_TO_CHECK) as session:
+                # Straight to its receiver, with none of what is meant for the crawled site.
+                session.headers = {"User-Agent": profile.user_agent}
+                response = session.post(
+                    resolve(profile.notify_url or ""),
+                    data=notice.manifest,
+                    headers={"Content-Type": "application/json"},
+                    timeout=TIMEOUT,
+                    allow_redirects=False,
+                    stream=True,
+                )
+        except ValueError:  # whose message would show the URL, and so perhaps a secret
+            return "its URL, or the Location that it answered with, is not valid"
+        except OSError as error:  # as all of requests' own errors are
+            return str(error)
+        return None if 200 <= response.status_code < 300 else f"status {response.status_code}"

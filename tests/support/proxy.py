@@ -43,7 +43,7 @@ class _Relay:
 def _forwarded(hit, authority):
     lines = "".join(f"{k}: {v}\r\n" for k, v in hit.headers.items() if not k.startswith("proxy-"))
     target = hit.path.removeprefix(f"http://{authority}")
-    return f"{hit.method} {target} HTTP/1.1\r\n{lines}\r\n".encode("latin-1")
+    return f"{hit.method} {target} HTTP/1.1\r\n{lines}\r\n".encode("latin-1") + hit.body
 
 
 def _pump(client, server, tunnel):

@@ -4,9 +4,9 @@ import json
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawld.fetch.adapter import Trust
 from crawld.fetch.client import Client
 from crawld.fetch.guard import Guard
+from crawld.fetch.tls import Trust
 from crawld.model.files import Segment
 from crawld.model.http import Request
 from crawld.model.job import Job

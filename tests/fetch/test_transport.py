@@ -1,4 +1,4 @@
-"""What both adapters must do, over HTTP and HTTPS."""
+"""What the transport must do, with and without a proxy, over HTTP and HTTPS."""
 
 import gzip
 import hashlib
@@ -15,9 +15,9 @@ import pytest
 import requests
 import trustme
 
-from crawld.fetch.adapter import Trust
 from crawld.fetch.client import Client
 from crawld.fetch.guard import Guard
+from crawld.fetch.tls import Trust
 from crawld.model.http import Failure, Request
 from crawld.model.url import authority_of, resolve
 from tests.support.proxy import Proxy
@@ -78,9 +78,10 @@ def get(trust, tmp_path):
     guard = Guard(["127.0.0.1/32"], resolve=lambda name: ["127.0.0.1"])
     client = Client(guard, trust, tmp_path)
 
-    def get(url, proxy=None, max_size=5_000_000, method="GET"):
+    def get(url, proxy=None, max_size=5_000_000, method="GET", body=b""):
         headers = (("Host", authority_of(url)), ("User-Agent", "test"))
-        return client.fetch(Request(url, headers, 30, max_size, proxy, method))
+        headers += (("Content-Length", str(len(body))),) if body else ()
+        return client.fetch(Request(url, headers, 30, max_size, proxy, method, body))
 
     yield get
     client.close()
@@ -136,6 +137,22 @@ def test_a_connection_with_unread_bytes_is_not_used_again(fetch, web):
 def test_a_kept_connection_that_the_server_gives_up_costs_no_attempt(fetch, web, farewell):
     web["/"] = [Raw(OK + b"Content-Length: 1\r\n\r\n1"), "2", Raw(farewell), "3"]
     assert [content(fetch(web.url())) for _ in range(3)] == [b"1", b"2", b"3"]
+
+
+def test_a_post_is_sent_with_its_body_and_only_once(fetch, web):
+    web["/"] = ["leaves a connection open", Raw(b""), "never asked for"]
+    fetch(web.url())
+
+    assert fetch(web.url(), method="POST", body=b"news").error == "incomplete"
+
+    assert [(hit.method, hit.body) for hit in web.log] == [("GET", b""), ("POST", b"news")]
+
+
+def test_a_post_does_not_fail_on_a_connection_that_the_server_closed_while_idle(fetch, web):
+    web["/"] = [Raw(OK + b"Content-Length: 0\r\n\r\n"), "taken"]
+    fetch(web.url())
+
+    assert content(fetch(web.url(), method="POST", body=b"news")) == b"taken"
 
 
 def test_a_new_connection_with_no_answer_is_not_tried_again(fetch, web):
@@ -269,6 +286,7 @@ def test_the_proxy_alone_gets_its_password(get, proxies, web, login, spelt):
     proxy = proxies(login=login)
     assert get(web.url(), proxy.url().replace("//", f"//{spelt}@")).status == 404
     assert "proxy-authorization" not in web.log[0].headers
+    assert b"Proxy" not in get(web.url(), proxy.url().replace("//", f"//{spelt}@")).request_head
     refused = get(web.url(), proxy.url().replace("//", "//u:wrong@"))
     assert "407" in refused.detail if web.tls else refused.status == 407
     assert "wrong" not in repr(refused)
@@ -278,6 +296,16 @@ def test_a_proxy_may_itself_speak_tls(get, proxies, authority, web):
     proxy = proxies(tls=server_context(authority, "127.0.0.1"))
     web["/"] = "page"
     assert [content(get(web.url(), proxy.url())) for _ in range(2)] == [b"page"] * 2
+    web["/"] = Raw(OK + b"\r\n" + TEXT)  # which ends only with its connection
+    assert content(get(web.url(), proxy.url(), method="POST", body=TEXT)) == TEXT
+    assert web.log[-1].body == TEXT
+
+
+def test_a_certificate_is_verified_inside_a_tls_proxy_too(get, proxies, sites, authority):
+    proxy = proxies(tls=server_context(authority, "127.0.0.1"))
+    stranger = sites(tls=server_context(trustme.CA(), "127.0.0.1"))
+    assert get(stranger.url(), proxy.url()).error == "tls"
+    assert stranger.log == []
 
 
 def test_the_guard_covers_the_proxy_and_addresses_behind_it(get, proxies, sites):
