@@ -5,7 +5,7 @@ import gc
 import importlib
 import logging
 import signal
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import gevent
 from gevent.event import Event
@@ -52,7 +52,7 @@ class Process:
 
 @contextlib.contextmanager
 def process(
-    settings: Settings, only: Sequence[str] | None = None, trusted_hosts: Iterable[str] = ()
+    settings: Settings, only: Mapping[str, Job] | None = None, trusted_hosts: Iterable[str] = ()
 ) -> Iterator[Process]:
     """A process whose engine is ready to start."""
     with contextlib.ExitStack() as stack:

@@ -24,6 +24,7 @@ from crawld.model.settings import Settings
 from crawld.model.status import JobStatus
 from crawld.model.url import domain_of
 from crawld.node.node import Node
+from crawld.outputs.table import outputs_of
 from crawld.runtime.child import usable_cores
 from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.manager import Manager
@@ -155,7 +156,12 @@ class Engine:
 
     def submissions(self, batch: Sequence[Job], now: bool = False) -> list[jobs.Submission]:
         output = self.node.settings.output_dir
-        return [jobs.Submission(job, last_number(output, job.name), now) for job in batch]
+        return [
+            jobs.Submission(
+                job, last_number(output, job.name), any(o.has_records for o in outputs_of(job)), now
+            )
+            for job in batch
+        ]
 
     def jobs_changed(self) -> None:
         self._feeder.survey_now()

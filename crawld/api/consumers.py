@@ -7,7 +7,9 @@ import msgspec
 
 from crawld.files import reader
 from crawld.model.consuming import Ask
+from crawld.model.errors import Invalid
 from crawld.node.node import Node
+from crawld.outputs.table import LEASABLE
 from crawld.runtime.thread import Thread
 from crawld.store import consumer_leases
 
@@ -29,6 +31,8 @@ class Consumers:
     def lend(self, ask: Ask) -> Loan | None:
         store = self._node.store
         group = store.write(consumer_leases.group_for, ask.job, ask.group)
+        if group is None:
+            raise Invalid('the job has no page records to lease; add "jsonl" to its outputs')
         while True:
             granted = None
             try:
@@ -36,7 +40,9 @@ class Consumers:
                 if granted := store.write(consumer_leases.take, group, ask):
                     records = self._thread.call(reader.read, self._root, granted.places)
                     return Loan(granted.id, granted.expires_at / 1000, records)
-                if not store.read(consumer_leases.unread, group):  # else others took what was found
+                if not store.read(
+                    consumer_leases.unread, group, LEASABLE
+                ):  # else others took what was found
                     return None
             except reader.Gone as gone:
                 log.error("%s is gone or damaged; group %s goes without it", gone, ask.group)
@@ -54,7 +60,7 @@ class Consumers:
     def _read_on(self, group: int, ask: Ask) -> None:
         store = self._node.store
         while store.read(consumer_leases.count_free, group, ask) < ask.limit:
-            if not (place := store.read(consumer_leases.unread, group)):
+            if not (place := store.read(consumer_leases.unread, group, LEASABLE)):
                 return
             store.write(
                 consumer_leases.add, group, *self._thread.call(reader.scan, self._root, place)

@@ -9,7 +9,7 @@ from crawld.model.status import ENDED, JobStatus
 from crawld.model.units import format_duration
 from crawld.model.url import trap_in
 from crawld.store.lookup import Finding, UrlRow
-from crawld.store.migrations import State
+from crawld.store.states import State
 
 MAX_LANES = 10
 

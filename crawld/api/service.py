@@ -14,8 +14,10 @@ from crawld.fetch.profile import Profile
 from crawld.model.settings import Settings
 from crawld.model.status import JobStatus, no_such_job
 from crawld.node.data_folder import open_node
+from crawld.outputs import table
+from crawld.outputs.changes import baseline
 from crawld.runtime.thread import Thread
-from crawld.store import jobs, lookup, nodes, pages
+from crawld.store import jobs, lookup, nodes, sharing
 from crawld.store.database import Tx
 
 log = logging.getLogger(__name__)
@@ -68,7 +70,7 @@ class Service:
         """`data` is a job file in base 64. Returns each job's name and run, and what happened."""
         settings = self._node.settings
         with closing(Thread()) as thread:  # a file may have megabytes of seeds
-            batch = thread.call(read_jobs, base64.b64decode(data), source, settings)
+            batch = thread.call(read_jobs, base64.b64decode(data), source, settings, table.NAMES)
         for job in batch:
             Profile(job, settings)
         submissions = self._engine.submissions(batch, now=True)
@@ -109,7 +111,7 @@ class Service:
         node, crawls = self._node, self._engine.frontier.crawls.values()
         job = next((c.run.job for c in crawls if c.run.job.name == status.job), None)
         if job and status.state == "running":
-            holders = node.query_store.read(nodes.holders, job.name)
+            holders = node.query_store.read(sharing.holders, job.name)
             holders.pop(node.name, None)
             living = node.query_store.read(nodes.living)
             able = node.may_crawl(job) or any(set(n.labels) >= set(job.labels) for n in living)
@@ -143,7 +145,7 @@ def _pause(tx: Tx, job: str, paused: bool) -> str:
 
 
 def _approve(tx: Tx, job: str) -> str:
-    if count := pages.approve(tx, job):
+    if count := baseline.approve(tx, job):
         return f"{count:,} removals approved; the next complete run's feed will have them"
     return "no removals are held back"
 

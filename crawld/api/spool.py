@@ -25,6 +25,7 @@ from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
 from crawld.node.activity import Rejected
 from crawld.node.node import Node
+from crawld.outputs import table
 from crawld.runtime.thread import Thread
 
 log = logging.getLogger(__name__)
@@ -122,7 +123,7 @@ class Spool:
         except PermissionError:
             raise Invalid(f"{name}: crawld may not read it; give its group read access") from None
         with open(fd, "rb") as file:
-            jobs = read_jobs(file.read(MAX_SIZE + 1) or b"", name, settings)
+            jobs = read_jobs(file.read(MAX_SIZE + 1) or b"", name, settings, table.NAMES)
         try:
             for job in jobs:
                 Profile(job, settings)

@@ -79,8 +79,9 @@ def schema(settings: "Settings") -> None:
     """Print the job file's JSON Schema, for editors."""
     from crawld.cli import views
     from crawld.config.schema import job_schema
+    from crawld.outputs import table
 
-    views.print_json(job_schema())
+    views.print_json(job_schema(table.NAMES))
 
 
 @command()

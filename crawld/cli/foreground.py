@@ -33,7 +33,7 @@ def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -
     for job in jobs:
         Profile(job, settings)
         check_writable(settings.output_dir / job.name)
-    names = [job.name for job in jobs]
+    names = {job.name: job for job in jobs}
     seeds_hosts = {host_of(seed) for job in jobs for seed in job.seeds}
     with daemon.process(settings, names, seeds_hosts) as process:
         engine = process.engine

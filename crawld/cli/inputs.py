@@ -56,10 +56,14 @@ def read_file(path: str) -> bytes:
 
 def load_all(paths: Sequence[str], settings: Settings) -> list[tuple[str, Job]]:
     """Each job with its file. Raises Invalid with the problems of all the files."""
-    jobs, problems = [], []
+    from crawld.outputs import table  # slow to load, and most commands read no job
+
+    jobs = []
+    problems = []
     for path in paths:
         try:
-            jobs += [(path, job) for job in read_jobs(read_file(path), path, settings)]
+            found = read_jobs(read_file(path), path, settings, table.NAMES)
+            jobs += [(path, job) for job in found]
         except Invalid as error:
             problems.append(str(error))
     if problems:
@@ -84,7 +88,8 @@ def jobs_to_run(
 
 def job_to_preview(file: str, text: str, settings: Settings) -> tuple[Job, str]:
     """Of several jobs in the file, the first that has the URL in its scope."""
-    jobs, [url] = [job for _, job in load_all([file], settings)], job_for([text]).seeds
+    jobs = [job for _, job in load_all([file], settings)]
+    [url] = job_for([text]).seeds
     covering = (job for job in jobs if not Scope(job.scope, job.seeds).refusal(url))
     return next(covering, jobs[0]), url
 
@@ -105,11 +110,15 @@ def _is_file(target: str) -> bool:
 
 
 def _flagged_job(job: Job, flag: str, text: str) -> Any:
-    if section := _SECTION_OF_FLAG.get(flag):
+    section = _SECTION_OF_FLAG.get(flag)
+    if section:
         return replace(job, **{section: _flagged(getattr(job, section), flag, text)})
     return _flagged(job, flag, text)
 
 
 def _flagged(section: Section, field: str, text: str) -> Any:
-    value = read_flag(f"--{field.replace('_', '-')}", text, fields_of(type(section))[field])
+    from crawld.outputs import table
+
+    flag = f"--{field.replace('_', '-')}"
+    value = read_flag(flag, text, fields_of(type(section))[field], table.NAMES)
     return replace(section, **{field: value})

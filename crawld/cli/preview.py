@@ -16,9 +16,9 @@ from crawld.fetch.guard import Guard
 from crawld.fetch.profile import Profile
 from crawld.fetch.tls import Trust
 from crawld.frontier.rules import Rules
-from crawld.model import policy
+from crawld.model import leads, policy
 from crawld.model.http import Failure, Response
-from crawld.model.job import Job
+from crawld.model.job import Job, OutputName
 from crawld.model.parsing import Parsed
 from crawld.model.record import record_line
 from crawld.model.robots import Robots
@@ -34,7 +34,7 @@ from crawld.stages import parser
 
 class _Visit:
     def __init__(self, job: Job, settings: Settings, url: str, scratch: Path) -> None:
-        outputs = tuple({*job.outputs, "jsonl"})
+        outputs = tuple({*job.outputs, OutputName("jsonl")})
         self.run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0), outputs=outputs), 0)
         self.children = Children("crawld.parse")
         guard = Guard(settings.network.allow, map(host_of, (url, *job.seeds)))
@@ -99,12 +99,9 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
 
 def _links(job: Job, parsed: Parsed) -> list[dict[str, str | None]]:
     """Each link, with the rule that would keep it out of a run."""
-    scope = Scope(job.scope, job.seeds)
-    barred = "nofollow" if parsed.nofollow and job.politeness.robots else None
-    rules = {url: barred or scope.refusal(url) for url in parsed.links}
-    for url in parsed.assets if job.scope.assets else ():
-        rules[url] = "exclude" if scope.excluded_by(url) else None
-    return [{"url": url, "skipped": rule} for url, rule in rules.items()]
+    skipped = leads.leads_of(parsed, Kind.PAGE, job, Scope(job.scope, job.seeds)).skipped
+    urls = parsed.links + leads.outlinks_of(parsed, Kind.PAGE, job).level
+    return [{"url": url, "skipped": skipped.get(url)} for url in dict.fromkeys(urls)]
 
 
 def _show(record: dict[str, object], content: str, links: list[dict[str, str | None]]) -> None:

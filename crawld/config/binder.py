@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from crawld.config.tree import YamlNode
 from crawld.model.errors import Invalid
+from crawld.model.job import OutputName
 from crawld.model.keys import Section, fields_of
 from crawld.model.units import printable, quoted
 
@@ -24,6 +25,12 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys
 _BAD: Any = object()  # stands for a value whose problem has been noted
 
 _Pair = tuple[YamlNode, YamlNode]
+
+
+def item_type(hint: Any, outputs: Sequence[str]) -> Any:
+    """The type of a list's items."""
+    item = get_args(hint)[0]
+    return Literal[tuple(outputs)] if item is OutputName else item
 
 
 def options_of(hint: Any) -> tuple[Any, ...]:
@@ -46,12 +53,14 @@ class FileProblem:
 class Binder:
     """Binds the documents of one file, and notes their problems instead of stopping at one."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, outputs: Sequence[str] = ()) -> None:
+        """`outputs` are the names that an OutputName may be."""
         self.lines: dict[str, int] = {}  # of each key in the latest document
         self._source = printable(source)
         self._problems: list[FileProblem] = []
         self._earlier = 0  # how many problems belong to documents before the latest
         self._root = Section
+        self._outputs = outputs
 
     def bind(self, node: YamlNode, section: type[Section], **defaults: Any) -> Any:
         """The record, with defaults in place of whatever was wrong."""
@@ -89,7 +98,7 @@ class Binder:
             return _BOOLEANS[word]
         hint = options[-1]
         if get_origin(hint) is tuple:
-            return self._list(node, get_args(hint)[0], key)
+            return self._list(node, item_type(hint, self._outputs), key)
         if get_origin(hint) is dict:
             key_hint, value_hint = get_args(hint)
             return self._mapping(node, key_hint, value_hint, key)
@@ -257,9 +266,9 @@ def _choose(text: str, choices: Sequence[str]) -> str:
     raise ValueError(f"{quoted(text)} is not one of {', '.join(choices)}{guess}")
 
 
-def read_flag(flag: str, text: str, hint: Any) -> Any:
+def read_flag(flag: str, text: str, hint: Any, outputs: Sequence[str] = ()) -> Any:
     """A value from the command line, read as it would be from a file."""
-    binder = Binder("")
+    binder = Binder("", outputs)
     value = binder.value(YamlNode(1, text), hint, flag)
     if value == ():
         binder.problem(flag, "is empty")

@@ -1,5 +1,6 @@
 """Turns the bytes of a job file into jobs, or into every problem that it has."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -7,7 +8,8 @@ from msgspec.structs import replace
 from crawld.config.binder import Binder
 from crawld.config.tree import Malformed, YamlNode, read_documents
 from crawld.model import url as urls
-from crawld.model.job import Changes, Job, LinkRules
+from crawld.model.job import Job
+from crawld.model.keys import fields_of
 from crawld.model.secrets import secret_problems
 from crawld.model.settings import Settings
 from crawld.model.units import format_duration
@@ -16,9 +18,12 @@ from crawld.model.values import parse_name
 MAX_JOBS = 1000
 
 
-def read_jobs(data: bytes, source: str, settings: Settings) -> list[Job]:
-    """`source` is the file's name: it heads each message, and names a job that has no name."""
-    binder = Binder(source)
+def read_jobs(data: bytes, source: str, settings: Settings, outputs: Sequence[str]) -> list[Job]:
+    """`source` is the file's name: it heads each message, and names a job that has no name.
+
+    `outputs` are the names of the outputs that there are.
+    """
+    binder = Binder(source, outputs)
     documents: list[YamlNode] = []
     try:
         documents = read_documents(data)
@@ -41,6 +46,7 @@ def read_jobs(data: bytes, source: str, settings: Settings) -> list[Job]:
             binder.problem("name", f'"{job.name}" is used twice in this file; rename one')
         if document.pairs is not None:
             _check(job, binder, settings)
+            _check_outputs(job, binder, outputs)
         jobs[job.name] = job
     binder.raise_problems()
     return list(jobs.values())
@@ -61,18 +67,24 @@ def _default_name(source: str, binder: Binder) -> str:
 def _check(job: Job, binder: Binder, settings: Settings) -> None:
     if not job.seeds and not binder.faulted("seeds"):
         binder.problem("seeds", "a job needs at least one URL, like seeds: [https://example.org/]")
-    if not job.outputs and not binder.faulted("outputs"):
-        binder.problem("outputs", "is empty, so nothing would be written; name at least one")
-    for key, default in (("changes", Changes()), ("links", LinkRules())):
-        if (
-            getattr(job, key) != default
-            and key not in job.outputs
-            and not binder.faulted("outputs")
-        ):
-            binder.problem(key, f'has no effect unless "{key}" is among the outputs; add it there')
     pool = settings.pools.fetcher.timeout
     if "fetch.timeout" in binder.lines and job.fetch.timeout > pool:
         limit = f"the fetcher pool's timeout of {format_duration(pool)}"
         binder.problem("fetch.timeout", f"is above {limit}; lower it, or raise that setting")
     for key, cause in secret_problems(job, settings):
         binder.problem(key, cause, binder.lines.get(key) or binder.lines.get("fetch.headers"))
+
+
+def _check_outputs(job: Job, binder: Binder, outputs: Sequence[str]) -> None:
+    """A section that is named after an output belongs to it."""
+    if binder.faulted("outputs"):
+        return
+    if not job.outputs:
+        binder.problem("outputs", "is empty, so nothing would be written; name at least one")
+        return
+    for name in outputs:
+        is_set = name in fields_of(Job) and getattr(job, name) != getattr(Job(), name)
+        if is_set and name not in job.outputs:
+            binder.problem(
+                name, f'has no effect unless "{name}" is among the outputs; add it there'
+            )

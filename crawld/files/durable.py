@@ -34,7 +34,8 @@ def rename(source: Path, target: Path) -> None:
 
 def write_draft(draft: Path, chunks: Iterable[bytes]) -> tuple[int, str]:
     """Returns the file's size and SHA-256."""
-    digest, size = hashlib.sha256(), 0
+    digest = hashlib.sha256()
+    size = 0
     with open(draft, "wb") as file:
         for chunk in chunks:
             file.write(chunk)
@@ -52,7 +53,8 @@ def write_whole(path: Path, chunks: Iterable[bytes], draft: Path | None = None) 
     rename(draft, path)
 
 
-def read_prefix(path: Path, length: int, beat: Callable[[], None]) -> Iterable[bytes]:
+def read_chunks(path: Path, beat: Callable[[], None], length: int = 2**62) -> Iterable[bytes]:
+    """The file, or its first `length` bytes."""
     with open(path, "rb", buffering=0) as file:
         while length and (chunk := file.read(min(length, 1 << 20))):
             length -= len(chunk)

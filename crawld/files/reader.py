@@ -24,7 +24,8 @@ class Gone(Exception):
 
 def scan(root: Path, place: Place) -> tuple[Place, list[tuple[int, Label]]]:
     """The first few megabytes of `place`: how far that is, and each line's length and label."""
-    lines, size = [], 0
+    lines = []
+    size = 0
     with _open(root, place) as file:
         while size < min(place.length, SCAN_AT_ONCE):
             line = file.readline(place.length - size)
@@ -37,7 +38,8 @@ def read(root: Path, places: Sequence[Place]) -> list[msgspec.Raw]:
     records = []
     for place in places:
         with _open(root, place) as file:
-            _checked(line := file.read(place.length), place)
+            line = file.read(place.length)
+        _checked(line, place)
         records.append(msgspec.Raw(line.rstrip()))
     return records
 

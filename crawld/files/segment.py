@@ -10,8 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 
+from msgspec.structs import replace
+
 from crawld.files import durable
-from crawld.model.files import Segment
+from crawld.model.files import Appended, Segment
 
 
 class SegmentLost(Exception):
@@ -44,6 +46,10 @@ class Appender:
         self._file.write(data)
         self.length += len(data)
 
+    def write_record(self, data: bytes) -> None:
+        self.write(data)
+        self.records += 1
+
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
@@ -53,6 +59,13 @@ class Appender:
                 os.fdatasync(self._file.fileno())
         if error is None and not self.segment.length:
             durable.sync_folder(self._path.parent)
+
+
+def append(root: Path, segment: Segment, write: Callable[[Appender], bytes]) -> Appended:
+    """Let `write` add to the segment, and sync it. `write` returns a note to pass on."""
+    with Appender(root, segment) as file:
+        note = write(file)
+    return Appended(segment, replace(segment, length=file.length, records=file.records), note)
 
 
 def seal(root: Path, segment: Segment, own: bool, beat: Callable[[], None]) -> str | None:
@@ -75,13 +88,13 @@ def seal(root: Path, segment: Segment, own: bool, beat: Callable[[], None]) -> s
             durable.rename(draft, final)
         else:
             _check(draft, segment)
-            durable.write_whole(final, durable.read_prefix(draft, segment.length, beat), copy)
+            durable.write_whole(final, durable.read_chunks(draft, beat, segment.length), copy)
     _check(final, segment)
     draft.unlink(missing_ok=True)
     copy.unlink(missing_ok=True)
     durable.sync_folder(final.parent)
     digest = hashlib.sha256()
-    for chunk in durable.read_prefix(final, segment.length, beat):
+    for chunk in durable.read_chunks(final, beat, segment.length):
         digest.update(chunk)
     return digest.hexdigest()
 

@@ -93,7 +93,7 @@ class Lane:
         """The task's outcome, if it is not to be requested."""
         run = self.crawl.run
         job = run.job
-        if task.held:
+        if task.deferred_record:
             return Verdict("fetched")
         if run.stopping or task.unwanted or (run.edition and _past_limits(task, run)):
             return Verdict("expired")

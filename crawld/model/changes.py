@@ -5,81 +5,69 @@ import re
 import msgspec
 
 from crawld.model.http import Response
-from crawld.model.job import Job
 from crawld.model.past import Known
 from crawld.model.policy import Step
-from crawld.model.work import Kind, Result
+from crawld.model.work import Result
 
-ALWAYS_REMOVABLE = 10  # removals that are never held back
-
-_VALIDATOR = re.compile(r"[\x20-\x7e\x80-\xff]{1,1000}").fullmatch
+_VALIDATOR = re.compile(r"[\x20-\x7e\x80-\xff]{1,1000}")
 
 
 def fingerprint_of(result: Result, step: Step) -> str | None:
     """None unless the page was read."""
-    if not (step.succeeded and result.task.kind.has_record and result.parsed) or step.error:
+    was_read = step.succeeded and not step.error and result.task.kind.has_record
+    if not was_read or not result.parsed:
         return None
+    if result.parsed.fingerprint:
+        return result.parsed.fingerprint
     assert isinstance(result.answer, Response)
-    known = result.recalled
-    return result.parsed.fingerprint or (known.digest if known else result.answer.digest)[-32:]
+    source = result.recalled or result.answer
+    return source.digest[-32:]
 
 
-def belongs_in_feed(result: Result) -> bool:
-    parsed = result.parsed
-    if not parsed or "changes" not in result.run.job.outputs:
-        return False
-    # A page that turns into something without text is changed, or its old text would stand.
-    listed = parsed.readable or bool(result.task.past and result.task.past.fed)
-    return listed and not parsed.noindex and result.task.kind is not Kind.ASSET
-
-
-def change_of(result: Result, step: Step) -> str | None:
-    """`added`, `changed` or `unchanged`; None if that cannot be told."""
-    if not (fingerprint := fingerprint_of(result, step)):
-        return None
-    past = result.task.past
-    before = past and (past.fed if belongs_in_feed(result) else past.fingerprint)
-    if before and before != fingerprint and _in_part(result):
+def change_since(before: str | None, fingerprint: str, result: Result) -> str | None:
+    """`added`, `changed` or `unchanged`, against an earlier fingerprint. None if unsure."""
+    if before and before != fingerprint and _was_read_in_part(result):
         return None  # half a page must not replace a whole one
     if not before or result.run.full:
         return "added"
     return "unchanged" if before == fingerprint else "changed"
 
 
-def is_gone(result: Result, step: Step) -> bool:
-    """Whether this is evidence that a page should leave the feed. A failure never is."""
-    if step.action == "retry" or not result.task.kind.has_record or result.task.held:
-        return False
-    if step.succeeded:
-        return bool(result.parsed and result.parsed.noindex)
-    if step.outcome == "blocked":
-        return step.error == "robots"
-    moved = step.status in (301, 308) and step.redirect is not None and not step.error
-    return moved or step.status in (404, 410)
-
-
 def known_from(result: Result, step: Step) -> Known | None:
     """What to keep for a conditional request, if the response allows one."""
-    response, parsed = result.answer, result.parsed
-    if not (isinstance(response, Response) and parsed and step.status == 200) or _in_part(result):
+    response = result.answer
+    parsed = result.parsed
+    if not isinstance(response, Response) or not parsed:
         return None
-    etag, modified = (
-        value if value and _VALIDATOR(value) else None
-        for value in (response.header("etag"), response.header("last-modified"))
-    )
-    if known := result.recalled:
+    if step.status != 200 or _was_read_in_part(result):
+        return None
+    etag = _validator(response, "etag")
+    modified = _validator(response, "last-modified")
+    known = result.recalled
+    if known:
         return msgspec.structs.replace(known, etag=etag or known.etag)
-    if not (etag or modified):
+    if not etag and not modified:
         return None
-    facts = (response.status, response.media_type, response.body.size, response.digest)
-    said = (parsed.noindex, parsed.nofollow, parsed.language)
-    return Known(result.run.signature, etag, modified, *facts, *said, parsed.memo)
+    return Known(
+        signature=result.run.signature,
+        etag=etag,
+        modified=modified,
+        status=response.status,
+        media_type=response.media_type,
+        size=response.body.size,
+        digest=response.digest,
+        noindex=parsed.noindex,
+        nofollow=parsed.nofollow,
+        language=parsed.language,
+        memo=parsed.memo,
+    )
 
 
-def too_many(removals: int, known: int, job: Job) -> bool:
-    return removals > ALWAYS_REMOVABLE and removals > known * job.changes.max_removed
+def _validator(response: Response, header: str) -> str | None:
+    value = response.header(header)
+    return value if value and _VALIDATOR.fullmatch(value) else None
 
 
-def _in_part(result: Result) -> bool:
+def _was_read_in_part(result: Result) -> bool:
     cut = isinstance(result.answer, Response) and result.answer.truncated
     return cut or bool(result.parsed and result.parsed.partial)

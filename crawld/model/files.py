@@ -1,11 +1,9 @@
 """The files of a run, as the store and the output code both know them."""
 
 from pathlib import PurePath
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-
-SegmentKind = Literal["jsonl", "warc", "changes"]
 
 
 def run_folder(job: str, number: int) -> PurePath:
@@ -17,11 +15,20 @@ class Segment(msgspec.Struct, frozen=True):
 
     id: int
     run: int
-    kind: SegmentKind
+    kind: str  # the name of the output that writes it
     path: str  # its final name, from the output folder
     node: str
     length: int  # committed
     records: int
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it only goes into another file when its run ends, and is not published itself."""
+        return self.name.startswith(".")
 
 
 class Appended(NamedTuple):
@@ -29,7 +36,7 @@ class Appended(NamedTuple):
 
     before: Segment
     after: Segment
-    index_lines: bytes = b""
+    note: bytes = b""  # from the output that wrote it, to its own commit
 
 
 class File(msgspec.Struct, frozen=True):
@@ -42,6 +49,8 @@ class File(msgspec.Struct, frozen=True):
 
 
 class Counts(msgspec.Struct):
+    """A run's totals, as its manifest gives them."""
+
     outcomes: dict[str, int] = {}
     statuses: dict[str, int] = {}
     skipped: dict[str, int] = {}
@@ -51,6 +60,8 @@ class Counts(msgspec.Struct):
 
 
 class Manifest(msgspec.Struct, frozen=True):
+    """`manifest.json`."""
+
     job: str
     run: int
     state: str
@@ -59,3 +70,8 @@ class Manifest(msgspec.Struct, frozen=True):
     finished_at: str
     counts: Counts
     files: list[File]
+
+    @property
+    def complete(self) -> bool:
+        """Whether the run reached all that it could, so that what it did not see is not there."""
+        return self.state == "finished" and not self.reason

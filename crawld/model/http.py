@@ -35,6 +35,8 @@ class Request(msgspec.Struct, frozen=True):
 
 
 class Response(msgspec.Struct, frozen=True):
+    """A whole response, of any status."""
+
     status: int
     headers: dict[str, list[str]]  # by lower-case name; values are Latin-1, a character a byte
     head: bytes  # as received
@@ -61,10 +63,15 @@ class Response(msgspec.Struct, frozen=True):
         return media_type_of(self.content_type)
 
     @property
+    def received(self) -> int:
+        """Its bytes, as they were sent."""
+        return len(self.head) + self.payload.size
+
+    @property
     def weight(self) -> int:
         """The bytes that it holds, in memory or in temporary files."""
         decoded = 0 if self.body is self.payload else self.body.size
-        return len(self.head) + self.payload.size + decoded
+        return self.received + decoded
 
 
 class Failure(msgspec.Struct, frozen=True):
@@ -75,6 +82,8 @@ class Failure(msgspec.Struct, frozen=True):
 
 
 class FetchError(Exception):
+    """Carries a Failure out of the transport."""
+
     def __init__(self, error: Error, detail: str) -> None:
         super().__init__(detail)
         self.failure = Failure(error, detail)

@@ -1,6 +1,6 @@
 """A job: what to crawl, how gently, and what to write. Durations are seconds, sizes bytes."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NewType
 
 import msgspec
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from crawld.model.schedule import Schedule
 from crawld.model.url import authority_of
 
 Content = Literal["text", "markdown", "html", "none"]
-Output = Literal["jsonl", "warc", "changes", "links"]
+OutputName = NewType("OutputName", str)  # whoever reads a job says which there are
 
 HIDDEN = "[hidden]"
 # Any other header that a job sets is treated as a credential.
@@ -206,8 +206,8 @@ class Job(Section, frozen=True):
     ] = Politeness()
     fetch: Annotated[Fetch, Key("How to make requests.", shapes_record=False)] = Fetch()
     outputs: Annotated[
-        tuple[Output, ...], Key("The files that each run writes.", shapes_record=True)
-    ] = ("jsonl",)
+        tuple[OutputName, ...], Key("The files that each run writes.", shapes_record=True)
+    ] = (OutputName("jsonl"),)
     content: Annotated[Content, Key("The body field of a record.", shapes_record=True)] = "text"
     extract: Annotated[
         Extract, Key("What to take from a page, by CSS selectors.", shapes_record=True)

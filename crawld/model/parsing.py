@@ -28,7 +28,7 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     main: str | None = None
     drop: tuple[str, ...] = ()
     fields: dict[str, str] = {}
-    feed: bool = False  # changes are looked for, so the main content is what counts
+    fingerprint: bool = False  # changes are looked for, so the main content is what counts
     refs: bool = False  # links are reported on
 
 

@@ -46,6 +46,8 @@ class Known(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Past(msgspec.Struct, frozen=True):
+    """What earlier runs left of one page."""
+
     fingerprint: str | None  # of the content when it was last seen
     fed: str | None  # of the content that the change feed's readers have
     known: Known | None

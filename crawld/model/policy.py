@@ -18,13 +18,14 @@ from crawld.model.work import Chain, Kind, Outcome, Result, Verdict
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_RETRY_WAIT = 300.0
 
+_DAY = 86400.0
 _ASCII = "".join(map(chr, range(128)))
 
 
 class Step(msgspec.Struct, frozen=True):
     """A row's next state.
 
-    `retry` leaves it pending, `done` ends it, and `follow` holds its record back while the chain
+    `retry` leaves it pending, `done` ends it, and `follow` defers its record while the chain
     goes on to `redirect`, because the chain may return to this URL and replace the record.
     """
 
@@ -46,16 +47,17 @@ class Step(msgspec.Struct, frozen=True):
         return self.status is not None and 200 <= self.status < 300
 
 
-class _Held(msgspec.Struct):
+class _DeferredRecord(msgspec.Struct):
     status: int
     redirect: str
 
 
 def next_step(result: Result) -> Step:
-    answer, task = result.answer, result.task
-    if task.held:
-        held = msgspec.json.decode(task.held, type=_Held)
-        return Step("done", task.attempts, "fetched", held.status, redirect=held.redirect)
+    answer = result.answer
+    task = result.task
+    if task.deferred_record:
+        record = msgspec.json.decode(task.deferred_record, type=_DeferredRecord)
+        return Step("done", task.attempts, "fetched", record.status, redirect=record.redirect)
     if isinstance(answer, Verdict):
         step = Step("done", task.attempts, answer.outcome, None, answer.error, answer.detail)
     elif isinstance(answer, Failure):
@@ -104,7 +106,9 @@ def host_wait(response: Response, job: Job) -> float:
     if math.isnan(seconds):
         return 0.0
     # One mistaken header must not shut a host out of later runs for years.
-    return max(0.0, min(seconds, max(86400.0, 2 * (job.politeness.max_wait or 30 * 86400.0))))
+    patience = job.politeness.max_wait or 30 * _DAY
+    longest = max(_DAY, 2 * patience)
+    return max(0.0, min(seconds, longest))
 
 
 def too_long(wait: float, job: Job) -> bool:
@@ -120,10 +124,11 @@ def _http_date(text: str) -> float | None:
 
 
 def _may_retry(result: Result) -> bool:
-    answer, job = result.answer, result.run.job
-    if isinstance(answer, Response) and (
-        not is_transient(answer.status) or too_long(host_wait(answer, job), job)
-    ):
+    answer = result.answer
+    job = result.run.job
+    if isinstance(answer, Response) and not is_transient(answer.status):
+        return False
+    if isinstance(answer, Response) and too_long(host_wait(answer, job), job):
         return False
     return result.excused or result.task.attempts < job.fetch.retries
 
@@ -151,13 +156,17 @@ def _after_failure(result: Result, failure: Failure) -> Step:
 
 
 def _after(result: Result, response: Response) -> Step:
-    task, job, status = result.task, result.run.job, response.status
+    task = result.task
+    job = result.run.job
+    status = response.status
     attempts = task.attempts + 1
-    if known := result.recalled:
+    known = result.recalled
+    if known:
         if result.parsed and (result.parsed.lost or result.parsed.error):
             return Step("retry", task.attempts, forget=True)
         return Step("done", attempts, "fetched", known.status)
-    if status in REDIRECTS and (target := _location(response, task.url, job)):
+    target = _location(response, task.url, job) if status in REDIRECTS else None
+    if target:
         return _after_redirect(result, response, target)
     detail = result.parsed.error if result.parsed else None
     step = Step("done", attempts, "fetched", status, detail and "parse", detail)
@@ -168,7 +177,8 @@ def _after(result: Result, response: Response) -> Step:
 
 
 def _location(response: Response, base: str, job: Job) -> str | None:
-    if not (location := response.header("location")):
+    location = response.header("location")
+    if not location:
         return None
     try:
         # Each byte is escaped as it came, whatever encoding the server meant.
@@ -179,7 +189,9 @@ def _location(response: Response, base: str, job: Job) -> str | None:
 
 
 def _after_redirect(result: Result, response: Response, target: str) -> Step:
-    task, status = result.task, response.status
+    task = result.task
+    job = result.run.job
+    status = response.status
     attempts = task.attempts + 1
     if not target.startswith(urls.WEB):
         return Step("done", attempts, "fetched", status, redirect=target)
@@ -187,10 +199,10 @@ def _after_redirect(result: Result, response: Response, target: str) -> Step:
         (*task.chain.hops, (task.id, task.url)),
         task.chain.cookie or "set-cookie" in response.headers,
     )
-    most = robots.MAX_REDIRECTS if task.kind is Kind.ROBOTS else result.run.job.fetch.max_redirects
+    most = robots.MAX_REDIRECTS if task.kind is Kind.ROBOTS else job.fetch.max_redirects
     if len(chain.hops) > most:
         detail = f"more than {most} redirects"
-    elif not chain.cookie and any(url == target for _, url in chain.hops):
+    elif not chain.cookie and chain.row_of(target) is not None:
         detail = "a redirect loop"
     else:
         return Step("follow", attempts, "fetched", status, redirect=target, chain=chain)

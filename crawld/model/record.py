@@ -1,10 +1,11 @@
-"""The page record: one line of `pages-*.jsonl`."""
+"""The page record. `preview` shows it, and a redirect's is stored until its chain has ended."""
 
 import hashlib
 
 import msgspec
 
 from crawld.model.http import Response
+from crawld.model.job import Job
 from crawld.model.parsing import Parsed
 from crawld.model.policy import Step
 from crawld.model.units import format_time
@@ -16,6 +17,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Record(msgspec.Struct):
+    """The fields of a record, but for its content. docs/output.md says what each means."""
+
     job: str
     run: int
     url: str
@@ -46,15 +49,18 @@ def url_id(url: str) -> str:
 
 def record_line(result: Result, step: Step, now: float, change: str | None = None) -> bytes:
     """`now` dates a failure, which has no response to take the time from."""
-    task, job = result.task, result.run.job
-    response = result.answer if isinstance(result.answer, Response) else None
+    task = result.task
+    job = result.run.job
     parsed = result.parsed or Parsed()
-    tried_at = response.fetched_at if response else now if step.outcome == "failed" else None
-    facts: tuple[str | None, int | None, str | None] = (None, None, None)
-    if known := result.recalled:
-        facts = (known.media_type, known.size, known.digest)
-    elif response:
-        facts = (response.media_type, response.body.size, response.digest)
+    response = result.answer if isinstance(result.answer, Response) else None
+    tried_at = now if step.outcome == "failed" else None
+    content_type = size = digest = None
+    if response:
+        tried_at = response.fetched_at
+        known = result.recalled
+        content_type = known.media_type if known else response.media_type
+        size = known.size if known else response.body.size
+        digest = known.digest if known else response.digest
     record = Record(
         job=job.name,
         run=result.run.number,
@@ -67,9 +73,9 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
         depth=task.depth,
         referrer=task.referrer,
         redirect=step.redirect,
-        content_type=facts[0],
-        size=facts[1],
-        digest=facts[2],
+        content_type=content_type,
+        size=size,
+        digest=digest,
         truncated=bool(response and response.truncated) or parsed.partial,
         change=change,
         title=parsed.title,
@@ -79,25 +85,11 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
         noindex=parsed.noindex,
         fields=parsed.fields,
     )
-    return _with_content(_encode(record), job.content, parsed)
+    return with_content(_encode(record), job, parsed)
 
 
-def change_line(result: Result, change: str) -> bytes:
-    """A line of `changes.jsonl` for a page that was added or changed."""
-    url, parsed = result.task.url, result.parsed
-    assert parsed
-    line = {"change": change, "url": url, "id": url_id(url)} | {
-        name: getattr(parsed, name)
-        for name in ("title", "description", "language", "canonical", "fields")
-    }
-    return _with_content(_encode(line), result.run.job.content, parsed)
-
-
-def removal_line(url: str) -> bytes:
-    return _encode({"change": "removed", "url": url, "id": url_id(url)}) + b"\n"
-
-
-def _with_content(line: bytes, name: str, parsed: Parsed) -> bytes:
-    if name == "none":
+def with_content(line: bytes, job: Job, parsed: Parsed) -> bytes:
+    """A JSON object as a line, with the page's content as its last field."""
+    if job.content == "none":
         return line + b"\n"
-    return b'%b,"%b":%b%b' % (line[:-1], name.encode(), parsed.content, AFTER_CONTENT)
+    return b'%b,"%b":%b%b' % (line[:-1], job.content.encode(), parsed.content, AFTER_CONTENT)

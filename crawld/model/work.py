@@ -1,7 +1,7 @@
 """The records that move between the store and the stages."""
 
 import enum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -22,7 +22,7 @@ class Kind(enum.IntEnum):
     SITEMAP = 1
     SEED = 2  # or where a seed redirected to
     PAGE = 3
-    ASSET = 4  # outside the scope, but part of a page within it
+    ASSET = 4  # part of a page; one that is in scope becomes a PAGE when it is claimed
     CHECK = 5  # outside the scope, and asked for only to see whether a link works
 
     def __init__(self, number: int) -> None:
@@ -30,6 +30,8 @@ class Kind(enum.IntEnum):
 
 
 class Run(msgspec.Struct, frozen=True):
+    """One crawl of a job, from its seeds to its manifest."""
+
     id: int
     number: int
     job: Job
@@ -37,8 +39,8 @@ class Run(msgspec.Struct, frozen=True):
     stopping: bool = False
     paused: bool = False
     full: bool = False  # what earlier runs learnt is ignored
-    signature: str = ""  # see `crawld.model.changes`
-    bounds: str = ""
+    signature: str = ""  # these two: see `crawld.model.signature`
+    scope_hash: str = ""
 
 
 class LaneRef(msgspec.Struct, frozen=True):
@@ -76,6 +78,10 @@ class Chain(msgspec.Struct, frozen=True, array_like=True):
     hops: tuple[tuple[int, str], ...] = ()  # each one's row and URL
     cookie: bool = False  # one of them set a cookie
 
+    def row_of(self, url: str) -> int | None:
+        """The row of `url`, if the chain has been there."""
+        return next((row for row, hop in self.hops if hop == url), None)
+
 
 class Task(msgspec.Struct, frozen=True, gc=False):
     """One claimed row of the frontier."""
@@ -94,19 +100,33 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     attempts: int = 0
     crashes: int = 0
     chain: Chain = Chain()
-    serves: int | None = None  # the lane whose robots.txt this is
-    held: bytes | None = None  # a redirect's record, free to be published now
+    robots_for: int | None = None  # the lane whose robots.txt this is
+    deferred_record: bytes | None = None  # a redirect's record, free to be published now
     unwanted: bool = False  # an edit has put it out of scope
     past: Past | None = None
+    embedded: bool = False  # it was found as an asset, even if it is a page by its scope
 
     @property
     def method(self) -> str:
         """A link is checked with HEAD first, unless it is a style sheet, which has links too."""
-        return "HEAD" if self.kind is Kind.CHECK and not self.turn and not self.is_css else "GET"
+        is_first_check = self.kind is Kind.CHECK and not self.turn
+        return "HEAD" if is_first_check and not self.is_css else "GET"
 
     @property
     def is_css(self) -> bool:
         return self.url.partition("?")[0].endswith(".css")
+
+
+class Want(NamedTuple):
+    """What a node asks the store for, for one lane."""
+
+    lane: LaneRef
+    run: Run
+    token: int
+    limit: int
+    in_hand: list[int]
+    robots_stamp: int | None  # of the asker's copy; None if the lane is new to it
+    probe: bool = False  # the site is down
 
 
 class Claim(msgspec.Struct, frozen=True):
@@ -117,7 +137,7 @@ class Claim(msgspec.Struct, frozen=True):
     tasks: list[Task]
     more_in: float | None  # seconds until another row is due; None if only news can bring one
     empty: bool
-    served: bool
+    has_served: bool  # the origin has given this run a page
     robots_stamp: int
     robots: Robots | None  # None where the asker's copy is current
     needs_robots: bool
@@ -156,10 +176,10 @@ class Result(msgspec.Struct):
     @property
     def recalled(self) -> Known | None:
         """What was known of the page, if the server says that it still holds."""
-        past, answer = self.task.past, self.answer
-        return (
-            past.known if past and isinstance(answer, Response) and answer.status == 304 else None
-        )
+        past = self.task.past
+        if past and isinstance(self.answer, Response) and self.answer.status == 304:
+            return past.known
+        return None
 
     @property
     def weight(self) -> int:

@@ -6,7 +6,7 @@ import resource
 import secrets
 import shutil
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from crawld.files import durable
 from crawld.model.errors import Fatal
+from crawld.model.job import Job
 from crawld.model.settings import Settings
 from crawld.node.metrics import Metrics
 from crawld.node.node import Node
@@ -26,7 +27,7 @@ DATABASE = "crawld.db"
 OUTPUT_MARK = ".crawld-cluster"
 
 
-def open_node(settings: Settings, only: Sequence[str] | None, stack: ExitStack) -> Node:
+def open_node(settings: Settings, only: Mapping[str, Job] | None, stack: ExitStack) -> Node:
     """Whatever is refused is refused before anything is changed. `stack` undoes the rest."""
     state = settings.state_dir
     for folder in (state, settings.output_dir):
@@ -40,7 +41,7 @@ def open_node(settings: Settings, only: Sequence[str] | None, stack: ExitStack) 
         stack.callback(side.close)
         migrations.prepare(store)
         durable.make_folder(settings.output_dir)
-        if store.shared:
+        if store.clustered:
             _check_output(store, settings.output_dir)
         shutil.rmtree(settings.scratch_dir, ignore_errors=True)
         settings.scratch_dir.mkdir(exist_ok=True)

@@ -1,6 +1,6 @@
 """Who this process is to the store, and where it reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class Node:
     query_store: Database  # a second connection, so that renewals and questions skip the queue
     metrics: Metrics
     vitals: Vitals
-    only: Sequence[str] | None = None  # the jobs to work on; None for all
+    only: Mapping[str, Job] | None = None  # the jobs to work on; None for all
 
     def member(self, working: bool = True) -> Member:
         return Member(

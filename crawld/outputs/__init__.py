@@ -1,1 +1,1 @@
-"""The files that a run publishes."""
+"""What a run publishes. `base` has the one interface, and `table` lists the outputs."""

@@ -4,105 +4,123 @@ Only the committer calls this, so a segment is never sealed while it is being wr
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
+from crawld.files import segment as segment_files
 from crawld.files.durable import unfinished
-from crawld.files.segment import SegmentLost, seal
-from crawld.model.files import Appended, Segment, SegmentKind
-from crawld.model.past import Capture
-from crawld.model.work import Result, Run
-from crawld.node.node import Node
-from crawld.outputs import batch
+from crawld.files.segment import SegmentLost
+from crawld.model.files import Appended, Segment
+from crawld.model.settlement import Settlement
+from crawld.model.work import Run
+from crawld.outputs import transactions
+from crawld.outputs.base import Output
+from crawld.outputs.table import outputs_of
 from crawld.runtime.thread import Thread
 from crawld.store import segments
 from crawld.store.commit import Stale
+from crawld.store.database import Database
 
 log = logging.getLogger(__name__)
 
 
+class Review(NamedTuple):
+    """What came of looking over the segments."""
+
+    sealed_any: bool
+    problem: str | None  # why one could not be sealed
+
+
 class OpenSegments:
-    def __init__(self, node: Node) -> None:
-        self.beat: Callable[[], None] = lambda: None
+    """Has at most one open segment for each run and output, at its committed length."""
+
+    def __init__(self, store: Database, node: str, root: Path) -> None:
+        self._store = store
         self._node = node
-        self._root = node.settings.output_dir
+        self._root = root
         self._thread = Thread()
-        self._open: dict[tuple[int, SegmentKind], Segment] = {}
+        self._open: dict[tuple[int, str], Segment] = {}
 
-    def append_lines(self, run: Run, kind: SegmentKind, lines: Sequence[bytes]) -> Appended:
-        """Write and sync. None of it counts until the store has the new length."""
-        with self._losses():
-            return self._thread.call(batch.append_records, self._root, self._for(run, kind), lines)
-
-    def append_captures(
-        self, run: Run, results: Sequence[Result]
-    ) -> tuple[Appended, list[Capture]]:
-        with self._losses():
-            warc = self._for(run, "warc")
-            return self._thread.call(
-                batch.append_captures, self._root, warc, run, results, self.beat
-            )
-
-    def committed(self, appended: Sequence[Appended]) -> bool:
-        """Says whether a segment is now full."""
-        for _, after, _ in appended:
-            self._open[after.run, after.kind] = after
-        return any(self._full(after) for _, after, _ in appended)
-
-    def review(self) -> bool:
-        """Reread the committed lengths, and seal what is due. Says whether anything was."""
-        node, sealed, problem = self._node, False, None
-        unsealed = node.store.write(segments.unsealed, node.name)
-        ours = {each.segment.id for each in unsealed}
-        for segment in self._open.values():
-            # Taken over while it was empty, and then made anew by a write that cannot count.
-            if segment.id not in ours and not node.store.read(segments.is_unsealed, segment.id):
-                with suppress(OSError):
-                    unfinished(self._root / segment.path).unlink()
-        self._open.clear()
-        for segment, own, due in unsealed:
+    def append(
+        self, run: Run, settlements: Sequence[Settlement], beat: Callable[[], None]
+    ) -> list[Appended]:
+        """Have each output write its part, and sync. It counts once the store has the lengths."""
+        outputs = outputs_of(run.job)
+        for output in outputs:
+            for settlement in settlements:
+                output.judge(settlement)
+        appended = []
+        for output in outputs:
+            chosen = [settlement for settlement in settlements if output.writes(settlement)]
+            if not chosen:
+                continue
+            segment = self._segment_for(run, output)
+            write = partial(output.append, settlements=chosen, beat=beat)
             try:
-                # A file that has its final name was being sealed when the process died.
-                if not (due or self._full(segment) or (self._root / segment.path).exists()):
-                    self._open[segment.run, segment.kind] = segment
-                    continue
-                sha256 = self._thread.call(seal, self._root, segment, own, self.beat)
-                node.store.write(segments.mark_sealed, segment, sha256)
+                appended.append(self._thread.call(segment_files.append, self._root, segment, write))
             except SegmentLost as lost:
                 self._give_up(lost)
+                raise Stale from None
+        return appended
+
+    def committed(self, appended: Sequence[Appended]) -> None:
+        for each in appended:
+            self._open[each.after.run, each.after.kind] = each.after
+
+    def review(self, full_at: int, beat: Callable[[], None]) -> Review:
+        """Reread the committed lengths, and seal what is due or has `full_at` bytes."""
+        unsealed = self._store.write(segments.unsealed, self._node)
+        self._delete_strays({each.segment.id for each in unsealed})
+        self._open.clear()
+        sealed_any = False
+        problem = None
+        for segment, own, due in unsealed:
+            final = self._root / segment.path
+            try:
+                # A file that has its final name was being sealed when the process died.
+                if due or segment.length >= full_at or final.exists():
+                    self._seal(segment, own, beat)
+                    sealed_any = True
+                else:
+                    self._open[segment.run, segment.kind] = segment
             except OSError as error:
-                problem = f"cannot seal {self._root / segment.path}: {error.strerror}"
-                continue
-            sealed = True
-        node.vitals.report("sealing", problem)
-        return sealed
+                problem = f"cannot seal {final}: {error.strerror}"
+        return Review(sealed_any, problem)
 
     def close(self) -> None:
         self._thread.close()
 
-    def _full(self, segment: Segment) -> bool:
-        return segment.length >= self._node.settings.segment_size
-
-    def _for(self, run: Run, kind: SegmentKind) -> Segment:
-        if (run.id, kind) not in self._open:
-            if not (
-                new := self._node.store.write(segments.open_new, self._node.name, run.id, kind)
-            ):
+    def _segment_for(self, run: Run, output: Output) -> Segment:
+        key = (run.id, output.name)
+        if key not in self._open:
+            name_for = partial(output.segment_name, run)
+            new = self._store.write(segments.open_new, self._node, run.id, output.name, name_for)
+            if not new:
                 raise Stale
-            self._open[run.id, kind] = new
-        return self._open[run.id, kind]
+            self._open[key] = new
+        return self._open[key]
 
-    @contextmanager
-    def _losses(self) -> Iterator[None]:
+    def _delete_strays(self, ours: set[int]) -> None:
+        """Files that were taken over while empty, and made anew by a write that cannot count."""
+        for segment in self._open.values():
+            if segment.id not in ours and not self._store.read(segments.is_unsealed, segment.id):
+                with suppress(OSError):
+                    unfinished(self._root / segment.path).unlink()
+
+    def _seal(self, segment: Segment, own: bool, beat: Callable[[], None]) -> None:
         try:
-            yield
+            sha256 = self._thread.call(segment_files.seal, self._root, segment, own, beat)
         except SegmentLost as lost:
             self._give_up(lost)
-            raise Stale from None
+        else:
+            self._store.write(segments.mark_sealed, segment, sha256)
 
     def _give_up(self, lost: SegmentLost) -> None:
         final = self._root / lost.segment.path
         if final.exists() and final.stat().st_size == lost.segment.length:
             return  # its writer and the node that took it over were both sealing it
-        if self._node.store.write(segments.mark_lost, lost.segment):
+        if self._store.write(transactions.lose_unsealed, lost.segment):
             log.error("%s; the run has failed", lost)

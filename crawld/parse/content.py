@@ -27,7 +27,7 @@ def read_content(
     parsed.main_missing = bool(options.main and not tree.css_first(options.main))
     kind, chosen = options.content, bool(options.main or options.drop)
     parts = [tree.body] if tree.body else []
-    if chosen or options.feed or kind == "markdown":
+    if chosen or options.fingerprint or kind == "markdown":
         parts = main_parts(tree, options.main, options.drop)
     if kind == "markdown":
         parsed.content = msgspec.json.encode(_markdown(parts, base) or _text(parts))
@@ -37,7 +37,7 @@ def read_content(
         if kind == "html":
             html = "\n".join(part.html or "" for part in parts) if chosen else source
             parsed.content = msgspec.json.encode(html)
-        if options.feed:
+        if options.fingerprint:
             main = "".join(part.html or "" for part in parts) if kind == "html" else _text(parts)
             parsed.fingerprint = fingerprint(parsed, main.encode())
 

@@ -75,7 +75,7 @@ def _page(document: Document) -> Parsed:
         media_type = "text/html"
     parsed = Parsed()
     if media_type == PDF_TYPE or data.startswith(b"%PDF-"):
-        if options.content in ("text", "markdown") or options.feed:
+        if options.content in ("text", "markdown") or options.fingerprint:
             from crawld.parse.pdf import parse_pdf  # PDFium is slow to load
 
             return parse_pdf(document)

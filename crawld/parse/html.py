@@ -56,7 +56,7 @@ def parse_html(data: bytes, document: Document) -> Parsed:
 
 
 def _needs_tree(options: Options) -> bool:
-    chosen = options.main or options.drop or options.fields or options.feed
+    chosen = options.main or options.drop or options.fields or options.fingerprint
     return bool(chosen) or options.assets or options.content in ("text", "markdown")
 
 

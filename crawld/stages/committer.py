@@ -10,15 +10,16 @@ import time
 from collections.abc import Callable
 
 from crawld.model.files import Appended
+from crawld.model.settlement import Settlement, settlement_of
 from crawld.model.work import Kind, Result, Verdict
 from crawld.node.activity import Failed
 from crawld.node.node import Node
-from crawld.outputs import entries
+from crawld.outputs import transactions
 from crawld.outputs.open_segments import OpenSegments
 from crawld.runtime.queues import Queue
 from crawld.stages.feeder import Feeder
 from crawld.store import commit
-from crawld.store.commit import Settlement, Stale
+from crawld.store.commit import Stale
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,8 @@ RETRY_WRITES_EVERY = 1.0
 
 class Committer:
     def __init__(self, node: Node, queue: Queue[Result | None], feeder: Feeder) -> None:
-        self.segments = OpenSegments(node)
+        self.segments = OpenSegments(node.store, node.name, node.settings.output_dir)
+        self._beat: Callable[[], None] = lambda: None
         self.more_coming: Callable[[], bool] = lambda: False
         self.on_change: Callable[[], None] = lambda: None  # a run may be ready for its next state
         self._node = node
@@ -53,7 +55,7 @@ class Committer:
             self._queue.put(None)
 
     def run(self, beat: Callable[[], None]) -> None:
-        self.segments.beat = beat
+        self._beat = beat
         while True:
             beat()
             if not self._batch and not self._doubt:
@@ -85,7 +87,9 @@ class Committer:
         try:
             if doubted:
                 self._reviewing = True
-                if self.segments.review():
+                review = self.segments.review(self._node.settings.segment_size, self._beat)
+                self._node.vitals.report("sealing", review.problem)
+                if review.sealed_any:
                     self.on_change()
                 self._drop_stale()
             if self._batch:
@@ -121,9 +125,9 @@ class Committer:
         for results in by_run.values():
             run, problem = results[0].run, None
             try:
-                settled, parts = entries.write(self.segments, results)
+                settled = [settlement_of(result, time.time()) for result in results]
+                appended += self.segments.append(run, settled, self._beat)
                 settlements += settled
-                appended += parts
             except OSError as error:
                 # One job's full disk or bad folder must not hold up the others.
                 problem = f"cannot write to {node.settings.output_dir}: {error.strerror}"
@@ -131,12 +135,13 @@ class Committer:
             node.vitals.report(f"output of job {run.job.name}", problem)
             self._feeder.hold(run.id, problem is not None)
         if settlements:
-            receipt = node.store.write(commit.commit, node.name, settlements, appended)
+            receipt = node.store.write(transactions.commit_batch, node.name, settlements, appended)
             node.metrics.commit_duration.observe(time.monotonic() - started)
-            self._doubt |= self.segments.committed(appended)
+            self.segments.committed(appended)
+            self._doubt |= any(a.after.length >= node.settings.segment_size for a in appended)
             self._feeder.committed((s.result.task for s in settlements), receipt.woken)
             self._account(settlements)
-            if receipt.changed:
+            if receipt.runs_changed:
                 self.on_change()
         self._batch = []
         if unwritten:
@@ -144,7 +149,7 @@ class Committer:
             self._retry_at = time.monotonic() + RETRY_WRITES_EVERY
 
     def _account(self, settlements: list[Settlement]) -> None:
-        for result, step, *_ in settlements:
+        for result, step in ((s.result, s.step) for s in settlements):
             task, job = result.task, result.run.job.name
             if step.action != "done":
                 continue

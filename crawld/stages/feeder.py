@@ -18,12 +18,11 @@ from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import ActiveRun, Host, Lane
 from crawld.frontier.rules import Rules
 from crawld.model.errors import Invalid
-from crawld.model.work import Claim, LaneRef, Run, Task
+from crawld.model.work import Claim, LaneRef, Run, Task, Want
 from crawld.node.node import Node
 from crawld.runtime.queues import Queue
 from crawld.stages.dispatcher import Dispatcher
-from crawld.store import claims, leases, nodes, robots, runs
-from crawld.store.claims import Want
+from crawld.store import claims, leases, robots, runs, sharing
 
 SURVEY_EVERY = 1.0  # twice as often where other nodes bring work and orders too
 MAKE_WAY = 2.0  # seconds for another node to take a host that was given up for it
@@ -97,7 +96,7 @@ class Feeder:
 
     def _step(self) -> None:
         if time.monotonic() >= self._survey_at:
-            self._survey_at = time.monotonic() + SURVEY_EVERY / (1 + self._node.store.shared)
+            self._survey_at = time.monotonic() + SURVEY_EVERY / (1 + self._node.store.clustered)
             self._survey()
         if self._lease_wanted:
             self._lease()
@@ -124,14 +123,14 @@ class Feeder:
             # Ours in the store but not here: they lapsed, or a grant's answer was lost.
             if strays := {lane.host for lane in lanes} - self._frontier.hosts.keys():
                 node.store.write(leases.abandon, node.name, sorted(strays))
-            if node.store.shared:
+            if node.store.clustered:
                 self._share_out(lanes)
         self._lease_wanted = bool(crawls)
 
     def _share_out(self, lanes: list[LaneRef]) -> None:
         """Part with hosts that this node has too many of, or that others' runs are waiting for."""
         node, frontier = self._node, self._frontier
-        shares = node.store.read(nodes.shares, node.name, self._labels())
+        shares = node.store.read(sharing.shares, node.name, self._labels())
         now, period = time.monotonic(), node.settings.lease
         frontier.shed({run: share.surplus for run, share in shares.items()}, now - period / 4)
         for ref in lanes:
@@ -180,7 +179,7 @@ class Feeder:
         }
         if not quotas or not self._dispatcher.may_start(time.monotonic()):
             return
-        labels = self._labels() if node.store.shared else None
+        labels = self._labels() if node.store.clustered else None
         taken = node.store.write(leases.take, node.name, node.settings.lease, quotas, labels)
         now = time.monotonic()
         for lease in taken.leases:
@@ -233,7 +232,7 @@ class Feeder:
     def _note_claim(self, lane: Lane, claim: Claim, now: float) -> None:
         lane.version = max(lane.version, claim.version)
         lane.empty &= claim.empty
-        lane.outage.served |= claim.served
+        lane.outage.served |= claim.has_served
         lane.robots_stamp = claim.robots_stamp
         if claim.more_in is not None:
             lane.more_at = min(lane.more_at, now + claim.more_in)

@@ -13,6 +13,7 @@ from crawld.model.job import Job
 from crawld.model.parsing import Document, Options, Parsed, has_content
 from crawld.model.robots import directives, product_token
 from crawld.model.work import Kind, Result, Task
+from crawld.outputs.table import needs_of, outputs_of
 from crawld.runtime.child import ChildDied, Children
 from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.pool import Overrun
@@ -79,17 +80,17 @@ def ask(children: Children, result: Result, output: Path) -> Parsed:
 
 
 def _options(job: Job) -> Options:
-    feed, report = "changes" in job.outputs, "links" in job.outputs
+    needs = needs_of(job)
     return Options(
-        content=job.content if feed or "jsonl" in job.outputs else "none",
-        assets=job.scope.assets or report,
+        content=job.content if needs.content else "none",
+        assets=job.scope.assets or needs.assets,
         drop_params=job.scope.drop_params,
         agent=product_token(job.fetch.user_agent),
         main=job.extract.main,
         drop=job.extract.drop,
         fields=job.extract.fields,
-        feed=feed,
-        refs=report,
+        fingerprint=needs.fingerprint,
+        refs=needs.refs,
     )
 
 
@@ -100,20 +101,13 @@ def _needs_child(result: Result) -> bool:
     return not result.task.kind.has_record or has_content(_response(result).media_type)
 
 
-def _feed_lacks_content(result: Result, parsed: Parsed) -> bool:
-    """Without records, a 304 cannot bring back content that the feed's readers do not have."""
-    past, job = result.task.past, result.run.job
-    behind = past is not None and past.fed != past.fingerprint
-    return behind and "jsonl" not in job.outputs and "changes" in job.outputs and parsed.readable
-
-
 def with_headers(parsed: Parsed, result: Result) -> Parsed:
     """Add what the response's headers say about the page."""
     headers = _response(result).headers
     if known := result.recalled:  # a 304 need not repeat them
         parsed.noindex, parsed.nofollow = known.noindex, known.nofollow
         parsed.language = known.language
-        parsed.lost |= not parsed.noindex and _feed_lacks_content(result, parsed)
+        parsed.lost |= not all(o.can_repeat(result, parsed) for o in outputs_of(result.run.job))
     if tags := headers.get("x-robots-tag"):
         noindex, nofollow = directives(tags, product_token(result.run.job.fetch.user_agent))
         parsed.noindex |= noindex

@@ -11,11 +11,13 @@ import gevent
 from gevent.event import Event
 from msgspec.structs import replace
 
-from crawld.files import manifest
+from crawld.files import durable, manifest
 from crawld.node.node import Node
-from crawld.outputs.ending import FeedLost, Summaries
+from crawld.outputs import transactions
+from crawld.outputs.ending import Ending, PartsLost
+from crawld.outputs.table import LEASABLE, outputs_of
 from crawld.runtime.thread import Thread
-from crawld.store import retention, runs, segments
+from crawld.store import retention, runs
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +36,9 @@ class Publisher:
             beat()
             self.wake.clear()
             with node.store_trouble("publisher"):
-                if ended := node.store.write(runs.claim_ended, node.name, node.only):
+                if ended := node.store.write(runs.claim_sealed, node.name, node.only):
                     self._publish(ended, beat)
-                elif node.store.write(retention.prune):
+                elif node.store.write(transactions.prune):
                     gevent.sleep(0.001)
                 else:
                     if not self.tidy:
@@ -47,20 +49,25 @@ class Publisher:
     def close(self) -> None:
         self._thread.close()
 
-    def _publish(self, ended: runs.Ended, beat: Callable[[], None]) -> None:
+    def _publish(self, ended: runs.Sealed, beat: Callable[[], None]) -> None:
         node, what = self._node, ended.manifest
-        topic, summaries = f"manifest of job {what.job}", Summaries(node, ended, self._thread, beat)
+        topic, summaries = (
+            f"manifest of job {what.job}",
+            Ending(ended, node.store, node.settings, node.home, self._thread, beat),
+        )
         ours = partial(node.store.write, runs.is_publishing, node.name, ended.run)
         try:
-            what = replace(what, files=what.files + summaries.write())
+            self._thread.call(durable.make_folder, summaries.folder)
+            made = [f for o in outputs_of(ended.job) for f in o.finish(summaries)]
+            what = replace(what, files=what.files + made)
             if not ours():  # what was read may have been pruned by then
                 return
             summaries.release()
             self._thread.call(manifest.publish, node.settings.output_dir, what)
-        except FeedLost as lost:
+        except PartsLost as lost:
             if ours():
                 log.error("%s was deleted before it was published; the run has failed", lost)
-                node.store.write(segments.mark_feed_lost, ended.run)
+                node.store.write(transactions.lose_output, ended.run, lost.parts)
             return
         except OSError as error:
             problem = f"cannot write {error.filename or ''}: {error.strerror}"
@@ -71,17 +78,15 @@ class Publisher:
             summaries.discard()
         node.vitals.report(topic, None)
         self.tidy = False
-        node.store.write(runs.mark_ended, ended.run, what, summaries.open_problems)
+        node.store.write(transactions.end_run, ended.run, what, summaries.last_steps)
         counts = ", ".join(f"{n} {outcome}" for outcome, n in what.counts.outcomes.items() if n)
         reason = f" ({what.reason})" if what.reason else ""
         log.info("%s: run %d %s%s: %s", what.job, what.run, what.state, reason, counts or "no URLs")
-        if held := what.counts.changes.get("held"):
-            log.warning("%s: %d removals are held back; see `crawld approve`", what.job, held)
         self.on_ended()
 
     def _delete_expired(self, beat: Callable[[], None]) -> None:
         node = self._node
-        for run, job, number in node.store.read(retention.expired):
+        for run, job, number in node.store.read(retention.expired, LEASABLE):
             beat()
             try:
                 self._thread.call(manifest.delete_run, node.settings.output_dir, job, number)

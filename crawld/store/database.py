@@ -6,6 +6,7 @@ differently. Times are integer milliseconds on the database's clock.
 """
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -15,6 +16,10 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Row = tuple[Any, ...]
 
+# For queries that are f-strings. A locked row waits for its holder, or else is passed over.
+LOCK = "{lock}"
+SKIP_LOCKED = "{skip_locked}"
+
 _ROWS_AT_ONCE = 256
 
 
@@ -23,7 +28,9 @@ class Unavailable(Exception):
 
 
 class Dialect(Protocol):
-    shared: bool  # whether other nodes may use the database too
+    """All that differs between SQLite and PostgreSQL."""
+
+    clustered: bool  # whether other nodes may use the database too
 
     def begin(self, write: bool) -> int:
         """Start a transaction, connecting first if need be, and return the time."""
@@ -48,10 +55,12 @@ class Dialect(Protocol):
 
 
 class Tx:
+    """One transaction. `now` is the time at which it began."""
+
     def __init__(self, dialect: Dialect, now: int, cache: dict[Any, Any]) -> None:
         self.now = now
-        self.shared = dialect.shared
-        self.cache = cache  # for caches of what is stored; emptied when a transaction fails
+        self.clustered = dialect.clustered
+        self.cache = cache  # of what is stored; emptied when a transaction fails
         self.dialect = dialect
         self._execute = dialect.execute
 
@@ -75,16 +84,15 @@ class Tx:
         while pending := list(itertools.islice(rest, _ROWS_AT_ONCE)):
             while pending:
                 # In powers of two, so that a few prepared statements serve every count.
-                count = 1 << len(pending).bit_length() - 1
-                batch, pending = pending[:count], pending[count:]
-                values = ",".join([f"({','.join('?' * len(batch[0]))})"] * count)
-                self._execute(
-                    f"INSERT INTO {into} VALUES {values} {tail}", [*itertools.chain(*batch)]
-                )
+                count = 2 ** (len(pending).bit_length() - 1)
+                one_row = f"({','.join('?' * len(pending[0]))})"
+                sql = f"INSERT INTO {into} VALUES {','.join([one_row] * count)} {tail}"
+                self._execute(sql, list(itertools.chain(*pending[:count])))
+                del pending[:count]
 
     def after(self, seconds: float) -> int:
         """The time that is `seconds` from now, and never earlier."""
-        return self.now - int(-seconds * 1000 // 1)
+        return self.now + math.ceil(seconds * 1000)
 
     def until(self, time: int) -> float:
         return max(0.0, (time - self.now) / 1000)
@@ -94,7 +102,7 @@ class Database:
     """One connection. Calls block only the greenlet that makes them, and run in their order."""
 
     def __init__(self, dialect: Dialect) -> None:
-        self.shared = dialect.shared
+        self.clustered = dialect.clustered
         self._dialect = dialect
         self._thread = Thread()
         self._cache: dict[Any, Any] = {}
@@ -105,7 +113,7 @@ class Database:
     def write(self, work: Callable[Concatenate[Tx, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         return self._thread.call(self._transact, True, lambda tx: work(tx, *args, **kwargs))
 
-    def pages(self, sql: str, *params: Any, start: Any = 0) -> Iterator[list[Row]]:
+    def in_slices(self, sql: str, *params: Any, start: Any = 0) -> Iterator[list[Row]]:
         """A long result, a short transaction at a time.
 
         `sql` has a LIMIT, is ordered by its first column, and takes last the value to go on from.
@@ -126,7 +134,8 @@ class Database:
                 return result
             except Exception as error:
                 self._cache.clear()
-                if (verdict := self._dialect.abandon(error)) is error:
+                verdict = self._dialect.abandon(error)
+                if verdict is error:
                     raise
                 if verdict:
                     raise verdict from error

@@ -10,17 +10,29 @@ from crawld.model.schedule import Schedule
 from crawld.model.url import cleaner
 from crawld.model.work import Kind
 from crawld.store.admission import Admission, Link
-from crawld.store.database import Tx
+from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, Tally
+
+# `jobs.wanted`: which run is to start once none is unfinished.
+NO_RUN = 0
+USUAL_RUN = 1
+FULL_RUN = 2
+
+KEEP_RECEIPTS = 30 * 86400.0
 
 
 class Submission(NamedTuple):
+    """A job, with what the store cannot find out for itself."""
+
     job: Job
     last_on_disk: int = 0  # the highest run number in its output folder
+    has_records: bool = True  # it writes what consumers can lease
     now: bool = False  # start a run even if the job has a schedule
 
 
 class Accepted(NamedTuple):
+    """What came of a submission or a trigger."""
+
     job: str
     run: int
     action: Literal["started", "updated", "queued", "scheduled"]
@@ -28,37 +40,43 @@ class Accepted(NamedTuple):
 
 
 def submit(tx: Tx, submission: Submission) -> Accepted:
+    """Store a job in place of any with its name, and edit its run or start one."""
     job = submission.job
     sql = "INSERT INTO jobs (name, spec, removed) VALUES (?, ?, 1) ON CONFLICT DO NOTHING"
     tx.run(sql, job.name, b"")
-    sql = "SELECT removed, last_number, schedule, due_at FROM jobs WHERE name = ? {lock}"
-    [(new, last, old_schedule, due_at)] = tx.rows(sql, job.name)
+    sql = f"SELECT removed, schedule, due_at FROM jobs WHERE name = ? {LOCK}"
+    [(is_new, old_schedule, due_at)] = tx.rows(sql, job.name)
     schedule = msgspec.json.encode(job.schedule) if job.schedule else None
     if schedule != old_schedule:
         due_at = _next_due(tx, job.schedule) if job.schedule else None
-    sql = """UPDATE jobs SET spec = ?, removed = 0, last_number = ?, schedule = ?, due_at = ?,
-                 keep_runs = ?, has_records = ? WHERE name = ?"""
-    last = max(last, submission.last_on_disk)
-    keeping = (job.keep_runs, int("jsonl" in job.outputs))
-    tx.run(sql, msgspec.json.encode(job), last, schedule, due_at, *keeping, job.name)
-    ledger = unfinished_run(tx, job.name)
-    if ledger and ledger.state == "running":
-        _edit(ledger, job)
-        return Accepted(job.name, ledger.number, "updated")
-    if job.schedule and not new and not submission.now:
-        return Accepted(job.name, last + 1, "scheduled")
-    return trigger(tx, job.name, full=False)
+    sql = """UPDATE jobs SET spec = ?, removed = 0, schedule = ?, due_at = ?, keep_runs = ?,
+                 has_records = ? WHERE name = ?"""
+    spec = msgspec.json.encode(job)
+    tx.run(sql, spec, schedule, due_at, job.keep_runs, int(submission.has_records), job.name)
+    waits = job.schedule is not None and not is_new and not submission.now
+    return _edit_or_start(tx, submission, waits)
 
 
-def trigger(tx: Tx, name: str, full: bool) -> Accepted:
-    """Start a run now, or as soon as the one under way has ended."""
-    sql = "SELECT spec, last_number, wanted, paused FROM jobs WHERE name = ? {lock}"
-    [(spec, last, wanted, paused)] = tx.rows(sql, name)
+def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Accepted]:
+    """Store each file's jobs, unless its receipt shows that this was done before a crash."""
+    tx.run("DELETE FROM receipts WHERE stored_at < ?", tx.after(-KEEP_RECEIPTS))
+    accepted = []
+    for receipt, submissions in files.items():
+        if tx.run("INSERT INTO receipts VALUES (?, ?) ON CONFLICT DO NOTHING", receipt, tx.now):
+            accepted += [submit(tx, submission) for submission in submissions]
+    return accepted
+
+
+def trigger(tx: Tx, name: str, full: bool, job: Job | None = None) -> Accepted:
+    """Start a run now, or as soon as the one under way has ended. `job` stands in for the spec."""
+    sql = f"SELECT spec, last_number, wanted, paused FROM jobs WHERE name = ? {LOCK}"
+    [(spec, last_number, wanted, paused)] = tx.rows(sql, name)
+    wanted = max(wanted, FULL_RUN if full else USUAL_RUN)
     if unfinished_run(tx, name):
-        tx.run("UPDATE jobs SET wanted = ? WHERE name = ?", max(wanted, 1 + full), name)
-        return Accepted(name, last + 1, "queued", bool(paused))
-    job = msgspec.json.decode(spec, type=Job)
-    return Accepted(name, _start(tx, job, full or wanted == 2), "started", bool(paused))
+        tx.run("UPDATE jobs SET wanted = ? WHERE name = ?", wanted, name)
+        return Accepted(name, last_number + 1, "queued", bool(paused))
+    number = _start(tx, job or msgspec.json.decode(spec, type=Job), wanted == FULL_RUN)
+    return Accepted(name, number, "started", bool(paused))
 
 
 def exists(tx: Tx, name: str) -> bool:
@@ -77,85 +95,96 @@ def remove(tx: Tx, name: str) -> int | None:
     return cancel(tx, name)
 
 
+def cancel(tx: Tx, job: str) -> int | None:
+    """Stop the job's run, and return its number if there was one."""
+    tx.run(f"UPDATE jobs SET wanted = {NO_RUN}, overdue_since = NULL WHERE name = ?", job)
+    run = unfinished_run(tx, job)
+    if not run:
+        return None
+    run.stop("cancelled", None)
+    run.close()
+    return int(run.number)
+
+
 def want_due(tx: Tx) -> None:
-    """However many times were missed, they come to one run."""
-    sql = "SELECT name, schedule, due_at FROM jobs WHERE due_at <= ? {skip_locked}"
-    for name, stored, due_at in tx.rows(sql, tx.now):
-        due_at = _next_due(tx, msgspec.json.decode(stored, type=Schedule), due_at)
-        sql = """UPDATE jobs SET due_at = ?, wanted = CASE WHEN wanted = 2 THEN 2 ELSE 1 END,
+    """Ask for a run of each job whose time has come. Any number of missed times come to one."""
+    sql = f"SELECT name, schedule, due_at, wanted FROM jobs WHERE due_at <= ? {SKIP_LOCKED}"
+    for name, schedule, due_at, wanted in tx.rows(sql, tx.now):
+        next_due_at = _next_due(tx, msgspec.json.decode(schedule, type=Schedule), due_at)
+        sql = """UPDATE jobs SET due_at = ?, wanted = ?,
                      overdue_since = COALESCE(overdue_since, due_at) WHERE name = ?"""
-        tx.run(sql, due_at, name)
+        tx.run(sql, next_due_at, max(wanted, USUAL_RUN), name)
+
+
+def start_wanted(tx: Tx, only: Mapping[str, Job] | None) -> bool:
+    """Start the runs that were waiting for an earlier one to end. Says whether there were any."""
+    sql = f"""SELECT name FROM jobs WHERE wanted > {NO_RUN} AND paused = 0
+              AND name NOT IN (SELECT job FROM runs WHERE state <> 'ended') {SKIP_LOCKED}"""
+    names = [name for name in tx.column(sql) if only is None or name in only]
+    for name in names:
+        trigger(tx, name, full=False, job=only[name] if only else None)
+    return bool(names)
+
+
+def unfinished_run(tx: Tx, job: str) -> LockedRun | None:
+    run_id = tx.value("SELECT id FROM runs WHERE job = ? AND state <> 'ended'", job)
+    if run_id is None:
+        return None
+    run = LockedRun(tx, run_id)
+    return None if run.state == "ended" else run  # it may have ended while we waited for the lock
+
+
+def running_job(tx: Tx, job: str) -> tuple[int, Job] | None:
+    """The number of the job's run that is under way, and the job as that run has it."""
+    run = unfinished_run(tx, job)
+    return (run.number, run.job) if run and run.state == "running" else None
+
+
+def _edit_or_start(tx: Tx, submission: Submission, waits_for_schedule: bool) -> Accepted:
+    job = submission.job
+    on_disk = submission.last_on_disk
+    sql = "UPDATE jobs SET last_number = ? WHERE name = ? AND last_number < ?"
+    tx.run(sql, on_disk, job.name, on_disk)
+    run = unfinished_run(tx, job.name)
+    if run and run.state == "running":
+        _edit(run, job)
+        return Accepted(job.name, run.number, "updated")
+    if waits_for_schedule:
+        last_number = tx.value("SELECT last_number FROM jobs WHERE name = ?", job.name)
+        return Accepted(job.name, last_number + 1, "scheduled")
+    return trigger(tx, job.name, full=False, job=job)
 
 
 def _next_due(tx: Tx, schedule: Schedule, due_at: int | None = None) -> int:
     return round(schedule.next_after(tx.now / 1000, due_at and due_at / 1000) * 1000)
 
 
-def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Accepted]:
-    """Store each file's jobs, unless its receipt shows that this was done before a crash."""
-    tx.run("DELETE FROM receipts WHERE stored_at < ?", tx.after(-30 * 86400))
-    sql = "INSERT INTO receipts VALUES (?, ?) ON CONFLICT DO NOTHING"
-    new = [jobs for receipt, jobs in files.items() if tx.run(sql, receipt, tx.now)]
-    return [submit(tx, submission) for jobs in new for submission in jobs]
-
-
-def start_wanted(tx: Tx, only: Sequence[str] | None) -> bool:
-    """Start the runs that were waiting for an earlier one to end."""
-    sql = """SELECT name FROM jobs WHERE wanted > 0 AND paused = 0
-             AND name NOT IN (SELECT job FROM runs WHERE state <> 'ended') {skip_locked}"""
-    names = [name for name in tx.column(sql) if only is None or name in only]
-    for name in names:
-        trigger(tx, name, full=False)
-    return bool(names)
-
-
-def unfinished_run(tx: Tx, job: str) -> LockedRun | None:
-    run = tx.value("SELECT id FROM runs WHERE job = ? AND state <> 'ended'", job)
-    ledger = None if run is None else LockedRun(tx, run)
-    return ledger if ledger and ledger.state != "ended" else None  # it may just have
-
-
-def running_job(tx: Tx, job: str) -> tuple[int, Job] | None:
-    """The number of the job's run that is under way, and the job as that run has it."""
-    ledger = unfinished_run(tx, job)
-    return (ledger.number, ledger.job) if ledger and ledger.state == "running" else None
-
-
-def cancel(tx: Tx, job: str) -> int | None:
-    """Stop the job's run, and return its number if there was one."""
-    tx.run("UPDATE jobs SET wanted = 0, overdue_since = NULL WHERE name = ?", job)
-    if not (ledger := unfinished_run(tx, job)):
-        return None
-    ledger.stop("cancelled", None)
-    ledger.close()
-    return int(ledger.number)
-
-
 def _start(tx: Tx, job: Job, full: bool) -> int:
-    sql = """UPDATE jobs SET wanted = 0, overdue_since = NULL, last_number = last_number + 1
-             WHERE name = ? RETURNING last_number"""
+    sql = f"""UPDATE jobs SET wanted = {NO_RUN}, overdue_since = NULL, last_number = last_number + 1
+              WHERE name = ? RETURNING last_number"""
     number = int(tx.value(sql, job.name))
     sql = """INSERT INTO runs (job, number, state, afresh, tally, started_at, ticked_at)
              VALUES (?, ?, 'running', ?, ?, ?, ?) RETURNING id"""
-    run = tx.value(sql, job.name, number, int(full), msgspec.json.encode(Tally()), tx.now, tx.now)
-    tx.insert("specs", [(run, msgspec.json.encode(job))])
+    tally = msgspec.json.encode(Tally())
+    run_id = tx.value(sql, job.name, number, int(full), tally, tx.now, tx.now)
+    tx.insert("specs", [(run_id, msgspec.json.encode(job))])
     clean = cleaner(job.scope.drop_params)
     links = [Link(clean(seed), Kind.SEED, 0) for seed in job.seeds]
     if isinstance(job.sitemaps, tuple):
         links += [Link(url, Kind.SITEMAP, 0) for url in job.sitemaps]
-    ledger = LockedRun(tx, run)
-    Admission(ledger).offer(links)
-    ledger.close()
+    run = LockedRun(tx, run_id)
+    Admission(run).offer(links)
+    run.close()
     return number
 
 
-def _edit(ledger: LockedRun, new: Job) -> None:
-    tx, edited = ledger.tx, ledger.job.edited(new)
-    if edited == ledger.job:
+def _edit(run: LockedRun, new: Job) -> None:
+    edited = run.job.edited(new)
+    if edited == run.job:
         return
-    ledger.edition += 1
-    tx.run("UPDATE runs SET edition = ? WHERE id = ?", ledger.edition, ledger.run)
-    tx.run("UPDATE specs SET spec = ? WHERE run = ?", msgspec.json.encode(edited), ledger.run)
-    Admission(ledger).admit_parked()
-    ledger.wake_all()
-    ledger.close()
+    run.edition += 1
+    run.tx.run("UPDATE runs SET edition = ? WHERE id = ?", run.edition, run.id)
+    run.tx.run("UPDATE specs SET spec = ? WHERE run = ?", msgspec.json.encode(edited), run.id)
+    Admission(run).admit_parked()
+    run.wake_all()
+    run.close()

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from crawld.model.work import Handback, LaneRef, Lease
-from crawld.store import nodes
-from crawld.store.database import Tx
+from crawld.store import nodes, sharing
+from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 
 NEGLECTED = 3.0  # seconds
 
@@ -17,6 +17,8 @@ _LANES = "SELECT l.id, l.run, l.host, l.origin, l.version FROM"
 
 
 class Taken(NamedTuple):
+    """The leases that a node has just been granted."""
+
     leases: list[Lease]
     lanes: list[LaneRef]  # all that have work on those hosts
     lapsed: int  # how many were taken over from another node
@@ -31,9 +33,9 @@ def abandon(tx: Tx, node: str, hosts: list[str]) -> None:
 def renew(tx: Tx, node: nodes.Member, period: float) -> dict[str, int]:
     """Extend all of the node's leases, and return the tokens of those that it still has."""
     nodes.stay(tx, node, period)
-    sql = """UPDATE hosts SET expires_at = ? WHERE owner = ?
-             AND name IN (SELECT name FROM hosts WHERE owner = ? ORDER BY name {lock})
-             RETURNING name, token"""
+    sql = f"""UPDATE hosts SET expires_at = ? WHERE owner = ?
+              AND name IN (SELECT name FROM hosts WHERE owner = ? ORDER BY name {LOCK})
+              RETURNING name, token"""
     return dict(tx.rows(sql, tx.after(period), node.name, node.name))
 
 
@@ -49,29 +51,27 @@ def take(
     Runs that are in `labels` are shared: of their hosts, this node takes its share, and beyond
     that only those that no other node has wanted for a while.
     """
-    leases, lapsed = [], 0
-    ready = """SELECT h.name FROM lanes l CROSS JOIN hosts h
-               WHERE l.run = ? AND l.ready_at <= ? AND h.name = l.host
-                 AND (h.owner IS NULL OR (h.expires_at < ? AND h.owner <> ?))
-               ORDER BY l.ready_at LIMIT ?"""
-    free = """SELECT name, token, owner, expires_at, last_fetch_at, next_fetch_at FROM hosts
-              WHERE name IN ? AND (owner IS NULL OR expires_at < ?) {skip_locked}"""
+    leases = []
+    lapsed = 0
     for run, quota in quotas.items():
-        names = tx.column(ready, run, tx.now, tx.now, node, quota)
-        shared = {run: labels[run]} if names and labels and run in labels else None
-        if shared and (share := nodes.shares(tx, node, shared).get(run)):
-            neglected = tx.column(
-                ready, run, tx.after(-NEGLECTED), tx.after(-NEGLECTED), node, quota
-            )
-            names = list({*names[: share.more], *neglected})
+        names = _ready_hosts(tx, node, run, tx.now, quota)
+        if names and labels and run in labels:
+            share = sharing.shares(tx, node, {run: labels[run]}).get(run)
+            if share:
+                neglected = _ready_hosts(tx, node, run, tx.after(-NEGLECTED), quota)
+                names = list({*names[: share.more], *neglected})
         if not names:
             continue
-        rows = tx.rows(free, names, tx.now)
+        sql = f"""SELECT name, token, owner, expires_at, last_fetch_at, next_fetch_at FROM hosts
+                  WHERE name IN ? AND (owner IS NULL OR expires_at < ?) {SKIP_LOCKED}"""
+        free = tx.rows(sql, names, tx.now)
         sql = "UPDATE hosts SET owner = ?, token = token + 1, expires_at = ? WHERE name IN ?"
-        tx.run(sql, node, tx.after(period), [row[0] for row in rows])
-        for name, token, owner, expired_at, last_fetch_at, next_fetch_at in rows:
-            lapsed += owner is not None
-            idle_for = max(0, tx.now - (expired_at if owner else last_fetch_at)) / 1000
+        tx.run(sql, node, tx.after(period), [name for name, *_ in free])
+        for name, token, owner, expired_at, last_fetch_at, next_fetch_at in free:
+            if owner is not None:
+                lapsed += 1
+                last_fetch_at = expired_at  # its owner may have fetched until then
+            idle_for = max(0, tx.now - last_fetch_at) / 1000
             leases.append(Lease(name, token + 1, idle_for, tx.until(next_fetch_at)))
     sql = f"{_LANES} lanes l WHERE l.host IN ? AND l.ready_at IS NOT NULL"
     lanes = tx.rows(sql, [lease.host for lease in leases]) if leases else []
@@ -90,9 +90,22 @@ def give_back(tx: Tx, node: str, handbacks: Sequence[Handback]) -> None:
     for host in handbacks:
         sql = """UPDATE hosts SET owner = NULL, last_fetch_at = ?, next_fetch_at = ?
                  WHERE name = ? AND owner = ? AND token = ?"""
-        times = (tx.after(-host.idle_for), tx.after(host.wait))
-        if tx.run(sql, *times, host.name, node, host.token):
-            sql = """UPDATE lanes SET ready_at = ?
-                     WHERE id = ? AND version = ? AND ready_at IS NOT NULL"""
-            for lane, version, ready_in in host.lanes:
-                tx.run(sql, tx.after(ready_in), lane, version)
+        last_fetch_at = tx.after(-host.idle_for)
+        if not tx.run(sql, last_fetch_at, tx.after(host.wait), host.name, node, host.token):
+            continue
+        sql = "UPDATE lanes SET ready_at = ? WHERE id = ? AND version = ? AND ready_at IS NOT NULL"
+        for lane, version, ready_in in host.lanes:
+            tx.run(sql, tx.after(ready_in), lane, version)
+
+
+def _ready_hosts(tx: Tx, node: str, run: int, since: int, most: int) -> list[str]:
+    """Hosts on which the run has had work since then, and that nobody else has held since."""
+    sql = """SELECT l.host, h.name FROM lanes l LEFT JOIN hosts h ON h.name = l.host
+             WHERE l.run = ? AND l.ready_at <= ?
+               AND (h.owner IS NULL OR (h.expires_at < ? AND h.owner <> ?))
+             ORDER BY l.ready_at LIMIT ?"""
+    rows = tx.rows(sql, run, since, since, node, most)
+    # One node may prune a host's row just as another adds a lane for it.
+    pruned = sorted({host for host, row in rows if row is None})
+    tx.insert("hosts (name)", zip(pruned), "ON CONFLICT DO NOTHING")
+    return [host for host, _ in rows]

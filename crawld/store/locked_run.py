@@ -5,7 +5,7 @@ the whole truth about the run.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -13,7 +13,10 @@ from crawld.model.files import Counts
 from crawld.model.job import Job
 from crawld.model.signature import scope_hash_of, signature_of
 from crawld.model.work import LaneRef
-from crawld.store.database import Row, Tx
+from crawld.store.database import LOCK, Tx
+from crawld.store.states import DEFERRED, PARKED, PENDING
+
+ANY_DEPTH = 2**31 - 1
 
 
 class Tally(msgspec.Struct):
@@ -26,8 +29,9 @@ class Tally(msgspec.Struct):
     sitemaps: int = 0
     moves: int = 0
     newly_fed: int = 0  # pages that the change feed did not have before
-    recalled: str = ""  # the key up to which missed pages have been asked for directly
-    needs: list[int] = []  # the runs that its revisit records refer to
+    # The key up to which pages that no link led to have been asked for directly.
+    missed_up_to: str = msgspec.field(default="", name="recalled")
+    needs: list[int] = []  # the numbers of the earlier runs to whose files its own refer
     segments: dict[str, int] = {}  # by kind
 
     @property
@@ -40,20 +44,44 @@ class Tally(msgspec.Struct):
                 self.counts.skipped[rule] = self.counts.skipped.get(rule, 0) + count
 
 
+def decode_tally(stored: bytes) -> Tally:
+    return msgspec.json.decode(stored, type=Tally)
+
+
+class Spec(NamedTuple):
+    """A job as one run has it."""
+
+    edition: int
+    job: Job
+    signature: str
+    scope_hash: str
+
+
 class LockedRun:
+    """Changes to its tally, and the lanes that it has woken, are stored by `close`."""
+
     def __init__(self, tx: Tx, run: int) -> None:
         self.tx = tx
-        self.run = run
+        self.id = run
         self.woken: set[int] = set()  # lanes that gained work
-        sql = "SELECT state, number, edition, tally FROM runs WHERE id = ? {lock}"
-        # A node that was frozen for long enough may ask for a run that has been deleted.
-        gone: list[Row] = [("ended", 0, 0, msgspec.json.encode(Tally()))]
-        [(self.state, self.number, self.edition, self._stored)] = tx.rows(sql, run) or gone
-        self.tally = msgspec.json.decode(self._stored, type=Tally)
+        rows = tx.rows(f"SELECT state, number, edition, tally FROM runs WHERE id = ? {LOCK}", run)
+        if not rows:  # a node that was frozen for long enough may ask for a deleted run
+            rows = [("ended", 0, 0, msgspec.json.encode(Tally()))]
+        self.state, self.number, self.edition, self._stored_tally = rows[0]
+        self.tally = decode_tally(self._stored_tally)
+        self._state_when_locked = self.state
+
+    @property
+    def spec(self) -> Spec:
+        return spec_of(self.tx, self.id, self.edition)
 
     @property
     def job(self) -> Job:
-        return spec_of(self.tx, self.run, self.edition).job
+        return self.spec.job
+
+    @property
+    def state_changed(self) -> bool:
+        return bool(self.state != self._state_when_locked)
 
     def stop(self, ending: str, reason: str | None) -> None:
         """Fetch no more: whatever is still waiting expires."""
@@ -61,57 +89,59 @@ class LockedRun:
             return
         self.state = "stopping"
         sql = "UPDATE runs SET state = 'stopping', ending = ?, reason = ? WHERE id = ?"
-        self.tx.run(sql, ending, reason, self.run)
+        self.tx.run(sql, ending, reason, self.id)
         self.wake_all()
 
-    def parked(self) -> tuple[int, int]:
-        """How many URLs `max_pages` has kept out, and how many `max_depth`."""
-        depth = self.job.limits.max_depth
-        sql = "SELECT COUNT(*) FROM urls WHERE run = ? AND state = 2 AND depth {} ?"
-        params = (self.run, 2**31 - 1 if depth is None else depth)
-        return self.tx.value(sql.format("<="), *params), self.tx.value(sql.format(">"), *params)
+    def parked(self, limit: str) -> int:
+        """How many URLs `max_pages` has kept out, or `max_depth`."""
+        max_depth = self.job.limits.max_depth
+        beyond = ">" if limit == "max_depth" else "<="
+        sql = f"SELECT COUNT(*) FROM urls WHERE run = ? AND state = {PARKED} AND depth {beyond} ?"
+        return int(self.tx.value(sql, self.id, ANY_DEPTH if max_depth is None else max_depth))
 
     def cut_short(self) -> bool:
-        most = self.job.limits.max_pages
-        return most is not None and (self.tally.admitted > most or self.parked()[0] > 0)
+        max_pages = self.job.limits.max_pages
+        if max_pages is None:
+            return False
+        return self.tally.admitted > max_pages or self.parked("max_pages") > 0
+
+    def release_deferred(self, where: str, *params: Any) -> None:
+        """Make those deferred rows pending that meet the condition."""
+        sql = f"""UPDATE urls SET state = {PENDING}, turn = turn + 1
+                  WHERE state = {DEFERRED} AND {where} RETURNING lane"""
+        self.woken.update(self.tx.column(sql, *params))
 
     def wake_all(self) -> None:
         sql = "SELECT id FROM lanes WHERE run = ? AND ready_at IS NOT NULL"
-        self.woken.update(self.tx.column(sql, self.run))
+        self.woken.update(self.tx.column(sql, self.id))
 
     def close(self) -> list[LaneRef]:
         """Store what changed, and return the lanes that were woken."""
-        if (tally := msgspec.json.encode(self.tally)) != self._stored:
-            self.tx.run("UPDATE runs SET tally = ? WHERE id = ?", tally, self.run)
-        return wake(self.tx, self.woken)
-
-
-def wake(tx: Tx, lanes: Iterable[int]) -> list[LaneRef]:
-    if not (ids := sorted(lanes)):
-        return []
-    sql = """UPDATE lanes SET version = version + 1,
-                 ready_at = CASE WHEN ready_at <= ? THEN ready_at ELSE ? END
-             WHERE id IN ? RETURNING id, run, host, origin, version"""
-    return [LaneRef(*row) for row in tx.rows(sql, tx.now, tx.now, ids)]
-
-
-class Spec(NamedTuple):
-    edition: int
-    job: Job
-    signature: str
-    bounds: str
+        tally = msgspec.json.encode(self.tally)
+        if tally != self._stored_tally:
+            self.tx.run("UPDATE runs SET tally = ? WHERE id = ?", tally, self.id)
+        if not self.woken:
+            return []
+        sql = """UPDATE lanes SET version = version + 1,
+                     ready_at = CASE WHEN ready_at <= ? THEN ready_at ELSE ? END
+                 WHERE id IN ? RETURNING id, run, host, origin, version"""
+        now = self.tx.now
+        return [LaneRef(*row) for row in self.tx.rows(sql, now, now, sorted(self.woken))]
 
 
 def spec_of(tx: Tx, run: int, edition: int) -> Spec:
-    """The job as this run has it."""
     spec: Spec | None = tx.cache.get((run, "job"))
     if spec is None or spec.edition != edition:
-        job = msgspec.json.decode(tx.value("SELECT spec FROM specs WHERE run = ?", run), type=Job)
-        spec = tx.cache[run, "job"] = Spec(edition, job, signature_of(job), scope_hash_of(job))
+        stored = tx.value("SELECT spec FROM specs WHERE run = ?", run)
+        job = msgspec.json.decode(stored, type=Job)
+        spec = Spec(edition, job, signature_of(job), scope_hash_of(job))
+        tx.cache[run, "job"] = spec
     return spec
 
 
 def forget_all_but(tx: Tx, runs: Iterable[int]) -> None:
+    """Drop what is cached of other runs."""
     kept = set(runs)
-    for key in [key for key in tx.cache if key[0] not in kept]:
-        del tx.cache[key]
+    for run, what in list(tx.cache):
+        if run not in kept:
+            del tx.cache[run, what]

@@ -1,20 +1,9 @@
 """The schema, as a list of migrations. A released migration is never edited: add another."""
 
-import enum
 import re
 
 from crawld.model.errors import Fatal
 from crawld.store.database import Database, Tx
-
-
-class State(enum.IntEnum):
-    """`urls.state`. Partial indexes name these numbers, so queries spell them out too."""
-
-    PENDING = 0
-    HELD = 1  # a redirect until its chain ends, or a sitemap until the seeds are settled
-    PARKED = 2  # known, but past max_depth or max_pages
-    DONE = 3
-
 
 _FIRST = """
 CREATE TABLE jobs (

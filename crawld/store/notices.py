@@ -1,15 +1,17 @@
 """Manifests that are still to be posted to their jobs' `notify` URLs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
 
 from crawld.model.job import Job
-from crawld.store.database import Tx
+from crawld.store.database import SKIP_LOCKED, Tx
 
 
 class Notice(NamedTuple):
+    """A manifest to be posted, with as much of its job as that takes."""
+
     id: int
     job: Job
     manifest: bytes
@@ -23,10 +25,10 @@ def add(tx: Tx, job: Job, manifest: bytes) -> None:
     tx.insert("notices (job, spec, manifest, not_before)", [(job.name, spec, manifest, tx.now)])
 
 
-def take(tx: Tx, only: Sequence[str] | None, hold: float) -> Notice | None:
+def take(tx: Tx, only: Collection[str] | None, hold: float) -> Notice | None:
     """The oldest that is due. It comes due again after `hold`, unless it is settled first."""
-    sql = """SELECT id, job, spec, manifest, attempts FROM notices WHERE not_before <= ?
-             ORDER BY not_before LIMIT 100 {skip_locked}"""
+    sql = f"""SELECT id, job, spec, manifest, attempts FROM notices WHERE not_before <= ?
+             ORDER BY not_before LIMIT 100 {SKIP_LOCKED}"""
     for notice, name, spec, manifest, attempts in tx.rows(sql, tx.now):
         if only is None or name in only:
             tx.run("UPDATE notices SET not_before = ? WHERE id = ?", tx.after(hold), notice)
@@ -42,5 +44,5 @@ def settle(tx: Tx, notice: int, retry_in: float | None) -> None:
         tx.run(sql, tx.after(retry_in), notice)
 
 
-def untried(tx: Tx, jobs: Sequence[str]) -> bool:
+def untried(tx: Tx, jobs: Collection[str]) -> bool:
     return bool(tx.value("SELECT 1 FROM notices WHERE attempts = 0 AND job IN ?", list(jobs)))

@@ -41,7 +41,9 @@ def _translate(sql: str) -> bytes:
 
 
 class Postgres:
-    shared = True
+    """One connection to the server, which is made anew whenever it has been lost."""
+
+    clustered = True
 
     def __init__(self, url: str, lease: float) -> None:
         try:
@@ -107,6 +109,7 @@ class Postgres:
         return error
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
+        connection = self._connection
+        self._connection = None
         if connection:
             connection.close()

@@ -16,32 +16,34 @@ FAILURE_STANDS_FOR = 600.0
 
 
 def ask(tx: Tx, lanes: Sequence[LaneRef]) -> list[LaneRef]:
-    """Add a row for each lane's robots.txt, unless one is on its way."""
+    """Add a row for each lane's robots.txt, unless one is on its way. Returns the lanes woken."""
     by_run = defaultdict(list)
     for lane in lanes:
         by_run[lane.run].append(lane.id)
     woken = []
-    for run in sorted(by_run):
-        ledger = LockedRun(tx, run)
-        if ledger.state == "running":
-            sql = """UPDATE lanes SET robots_asked = 1
-                     WHERE id IN ? AND robots_asked = 0 AND robots_until <= ?
-                     RETURNING id, origin"""
-            asked = tx.rows(sql, by_run[run], tx.now)
-            links = [Link(f"{o}/robots.txt", Kind.ROBOTS, 0, serves=lane) for lane, o in asked]
-            Admission(ledger).offer(links)
-            woken += ledger.close()
+    for run_id in sorted(by_run):
+        run = LockedRun(tx, run_id)
+        if run.state != "running":
+            continue
+        sql = """UPDATE lanes SET robots_asked = 1
+                 WHERE id IN ? AND robots_asked = 0 AND robots_until <= ? RETURNING id, origin"""
+        links = [
+            Link(f"{origin}/robots.txt", Kind.ROBOTS, 0, robots_for=lane_id)
+            for lane_id, origin in tx.rows(sql, by_run[run_id], tx.now)
+        ]
+        Admission(run).offer(links)
+        woken += run.close()
     return woken
 
 
-def save(ledger: LockedRun, lane: int, robots: Robots) -> None:
-    tx = ledger.tx
+def save(run: LockedRun, lane: int, robots: Robots) -> None:
+    tx = run.tx
     until = tx.after(FAILURE_STANDS_FOR if robots.error else FRESH_FOR)
     tx.run("UPDATE lanes SET robots_asked = 0, robots_until = ? WHERE id = ?", until, lane)
-    ledger.woken.add(lane)
+    run.woken.add(lane)
     # Rules that were read outlast a failure to read them again.
     action = "NOTHING" if robots.error else "UPDATE SET robots = excluded.robots"
-    row = (lane, ledger.run, msgspec.json.encode(robots))
+    row = (lane, run.id, msgspec.json.encode(robots))
     tx.insert("robots", [row], f"ON CONFLICT (lane) DO {action}")
 
 

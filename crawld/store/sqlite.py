@@ -42,14 +42,17 @@ def _translate(sql: str) -> str:
 
 
 class Sqlite:
-    shared = False
+    """One connection to the database file."""
+
+    clustered = False
 
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < (3, 35):
             raise Fatal(f"crawld needs SQLite 3.35; this Python has {sqlite3.sqlite_version}")
         self._path = path
         self._connection: sqlite3.Connection | None = None
-        self._in_wal = self._verified = False
+        self._in_wal = False
+        self._verified = False
 
     def begin(self, write: bool) -> int:
         if self._connection is None:
@@ -58,7 +61,9 @@ class Sqlite:
                 untouched = f"{self._path.absolute().as_uri()}?immutable=1"
                 with closing(sqlite3.connect(untouched, uri=True)) as reader:
                     self._verify(reader)
-            connection = sqlite3.connect(self._path, 30, 0, None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self._path, timeout=30, isolation_level=None, check_same_thread=False
+            )
             for pragma in _PRAGMAS:
                 connection.execute(f"PRAGMA {pragma}")
             self._connection = connection
@@ -101,7 +106,8 @@ class Sqlite:
         return Unavailable(f"{self._path}: {error}") if code.startswith(_PASSING) else error
 
     def close(self) -> None:
-        connection, self._connection = self._connection, None
+        connection = self._connection
+        self._connection = None
         if connection:
             connection.close()
 

@@ -15,7 +15,8 @@ def copy_from(tx: Tx, path: Path) -> dict[str, int]:
     tx.run("LOCK TABLE jobs, nodes IN EXCLUSIVE MODE")
     if tx.value("SELECT 1 FROM jobs LIMIT 1"):
         raise Fatal("that database has jobs already; crawld moves its state only to an empty one")
-    if node := tx.value("SELECT name FROM nodes WHERE expires_at > ? LIMIT 1", tx.now):
+    node = tx.value("SELECT name FROM nodes WHERE expires_at > ? LIMIT 1", tx.now)
+    if node:
         raise Fatal(f"node {node} is using that database; stop it first")
     counts = {}
     with closing(sqlite3.connect(path)) as source:
@@ -25,9 +26,13 @@ def copy_from(tx: Tx, path: Path) -> dict[str, int]:
             columns = [column[0] for column in rows.description]
             tx.insert(f"{table} ({', '.join(columns)})", rows)
             counts[table] = tx.value(f"SELECT COUNT(*) FROM {table}")
-            if "id" in columns and (
-                ids := tx.value("SELECT pg_get_serial_sequence(?, 'id')", table)
-            ):
-                tx.run(f"SELECT setval(?, MAX(id)) FROM {table}", ids)
+            if "id" in columns:
+                _go_on_from_the_last_id(tx, table)
     tx.run("UPDATE hosts SET owner = NULL WHERE owner IS NOT NULL")
     return counts
+
+
+def _go_on_from_the_last_id(tx: Tx, table: str) -> None:
+    sequence = tx.value("SELECT pg_get_serial_sequence(?, 'id')", table)
+    if sequence:
+        tx.run(f"SELECT setval(?, MAX(id)) FROM {table}", sequence)

@@ -17,13 +17,13 @@ def preload(data: Path, folders: list[str], each: int) -> None:
     job = Job(name="scale", seeds=seeds, politeness=Politeness(delay=0), content="html")
 
     def add(tx: Tx, page: int) -> None:
-        ledger = jobs.unfinished_run(tx, job.name)
-        assert ledger
+        run = jobs.unfinished_run(tx, job.name)
+        assert run
         links = (
             Link(f"{folder}{page}.html", Kind.PAGE, 1, f"{folder}0.html") for folder in folders
         )
-        Admission(ledger).offer(links)
-        ledger.close()
+        Admission(run).offer(links)
+        run.close()
 
     with ExitStack() as stack:
         store = open_node(Settings(data=str(data)), None, stack).store

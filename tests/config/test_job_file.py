@@ -8,6 +8,7 @@ from crawld.config.job_file import read_jobs
 from crawld.config.settings_file import read_settings
 from crawld.config.tree import MAX_SIZE
 from crawld.model.errors import Invalid
+from crawld.outputs.table import NAMES
 
 SEED = "seeds: https://a.example/\n"
 CLEAN = SEED + "name: café\nlimits:\n  max_pages: 100\nfetch:\n  timeout: 20s\n"
@@ -21,7 +22,7 @@ SETTINGS = settings("secrets: {key: {env: KEY, hosts: [a.example, '*.b.example']
 
 
 def read(text, source="docs.yaml"):
-    return read_jobs(text if isinstance(text, bytes) else text.encode(), source, SETTINGS)
+    return read_jobs(text if isinstance(text, bytes) else text.encode(), source, SETTINGS, NAMES)
 
 
 def problems(text, reader=read):

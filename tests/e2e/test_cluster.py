@@ -155,13 +155,13 @@ def test_a_node_that_was_frozen_past_its_lease_adds_nothing_stale(cluster, sites
 FREEZES_TO_PUBLISH = """
 import os, signal
 from crawld.__main__ import main
-from crawld.outputs.ending import Summaries
+from crawld.outputs.warc.output import Archive
 
-def write(self, real=Summaries.write):
+def finish(*args, real=Archive.finish):
     os.kill(os.getpid(), signal.SIGSTOP)
-    return real(self)
+    return real(*args)
 
-Summaries.write = write
+Archive.finish = finish
 main()
 """
 

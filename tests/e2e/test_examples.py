@@ -13,6 +13,7 @@ from crawld.config.job_file import read_jobs
 from crawld.config.settings_file import read_settings
 from crawld.model.job import Job
 from crawld.model.settings import Settings
+from crawld.outputs.table import NAMES
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_SETTINGS = ROOT / "etc/crawld.yaml"
@@ -55,7 +56,7 @@ def test_every_yaml_example_in_the_docs_is_a_valid_job_or_valid_settings():
     for page in PAGES:
         for text in examples(page):
             if re.search(r"(?m)^seeds:", text):
-                jobs += read_jobs(text.encode(), page.name, documented)
+                jobs += read_jobs(text.encode(), page.name, documented, NAMES)
             else:
                 read_settings(text.encode(), page.name, ROOT)
 

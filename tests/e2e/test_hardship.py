@@ -110,7 +110,8 @@ def test_writes_that_fail_half_way_lose_nothing(crawld, site, halfway):
 UNRELIABLE = """
 import errno, itertools, os, sqlite3
 from crawld.__main__ import main
-from crawld.store import commit, sqlite
+from crawld.outputs import transactions
+from crawld.store import sqlite
 
 def fdatasync(fd, real=os.fdatasync, calls=itertools.count()):
     if next(calls) in (3, 6):  # as the kernel may, forget what could not be written
@@ -118,7 +119,7 @@ def fdatasync(fd, real=os.fdatasync, calls=itertools.count()):
         raise OSError(errno.EIO, "Input/output error")
     real(fd)
 
-def settle(*args, real=commit.commit, calls=itertools.count()):
+def settle(*args, real=transactions.commit_batch, calls=itertools.count()):
     doubts.append(next(calls) in (1, 3))
     return real(*args)
 
@@ -132,7 +133,7 @@ def end(self, real=sqlite.Sqlite.commit):
         raise error
 
 doubts = []
-os.fdatasync, commit.commit, sqlite.Sqlite.commit = fdatasync, settle, end
+os.fdatasync, transactions.commit_batch, sqlite.Sqlite.commit = fdatasync, settle, end
 main()
 """
 

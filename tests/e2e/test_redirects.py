@@ -96,3 +96,29 @@ def test_cookies_with_odd_attributes_outlast_a_restart(crawld, site):
     crawld.serve().wait_for()
 
     assert [hit.headers["cookie"] for hit in site.hits("/hangs")] == ["a=1; c=3"] * 2
+
+
+def test_an_image_that_redirects_to_a_page_in_scope_leads_to_a_page(crawld, site):
+    site["/docs/"] = page(text='<img src="/images/gone.png">')
+    site["/images/gone.png"] = redirect("/docs/guide")
+    site["/docs/guide"] = page("/docs/next", text="Guide")
+    site["/docs/next"] = page()
+
+    output = crawld.crawl(
+        job(site.url("/docs/"), scope={"assets": True}, outputs=["jsonl", "changes"])
+    )
+
+    assert output.pages["/docs/next"]["status"] == 200
+    assert site.url("/docs/guide") in [line["url"] for line in output.lines("changes.jsonl")]
+
+
+def test_an_image_in_scope_that_redirects_out_of_it_is_still_fetched(crawld, sites):
+    site, cdn = sites(), sites("127.0.0.2")
+    site["/"] = page("/away", text='<img src="/logo.png">')
+    site["/logo.png"] = redirect(cdn.url("/logo.png"))
+    site["/away"] = redirect(cdn.url("/page"))
+    cdn["/logo.png"] = page("/linked")
+
+    crawld.crawl(job(site.url(), scope={"assets": True}))
+
+    assert cdn.paths() == ["/logo.png"]

@@ -8,6 +8,7 @@ from crawld.fetch.profile import Profile
 from crawld.model.errors import Invalid
 from crawld.model.settings import Secret, Settings
 from crawld.model.work import Kind, Task
+from crawld.outputs.table import NAMES
 
 SEED = "https://a.test/"
 
@@ -15,7 +16,7 @@ SEED = "https://a.test/"
 def profile(secret=None, **fetch):
     settings = Settings(secrets={"key": Secret(**secret, hosts=("a.test",))} if secret else {})
     text = yaml.safe_dump({"seeds": [SEED], "fetch": fetch}).encode()
-    return Profile(read_jobs(text, "job.yaml", settings)[0], settings)
+    return Profile(read_jobs(text, "job.yaml", settings, NAMES)[0], settings)
 
 
 def headers(profile, url=SEED):

@@ -2,11 +2,19 @@ import hashlib
 
 import pytest
 
-from crawld.files.segment import SegmentLost, seal
+from crawld.files.segment import SegmentLost, append, seal
 from crawld.model.files import Segment
-from crawld.outputs.batch import append_records
 
 EMPTY = Segment(1, 1, "jsonl", "job/000001/pages-1.jsonl", "node", 0, 0)
+
+
+def append_records(root, segment, lines):
+    def write(file):
+        for line in lines:
+            file.write_record(line)
+        return b""
+
+    return append(root, segment, write)
 
 
 def sealed(root, segment, own):

@@ -6,6 +6,7 @@ from crawld.config.job_file import read_jobs
 from crawld.model.errors import Invalid
 from crawld.model.schedule import Schedule
 from crawld.model.settings import Settings
+from crawld.outputs.table import NAMES
 
 
 def at(text):
@@ -51,6 +52,6 @@ def test_every_keeps_its_beat_however_late_it_is_asked():
 )
 def test_bad_recurring_jobs_are_refused_with_the_cause(text, message):
     with pytest.raises(Invalid) as refusal:
-        read_jobs(f"seeds: a.test\n{text}".encode(), "job.yaml", Settings())
+        read_jobs(f"seeds: a.test\n{text}".encode(), "job.yaml", Settings(), NAMES)
 
     assert message in str(refusal.value)

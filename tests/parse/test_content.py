@@ -78,7 +78,9 @@ def test_fields_come_from_the_whole_page():
 @pytest.mark.parametrize("kind", ["text", "markdown", "html", "none"])
 def test_for_a_feed_only_the_main_content_makes_a_change(kind):
     bodies = [CHROME.format("<p>A</p>"), CHROME.format("<p>A</p>").replace("2024", "2025")]
-    same, new_footer, edited = (read(b, kind, feed=True) for b in [*bodies, CHROME.format("B")])
+    same, new_footer, edited = (
+        read(b, kind, fingerprint=True) for b in [*bodies, CHROME.format("B")]
+    )
 
     assert same.fingerprint == new_footer.fingerprint != edited.fingerprint
 

@@ -1,14 +1,18 @@
+import threading
+
 import pytest
 from msgspec.structs import replace
 
-from crawld.model import policy
 from crawld.model.errors import Fatal
 from crawld.model.files import Appended
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job, Limits, Politeness
 from crawld.model.parsing import Parsed
-from crawld.model.work import Handback, Result
+from crawld.model.settlement import settlement_of
+from crawld.model.work import Handback, Result, Want
+from crawld.outputs import transactions
 from crawld.runtime.body import Body
+from crawld.stages.sweeper import sweep_runs
 from crawld.store import (
     claims,
     commit,
@@ -16,12 +20,13 @@ from crawld.store import (
     leases,
     migrations,
     nodes,
-    retention,
     runs,
     segments,
+    sharing,
     status,
 )
-from crawld.store.database import Tx
+from crawld.store.database import Database, Tx
+from crawld.store.postgres import Postgres
 
 A, B = "http://a.test/", "http://b.test/"
 LEASE = 60
@@ -54,23 +59,23 @@ class Node:
 
     def claim(self):
         lanes = self.store.read(leases.lanes_of, self.name)
-        wants = [claims.Want(lane, self.run, self.tokens[lane.host], 99, [], 0) for lane in lanes]
+        wants = [Want(lane, self.run, self.tokens[lane.host], 99, [], 0) for lane in lanes]
         return [task for claim in self.store.read(claims.claim, wants)[0] for task in claim.tasks]
 
     def commit(self, tasks, links=(), answer=OK, appended=()):
         results = [Result(task, self.run, answer, Parsed(links=list(links))) for task in tasks]
-        batch = [commit.Settlement(result, policy.next_step(result)) for result in results]
-        return self.store.write(commit.commit, self.name, batch, appended)
+        batch = [settlement_of(result, 0) for result in results]
+        return self.store.write(transactions.commit_batch, self.name, batch, appended)
 
     def sweep(self):
-        return self.store.write(runs.sweep, self.name, None, True)
+        return self.store.write(sweep_runs, self.name, None, True)
 
     def finish(self):
         self.take()
         self.commit(self.claim())
         self.sweep()
-        ended = self.store.write(runs.claim_ended, self.name, None)
-        self.store.write(runs.mark_ended, ended.run, ended.manifest)
+        ended = self.store.write(runs.claim_sealed, self.name, None)
+        self.store.write(transactions.end_run, ended.run, ended.manifest)
 
 
 @pytest.fixture
@@ -112,9 +117,9 @@ def test_a_share_counts_only_the_nodes_that_could_take_the_hosts(store, one, two
 
     def share(peer, *labels):
         store.write(leases.renew, peer, LEASE)
-        return store.read(nodes.shares, "one", {run: labels}).get(run)
+        return store.read(sharing.shares, "one", {run: labels}).get(run)
 
-    assert share(nodes.Member("two")) == nodes.Share(more=0, surplus=1)
+    assert share(nodes.Member("two")) == sharing.Share(more=0, surplus=1)
     assert share(nodes.Member("two"), "eu") is None
     assert share(nodes.Member("two", declines=(run,))) is None
     assert share(nodes.Member("two", willing=False)) is None
@@ -169,7 +174,7 @@ def test_links_of_a_commit_that_failed_are_not_taken_for_seen(store, one):
     result = Result(task, one.run, OK, Parsed(links=[A + "x"]))
 
     def commit_then_fail(tx):
-        commit.commit(tx, "one", [commit.Settlement(result, policy.next_step(result))], [])
+        transactions.commit_batch(tx, "one", [settlement_of(result, 0)], [])
         raise OSError
 
     with pytest.raises(OSError):
@@ -220,16 +225,16 @@ def test_a_run_ends_only_when_nothing_is_pending_and_all_is_sealed(store, one):
     start(store, A)
     one.take()
     run = one.run.id
-    empty = store.write(segments.open_new, "one", run, "jsonl")
+    empty = store.write(segments.open_new, "one", run, "jsonl", "pages-{:05}.jsonl".format)
     assert not one.sweep().sealing
     one.commit(one.claim(), appended=[Appended(empty, replace(empty, length=9, records=1))])
 
     assert one.sweep().sealing
-    assert store.write(runs.claim_ended, "one", None) is None
-    assert store.write(segments.open_new, "one", run, "jsonl") is None
+    assert store.write(runs.claim_sealed, "one", None) is None
+    assert store.write(segments.open_new, "one", run, "jsonl", "pages-{:05}.jsonl".format) is None
     [(segment, own, due)] = store.write(segments.unsealed, "one")
     store.write(segments.mark_sealed, segment, "digest")
-    manifest = store.write(runs.claim_ended, "one", None).manifest
+    manifest = store.write(runs.claim_sealed, "one", None).manifest
 
     assert (own, due, manifest.state) == (True, True, "finished")
     assert [(f.name, f.size, f.records) for f in manifest.files] == [("pages-00001.jsonl", 9, 1)]
@@ -246,7 +251,7 @@ def test_the_rows_decide_that_a_run_goes_on_whatever_its_lanes_say(store, one):
 def test_a_dead_nodes_segment_is_fenced(store, clock, one, two):
     start(store, A)
     one.take()
-    segment = store.write(segments.open_new, "one", one.run.id, "jsonl")
+    segment = store.write(segments.open_new, "one", one.run.id, "jsonl", "pages-{:05}.jsonl".format)
     clock.ahead = LEASE + 1
     two.renew()
     two.sweep()
@@ -289,8 +294,38 @@ def test_only_each_jobs_newest_ended_run_keeps_its_rows(store, one):
         start(store, A, B)
         store.write(nodes.join, nodes.Member("one"), LEASE)
         one.finish()
-        while store.write(retention.prune):
+        while store.write(transactions.prune):
             pass
 
     assert job_status(store).run == 3
     assert store.read(Tx.value, "SELECT COUNT(*) FROM urls") == 2
+
+
+def test_a_lane_is_leased_though_another_node_pruned_its_host_as_it_was_added(store, database, one):
+    for seed in (A, B):
+        start(store, seed)
+        store.write(nodes.join, nodes.Member("one"), LEASE)
+        one.finish()
+    pruned = threading.Event()
+
+    def prune_as_another_node():
+        other = Database(Postgres(database, LEASE))
+        while other.write(transactions.prune):
+            pass
+        other.close()
+        pruned.set()
+
+    def add_lane(tx):
+        other_job = Job(name="other", seeds=(A,), politeness=Politeness(robots=False))
+        jobs.submit(tx, jobs.Submission(other_job))
+        if database:  # while the lane is not committed, and so not to be seen
+            threading.Thread(target=prune_as_another_node).start()
+            assert pruned.wait(60)
+        else:  # as if it had been moved from there
+            tx.run("DELETE FROM hosts WHERE name = 'a.test'")
+
+    store.write(add_lane)
+
+    assert store.read(Tx.column, "SELECT name FROM hosts") == ["b.test"]
+    one.take()
+    assert [task.url for task in one.claim()] == [A]

@@ -7,7 +7,6 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import PurePath
 
 import msgspec
 from isal import isal_zlib
@@ -37,7 +36,7 @@ class WarcWriter:
     def __init__(self, file: Appender, run: Run, beat: Callable[[], None]) -> None:
         self._file = file
         self._path = file.segment.path
-        self._name = PurePath(self._path).name
+        self._name = file.segment.name
         self._run = run.number
         self._beat = beat
         if not file.length:
@@ -116,12 +115,13 @@ class WarcWriter:
         self._small("request", fields, _without_credentials(response.request_head))
 
     def _warcinfo(self, run: Run) -> None:
+        job = run.job
         about = {
             "software": f"crawld/{__version__}",
             "format": "WARC File Format 1.1",
-            "isPartOf": f"{run.job.name}/{run.number:06}",
-            "robots": "obey" if run.job.politeness.robots else "ignore",
-            "http-header-user-agent": run.job.fetch.user_agent,
+            "isPartOf": f"{job.name}/{run.number:06}",
+            "robots": "obey" if job.politeness.robots else "ignore",
+            "http-header-user-agent": job.fetch.user_agent,
         }
         fields: Fields = {
             "WARC-Date": format_time(time.time()),

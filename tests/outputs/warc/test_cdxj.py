@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from crawld.outputs.warc import cdxj
@@ -19,15 +17,3 @@ from crawld.outputs.warc import cdxj
 )
 def test_the_key_is_the_one_that_replay_tools_look_up(url, key):
     assert cdxj.surt(url) == key
-
-
-def test_lines_come_out_sorted_after_spilling_and_merging(tmp_path, monkeypatch):
-    monkeypatch.setattr(cdxj, "SORT_IN_MEMORY", 100)
-    monkeypatch.setattr(cdxj, "MERGE_AT_ONCE", 4)
-    lines = [b"%d\n" % n for n in random.Random(1).choices(range(500), k=1003)]
-    sorter = cdxj.Sorter(tmp_path)
-    for start in range(0, len(lines), 10):
-        sorter.add(lines[start : start + 10])
-    assert (list(sorter), sorter.count) == (sorted(lines), 1003)
-    sorter.close()
-    assert list(tmp_path.iterdir()) == []

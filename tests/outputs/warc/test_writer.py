@@ -1,5 +1,6 @@
 import gzip
 import json
+from functools import partial
 
 import pytest
 from warcio.archiveiterator import ArchiveIterator
@@ -7,11 +8,13 @@ from warcio.archiveiterator import ArchiveIterator
 from crawld.fetch.client import Client
 from crawld.fetch.guard import Guard
 from crawld.fetch.tls import Trust
+from crawld.files.segment import append
 from crawld.model.files import Segment
 from crawld.model.http import Request
 from crawld.model.job import Job
+from crawld.model.settlement import settlement_of
 from crawld.model.work import Kind, Result, Run, Task
-from crawld.outputs.batch import append_captures
+from crawld.outputs.warc.output import Archive
 from tests.support import warc
 from tests.support.site import Raw
 
@@ -46,7 +49,9 @@ def archive(site, tmp_path):
             capture = site.url(path), client.fetch(Request(site.url(path), headers, 30, LIMIT))
             run = Run(1, 1, Job(name="job"), 0)
             result = Result(Task(1, 1, 1, "", 1, 0, capture[0], Kind.PAGE, 0), run, capture[1])
-            (_, segment, line), _ = append_captures(tmp_path, segment, run, [result], lambda: None)
+            batch = [settlement_of(result, 0)]
+            write = partial(Archive().append, settlements=batch, beat=lambda: None)
+            _, segment, line = append(tmp_path, segment, write)
             entries.append(json.loads(line.split(b" ", 2)[2]))
         client.close()
         return tmp_path / "a.warc.gz.open", entries

@@ -30,11 +30,15 @@ class Fate(NamedTuple):
 
 
 class Referrer(msgspec.Struct, frozen=True):
+    """A page that has the link, and the link's text there."""
+
     url: str
     text: str
 
 
-class Problem(msgspec.Struct, frozen=True):
+class LinkProblem(msgspec.Struct, frozen=True):
+    """A line of `links.jsonl`. Those that are still open are stored in this form too."""
+
     url: str
     state: State
     status: int | None

@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from crawld.model.job import Job
-from crawld.model.links import Fate, Problem, Referrer
+from crawld.model.leads import is_ignored
 from crawld.model.parsing import Refs, unpack
 from crawld.model.url import cleaner
-from crawld.model.values import compile_pattern
+from crawld.outputs.links.problems import STATES, Fate, LinkProblem, Referrer
 
 _SCHEMA = """
 PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;
@@ -26,11 +26,12 @@ INSERT INTO edges SELECT ?1, ?2, ?3, ?4 WHERE ?2 <> ''
 """
 
 
-class LinkReport:
+class LinkGraph:
     """Give it every fate, then every page, and then ask for the problems."""
 
     def __init__(self, job: Job, scratch: Path, beat: Callable[[], None]) -> None:
         self._job = job
+        self._checks_fragments = job.links.fragments
         self._path = scratch / "links.db"
         self._path.unlink(missing_ok=True)
         self._db = sqlite3.connect(self._path, check_same_thread=False)
@@ -46,67 +47,103 @@ class LinkReport:
         self._db.executemany("INSERT OR IGNORE INTO fates VALUES (?, ?, ?, ?, ?, ?)", tried)
 
     def add_pages(self, pages: Sequence[tuple[str, bytes]]) -> None:
-        db, fragments = self._db, self._job.links.fragments
+        """Each page's URL, and its packed Refs."""
         for page, packed in pages:
             refs = unpack(packed, Refs)
-            db.execute(
-                "INSERT OR IGNORE INTO pages VALUES (?, ?)", (page, refs.anchors is not None)
-            )
-            anchors = ((page, anchor) for anchor in refs.anchors or () if fragments)
-            db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", anchors)
+            anchors_known = refs.anchors is not None
+            self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?)", (page, anchors_known))
+            if self._checks_fragments:
+                anchors = ((page, anchor) for anchor in refs.anchors or ())
+                self._db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", anchors)
             edges = (
-                (url, _anchor(fragment) if fragments else "", page, text)
+                (url, _anchor(fragment) if self._checks_fragments else "", page, text)
                 for url, fragment, text in refs.edges
             )
-            db.executemany(_ADD_EDGE, edges)
+            self._db.executemany(_ADD_EDGE, edges)
 
     def problems(
-        self, history: Sequence[Problem], now: str, complete: bool
-    ) -> tuple[list[Problem], list[Problem]]:
+        self, history: Sequence[LinkProblem], now: str, complete: bool
+    ) -> tuple[list[LinkProblem], list[LinkProblem]]:
         """This run's report, and the problems to remember: those too that it could not judge."""
-        clean = cleaner(self._job.scope.drop_params)
-        self._db.executemany(_ADD_EDGE, ((clean(seed), "", None, "") for seed in self._job.seeds))
-        before = {old.url: old for old in history if not self._ignored(old.url)}
+        job = self._job
+        clean = cleaner(job.scope.drop_params)
+        self._db.executemany(_ADD_EDGE, ((clean(seed), "", None, "") for seed in job.seeds))
+        before = {old.url: old for old in history if not is_ignored(old.url, job)}
         found = []
         for problem in self._current(now):
-            if not any(map(self._ignored, [problem.url, *problem.redirects])):
-                if old := before.pop(problem.url, None):
-                    problem = replace(problem, first_seen=old.first_seen, failures=old.failures + 1)
-                found.append(problem)
-        fixed = {url: fix for url, old in before.items() if (fix := self._fixed(old, complete))}
-        report = sorted(
-            [*found, *fixed.values()], key=lambda p: (p.state == "fixed", p.state, p.url)
-        )
-        return report, found + [old for url, old in before.items() if url not in fixed]
+            if any(is_ignored(url, job) for url in [problem.url, *problem.redirects]):
+                continue
+            old = before.pop(problem.url, None)
+            if old:
+                problem = replace(problem, first_seen=old.first_seen, failures=old.failures + 1)
+            found.append(problem)
+        fixed = []
+        unjudged = []
+        for old in before.values():
+            mended = self._fixed(old, complete)
+            if mended:
+                fixed.append(mended)
+            else:
+                unjudged.append(old)
+        report = sorted(found + fixed, key=lambda each: (STATES.index(each.state), each.url))
+        return report, found + unjudged
 
-    def _current(self, now: str) -> Iterator[Problem]:
+    def _current(self, now: str) -> Iterator[LinkProblem]:
         for (url,) in self._db.execute("SELECT DISTINCT url FROM edges"):
-            fate, chain = self._follow(url)
-            if fate and (state := fate.state):
-                cause = fate.detail if fate.error and fate.detail else f"status {fate.status}"
-                referrers = self._referrers("url = ?", url)
-                yield Problem(url, state, fate.status, fate.error, cause, chain, referrers, now, 1)
+            fate, redirects = self._follow(url)
+            if fate and fate.state:
+                yield LinkProblem(
+                    url=url,
+                    state=fate.state,
+                    status=fate.status,
+                    error=fate.error,
+                    cause=fate.detail if fate.error and fate.detail else f"status {fate.status}",
+                    redirects=redirects,
+                    referrers=self._referrers("url = ?", url),
+                    first_seen=now,
+                    failures=1,
+                )
             elif fate:
-                sql = "SELECT DISTINCT fragment FROM edges WHERE url = ? AND fragment <> ''"
-                for (anchor,) in self._db.execute(sql, [url]):
-                    if self._has_anchor(fate.url, anchor) is False:
-                        referrers = self._referrers("url = ? AND fragment = ?", url, anchor)
-                        what = (fate.status, "fragment", "the page has no such anchor")
-                        yield Problem(f"{url}#{anchor}", "broken", *what, chain, referrers, now, 1)
+                for anchor in self._missing_anchors(url, fate.url):
+                    yield LinkProblem(
+                        url=f"{url}#{anchor}",
+                        state="broken",
+                        status=fate.status,
+                        error="fragment",
+                        cause="the page has no such anchor",
+                        redirects=redirects,
+                        referrers=self._referrers("url = ? AND fragment = ?", url, anchor),
+                        first_seen=now,
+                        failures=1,
+                    )
 
-    def _fixed(self, old: Problem, complete: bool) -> Problem | None:
+    def _missing_anchors(self, url: str, page: str) -> Iterator[str]:
+        """Those that links to `url` name, and that `page`, where they end up, is known to lack."""
+        sql = "SELECT DISTINCT fragment FROM edges WHERE url = ? AND fragment <> ''"
+        for (anchor,) in self._db.execute(sql, [url]):
+            if self._has_anchor(page, anchor) is False:
+                yield anchor
+
+    def _fixed(self, old: LinkProblem, complete: bool) -> LinkProblem | None:
         url, _, anchor = old.url.partition("#")
-        fate, chain = self._follow(url)
+        fate, redirects = self._follow(url)
         if fate and not fate.state and (not anchor or self._has_anchor(fate.url, anchor)):
             cause = "it works again"
         elif complete and self._unlinked(old):
             cause = "nothing links to it any more"
         else:
             return None
-        mended = replace(old, state="fixed", error=None, cause=cause, redirects=chain, failures=0)
-        return replace(mended, status=fate.status if fate else None)
+        return replace(
+            old,
+            state="fixed",
+            status=fate.status if fate else None,
+            error=None,
+            cause=cause,
+            redirects=redirects,
+            failures=0,
+        )
 
-    def _unlinked(self, old: Problem) -> bool:
+    def _unlinked(self, old: LinkProblem) -> bool:
         """Whether each page that had the link is known to have it no more."""
         url, _, anchor = old.url.partition("#")
         if self._one("SELECT 1 FROM edges WHERE url = ?1 AND ?2 IN ('', fragment)", url, anchor):
@@ -140,9 +177,6 @@ class LinkReport:
         sql = f"""SELECT page, MAX(text) FROM edges WHERE {where} AND page IS NOT NULL
                   GROUP BY page ORDER BY page"""
         return [Referrer(*row) for row in self._db.execute(sql, params)]
-
-    def _ignored(self, url: str) -> bool:
-        return any(compile_pattern(pattern).search(url) for pattern in self._job.links.ignore)
 
     def _one(self, sql: str, *params: str) -> "sqlite3.Row | None":
         return self._db.execute(sql, params).fetchone()  # type: ignore[no-any-return]

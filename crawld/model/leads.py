@@ -1,0 +1,108 @@
+"""What a page's links and a redirect's target lead to. Pure functions, which `preview` shares."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from crawld.model.job import Job
+from crawld.model.parsing import Parsed
+from crawld.model.scope import Scope
+from crawld.model.url import trap_in
+from crawld.model.values import compile_pattern
+from crawld.model.work import Kind, Task
+
+
+class Outlinks(msgspec.Struct, array_like=True):
+    """The URLs that a page lets a run go on to, in scope or not. Stored under `max_depth`."""
+
+    deeper: list[str] = []  # links, which are one step further from a seed
+    level: list[str] = []  # assets, and the target of a redirect
+
+
+class Leads(NamedTuple):
+    """A page's URLs, sorted by what a run does with them."""
+
+    pages: list[str]
+    assets: list[str]
+    skipped: dict[str, str]  # the rule that keeps each of the others out
+
+
+def outlinks_of(parsed: Parsed, kind: Kind, job: Job) -> Outlinks:
+    if kind is Kind.SITEMAP:
+        return Outlinks(parsed.links)
+    follows_links = kind is not Kind.ASSET and not _is_barred(parsed, kind, job)
+    return Outlinks(
+        deeper=parsed.links if follows_links else [],
+        level=parsed.assets if job.scope.assets else [],
+    )
+
+
+def leads_of(
+    parsed: Parsed,
+    kind: Kind,
+    job: Job,
+    scope: Scope,
+    only_new: Callable[[Outlinks], Outlinks] | None = None,
+) -> Leads:
+    """`only_new` leaves out the URLs that the run has already, which are most of them."""
+    outlinks = outlinks_of(parsed, kind, job)
+    if only_new:
+        outlinks = only_new(outlinks)
+    leads = Leads([], [], {})
+    if _is_barred(parsed, kind, job):
+        leads.skipped.update(dict.fromkeys(parsed.links, "nofollow"))
+    for url in outlinks.deeper:
+        rule = scope.refusal(url)
+        if rule:
+            leads.skipped[url] = rule
+        else:
+            leads.pages.append(url)
+    for url in outlinks.level:
+        if scope.excluded_by(url):
+            leads.skipped[url] = "exclude"
+        else:
+            leads.assets.append(url)
+            leads.skipped.pop(url, None)
+    return leads
+
+
+def kind_of_asset(url: str, scope: Scope) -> Kind:
+    """Whatever lies in scope is a page, however the run came to it."""
+    return Kind.ASSET if scope.refusal(url) else Kind.PAGE
+
+
+def kind_of_target(task: Task) -> Kind:
+    """Why a redirect's target is fetched. An image is wanted wherever it has moved to."""
+    return Kind.ASSET if task.embedded else task.kind
+
+
+def redirect_refusal(target: str, kind: Kind, job: Job, scope: Scope) -> str | None:
+    """The rule that keeps a redirect's target out, if one does."""
+    if kind is Kind.ROBOTS:
+        return None
+    if kind is Kind.CHECK and not may_check(target, job, scope):
+        return "scope"
+    trap = trap_in(target)
+    if trap:
+        return trap
+    if kind is Kind.PAGE:
+        return scope.refusal(target)
+    if kind.has_record and scope.excluded_by(target):
+        return "exclude"
+    return None
+
+
+def may_check(url: str, job: Job, scope: Scope) -> bool:
+    """Whether a URL that is not crawled may be asked for, only to see that it works."""
+    if scope.excluded_by(url) or is_ignored(url, job):
+        return False
+    return job.links.external or scope.on_site(url)
+
+
+def is_ignored(url: str, job: Job) -> bool:
+    return any(compile_pattern(pattern).search(url) for pattern in job.links.ignore)
+
+
+def _is_barred(parsed: Parsed, kind: Kind, job: Job) -> bool:
+    return parsed.nofollow and job.politeness.robots and kind in (Kind.SEED, Kind.PAGE)

@@ -1,0 +1,47 @@
+"""A result with all that has been decided about it, on its way into the files and the store."""
+
+import msgspec
+
+from crawld.model import changes, policy
+from crawld.model.past import Capture, Known, Span
+from crawld.model.policy import Step
+from crawld.model.record import record_line
+from crawld.model.work import Result, Task
+
+
+class Settlement(msgspec.Struct):
+    """The committer makes one for each result. Outputs read it, and fill in its last fields."""
+
+    result: Result
+    step: Step
+    at: float = 0.0  # dates a failure, which has no response to take the time from
+    deferred_record: bytes | None = None  # a redirect's, which must wait for its chain to end
+    fingerprint: str | None = None  # None unless the page was read
+    change: str | None = None  # None where that cannot be told
+    counted: bool = True  # its change counts in the manifest
+    content: Span | None = None  # where an output has put the page's content
+    capture: Capture | None = None  # and where one has put its response
+
+    @property
+    def task(self) -> Task:
+        return self.result.task
+
+    def known(self) -> Known | None:
+        """What the next run needs in order to ask whether the page has changed."""
+        known = changes.known_from(self.result, self.step)
+        if known is None:
+            return None
+        return msgspec.structs.replace(known, content=self.content, capture=self.capture)
+
+
+def settlement_of(result: Result, now: float) -> Settlement:
+    step = policy.next_step(result)
+    settlement = Settlement(result, step, now)
+    if result.task.kind.has_record and step.action == "follow":
+        settlement.deferred_record = record_line(result, step, now)
+    settlement.fingerprint = changes.fingerprint_of(result, step)
+    if settlement.fingerprint:
+        past = result.task.past
+        before = past.fingerprint if past else None
+        settlement.change = changes.change_since(before, settlement.fingerprint, result)
+    return settlement

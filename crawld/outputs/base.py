@@ -1,0 +1,102 @@
+"""The one interface between the engine and an output.
+
+The methods stand in the order in which a run meets them, and each does nothing unless it is
+overridden. An output keeps no state of its own: what must outlast a call goes into its segments or
+its rows, and those are committed together. So an output survives a crash without any code for it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from crawld.files.segment import Appender
+from crawld.model.files import Appended, File, Segment
+from crawld.model.parsing import Parsed
+from crawld.model.settlement import Settlement
+from crawld.model.work import Result, Run
+from crawld.outputs.ending import Ending
+from crawld.store.admission import Admission, Link
+from crawld.store.database import Tx
+from crawld.store.locked_run import LockedRun
+
+
+class Needs(NamedTuple):
+    """What an output needs the parser to find, beyond a page's links and what it says of itself."""
+
+    content: bool = False  # as the job's `content` says
+    fingerprint: bool = False  # of the main content, whatever `content` says
+    assets: bool = False  # even where the job fetches none
+    refs: bool = False  # each link's text and fragment, and the page's anchors
+
+
+class Output:
+    """One entry of a job's `outputs`."""
+
+    name: str  # in job files, and the kind of its segments in the store
+    needs = Needs()
+    has_records = False  # a job with it may have consumers
+    leasable: tuple[str, ...] = ()  # the kinds of segment whose lines consumers get
+
+    # For each page
+
+    def can_repeat(self, result: Result, parsed: Parsed) -> bool:
+        """Whether what is remembered of a page that answered 304 will do. If not, it is fetched."""
+        return True
+
+    def judge(self, settlement: Settlement) -> None:
+        """Revise what was decided about a page, before any output writes it."""
+
+    def writes(self, settlement: Settlement) -> bool:
+        """Whether `append` should be given this one."""
+        return False
+
+    # For each batch
+
+    def segment_name(self, run: Run, place: int) -> str:
+        """The name of the run's nth segment.
+
+        The manifest lists it, unless the name starts with a dot. Such a segment is a part:
+        `finish` reads it, and then it is deleted.
+        """
+        return f"{self.name}-{place:05}"
+
+    def append(
+        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
+    ) -> bytes:
+        """Write to the segment, on a thread. Returns a note for `commit`, which may be empty.
+
+        Long work must call `beat` every few seconds.
+        """
+        return b""
+
+    def commit(
+        self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
+    ) -> None:
+        """Write its own rows, in the transaction that settles the batch."""
+
+    def further_urls(
+        self, run: LockedRun, admission: Admission, settlements: Sequence[Settlement]
+    ) -> list[Link]:
+        """What else the run should fetch because of this batch."""
+        return []
+
+    # When the run has nothing pending
+
+    def add_last_urls(self, run: LockedRun) -> bool:
+        """Admit some more. It is called again until it returns False."""
+        return False
+
+    def conclude(self, run: LockedRun, complete: bool) -> None:
+        """Called once, as the crawl ends. `complete` says that nothing cut the run short."""
+
+    def finish(self, ending: Ending) -> list[File]:
+        """Write its last files. After a crash it is called again, and must give the same."""
+        return []
+
+    # Afterwards
+
+    def lose(self, run: LockedRun, segments: Sequence[Segment]) -> None:
+        """The run has failed for lack of some output. These segments, of any kind, are gone."""
+
+    def prune(self, tx: Tx, run: int) -> bool:
+        """Delete some of its rows of an old run, of any job. Says whether there were any."""
+        return False

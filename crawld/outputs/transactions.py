@@ -1,0 +1,91 @@
+"""The transactions in which the outputs take part: the store does its share, and then they do."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from crawld.model.files import Appended, Manifest, Segment
+from crawld.model.settlement import Settlement
+from crawld.model.work import LaneRef
+from crawld.outputs.table import OUTPUTS, outputs_of
+from crawld.store import commit, retention, runs, segments
+from crawld.store.admission import Admission
+from crawld.store.database import Tx
+from crawld.store.locked_run import LockedRun
+
+
+class Committed(NamedTuple):
+    """What a batch has changed, beyond its own rows."""
+
+    woken: list[LaneRef]
+    runs_changed: bool  # a run has stopped, or may be over
+
+
+def commit_batch(
+    tx: Tx, node: str, batch: Sequence[Settlement], appended: Sequence[Appended]
+) -> Committed:
+    """Make a batch count. Raises Stale if part of it is no longer this node's."""
+    by_segment = {(each.before.run, each.before.kind): each for each in appended}
+    woken = []
+    runs_changed = False
+    for run, settlements in commit.settle(tx, node, batch, appended):
+        admission = Admission(run)
+        for output in outputs_of(run.job):
+            output.commit(run, settlements, by_segment.get((run.id, output.name)))
+            if run.state == "running":
+                admission.offer(output.further_urls(run, admission, settlements))
+        runs_changed |= run.state_changed or run.tally.pending == 0
+        woken += run.close()
+    return Committed(woken, runs_changed)
+
+
+def conclude(run: LockedRun) -> bool:
+    """The run is out of work: begin to seal it, unless an output has more. Says whether it did."""
+    outputs = outputs_of(run.job)
+    complete = run.state == "running" and not run.cut_short()
+    if complete and any(output.add_last_urls(run) for output in outputs):
+        return False
+    for output in outputs:
+        output.conclude(run, complete)
+    runs.begin_sealing(run)
+    return True
+
+
+def end_run(
+    tx: Tx, run_id: int, manifest: Manifest, last_steps: Sequence[Callable[[LockedRun], None]] = ()
+) -> None:
+    """The manifest is on disk."""
+    run = LockedRun(tx, run_id)
+    if run.state == "ended":
+        return
+    runs.mark_ended(run, manifest)
+    for step in last_steps:
+        step(run)
+    run.close()
+
+
+def lose_unsealed(tx: Tx, segment: Segment) -> bool:
+    """False if the file has only moved, because another node has taken it over."""
+    if not segments.is_still_with(tx, segment):
+        return False
+    lose_output(tx, segment.run, [segment])
+    return True
+
+
+def lose_output(tx: Tx, run_id: int, gone: Sequence[Segment]) -> None:
+    """Fail a run that cannot publish all that it has committed."""
+    run = LockedRun(tx, run_id)
+    runs.fail_for_lost_output(run)
+    for output in outputs_of(run.job):
+        output.lose(run, gone)
+    segments.forget(tx, [segment.id for segment in gone])
+    run.close()
+
+
+def prune(tx: Tx) -> bool:
+    """Delete some of the rows that old runs left, and say whether there may be more."""
+    run = retention.next_to_prune(tx)
+    if run is None:
+        return False
+    if not any(output.prune(tx, run) for output in OUTPUTS):
+        retention.prune(tx, run)
+    return True

@@ -1,0 +1,79 @@
+"""`warc`: each request and response of a run, and `index.cdxj`.
+
+A batch's index lines wait in the table `captures` until the run ends and they can be sorted.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from crawld.files.segment import Appender
+from crawld.files.sorter import Sorter
+from crawld.model.files import Appended, File, Segment
+from crawld.model.http import Response
+from crawld.model.settlement import Settlement
+from crawld.model.work import Kind, Run
+from crawld.outputs.base import Output
+from crawld.outputs.ending import Ending
+from crawld.outputs.warc.writer import WarcWriter
+from crawld.store import retention
+from crawld.store.database import Tx
+from crawld.store.locked_run import LockedRun
+
+
+class Archive(Output):
+    """A page that answers 304 is stored as a revisit of its response in an earlier run."""
+
+    name = "warc"
+
+    def writes(self, settlement: Settlement) -> bool:
+        answered = isinstance(settlement.result.answer, Response)
+        is_last_attempt = settlement.step.action != "retry"
+        return answered and is_last_attempt and settlement.task.kind is not Kind.CHECK
+
+    def segment_name(self, run: Run, place: int) -> str:
+        return f"{run.job.name}-{run.number:06}-{place:05}.warc.gz"
+
+    def append(
+        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
+    ) -> bytes:
+        """The note is the batch's lines of the index."""
+        writer = WarcWriter(file, settlements[0].result.run, beat)
+        index = []
+        for settlement in settlements:
+            url = settlement.task.url
+            response = settlement.result.answer
+            known = settlement.result.recalled
+            assert isinstance(response, Response)
+            if known and known.capture:
+                line = writer.revisit(url, response, known.capture, known.status)
+                settlement.capture = known.capture
+            else:
+                line, settlement.capture = writer.response(url, response)
+            index.append(line)
+        return "".join(index).encode()
+
+    def commit(
+        self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
+    ) -> None:
+        if not appended:
+            return
+        row = (run.id, appended.before.id, appended.note)
+        run.tx.insert("captures (run, segment, lines)", [row])
+        referred_to = {each.capture.run for each in settlements if each.capture} - {run.number}
+        run.tally.needs = sorted(referred_to.union(run.tally.needs))
+
+    def finish(self, ending: Ending) -> list[File]:
+        sql = "SELECT id, lines FROM captures WHERE run = ? AND id > ? ORDER BY id LIMIT 100"
+        with closing(Sorter(ending.scratch)) as sorter:
+            for rows in ending.store.in_slices(sql, ending.run):
+                ending.beat()
+                lines = [line for _, batch in rows for line in batch.splitlines(keepends=True)]
+                ending.thread.call(sorter.add, lines)
+            return [ending.write("index.cdxj", sorter, sorter.count)]
+
+    def lose(self, run: LockedRun, segments: Sequence[Segment]) -> None:
+        sql = "DELETE FROM captures WHERE run = ? AND segment IN ?"
+        run.tx.run(sql, run.id, [segment.id for segment in segments])
+
+    def prune(self, tx: Tx, run: int) -> bool:
+        return retention.delete_some(tx, "captures", run)

@@ -1,0 +1,72 @@
+"""What is worth remembering of a run between transactions. All of it is in the store too.
+
+The database drops its caches whenever a transaction fails, so a URL may be noted here as soon as
+its row is about to be written.
+"""
+
+from crawld.model.leads import Outlinks
+from crawld.model.scope import Scope
+from crawld.store.database import Tx
+from crawld.store.locked_run import decode_tally, spec_of
+
+BUDGET = 12_000_000  # bytes, over all runs
+
+
+class SeenCache:
+    """One run's scope, and some of the URLs and lanes that have rows."""
+
+    def __init__(self, tx: Tx, run: int, edition: int) -> None:
+        job = spec_of(tx, run, edition).job
+        self.edition = edition
+        self.scope = Scope(job.scope, job.seeds)
+        self.moves = 0
+        self.lanes: dict[str, int] = {}  # by origin
+        self.size = 0
+        self._depths_matter = job.limits.max_depth is not None
+        self._depths: dict[str, int] = {}  # by URL; its row's depth is not above this
+
+    @classmethod
+    def of(cls, tx: Tx, run: int, edition: int, moves: int) -> "SeenCache":
+        cache: SeenCache | None = tx.cache.get((run, "urls"))
+        if cache is None or cache.edition != edition:
+            cache = cls(tx, run, edition)
+            tx.cache[run, "urls"] = cache
+        if cache.moves < moves:
+            sql = "SELECT source, target FROM moves WHERE run = ? AND place > ? ORDER BY place"
+            for source, target in tx.rows(sql, run, cache.moves):
+                cache.move(source, target)
+        if cache.size * len(tx.cache) > 2 * BUDGET:  # a run has two entries there
+            cache.clear()
+        return cache
+
+    def move(self, source: str, target: str) -> None:
+        self.scope.move(source, target)
+        self.moves += 1
+
+    def only_new(self, depth: int, outlinks: Outlinks) -> Outlinks:
+        """Of a page at `depth`, those URLs that may be new, or now nearer to a seed."""
+        return Outlinks(self._new(outlinks.deeper, depth + 1), self._new(outlinks.level, depth))
+
+    def note(self, url: str, depth: int) -> None:
+        self._depths[url] = depth
+        self.size += len(url) + 120
+
+    def __contains__(self, url: str) -> bool:
+        return url in self._depths
+
+    def clear(self) -> None:
+        self._depths = {}
+        self.lanes = {}
+        self.size = 0
+
+    def _new(self, urls: list[str], depth: int) -> list[str]:
+        depths = self._depths
+        if self._depths_matter:
+            return [url for url in urls if depths.get(url, depth + 1) > depth]
+        return [url for url in urls if url not in depths]
+
+
+def scope_of(tx: Tx, run: int) -> Scope:
+    """The run's scope by now, for a transaction that does not lock the run."""
+    [(edition, tally)] = tx.rows("SELECT edition, tally FROM runs WHERE id = ?", run)
+    return SeenCache.of(tx, run, edition, decode_tally(tally).moves).scope

@@ -1,0 +1,30 @@
+"""The numbers in `urls.state` and `urls.kind`, by name.
+
+Queries have them as literals rather than as parameters, because partial indexes name them.
+"""
+
+import enum
+
+from crawld.model.work import Kind
+
+
+class State(enum.IntEnum):
+    """Where a URL's row stands. The numbers are stored."""
+
+    PENDING = 0
+    DEFERRED = 1  # a redirect until its chain ends, or a sitemap until the seeds are settled
+    PARKED = 2  # known, but past max_depth or max_pages
+    DONE = 3
+
+
+PENDING = State.PENDING.value
+DEFERRED = State.DEFERRED.value
+PARKED = State.PARKED.value
+DONE = State.DONE.value
+
+SITEMAP = Kind.SITEMAP.value
+SEED = Kind.SEED.value
+
+# `urls.gated`
+UNGATED = 0
+GATED = 1  # it waits for its lane's robots.txt

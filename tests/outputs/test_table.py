@@ -1,0 +1,58 @@
+"""An output is one file, and one line of the table."""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from crawld.outputs.table import NAMES
+from tests.support.program import COMMAND, job
+from tests.support.site import page
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def with_toy(crawld, tmp_path):
+    """A copy of crawld that has the output `titles`."""
+    package = tmp_path / "copy/crawld"
+    shutil.copytree(ROOT / "crawld", package)
+    shutil.copy(ROOT / "tests/support/toy_output.py", package / "outputs/titles.py")
+    table = package / "outputs/table.py"
+    text = table.read_text().replace("    Records(),\n", "    Records(),\n    Titles(),\n")
+    table.write_text(text.replace("\nOUTPUTS", "from crawld.outputs.titles import Titles\nOUTPUTS"))
+    crawld.env["PYTHONPATH"] = f"{package.parent}:{ROOT}"
+    return crawld
+
+
+def test_a_new_output_is_validated_published_and_survives_kills(with_toy, site):
+    crawld = with_toy
+    for n in range(30):
+        site[f"/{n}"] = page(*[f"/{n + 1}"] * (n < 29), title=f"Page {n}")
+    file = crawld.job_file(job(site.url("/0"), outputs=["titles"]))
+
+    for step, nth in [
+        ("commit: half a write", 5),
+        ("commit: rows settled, not committed", 5),
+        ("seal: cut back, not renamed", 1),
+        ("end: index written", 1),
+    ]:
+        crawld.command = [sys.executable, "-m", "tests.support.crashing", step, str(nth)]
+        crawld("run", file, status=-signal.SIGKILL)
+    crawld.command = COMMAND
+    output = crawld.serve().wait_for()
+
+    titles = (output.path / "titles-00001.txt").read_text().splitlines()
+    assert titles == [f"Page {n}" for n in range(30)]
+    assert (output.path / "count.json").read_text() == "30"
+    files = [(each["name"], each["records"]) for each in output.manifest["files"]]
+    assert files == [("titles-00001.txt", 30), ("count.json", 1)]
+    assert len(os.listdir(output.path)) == 3
+    assert "titles" in crawld("schema").stdout
+
+
+def test_the_help_names_each_output(crawld):
+    assert ", ".join(NAMES) in " ".join(crawld("run", "--help").stdout.split())
