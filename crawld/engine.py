@@ -3,225 +3,280 @@
 store -> feeder -> dispatcher -> [fetch] -> fetchers -> [parse] -> parsers -> [commit]
   ^                                                                              |
   +------------------------------- committer <-----------------------------------+
+  |
+  +----> sweeper -> publisher -> notifier
 """
 
-import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 import gevent
-from gevent.event import Event
-from msgspec.structs import replace
 
 from crawld.fetch.client import Client
+from crawld.fetch.cookies import Cookies
 from crawld.fetch.guard import Guard
 from crawld.fetch.tls import Trust
-from crawld.files.manifest import last_number
+from crawld.frontier.brakes import Brakes
+from crawld.frontier.flights import Flights
 from crawld.frontier.frontier import Frontier
-from crawld.model.job import Job
+from crawld.frontier.response_cache import ResponseCache
+from crawld.frontier.suspects import Suspects
 from crawld.model.settings import Settings
-from crawld.model.status import JobStatus
-from crawld.model.url import domain_of
-from crawld.node.node import Node
-from crawld.outputs.table import outputs_of
-from crawld.runtime.child import usable_cores
+from crawld.model.work import Result
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.data_folder import DataFolder
+from crawld.node.identity import Identity
+from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems
+from crawld.node.wakeups import Wakeups
+from crawld.outputs.open_segments import OpenSegments
+from crawld.runtime.child import Children
 from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.manager import Manager
-from crawld.runtime.pool import Pool
+from crawld.runtime.pool import CalledOff, Pool, size_of
 from crawld.runtime.queues import QueueRegistry
+from crawld.runtime.vitals import Vitals
 from crawld.stages.committer import Committer
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.feeder import Feeder
-from crawld.stages.fetcher import CalledOff, Fetcher
+from crawld.stages.fetcher import Fetcher
+from crawld.stages.janitor import Janitor
+from crawld.stages.lapse_watcher import LapseWatcher
 from crawld.stages.notifier import Notifier
-from crawld.stages.parser import Parser
+from crawld.stages.parser import CHILD_MODULE, Parser
 from crawld.stages.publisher import Publisher
 from crawld.stages.renewer import Renewer
 from crawld.stages.sweeper import Sweeper
-from crawld.store import claims, jobs, nodes, notices, status
+from crawld.store import claims, nodes, notices
 from crawld.store.database import Unavailable
 
-log = logging.getLogger(__name__)
-
+FETCH_QUEUE = 10_000  # flights; the dispatcher puts no more than there are free fetchers
 PARSE_QUEUE = 8_000_000  # bytes
 COMMIT_QUEUE = 16_000_000
 
 
 class Engine:
-    def __init__(self, node: Node, trusted_hosts: Iterable[str] = ()) -> None:
+    """Makes the queues, the pools and the stages, and hands each all that it needs."""
+
+    def __init__(
+        self,
+        folder: DataFolder,
+        identity: Identity,
+        settings: CurrentSettings,
+        trusted_hosts: Collection[str] = (),
+    ) -> None:
         """`trusted_hosts` may be crawled wherever they are."""
-        self.node = node
-        self.run_ended = Event()
-        settings = node.settings
+        self.vitals = Vitals()
+        self.metrics = Metrics()
+        self.problems = Problems()
+        self.wakeups = Wakeups()
+        self._store = folder.store
+        self._query_store = folder.query_store
+        self._identity = identity
+        self._settings = settings
         self._trusted_hosts = trusted_hosts
+        self._make_shared_parts(settings.get())
+        self._make_pipeline(settings.get())
+        self._make_caretakers()
+
+    def _make_shared_parts(self, settings: Settings) -> None:
         self._in_flight = InFlightLog(settings.state_dir / "in-flight")
-
-        queues = QueueRegistry()
-        queues.create("fetch", 10_000)  # the dispatcher puts no more than there are free fetchers
-        queues.create("parse", PARSE_QUEUE, lambda result: result.weight)
-        queues.create("commit", COMMIT_QUEUE, lambda result: result.weight if result else 0)
-        fetch, parse, commit = queues["fetch"], queues["parse"], queues["commit"]
-
-        self.frontier = frontier = Frontier(settings.politeness)
-        self._parser = parser = Parser(parse, commit, self._in_flight, settings.output_dir)
-        self.dispatcher = dispatcher = Dispatcher(
-            frontier, fetch, parser.accept, self._in_flight, node.metrics
+        self._flights = Flights()
+        self.suspects = Suspects(self._in_flight, time.monotonic())
+        self.frontier = Frontier(
+            politeness=settings.politeness,
+            flights=self._flights,
+            suspects=self.suspects,
+            in_flight=self._in_flight,
+            wake_dispatcher=self.wakeups.dispatcher,
+            wake_feeder=self.wakeups.feeder,
         )
-        self._fetcher = Fetcher(Client(*self._network(settings), settings.scratch_dir), dispatcher)
-        self._feeder = feeder = Feeder(node, frontier, dispatcher, (parse, commit))
-        self._committer = committer = Committer(node, commit, feeder)
-        self._publisher = publisher = Publisher(node)
-        self._sweeper = Sweeper(node, dispatcher, feeder, committer, publisher, self._tidy)
-        self._notifier = Notifier(node, self._fetcher.client)
-        self._renewer = Renewer(node, frontier, dispatcher, feeder)
+        self._brakes = Brakes(self.wakeups.dispatcher)
+        self._responses = ResponseCache()
+        self._cookies = Cookies()
+        self._client = Client(*self._network(settings), settings.scratch_dir)
+        self._children = Children(CHILD_MODULE)
+        self._segments = OpenSegments(self._store, self._identity.name, settings.output_dir)
 
-        self._fetchers = Pool(
+    def _make_pipeline(self, settings: Settings) -> None:
+        """The first line of the diagram, and the committer."""
+        queues = QueueRegistry()
+        fetch_queue = queues.create("fetch", FETCH_QUEUE, on_demand=self.wakeups.dispatcher)
+        parse_queue = queues.create("parse", PARSE_QUEUE, _weight)
+        commit_queue = queues.create("commit", COMMIT_QUEUE, _weight)
+
+        parser = Parser(
+            self._children, parse_queue, commit_queue, self.frontier, settings.output_dir
+        )
+        self._dispatcher = Dispatcher(
+            frontier=self.frontier,
+            flights=self._flights,
+            suspects=self.suspects,
+            in_flight=self._in_flight,
+            brakes=self._brakes,
+            responses=self._responses,
+            cookies=self._cookies,
+            fetch_queue=fetch_queue,
+            parser=parser,
+            metrics=self.metrics,
+            wake=self.wakeups.dispatcher,
+        )
+        self._feeder = Feeder(
+            store=self._store,
+            identity=self._identity,
+            settings=self._settings,
+            frontier=self.frontier,
+            brakes=self._brakes,
+            cookies=self._cookies,
+            dispatcher=self._dispatcher,
+            downstream=(parse_queue, commit_queue),
+            metrics=self.metrics,
+            problems=self.problems,
+            wakeups=self.wakeups,
+        )
+        fetchers = Pool(
             "fetcher",
-            settings.pools.fetcher.size,
-            settings.pools.fetcher.timeout,
-            self._fetcher,
-            inbox=fetch,
-            outboxes=(parse, commit),
+            Fetcher(self._client, self._dispatcher, self._brakes),
+            inbox=fetch_queue,
+            outboxes=(parse_queue, commit_queue),
             time_limit=lambda flight: flight.request.timeout,
         )
-        self._parsers = Pool(
-            "parser", _parsers(settings), settings.pools.parser.timeout, parser, parse, (commit,)
+        parsers = Pool("parser", parser, inbox=parse_queue, outboxes=(commit_queue,))
+        # In the order in which work passes through them. Each has its settings under its name.
+        self._pools: list[Pool[Any, Any]] = [fetchers, parsers]
+        self._size_pools(settings)
+        self.manager = Manager(self._pools, queues)
+        self._lapse_watcher = LapseWatcher(
+            self.frontier, self._brakes, fetchers, self.metrics, self.wakeups.lapse_watcher
         )
-        self.manager = Manager((self._fetchers, self._parsers), queues)
+        self._committer = Committer(
+            store=self._store,
+            node=self._identity.name,
+            settings=self._settings,
+            queue=commit_queue,
+            segments=self._segments,
+            frontier=self.frontier,
+            in_flight=self._in_flight,
+            brakes=self._brakes,
+            pools=self._pools,
+            metrics=self.metrics,
+            problems=self.problems,
+            wakeups=self.wakeups,
+        )
 
-        self._fetchers.on_idle = dispatcher.wake.set
-        dispatcher.free_fetchers = lambda: self._fetchers.free
-        dispatcher.on_hunger = feeder.wake.set
-        dispatcher.all_quiet = lambda: self._parsers.quiet and committer.quiet
-        dispatcher.on_lapse = self._lapse
-        parser.on_dropped = feeder.dropped
-        committer.more_coming = self._more_coming
-        committer.on_change = self.jobs_changed
-        publisher.on_ended = self._ended
+    def _make_caretakers(self) -> None:
+        """The stages that no URL passes through."""
+        self._sweeper = Sweeper(
+            store=self._store,
+            identity=self._identity,
+            brakes=self._brakes,
+            committer=self._committer,
+            metrics=self.metrics,
+            problems=self.problems,
+            wakeups=self.wakeups,
+        )
+        self._publisher = Publisher(
+            self._store, self._identity, self._settings, self.problems, self.wakeups
+        )
+        self._notifier = Notifier(
+            store=self._store,
+            identity=self._identity,
+            settings=self._settings,
+            client=self._client,
+            problems=self.problems,
+            wake=self.wakeups.notifier,
+        )
+        self._renewer = Renewer(
+            query_store=self._query_store,
+            identity=self._identity,
+            settings=self._settings,
+            frontier=self.frontier,
+            brakes=self._brakes,
+            metrics=self.metrics,
+            problems=self.problems,
+            wakeups=self.wakeups,
+        )
+        self._janitor = Janitor(
+            settings=self._settings,
+            frontier=self.frontier,
+            brakes=self._brakes,
+            client=self._client,
+            responses=self._responses,
+            cookies=self._cookies,
+            children=self._children,
+            metrics=self.metrics,
+            problems=self.problems,
+        )
 
     def start(self) -> None:
-        node = self.node
-        node.store.write(nodes.join, node.member(), node.settings.lease)
+        self._store.write(nodes.join, self._identity.member(), self._settings.get().lease)
         if self._in_flight.crashed:
-            node.store.write(claims.blame, self._in_flight.crashed)
-        self._sweeper.check_disk()
-        node.vitals.spawn("manager", self.manager.run)
-        node.vitals.spawn("renewer", self._renewer.run)
-        node.vitals.spawn("dispatcher", self.dispatcher.run)
-        node.vitals.spawn("feeder", self._feeder.run)
-        node.vitals.spawn("committer", self._committer.run)
-        node.vitals.spawn("sweeper", self._sweeper.run)
-        node.vitals.spawn("publisher", self._publisher.run)
-        node.vitals.spawn("notifier", self._notifier.run)
+            self._store.write(claims.blame, self._in_flight.crashed)
+        self._janitor.check_disk()
+        self.vitals.spawn("manager", self.manager.run)
+        self.vitals.spawn("renewer", self._renewer.run)
+        self.vitals.spawn("lapse watcher", self._lapse_watcher.run)
+        self.vitals.spawn("dispatcher", self._dispatcher.run)
+        self.vitals.spawn("feeder", self._feeder.run)
+        self.vitals.spawn("committer", self._committer.run)
+        self.vitals.spawn("sweeper", self._sweeper.run)
+        self.vitals.spawn("publisher", self._publisher.run)
+        self.vitals.spawn("notifier", self._notifier.run)
+        self.vitals.spawn("janitor", self._janitor.run)
 
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
-        vitals = self.node.vitals
-        self.dispatcher.hold("stopping", True)
-        vitals.stop("feeder", "sweeper", "publisher", "notifier")
-        if not vitals.died.is_set():
-            for pool in (self._fetchers, self._parsers):
-                self._wait_until(lambda pool=pool: pool.quiet, grace)  # type: ignore[misc]
+        self._brakes.apply("stopping")
+        self.vitals.stop("feeder", "sweeper", "publisher", "notifier", "janitor")
+        if self.vitals.alive:
+            for pool in self._pools:
+                self._wait_until_quiet(pool, grace)
                 pool.abort(CalledOff())
-            self._wait_until(lambda: self._committer.quiet, max(grace, 2))
-        vitals.stop()
-        self._fetchers.stop()
-        self._parsers.stop()
-        self._parser.children.trim()
-        self._fetcher.client.close()
-        if not vitals.died.is_set():
+            self._wait_until_quiet(self._committer, max(grace, 2))
+        self.vitals.stop()
+        for pool in self._pools:
+            pool.stop()
+        self._children.trim()
+        self._client.close()
+        if self.vitals.alive:
             self._in_flight.clear()
             with suppress(Unavailable):  # the leases will lapse, or be taken back at the start
                 self._feeder.give_back(list(self.frontier.hosts.values()))
-                self.node.store.write(nodes.leave, self.node.name)
-        self._committer.segments.close()
+                self._store.write(nodes.leave, self._identity.name)
+        self._segments.close()
         self._publisher.close()
 
     def reload(self, settings: Settings) -> None:
         """Take on new settings, dropping no work. Raises Invalid before it changes anything."""
-        self._fetcher.client.reconfigure(*self._network(settings))
-        self.node.settings = settings
-        pools = settings.pools
-        self._fetchers.size, self._fetchers.timeout = pools.fetcher.size, pools.fetcher.timeout
-        self._parsers.size, self._parsers.timeout = _parsers(settings), pools.parser.timeout
-        self.frontier.bounds = settings.politeness
+        self._client.reconfigure(*self._network(settings))
+        self._settings.replace(settings)
+        self._size_pools(settings)
+        self.frontier.reconfigure(settings.politeness)
         self._feeder.reload()
-        self._renewer.wake.set()
+        self.wakeups.survey_now()
+        self.wakeups.renewer.set()
 
     def settled(self) -> bool:
         """Whether all that follows the end of a run has been done, or at least tried."""
-        only = self.node.only or ()
-        return self._publisher.tidy and not self.node.store.read(notices.untried, only)
-
-    def submissions(self, batch: Sequence[Job], now: bool = False) -> list[jobs.Submission]:
-        output = self.node.settings.output_dir
-        return [
-            jobs.Submission(
-                job, last_number(output, job.name), any(o.has_records for o in outputs_of(job)), now
-            )
-            for job in batch
-        ]
-
-    def jobs_changed(self) -> None:
-        self._feeder.survey_now()
-        self._sweeper.wake.set()
-
-    def jobs(self, name: str | None = None, run: int = 0) -> list[JobStatus]:
-        """Each job with its newest run, or one job with one run."""
-        output = self.node.settings.output_dir
-        return [
-            replace(job, output=str(output / job.output), problem=self._problem(job))
-            for job in self.node.query_store.read(status.jobs, name, run)
-        ]
+        jobs = self._identity.only or ()
+        return self._publisher.tidy and not self._store.read(notices.untried, jobs)
 
     def _network(self, settings: Settings) -> tuple[Guard, Trust]:
-        guard = Guard(settings.network.allow, self._trusted_hosts)
-        return guard, Trust(settings.network.ca_file)
+        return Guard(settings.network.allow, self._trusted_hosts), Trust(settings.network.ca_file)
 
-    def _problem(self, job: JobStatus) -> str | None:
-        problems = self.node.vitals.problems
-        topics = (f"{part}job {job.job}" for part in ("", "output of ", "manifest of "))
-        own = next((problems[topic] for topic in topics if topic in problems), None)
-        if own or job.state != "running":
-            return own
-        now, lanes = time.monotonic(), self.frontier.lanes_of(job.job)
-        outages = (lane.outage_note(now) for lane in lanes if lane.outage.since is not None)
-        return problems.get("disk") or next(outages, None)
+    def _size_pools(self, settings: Settings) -> None:
+        for pool in self._pools:
+            wanted = getattr(settings.pools, pool.name)
+            pool.size = size_of(wanted.size)
+            pool.timeout = wanted.timeout
 
-    def _more_coming(self) -> bool:
-        if not (self._fetchers.quiet and self._parsers.quiet):
-            return True
-        now = time.monotonic()
-        return self.frontier.ready.next_time() <= now and self.dispatcher.may_start(now)
-
-    def _lapse(self) -> None:
-        log.warning("the leases could not be renewed in time; fetching stops until they are")
-        self.node.metrics.leases_expired += len(self.frontier.hosts)
-        self._feeder.lose(self.frontier.hosts.values())
-        self._fetchers.abort(CalledOff())
-
-    def _ended(self) -> None:
-        self.jobs_changed()
-        self._notifier.wake.set()
-        self.run_ended.set()
-
-    def _tidy(self) -> None:
-        """Let go of connections, responses, cookies and children that are no longer of use."""
-        now, lanes = time.monotonic(), self.frontier.lanes.values()
-        self.node.metrics.hosts = self.frontier.census(now)
-        self._fetcher.client.evict()
-        self.dispatcher.recent.evict(now)
-        if cookies := self.dispatcher.cookies:
-            cookies.keep_only({(lane.ref.run, domain_of(lane.ref.host)) for lane in lanes})
-        self._parser.children.trim(self._parsers.size if self.frontier.crawls else 0)
-
-    def _wait_until(self, done: Callable[[], bool], timeout: float) -> None:
+    def _wait_until_quiet(self, part: Pool[Any, Any] | Committer, timeout: float) -> None:
         deadline = time.monotonic() + timeout
-        while not done() and time.monotonic() < deadline and not self.node.vitals.died.is_set():
+        while not part.quiet and self.vitals.alive and time.monotonic() < deadline:
             gevent.sleep(0.005)
 
 
-def _parsers(settings: Settings) -> int:
-    """The usable cores; but two at least, so that one stuck page does not stop all the rest."""
-    return settings.pools.parser.size or max(2, usable_cores())
+def _weight(result: Result | None) -> int:
+    return result.weight if result else 0

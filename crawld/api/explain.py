@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from crawld.frontier.host import Lane
+from crawld.frontier.lane import Lane
 from crawld.frontier.rules import Rules
 from crawld.model.job import Job
 from crawld.model.status import ENDED, JobStatus
@@ -14,7 +14,10 @@ from crawld.store.states import State
 MAX_LANES = 10
 
 
-def about_job(job: JobStatus, lanes: Iterable[Lane], now: float) -> Iterator[str]:
+def about_job(
+    job: JobStatus, lanes: Iterable[Lane], suspects: int, problem: str | None, now: float
+) -> Iterator[str]:
+    """`suspects` counts its URLs that wait for a trial; `problem` is one on this machine."""
     run = f"run {job.run}"
     if job.state in ENDED:
         yield f"{run} {job.state}" + (f" ({job.reason})" if job.reason else "")
@@ -30,12 +33,15 @@ def about_job(job: JobStatus, lanes: Iterable[Lane], now: float) -> Iterator[str
         yield f"{run} is ending: what was still waiting expires, and its files are published"
     else:
         yield f"{run} has {job.pending:,} URLs pending"
-        waits = [f"{lane.ref.origin}: {wait}" for lane in lanes if (wait := _wait(lane, now))]
+        reasons = {lane.ref.origin: _wait(lane, now) for lane in lanes}
+        waits = [f"{origin}: {reason}" for origin, reason in reasons.items() if reason]
         yield from sorted(waits)[:MAX_LANES]
         if len(waits) > MAX_LANES:
             yield f"and {len(waits) - MAX_LANES:,} more origins"
-    if job.problem and " is down " not in job.problem:  # its lane has said that
-        yield job.problem
+    if suspects:
+        yield f"URLs that were under way in crashes are tried one at a time; {suspects:,} waiting"
+    if problem:
+        yield problem
     if job.removals_held:
         yield f"{job.removals_held:,} removals wait for `crawld approve`"
 
@@ -49,9 +55,12 @@ def about_nodes(job: Job, holders: Mapping[str, int], able: bool) -> Iterator[st
 
 
 def _wait(lane: Lane, now: float) -> str | None:
-    host, gate, job = lane.host, lane.host.gate, lane.crawl.run.job
-    if note := lane.outage_note(now):
-        return note.removeprefix(f"{lane.ref.origin} is ")
+    host = lane.host
+    gate = host.gate
+    job = lane.job
+    outage = lane.outage_note(now)
+    if outage:
+        return outage.state
     if host.asked_until > now:
         return f"the host sent Retry-After; {_span(host.asked_until - now)} left"
     if job.reads_robots and not lane.rules:
@@ -61,7 +70,8 @@ def _wait(lane: Lane, now: float) -> str | None:
     if not lane.waiting:
         later = now < lane.more_at < float("inf")
         return f"the next retry is in {_span(lane.more_at - now)}" if later else None
-    if (left := gate.ready_at() - now) <= 0 or left == float("inf"):
+    left = gate.ready_at() - now
+    if left <= 0 or left == float("inf"):
         return "ready, and waiting for a free fetcher"
     if gate.backoff > gate.delay or gate.not_before > now:
         return f"backing off after a 429, a 503 or a timeout; {_span(left)} left"
@@ -71,7 +81,8 @@ def _wait(lane: Lane, now: float) -> str | None:
 
 
 def about_url(found: Finding, in_hand: bool) -> Iterator[str]:
-    url, row = found.url, found.row
+    url = found.url
+    row = found.row
     if row is None:
         yield f"{url} is not in run {found.run}: {_absence(found)}"
         return
@@ -83,8 +94,11 @@ def about_url(found: Finding, in_hand: bool) -> Iterator[str]:
 
 
 def _absence(found: Finding) -> str:
-    url, scope, rules = found.url, found.scope, found.job.scope
-    if trap := trap_in(url):
+    url = found.url
+    scope = found.scope
+    rules = found.job.scope
+    trap = trap_in(url)
+    if trap:
         return f"it is past crawld's limit on {trap}, which ends endless URL spaces"
     rule = scope.refusal(url)
     if rule == "scope":
@@ -93,7 +107,8 @@ def _absence(found: Finding) -> str:
         return f"it matches the pattern '{scope.excluded_by(url)}' of scope.exclude"
     if rule == "include":
         return "it matches no pattern of scope.include"
-    barred = f"; if one did, {rule} would block it" if (rule := _robots_rule(found)) else ""
+    robots_rule = _robots_rule(found)
+    barred = f"; if one did, {robots_rule} would block it" if robots_rule else ""
     return f"it is in scope, but no link that was followed has led to it{barred}"
 
 
@@ -109,7 +124,8 @@ def _fate(found: Finding, row: UrlRow, in_hand: bool) -> str:
         return "being fetched, or among the next" if in_hand else "waiting its turn"
     if row.outcome == "expired":
         return "expired: it was still waiting when a limit, a cancel or an edit ended it"
-    if (row.outcome, row.error) == ("blocked", "robots") and (rule := _robots_rule(found)):
+    rule = _robots_rule(found) if (row.outcome, row.error) == ("blocked", "robots") else None
+    if rule:
         return f"blocked by {rule}"
     return f"{row.outcome}: {_answer(row)}" if row.outcome else "waiting for the seeds"
 
@@ -124,7 +140,8 @@ def _answer(row: UrlRow) -> str:
 
 
 def _robots_rule(found: Finding) -> str | None:
-    obeyed = found.robots if found.job.politeness.robots else None
+    job = found.job
+    obeyed = found.robots if job.politeness.robots else None
     pattern = Rules(obeyed).disallowing(found.url) if obeyed else None
     return pattern and f"'Disallow: {pattern}' in robots.txt"
 

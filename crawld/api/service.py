@@ -1,160 +1,230 @@
-"""What the control socket can be asked to do. Each order is stored before it is answered."""
+"""All that a running crawld can be asked. The control socket, the spool and the pages ask here.
 
-import base64
+Whatever changes a job is stored before it is answered.
+"""
+
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from crawld.api import explain
 from crawld.config.job_file import read_jobs
 from crawld.engine import Engine
 from crawld.fetch.profile import Profile
+from crawld.files.manifest import last_number
+from crawld.model.job import Job
 from crawld.model.settings import Settings
-from crawld.model.status import JobStatus, no_such_job
-from crawld.node.data_folder import open_node
+from crawld.model.status import JobStatus, Overview, no_such_job
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.data_folder import DataFolder, open_data_folder
+from crawld.node.identity import Identity
+from crawld.node.problems import Subject, Topic
 from crawld.outputs import table
 from crawld.outputs.changes import baseline
+from crawld.runtime.manager import WorkerStatus
 from crawld.runtime.thread import Thread
-from crawld.store import jobs, lookup, nodes, sharing
+from crawld.store import jobs, lookup, nodes, sharing, status
 from crawld.store.database import Tx
+from crawld.store.jobs import Submission
 
 log = logging.getLogger(__name__)
 
+_ACCEPTED = {
+    "started": "run {} started",
+    "updated": "run {} is under way, and has the new scope, limits and politeness",
+    "queued": "run {} starts when the one under way has ended",
+    "scheduled": "stored; run {} waits for its schedule",
+}
+
+
+class Submitted(NamedTuple):
+    """What came of submitting one job."""
+
+    job: str
+    run: int
+    message: str
+
 
 class Service:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._node = engine.node
+    """Questions use the second connection, so that they are answered while a batch commits."""
 
-    def commands(self) -> dict[str, Callable[..., Any]]:
-        questions: dict[str, Callable[..., Any]] = {
-            "status": self.status,
-            "workers": self._engine.manager.workers,
-            "explain": self.explain,
-        }
-        if self._node.only is not None:
-            return questions  # a foreground run takes its orders from the keyboard
-        orders = (
-            self.submit,
-            self.status_of_run,
-            self.pause,
-            self.resume,
-            self.cancel,
-            self.trigger,
-            self.remove,
-            self.approve,
-        )
-        return questions | {order.__name__: order for order in orders}
+    def __init__(
+        self, engine: Engine, folder: DataFolder, identity: Identity, settings: CurrentSettings
+    ) -> None:
+        self._store = folder.store
+        self._query_store = folder.query_store
+        self._identity = identity
+        self._settings = settings
+        self._frontier = engine.frontier
+        self._suspects = engine.suspects
+        self._manager = engine.manager
+        self._problems = engine.problems
+        self._wakeups = engine.wakeups
+        self._output_dir = settings.get().output_dir
+
+    # Questions
+
+    def jobs(self) -> list[JobStatus]:
+        """Each job, with its newest run."""
+        return [self._as_seen_here(job) for job in self._query_store.read(status.jobs)]
+
+    def status(self) -> Overview:
+        return Overview(self.jobs(), self._problems.shown())
 
     def status_of_run(self, job: str, run: int) -> JobStatus | None:
         """None until the run has started."""
-        return next(iter(self._engine.jobs(job, run)), None)
+        found = self._query_store.read(status.jobs, job, run)
+        return self._as_seen_here(found[0]) if found else None
 
-    def status(self) -> dict[str, Any]:
-        return {"jobs": self._engine.jobs(), "problems": self._node.vitals.problems}
+    def workers(self) -> list[WorkerStatus]:
+        return self._manager.workers()
 
     def explain(self, job: str, url: str | None) -> list[str]:
-        status = next((each for each in self._engine.jobs() if each.job == job), None)
-        if not status:
-            raise no_such_job(job)
-        found = self._node.query_store.read(lookup.find, job, url) if url else None
-        lanes = self._engine.frontier.lanes_of(job)
+        found = next(
+            (each for each in self._query_store.read(status.jobs) if each.job == job), None
+        )
         if not found:
-            return [*explain.about_job(status, lanes, time.monotonic()), *self._elsewhere(status)]
-        in_hand = any(found.row and found.row.id in lane.in_hand for lane in lanes)
-        return list(explain.about_url(found, in_hand))
+            raise no_such_job(job)
+        return self._explain_url(job, url) if url else self._explain_job(found)
 
-    def submit(self, source: str, data: str) -> list[tuple[str, int, str]]:
-        """`data` is a job file in base 64. Returns each job's name and run, and what happened."""
-        settings = self._node.settings
+    # Commands
+
+    def submit(self, source: str, data: bytes) -> list[Submitted]:
+        """Take the jobs of a file, and start a run of each."""
+        settings = self._settings.get()
         with closing(Thread()) as thread:  # a file may have megabytes of seeds
-            batch = thread.call(read_jobs, base64.b64decode(data), source, settings, table.NAMES)
+            batch = thread.call(read_jobs, data, source, settings, table.NAMES)
         for job in batch:
             Profile(job, settings)
-        submissions = self._engine.submissions(batch, now=True)
-        accepted = self._node.store.write(lambda tx: [jobs.submit(tx, s) for s in submissions])
-        return [(each.job, each.run, self._done(each.job, describe(each))) for each in accepted]
+        submissions = [self.submission(job, now=True) for job in batch]
+        accepted = self._store.write(lambda tx: [jobs.submit(tx, each) for each in submissions])
+        return [
+            Submitted(each.job, each.run, self._done(each.job, _told(each))) for each in accepted
+        ]
+
+    def submit_files(self, files: Mapping[str, Sequence[Job]]) -> None:
+        """Take the jobs of several spool files, by their receipts, in one transaction."""
+        submissions = {
+            receipt: [self.submission(job) for job in batch] for receipt, batch in files.items()
+        }
+        for accepted in self._store.write(jobs.submit_files, submissions):
+            self._done(accepted.job, _told(accepted))
+
+    def submission(self, job: Job, now: bool = False) -> Submission:
+        has_records = any(output.has_records for output in table.outputs_of(job))
+        return Submission(job, last_number(self._output_dir, job.name), has_records, now)
 
     def pause(self, job: str) -> str:
-        return self._order(job, lambda tx: _pause(tx, job, True))
+        return self._command(job, _pause)
 
     def resume(self, job: str) -> str:
-        return self._order(job, lambda tx: _pause(tx, job, False))
+        return self._command(job, _resume)
 
     def cancel(self, job: str) -> str:
-        def work(tx: Tx) -> str:
-            run = jobs.cancel(tx, job)
-            return (
-                f"run {run} cancelled; what it fetched is published"
-                if run
-                else "no run is under way"
-            )
-
-        return self._order(job, work)
+        return self._command(job, _cancel)
 
     def trigger(self, job: str, full: bool) -> str:
-        return self._order(job, lambda tx: describe(jobs.trigger(tx, job, full)))
+        return self._command(job, lambda tx, name: _told(jobs.trigger(tx, name, full)))
 
     def remove(self, job: str) -> str:
-        def work(tx: Tx) -> str:
-            cancelled = f", and run {run} cancelled" if (run := jobs.remove(tx, job)) else ""
-            return f"removed{cancelled}; its output is kept"
-
-        return self._order(job, work)
+        return self._command(job, _remove)
 
     def approve(self, job: str) -> str:
-        return self._order(job, lambda tx: _approve(tx, job))
+        return self._command(job, _approve)
 
-    def _elsewhere(self, status: JobStatus) -> Iterator[str]:
-        node, crawls = self._node, self._engine.frontier.crawls.values()
-        job = next((c.run.job for c in crawls if c.run.job.name == status.job), None)
-        if job and status.state == "running":
-            holders = node.query_store.read(sharing.holders, job.name)
-            holders.pop(node.name, None)
-            living = node.query_store.read(nodes.living)
-            able = node.may_crawl(job) or any(set(n.labels) >= set(job.labels) for n in living)
-            yield from explain.about_nodes(job, holders, able)
-
-    def _order(self, job: str, work: Callable[[Tx], str]) -> str:
-        return self._done(job, self._node.store.write(_on_job, job, work))
+    def _command(self, job: str, work: Callable[[Tx, str], str]) -> str:
+        return self._done(job, self._store.write(_on_job, job, work))
 
     def _done(self, job: str, what: str) -> str:
-        self._engine.jobs_changed()
+        self._wakeups.runs_changed()
         log.info("%s: %s", job, what)
         return f"{job}: {what}"
+
+    def _as_seen_here(self, job: JobStatus) -> JobStatus:
+        """With its folder's whole path, and whatever keeps this node from working on it."""
+        problem = self._problem_of(job)
+        if not problem and job.state == "running":
+            now = time.monotonic()
+            down = (lane for lane in self._frontier.lanes_of(job.job) if lane.is_down)
+            problem = next((str(lane.outage_note(now)) for lane in down), None)
+        return replace(job, output=str(self._output_dir / job.output), problem=problem)
+
+    def _problem_of(self, job: JobStatus) -> str | None:
+        """One on this machine, as opposed to a site that is down."""
+        own = self._problems.of_job(job.job)
+        if own or job.state != "running":
+            return own
+        return self._problems.cause_of(Topic(Subject.DISK))
+
+    def _explain_url(self, job: str, url: str) -> list[str]:
+        finding = self._query_store.read(lookup.find, job, url)
+        row = finding.row
+        in_hand = any(row and row.id in lane.in_hand for lane in self._frontier.lanes_of(job))
+        return list(explain.about_url(finding, in_hand))
+
+    def _explain_job(self, job: JobStatus) -> list[str]:
+        lanes = self._frontier.lanes_of(job.job)
+        suspects = sum(len(self._suspects.waiting_in(lane)) for lane in lanes)
+        here = explain.about_job(job, lanes, suspects, self._problem_of(job), time.monotonic())
+        return [*here, *self._explain_other_nodes(job)]
+
+    def _explain_other_nodes(self, status: JobStatus) -> Iterator[str]:
+        runs = self._frontier.runs.values()
+        job = next((active.job for active in runs if active.job.name == status.job), None)
+        if not job or status.state != "running":
+            return
+        holders = self._query_store.read(sharing.holders, job.name)
+        holders.pop(self._identity.name, None)
+        living = self._query_store.read(nodes.living)
+        able = self._identity.may_crawl(job) or any(node.has(job.labels) for node in living)
+        yield from explain.about_nodes(job, holders, able)
 
 
 def approve_alone(settings: Settings, job: str) -> str:
     """For a job that only `crawld run` crawls, and so has no daemon to ask."""
     with ExitStack() as stack:
-        store = open_node(settings, None, stack).store
-        return f"{job}: {store.write(_on_job, job, lambda tx: _approve(tx, job))}"
+        store = open_data_folder(settings, stack).store
+        return f"{job}: {store.write(_on_job, job, _approve)}"
 
 
-def _on_job(tx: Tx, job: str, work: Callable[[Tx], str]) -> str:
+def _on_job(tx: Tx, job: str, work: Callable[[Tx, str], str]) -> str:
     if not jobs.exists(tx, job):
         raise no_such_job(job)
-    return work(tx)
+    return work(tx, job)
 
 
-def _pause(tx: Tx, job: str, paused: bool) -> str:
-    jobs.set_paused(tx, job, paused)
-    return "paused; fetches under way will finish" if paused else "resumed"
+def _pause(tx: Tx, job: str) -> str:
+    jobs.set_paused(tx, job, True)
+    return "paused; fetches under way will finish"
+
+
+def _resume(tx: Tx, job: str) -> str:
+    jobs.set_paused(tx, job, False)
+    return "resumed"
+
+
+def _cancel(tx: Tx, job: str) -> str:
+    run = jobs.cancel(tx, job)
+    return f"run {run} cancelled; what it fetched is published" if run else "no run is under way"
+
+
+def _remove(tx: Tx, job: str) -> str:
+    run = jobs.remove(tx, job)
+    cancelled = f", and run {run} cancelled" if run else ""
+    return f"removed{cancelled}; its output is kept"
 
 
 def _approve(tx: Tx, job: str) -> str:
-    if count := baseline.approve(tx, job):
+    count = baseline.approve(tx, job)
+    if count:
         return f"{count:,} removals approved; the next complete run's feed will have them"
     return "no removals are held back"
 
 
-def describe(accepted: jobs.Accepted) -> str:
-    but = ", but the job is paused; `crawld resume` lets it go" if accepted.paused else ""
-    return {
-        "started": "run {} started",
-        "updated": "run {} is under way, and has the new scope, limits and politeness",
-        "queued": "run {} starts when the one under way has ended",
-        "scheduled": "stored; run {} waits for its schedule",
-    }[accepted.action].format(accepted.run) + but
+def _told(accepted: jobs.Accepted) -> str:
+    text = _ACCEPTED[accepted.action].format(accepted.run)
+    return f"{text}, but the job is paused; `crawld resume` lets it go" if accepted.paused else text

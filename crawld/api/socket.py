@@ -1,16 +1,20 @@
 """The control socket: one line of JSON in, one line out. File permissions guard it."""
 
+import base64
 import contextlib
 import logging
 import os
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from crawld.model.errors import Fatal, Invalid
+
+if TYPE_CHECKING:
+    from crawld.api.service import Service  # a client must not load the engine
 
 log = logging.getLogger(__name__)
 
@@ -19,15 +23,19 @@ PATIENCE = 60.0
 
 
 class NoDaemon(Fatal):
-    pass
+    """Nothing listens on the socket."""
 
 
 class Call(msgspec.Struct):
+    """The line that a client sends."""
+
     command: str
     arguments: dict[str, Any] = {}
 
 
 class Reply(msgspec.Struct):
+    """The line that it gets back. `invalid` says that the error is the client's."""
+
     result: Any = None
     error: str | None = None
     invalid: bool = False
@@ -56,6 +64,27 @@ def call(path: Path, command: str, **arguments: Any) -> Any:
     return reply.result
 
 
+def commands_of(service: "Service", questions_only: bool) -> dict[str, Callable[..., Any]]:
+    """What the socket takes, by name."""
+    questions: dict[str, Callable[..., Any]] = {
+        "status": service.status,
+        "workers": service.workers,
+        "explain": service.explain,
+    }
+    if questions_only:
+        return questions
+    return questions | {
+        "submit": lambda source, data: service.submit(source, base64.b64decode(data)),
+        "status_of_run": service.status_of_run,
+        "pause": service.pause,
+        "resume": service.resume,
+        "cancel": service.cancel,
+        "trigger": service.trigger,
+        "remove": service.remove,
+        "approve": service.approve,
+    }
+
+
 @contextlib.contextmanager
 def listening(path: Path, commands: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
     """Serve `commands`. The caller has the data folder's lock, so any old socket is a dead one."""
@@ -65,7 +94,8 @@ def listening(path: Path, commands: Mapping[str, Callable[..., Any]]) -> Iterato
     def handle(sock: socket.socket, _: object) -> None:
         sock.settimeout(PATIENCE)
         with contextlib.suppress(OSError), sock.makefile("rb") as file:
-            if line := file.readline(MAX_REQUEST):
+            line = file.readline(MAX_REQUEST)
+            if line:
                 sock.sendall(msgspec.json.encode(_answer(line, commands)) + b"\n")
 
     listener: Any = gevent.socket.socket(socket.AF_UNIX)

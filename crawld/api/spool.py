@@ -15,16 +15,20 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import gevent
 
+from crawld.api.service import Service
 from crawld.config.job_file import read_jobs
 from crawld.config.tree import MAX_SIZE
 from crawld.fetch.profile import Profile
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
 from crawld.node.activity import Rejected
-from crawld.node.node import Node
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems, Subject, Topic
 from crawld.outputs import table
 from crawld.runtime.thread import Thread
 
@@ -33,18 +37,37 @@ log = logging.getLogger(__name__)
 POLL = 0.2
 SETTLE = 1.0  # seconds without a write
 GATHER = 0.5  # how much longer a file waits for others that are being dropped with it
-TAKEN, ACCEPTED, REJECTED = ".taken", "accepted", "rejected"
+TAKEN = ".taken"
+ACCEPTED = "accepted"
+REJECTED = "rejected"
 MAX_NAME = 230  # bytes, leaving room for a receipt or for .error
 
 
+class _Version(NamedTuple):
+    inode: int
+    size: int
+    modified_at: int
+
+
+class _Seen(NamedTuple):
+    version: _Version
+    since: float
+
+
 class Spool:
-    def __init__(self, node: Node, store: Callable[[dict[str, list[Job]]], None]) -> None:
-        """`store` takes the jobs of several files, by receipt, in one transaction."""
-        self._node = node
-        self._store = store
-        self._path = node.settings.spool_dir
+    """The greenlet that watches the spool folder, and hands its jobs to the service."""
+
+    def __init__(
+        self, service: Service, settings: CurrentSettings, metrics: Metrics, problems: Problems
+    ) -> None:
+        self._service = service
+        self._settings = settings
+        self._metrics = metrics
+        self._rejections = metrics.activity.rejections
+        self._problems = problems
+        self._path = settings.get().spool_dir
         self._thread = Thread()
-        self._seen: dict[str, tuple[tuple[int, ...], float]] = {}
+        self._seen: dict[str, _Seen] = {}
         self._leftovers = True  # whether .taken/ may hold files
         try:
             self._path.mkdir(parents=True, exist_ok=True)
@@ -58,40 +81,43 @@ class Spool:
         while True:
             beat()
             problem = None
-            with self._node.store_trouble("spool"):
+            with self._problems.waiting_out_the_store("spool"):
                 try:
-                    self._claim(self._settled(time.monotonic()))
+                    self._take(self._settled(time.monotonic()))
                     if self._leftovers:
                         self._process()
                 except OSError as error:
                     problem = f"cannot use {self._path}: {error}"
-            self._node.vitals.report("spool", problem)
+            self._problems.report(Topic(Subject.SPOOL), problem)
             gevent.sleep(POLL)
 
     def _settled(self, now: float) -> list[str]:
-        """The files to take now."""
-        seen = {}
+        """The files to take now, the oldest first."""
+        self._seen = self._look(now)
+        ages = {name: now - seen.since for name, seen in self._seen.items()}
+        old_enough = [name for name, age in ages.items() if age >= SETTLE]
+        ready = [name for name in old_enough if not _open_to_write(self._path / name)]
+        others_are_coming = len(ready) < len(ages)
+        if others_are_coming and all(ages[name] < SETTLE + GATHER for name in ready):
+            return []
+        return sorted(ready, key=lambda name: self._seen[name].version.modified_at)
+
+    def _look(self, now: float) -> dict[str, _Seen]:
         try:
             names = os.listdir(self._path)
         except FileNotFoundError:
             self._path.mkdir(parents=True)
             names = []
+        seen = {}
         for name in filter(_is_job_file, names):
             with contextlib.suppress(FileNotFoundError):
                 info = os.lstat(self._path / name)
-                version = (info.st_ino, info.st_size, info.st_mtime_ns)
+                version = _Version(info.st_ino, info.st_size, info.st_mtime_ns)
                 before = self._seen.get(name)
-                seen[name] = before if before and before[0] == version else (version, now)
-        self._seen = seen
-        ages = {name: now - since for name, (_, since) in seen.items()}
-        ready = [
-            n for n, age in ages.items() if age >= SETTLE and not _open_to_write(self._path / n)
-        ]
-        if len(ready) < len(seen) and all(ages[name] < SETTLE + GATHER for name in ready):
-            return []
-        return sorted(ready, key=lambda name: seen[name][0][2])
+                seen[name] = before if before and before.version == version else _Seen(version, now)
+        return seen
 
-    def _claim(self, names: list[str]) -> None:
+    def _take(self, names: list[str]) -> None:
         for name in names:
             short = os.fsdecode(os.fsencode(name)[-MAX_NAME:])
             receipt = f"{time.time_ns():016x}{secrets.token_hex(2)}"
@@ -109,13 +135,15 @@ class Spool:
                 except Invalid as error:
                     self._reject(taken, entry, str(error))
             if good:
-                self._store({entry.partition("-")[0]: jobs for entry, jobs in good.items()})
+                by_receipt = {_receipt_in(entry): jobs for entry, jobs in good.items()}
+                self._service.submit_files(by_receipt)
             for entry in good:
                 self._move(taken, entry, ACCEPTED)
         self._leftovers = False
 
     def _read(self, folder: int, entry: str) -> list[Job]:
-        name, settings = _name_in(entry), self._node.settings
+        name = _name_in(entry)
+        settings = self._settings.get()
         if not stat.S_ISREG(os.lstat(entry, dir_fd=folder).st_mode):
             raise Invalid(f"{name}: not a regular file; copy the job here instead of linking it")
         try:
@@ -139,9 +167,7 @@ class Spool:
             with open(fd, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(f"{problems}\n")
         self._move(taken, entry, REJECTED)
-        self._node.metrics.activity.rejections.append(
-            Rejected(time.time(), _name_in(entry), problems)
-        )
+        self._rejections.append(Rejected(time.time(), _name_in(entry), problems))
         for line in problems.splitlines()[:5]:
             log.warning("rejected %s", line)
 
@@ -154,7 +180,7 @@ class Spool:
             with self._folder(REJECTED) as rejected:
                 _remove(rejected, f"{name}.error")
                 _remove(rejected, name)
-        self._node.metrics.spool_files[result] += 1
+        self._metrics.spool_files[result] += 1
 
     @contextlib.contextmanager
     def _folder(self, name: str) -> Iterator[int]:
@@ -169,6 +195,10 @@ class Spool:
 
 def _is_job_file(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml")) and not name.startswith((".", "#", "~"))
+
+
+def _receipt_in(entry: str) -> str:
+    return entry.partition("-")[0]
 
 
 def _name_in(entry: str) -> str:

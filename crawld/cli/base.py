@@ -3,15 +3,12 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from crawld import __version__
 from crawld.model.errors import Fatal
-
-if TYPE_CHECKING:
-    pass
 
 Command = Callable[..., int | None]
 

@@ -18,7 +18,7 @@ from crawld.fetch.tls import Trust
 from crawld.frontier.rules import Rules
 from crawld.model import leads, policy
 from crawld.model.http import Failure, Response
-from crawld.model.job import Job, OutputName
+from crawld.model.job import Job
 from crawld.model.parsing import Parsed
 from crawld.model.record import record_line
 from crawld.model.robots import Robots
@@ -27,6 +27,7 @@ from crawld.model.settings import Settings
 from crawld.model.units import printable
 from crawld.model.url import cleaner, host_of, origin_of
 from crawld.model.work import Kind, Result, Run, Task, Verdict
+from crawld.outputs.table import needs_of
 from crawld.runtime.child import ChildDied, Children
 from crawld.runtime.deadline import given
 from crawld.stages import parser
@@ -34,9 +35,10 @@ from crawld.stages import parser
 
 class _Visit:
     def __init__(self, job: Job, settings: Settings, url: str, scratch: Path) -> None:
-        outputs = tuple({*job.outputs, OutputName("jsonl")})
-        self.run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0), outputs=outputs), 0)
-        self.children = Children("crawld.parse")
+        self.children = Children(parser.CHILD_MODULE)
+        self._job = job
+        self._run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0)), 0)
+        self._needs = needs_of(job)._replace(content=True)
         guard = Guard(settings.network.allow, map(host_of, (url, *job.seeds)))
         self._client = Client(guard, Trust(settings.network.ca_file), scratch)
         self._profile = Profile(job, settings)
@@ -47,29 +49,33 @@ class _Visit:
     def follow(self, url: str, kind: Kind) -> tuple[Result, policy.Step]:
         """To the end of its redirects."""
         task = Task(0, 0, 0, "", 0, 0, url, kind, 0)
-        while (step := policy.next_step(result := self._get(task))).action == "follow":
+        while True:
+            result = self._get(task)
+            step = policy.next_step(result)
+            if step.action != "follow":
+                return result, step
             task = replace(task, url=step.redirect, referrer=task.url, chain=step.chain)
-        return result, step
 
     def _get(self, task: Task) -> Result:
-        result = Result(task, self.run, self._refusal(task) or self._fetch(task))
+        result = Result(task, self._run, self._refusal(task) or self._fetch(task))
         if policy.wants_parsing(result):
             parsed = Parsed(error="the parser ran out of time or memory")
             with given(self._parse_time), contextlib.suppress(ChildDied):
-                parsed = parser.ask(self.children, result, Path())
+                parsed = parser.ask(self.children, result, self._needs, Path())
             result.parsed = parser.with_headers(parsed, result)
         return result
 
     def _refusal(self, task: Task) -> Verdict | None:
-        if task.kind is Kind.ROBOTS or not self.run.job.politeness.robots:
+        if task.kind is Kind.ROBOTS or not self._job.politeness.robots:
             return None
-        if (origin := origin_of(task.url)) not in self._rules:
+        origin = origin_of(task.url)
+        if origin not in self._rules:
             robots = self.follow(f"{origin}/robots.txt", Kind.ROBOTS)[1].robots
             self._rules[origin] = Rules(robots or Robots())
         return self._rules[origin].verdict(task.url)
 
     def _fetch(self, task: Task) -> Response | Failure:
-        with given(self.run.job.fetch.timeout):
+        with given(self._job.fetch.timeout):
             answer = self._client.fetch(self._cookies.attach(0, self._profile.request(task)))
             if isinstance(answer, Response):
                 self._cookies.learn(0, task.url, answer)
@@ -105,7 +111,8 @@ def _links(job: Job, parsed: Parsed) -> list[dict[str, str | None]]:
 
 
 def _show(record: dict[str, object], content: str, links: list[dict[str, str | None]]) -> None:
-    body, fields = record.pop(content, None), record.pop("fields")
+    body = record.pop(content, None)
+    fields = record.pop("fields")
     assert isinstance(fields, dict)
     for name, value in record.items():
         if value and name not in ("job", "id", "digest", "fetched_at"):

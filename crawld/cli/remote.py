@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def ask(settings: "Settings", name: str, **arguments: Any) -> Any:
-    from crawld.api import socket as control
+    from crawld.api import socket as control_socket
 
-    return control.call(settings.control_socket, name, **arguments)
+    return control_socket.call(settings.control_socket, name, **arguments)
 
 
-def order(settings: "Settings", name: str, **arguments: Any) -> None:
+def tell(settings: "Settings", name: str, **arguments: Any) -> None:
     from crawld.cli import views
 
     views.say(ask(settings, name, **arguments))
@@ -92,21 +92,21 @@ def submit(settings: "Settings", file: str, wait: bool) -> int:
 @job_name
 def pause(settings: "Settings", job: str) -> None:
     """Start no more of a job's fetches, or runs, until it is resumed."""
-    order(settings, "pause", job=job)
+    tell(settings, "pause", job=job)
 
 
 @command()
 @job_name
 def resume(settings: "Settings", job: str) -> None:
     """Let a paused job carry on."""
-    order(settings, "resume", job=job)
+    tell(settings, "resume", job=job)
 
 
 @command()
 @job_name
 def cancel(settings: "Settings", job: str) -> None:
     """End a job's run, and publish what it has fetched."""
-    order(settings, "cancel", job=job)
+    tell(settings, "cancel", job=job)
 
 
 @command()
@@ -114,14 +114,14 @@ def cancel(settings: "Settings", job: str) -> None:
 @click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
 def trigger(settings: "Settings", job: str, full: bool) -> None:
     """Start a run of a job now."""
-    order(settings, "trigger", job=job, full=full)
+    tell(settings, "trigger", job=job, full=full)
 
 
 @command()
 @job_name
 def remove(settings: "Settings", job: str) -> None:
     """End a job's schedule and its run, and keep its output."""
-    order(settings, "remove", job=job)
+    tell(settings, "remove", job=job)
 
 
 @command()
@@ -134,7 +134,7 @@ def approve(settings: "Settings", job: str) -> None:
     from crawld.cli import views
 
     try:
-        order(settings, "approve", job=job)
+        tell(settings, "approve", job=job)
     except NoDaemon:
         # Only its owner opens the database, or its files would change hands.
         if not settings.state_dir.is_dir() or settings.state_dir.stat().st_uid != os.geteuid():

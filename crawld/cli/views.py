@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from crawld.model.job import Job
-from crawld.model.status import JobStatus, no_such_job
+from crawld.model.status import JobStatus, Overview, no_such_job
 from crawld.model.units import format_duration, format_size, printable
 from crawld.model.work import OUTCOMES
 
@@ -52,8 +52,9 @@ def checked(jobs: Sequence[tuple[str, Job]], as_json: bool) -> None:
 
 
 def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
-    jobs = msgspec.convert(answer["jobs"], list[JobStatus])
-    if name is not None and not (jobs := [job for job in jobs if job.job == name]):
+    overview = msgspec.convert(answer, Overview)
+    jobs = [job for job in overview.jobs if name in (None, job.job)]
+    if name is not None and not jobs:
         raise no_such_job(name)
     if as_json:
         print_json(jobs)
@@ -75,9 +76,10 @@ def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
                 say(f"{job.job}: {_held(job)}")
     else:
         say("No jobs yet.")
-    problems = {problem: topic for topic, problem in answer["problems"].items()}
-    for problem, topic in ({j.problem: j.job for j in jobs if j.problem} | problems).items():
-        say(f"problem: {topic}: {problem}", err=as_json)
+    topics = {job.problem: job.job for job in jobs if job.problem}
+    topics |= {cause: topic for topic, cause in overview.problems.items()}
+    for cause, topic in topics.items():
+        say(f"problem: {topic}: {cause}", err=as_json)
 
 
 def summary(job: JobStatus) -> None:

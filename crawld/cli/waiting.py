@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from crawld.api import socket as control
+from crawld.api import socket as control_socket
 from crawld.cli import views
 from crawld.cli.progress import progress
 from crawld.model.errors import Fatal
@@ -18,7 +18,8 @@ REFRESH = 0.25
 def wait(settings: Settings, numbers: Mapping[str, int]) -> int:
     with progress() as show:
         while True:
-            runs = [run for job, n in numbers.items() if (run := _status(settings, job, n))]
+            found = [_status(settings, job, number) for job, number in numbers.items()]
+            runs = [run for run in found if run]
             if len(runs) == len(numbers) and all(run.state in ENDED for run in runs):
                 break
             show(runs)
@@ -31,7 +32,7 @@ def wait(settings: Settings, numbers: Mapping[str, int]) -> int:
 def _status(settings: Settings, job: str, number: int) -> JobStatus | None:
     """None while the run waits for the one before it to end."""
     for run in (number, number - 1, number):
-        answer = control.call(settings.control_socket, "status_of_run", job=job, run=run)
+        answer = control_socket.call(settings.control_socket, "status_of_run", job=job, run=run)
         status = msgspec.convert(answer, JobStatus) if answer else None
         if status and run == number:
             return status

@@ -1,1 +1,1 @@
-"""What this node may fetch next: hosts, permits, lanes and flights. All in memory, no I/O."""
+"""What this node may fetch next: hosts, permits, lanes and flights. Nothing here blocks."""

@@ -1,13 +1,11 @@
-"""Fetches under way and lately done, so that identical requests are made once."""
+"""The fetches under way, which identical requests join instead of being made again."""
 
-from collections import OrderedDict
+from collections.abc import Container
 
 from crawld.frontier.gate import Permit
-from crawld.frontier.host import Host, Waiter
-from crawld.model.http import Request, Response
-
-CACHE_SIZE = 32_000_000
-CACHE_AGE = 600.0
+from crawld.frontier.host import Host
+from crawld.frontier.lane import Lane, Waiter
+from crawld.model.http import Request
 
 
 class Flight:
@@ -25,36 +23,42 @@ class Flight:
         return self.request.url
 
 
-class Recent:
-    """The latest responses from shared hosts, bounded in bytes, for runs that lag."""
+class Flights:
+    """At most one flight for each request."""
 
-    def __init__(self, capacity: int = CACHE_SIZE) -> None:
-        self._capacity = capacity
-        self._size = 0
-        self._entries: OrderedDict[Request, tuple[float, Response]] = OrderedDict()
+    def __init__(self) -> None:
+        self._flights: dict[Request, Flight] = {}
+        self._deserted: set[Flight] = set()
 
-    def add(self, request: Request, response: Response, started_at: float) -> None:
-        if _cost(response) > self._capacity / 4:
-            return
-        self._remove(request)
-        self._entries[request] = (started_at, response)
-        self._size += _cost(response)
-        while self._size > self._capacity:
-            self._remove(next(iter(self._entries)))
+    @property
+    def empty(self) -> bool:
+        return not self._flights
 
-    def get(self, request: Request, since: float) -> Response | None:
-        """The response, if it was asked for at `since` or later."""
-        entry = self._entries.get(request)
-        return entry[1] if entry and entry[0] >= since else None
+    @property
+    def any_deserted(self) -> bool:
+        """Whether one has lost waiters, whose rows may be claimed again while it lasts."""
+        return bool(self._deserted)
 
-    def evict(self, now: float) -> None:
-        while self._entries and next(iter(self._entries.values()))[0] < now - CACHE_AGE:
-            self._remove(next(iter(self._entries)))
+    def get(self, request: Request) -> Flight | None:
+        return self._flights.get(request)
 
-    def _remove(self, request: Request) -> None:
-        if entry := self._entries.pop(request, None):
-            self._size -= _cost(entry[1])
+    def start(self, request: Request, host: Host, permit: Permit) -> Flight:
+        flight = Flight(request, host, permit)
+        self._flights[request] = flight
+        return flight
 
+    def end(self, flight: Flight, now: float) -> None:
+        del self._flights[flight.request]
+        self._deserted.discard(flight)
+        flight.permit.release(now)
 
-def _cost(response: Response) -> int:
-    return response.weight + 3000
+    def desert(self, lanes: Container[Lane]) -> list[Waiter]:
+        """Take these lanes' rows off their flights, which go on without them."""
+        deserters = []
+        for flight in self._flights.values():
+            leaving = [waiter for waiter in flight.waiters if waiter.lane in lanes]
+            if leaving:
+                flight.waiters = [waiter for waiter in flight.waiters if waiter.lane not in lanes]
+                self._deserted.add(flight)
+                deserters += leaving
+        return deserters

@@ -1,172 +1,351 @@
 """The part of the frontier that is in memory: leased hosts, and a few seconds' work for each.
 
-Claims are not written down, so forgetting a claimed row loses nothing: the store offers it again.
+It owns every lane. A claimed row is in its lane's hand until it is committed or put back, and
+meanwhile it is in one place: its host's queue, the suspects, a flight, or on its way to the
+committer. Claims are not written down, so putting a row back loses nothing: the store has it still.
 """
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable
 
-from crawld.frontier.host import ActiveRun, Host, Lane, Waiter
+from gevent.event import Event
+
+from crawld.frontier import turns
+from crawld.frontier.appetite import appetite, may_tag_along
+from crawld.frontier.flights import Flight, Flights
+from crawld.frontier.host import Host
+from crawld.frontier.lane import ActiveRun, Lane, Waiter
 from crawld.frontier.ready import Ready
+from crawld.frontier.suspects import Suspects
+from crawld.model.http import Failure, Request, Response
+from crawld.model.policy import too_long
 from crawld.model.settings import PolitenessSettings
-from crawld.model.work import LaneRef, Lease, Task
-
-MAX_LANES = 2000  # shared between runs; beyond it, hosts take turns
-MAX_WAITING = 16_000
-LOOKAHEAD = 1.0  # seconds of work to keep in hand for a lane
-MIN_DEPTH, MAX_DEPTH = 4, 256
-WORTH_KEEPING = 10.0  # a host with nothing to do for longer is given back
+from crawld.model.work import Claim, LaneRef, Lease, Run, Task, Want
+from crawld.runtime.in_flight import InFlightLog
 
 
 class Frontier:
-    def __init__(self, bounds: PolitenessSettings) -> None:
-        self.bounds = bounds
-        self.crawls: dict[int, ActiveRun] = {}
+    """Nothing here blocks, so each method leaves the frontier whole."""
+
+    def __init__(
+        self,
+        politeness: PolitenessSettings,
+        flights: Flights,
+        suspects: Suspects,
+        in_flight: InFlightLog,
+        wake_dispatcher: Event,
+        wake_feeder: Event,
+    ) -> None:
+        self.runs: dict[int, ActiveRun] = {}
         self.hosts: dict[str, Host] = {}
         self.lanes: dict[int, Lane] = {}
-        self.ready = Ready()
-        self.hungry: set[Lane] = set()  # lanes that may want a claim
+        self.wants_hosts = False  # there may be work on hosts that are not leased
+        self._politeness = politeness
+        self._flights = flights
+        self._suspects = suspects
+        self._in_flight = in_flight
+        self._wake_dispatcher = wake_dispatcher
+        self._wake_feeder = wake_feeder
+        self._ready = Ready()
+        self._hungry: set[Lane] = set()  # lanes that may want a claim
 
-    @property
-    def share(self) -> int:
-        """How many lanes each run may have in memory."""
-        return max(20, MAX_LANES // max(1, sum(crawl.active for crawl in self.crawls.values())))
+    # Runs
+
+    def update_run(self, run: Run, foreign: bool, now: float) -> ActiveRun:
+        active = self.runs.setdefault(run.id, ActiveRun(run, None, now))
+        before = active.run
+        active.run = run
+        active.foreign = foreign
+        if run.stopping and not before.stopping:
+            self._desert_flights(active.lanes)
+        if _standing(run) != _standing(before):
+            self._reconsider(active)
+        return active
+
+    def equip(self, active: ActiveRun, request_for: Callable[[Task], Request] | None) -> None:
+        """Say how the run's requests are made, or with None that they cannot be."""
+        active.request_for = request_for
+        self._reconsider(active)
+
+    def block_output(self, runs: Container[int]) -> None:
+        """Claim nothing for these runs, whose output cannot be written, and go on for the rest."""
+        for run, active in self.runs.items():
+            if active.output_blocked != (run in runs):
+                active.output_blocked = run in runs
+                self._reconsider(active)
+
+    def drop_run(self, active: ActiveRun) -> None:
+        del self.runs[active.run.id]
+        self._desert_flights(active.lanes)
+        for lane in list(active.lanes):
+            self._drop_lane(lane)
+
+    def reconfigure(self, politeness: PolitenessSettings) -> None:
+        self._politeness = politeness
+        for active in self.runs.values():
+            self._reconsider(active)
+
+    def lanes_of(self, job: str) -> list[Lane]:
+        runs = (active for active in self.runs.values() if active.job.name == job)
+        return [lane for active in runs for lane in active.lanes]
+
+    # Hosts
+
+    def host_quotas(self) -> dict[int, int]:
+        """How many more hosts to lease for each run. Asking this clears `wants_hosts`."""
+        self.wants_hosts = False
+        quota = turns.lane_quota(self.runs.values())
+        return {
+            run: quota - len(active.lanes)
+            for run, active in self.runs.items()
+            if active.claiming and len(active.lanes) < quota
+        }
+
+    def want_hosts(self) -> None:
+        self.wants_hosts = True
+        self._wake_feeder.set()
 
     def add_host(self, lease: Lease, now: float) -> None:
         self.hosts[lease.host] = Host(lease, now)
-
-    def drop_host(self, host: Host) -> None:
-        for lane in list(host.lanes.values()):
-            self.drop_lane(lane)
-        del self.hosts[host.name]
-
-    def note(self, refs: Iterable[LaneRef], certain: bool = False) -> bool:
-        """Take in lanes that have work. Says whether some are on hosts that are not leased.
-
-        `certain` is for our own commits: a claim may have seen their versions while it still
-        had to pass over their rows.
-        """
-        strangers = False
-        for ref in refs:
-            if lane := self.lanes.get(ref.id):
-                if certain or ref.version > lane.version:
-                    lane.version = max(lane.version, ref.version)
-                    self.refresh(lane)
-            elif (crawl := self.crawls.get(ref.run)) and not crawl.active:
-                continue
-            elif crawl and (host := self.hosts.get(ref.host)):
-                lane = self.lanes[ref.id] = host.lanes[ref.id] = Lane(ref, crawl, host)
-                crawl.lanes.add(lane)
-                host.set_limits(self.bounds)
-                self.hungry.add(lane)
-            else:
-                strangers = True
-        return strangers
-
-    def refresh(self, lane: Lane, at: float = -math.inf) -> None:
-        """The store has rows for the lane that are worth asking for at `at`."""
-        lane.more_at, lane.empty = min(at, lane.more_at), False
-        self.hungry.add(lane)
-
-    def drop_lane(self, lane: Lane) -> None:
-        self.unclaim(lane)
-        del self.lanes[lane.ref.id], lane.host.lanes[lane.ref.id]
-        lane.crawl.lanes.discard(lane)
-        self.hungry.discard(lane)
-        lane.host.set_limits(self.bounds)
-        self.ready.schedule(lane.host)
-
-    def unclaim(self, lane: Lane) -> None:
-        """Forget the lane's waiting rows, so that they are claimed and judged afresh."""
-        queue = lane.host.waiting
-        for ticket in [t for t, waiter in queue if waiter.lane is lane] if lane.waiting else ():
-            lane.in_hand.discard(queue.remove(ticket).task.id)
-        lane.waiting = 0
-        self.refresh(lane)
-
-    def put_back(self, waiter: Waiter, until: float = -math.inf) -> None:
-        waiter.lane.in_hand.discard(waiter.task.id)
-        if self.holds(waiter.lane):
-            self.refresh(waiter.lane, until)
-
-    def settled(self, task: Task) -> None:
-        if (lane := self.lanes.get(task.lane)) and lane.host.token == task.token:
-            lane.in_hand.discard(task.id)
-            if lane.outage.since is not None:
-                self.hungry.add(lane)
-
-    def lanes_of(self, job: str) -> list[Lane]:
-        crawls = (crawl for crawl in self.crawls.values() if crawl.run.job.name == job)
-        return [lane for crawl in crawls for lane in crawl.lanes]
 
     def part_with(self, host: Host, shun: float = 0.0) -> None:
         """Start nothing more on the host, so that it can be given back once all is committed."""
         host.leaving = shun
         for lane in host.lanes.values():
-            self.unclaim(lane)
+            self._unclaim(lane)
 
-    def shed(self, surpluses: Mapping[int, int], held_since: float) -> None:
-        """Part with so many hosts of each run, counting those that are on their way already."""
-        leaving = sum(host.leaving is not None for host in self.hosts.values())
-        for run, surplus in surpluses.items():
-            for lane in list(self.crawls[run].lanes):
-                host = lane.host
-                if leaving < surplus and host.leaving is None and host.leased_at < held_since:
-                    self.part_with(host)
-                    leaving += 1
-
-    def holds(self, lane: Lane) -> bool:
-        return self.lanes.get(lane.ref.id) is lane
-
-    def appetite(self, lane: Lane, now: float) -> int:
-        """How many rows to claim for the lane now."""
-        if lane.more_at > now or not lane.crawl.active or lane.host.leaving is not None:
-            return 0
-        if lane.probing(now):
-            return int(not lane.in_hand and now >= lane.outage.next_probe)
-        if lane.crawl.run.stopping or lane.outage.since is not None:
-            return MAX_DEPTH  # none of them will be fetched
-        depth = self._depth(lane)
-        return depth - lane.waiting if lane.waiting <= depth // 2 else 0
-
-    def spare_hosts(self, now: float, tenure: float) -> Iterator[Host]:
+    def spare_hosts(self, now: float, tenure: float) -> list[Host]:
         """Hosts to give back: those with nothing to do soon, and those whose turn is over."""
-        share = self.share
-        crowded = {crawl for crawl in self.crawls.values() if len(crawl.lanes) >= share}
+        quota = turns.lane_quota(self.runs.values())
+        crowded = {active for active in self.runs.values() if len(active.lanes) >= quota}
+        spare = []
         for host in self.hosts.values():
-            lanes = host.lanes.values()
-            if host.leaving is None and crowded and _turn_is_over(host, crowded, now, tenure):
+            if crowded and host.leaving is None and turns.turn_is_over(host, crowded, now, tenure):
                 self.part_with(host)
-            quiet = not host.gate.busy and not any(lane.in_hand for lane in lanes)
-            if quiet and (host.leaving is not None or not lanes):
-                yield host
+            unwanted = host.leaving is not None or not host.lanes
+            if unwanted and host.is_quiet:
+                spare.append(host)
+        return spare
+
+    def drop_hosts(self, hosts: Iterable[Host]) -> None:
+        """They are given back, or may be another node's by now."""
+        dropped = list(hosts)
+        self._desert_flights({lane for host in dropped for lane in host.lanes.values()})
+        for host in dropped:
+            for lane in list(host.lanes.values()):
+                self._drop_lane(lane)
+            del self.hosts[host.name]
 
     def census(self, now: float) -> Counter[str]:
         return Counter(host.state(now) for host in self.hosts.values())
 
-    def _depth(self, lane: Lane) -> int:
-        host, gate = lane.host, lane.host.gate
-        each = max(gate.spacing, (host.pace + gate.spacing) / gate.size, 0.001)
-        most = min(MAX_DEPTH, MAX_WAITING // len(self.lanes))
-        depth: float = max(MIN_DEPTH, min(most, max(LOOKAHEAD / each, 2 * gate.size)))
-        if len(host.lanes) > 1:
-            # The host's queue is first come, first served, so places in it are shares of the host.
-            priorities = [other.crawl.run.job.priority for other in host.lanes.values()]
-            unit = max(depth / max(priorities), MIN_DEPTH / min(priorities))
-            depth = min(MAX_DEPTH, unit * lane.crawl.run.job.priority)
-        return round(depth)
+    # Claims, for the feeder
+
+    def note_lanes(self, refs: Iterable[LaneRef], certain: bool = False) -> None:
+        """Take in lanes that have work.
+
+        `certain` is for our own commits: a claim may have seen their versions while it still
+        had to pass over their rows.
+        """
+        for ref in refs:
+            lane = self.lanes.get(ref.id)
+            active = self.runs.get(ref.run)
+            if lane:
+                if certain or ref.version > lane.version:
+                    lane.version = max(lane.version, ref.version)
+                    self._expect_rows(lane)
+            elif active and not active.claiming:
+                continue
+            elif active and ref.host in self.hosts:
+                self._add_lane(ref, active, self.hosts[ref.host])
+            else:
+                self.want_hosts()
+
+    def begin_claims(self, most: int, now: float) -> dict[Lane, Want]:
+        """What to ask the store for, up to about `most` rows. Each must be ended or cancelled."""
+        limits: dict[Lane, int] = {}
+        while self._hungry and most > 0:
+            lane = self._hungry.pop()
+            limit = appetite(lane, len(self.lanes), now)
+            if not limit:
+                continue
+            limits[lane] = limit
+            most -= limit
+            for sibling in lane.host.lanes.values():
+                if sibling.ref.origin == lane.ref.origin and may_tag_along(sibling):
+                    limits.setdefault(sibling, 0)
+        if self._hungry:
+            self._wake_feeder.set()
+        return {lane: lane.begin_claim(limit, now) for lane, limit in limits.items()}
+
+    def cancel_claim(self, lane: Lane) -> None:
+        self._expect_rows(lane)
+
+    def end_claim(self, lane: Lane, claim: Claim, now: float) -> list[Waiter]:
+        """Returns the rows that are now in hand. The caller must find each its place."""
+        if not self.has(lane):
+            return []
+        lane.end_claim(claim, now)
+        if claim.robots:
+            lane.host.set_limits(self._politeness)
+        # The run may have paused, or the site gone down, while the store was asked.
+        more_than_a_probe = lane.probing(now) and len(lane.in_hand) + len(claim.tasks) > 1
+        if not lane.is_open or more_than_a_probe:
+            self._expect_rows(lane)
+            return []
+        lane.in_hand.update(task.id for task in claim.tasks)
+        if claim.needs_robots:
+            self._expect_rows(lane)
+        elif lane.more_at <= now:
+            self._make_hungry(lane)
+        return [Waiter(task, lane) for task in claim.tasks]
+
+    def tend(self, now: float) -> list[Lane]:
+        """Wake the lanes whose time has come, and drop idle ones. Returns those that seem done."""
+        spent = []
+        few_lanes = len(self.lanes) < 100
+        for lane in list(self.lanes.values()):
+            claiming = lane.active_run.claiming
+            if claiming and lane.more_at <= now:
+                if few_lanes or lane.waiting <= 1:
+                    self._hungry.add(lane)
+            elif lane.in_hand:
+                continue
+            elif not claiming:
+                self._drop_lane(lane)
+            elif lane.empty:
+                spent.append(lane)
+        return spent
+
+    def retire(self, lane: Lane, store_agrees: bool) -> None:
+        if store_agrees and lane.empty and self.has(lane):
+            self._drop_lane(lane)
+        else:
+            self._expect_rows(lane)
+
+    def has(self, lane: Lane) -> bool:
+        return self.lanes.get(lane.ref.id) is lane
+
+    # Rows, for the dispatcher
+
+    def enqueue(self, waiter: Waiter, request: Request) -> None:
+        """The caller schedules its host."""
+        lane = waiter.lane
+        lane.host.waiting.add(request, waiter)
+        lane.waiting += 1
+
+    def dequeue(self, host: Host, now: float) -> tuple[Request, list[Waiter]]:
+        """The host's oldest request, with every row that waits for the same."""
+        request, waiters = host.waiting.take()
+        for _, lane in waiters:
+            lane.waiting -= 1
+            if appetite(lane, len(self.lanes), now):
+                self._make_hungry(lane)
+        return request, waiters
+
+    def schedule(self, host: Host) -> None:
+        if self._ready.schedule(host):
+            self._wake_dispatcher.set()
+
+    def pop_ready_host(self, now: float) -> Host | None:
+        """The caller schedules it again."""
+        return self._ready.pop(now)
+
+    def next_ready_at(self) -> float:
+        return self._ready.next_time()
+
+    def learn_of_host(self, flight: Flight, answer: Response | Failure, now: float) -> None:
+        host = flight.host
+        wait = host.learn(flight.permit, answer, now)
+        for lane in host.lanes.values() if wait else ():
+            if too_long(wait, lane.job):
+                self._unclaim(lane)
+
+    def learn_of_outage(self, waiter: Waiter, answer: Response | Failure, now: float) -> bool:
+        """Says whether the site is down, which excuses the answer."""
+        task, lane = waiter
+        was_down = lane.is_down
+        excused = lane.outage.observe(task, answer, lane.job.fetch, now)
+        if lane.is_down != was_down:
+            self._unclaim(lane)
+        return excused
+
+    def put_back(self, waiter: Waiter) -> None:
+        task, lane = waiter
+        self.set_aside(task)
+        lane.in_hand.discard(task.id)
+        self._expect_rows(lane)
+
+    # Results, for the parser and the committer
+
+    def set_aside(self, task: Task) -> None:
+        """Nothing is being done with the row, so that no crash can be its fault."""
+        self._in_flight.leave(task.id)
+        self._suspects.end_trial(task)
+
+    def committed(self, task: Task) -> None:
+        self.set_aside(task)
+        lane = self.lanes.get(task.lane)
+        if lane and lane.host.token == task.token:
+            lane.in_hand.discard(task.id)
+            if lane.is_down:
+                self._make_hungry(lane)
+
+    def dropped(self, task: Task) -> None:
+        """Its result will not be committed, so its row may be pending still."""
+        self.committed(task)
+        if task.lane in self.lanes:
+            self._expect_rows(self.lanes[task.lane])
+
+    def _add_lane(self, ref: LaneRef, active: ActiveRun, host: Host) -> None:
+        lane = Lane(ref, active, host)
+        self.lanes[ref.id] = lane
+        host.lanes[ref.id] = lane
+        active.lanes.add(lane)
+        host.set_limits(self._politeness)
+        self._make_hungry(lane)
+
+    def _drop_lane(self, lane: Lane) -> None:
+        self._unclaim(lane)
+        host = lane.host
+        del self.lanes[lane.ref.id]
+        del host.lanes[lane.ref.id]
+        lane.active_run.lanes.discard(lane)
+        self._hungry.discard(lane)
+        host.set_limits(self._politeness)
+        self.schedule(host)
+
+    def _reconsider(self, active: ActiveRun) -> None:
+        for lane in active.lanes:
+            self._unclaim(lane)
+            lane.host.set_limits(self._politeness)
+            self.schedule(lane.host)
+
+    def _unclaim(self, lane: Lane) -> None:
+        """Put back the lane's waiting rows, so that they are claimed and judged afresh."""
+        waiters = self._suspects.release(lane)
+        if lane.waiting:
+            queue = lane.host.waiting
+            tickets = [ticket for ticket, waiter in queue if waiter.lane is lane]
+            waiters += [queue.remove(ticket) for ticket in tickets]
+            lane.waiting = 0
+        for waiter in waiters:
+            self.put_back(waiter)
+        self._expect_rows(lane)
+
+    def _desert_flights(self, lanes: Container[Lane]) -> None:
+        for waiter in self._flights.desert(lanes):
+            self.put_back(waiter)
+
+    def _expect_rows(self, lane: Lane) -> None:
+        lane.expect_rows()
+        self._make_hungry(lane)
+
+    def _make_hungry(self, lane: Lane) -> None:
+        if self.has(lane):
+            self._hungry.add(lane)
+            self._wake_feeder.set()
 
 
-def _turn_is_over(host: Host, crowded: set[ActiveRun], now: float, tenure: float) -> bool:
-    lanes = host.lanes.values()
-    if not any(lane.crawl in crowded for lane in lanes):
-        return False
-    if any(lane.outage.since is not None for lane in lanes):
-        return False  # only this node knows how long it has been down
-    if now - host.leased_at > tenure and host.gate.last_end > host.leased_at:
-        return True
-    if host.gate.busy or any(len(lane.in_hand) > lane.waiting for lane in lanes):
-        return False
-    work_at = min(now if lane.waiting else lane.more_at for lane in lanes)
-    return max(work_at, host.gate.ready_at()) - now > WORTH_KEEPING
+def _standing(run: Run) -> tuple[int, bool, bool]:
+    return run.edition, run.stopping, run.paused

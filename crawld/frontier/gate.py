@@ -1,4 +1,4 @@
-"""One host's permits.
+"""One host's permits, which a BoundedSemaphore counts.
 
 A permit comes back `delay` after its response ended, and starts are at least `delay` apart.
 Both are worked out from the current delay, so a stricter one applies at once. Nothing here
@@ -15,6 +15,8 @@ MAX_BACKOFF = 30.0
 
 
 class Permit:
+    """The right to make one request to a host."""
+
     __slots__ = ("_gate", "_sent", "started_at")
 
     def __init__(self, gate: "Gate", now: float) -> None:
@@ -25,74 +27,106 @@ class Permit:
     def sent(self, now: float) -> None:
         """The request has left. Spacing counts from here: connecting takes a varying time."""
         if self._gate:
-            self._gate.last_start = now
-            self._gate.unsent -= not self._sent
+            self._gate.note_sent(now, first_time=not self._sent)
             self._sent = True
 
     def release(self, now: float) -> None:
         """Safe to call again: only the first call counts."""
-        if gate := self._gate:
+        if self._gate:
+            self._gate.note_ended(now, was_sent=self._sent)
             self._gate = None
-            gate.unsent -= not self._sent
-            gate.busy -= 1
-            gate.last_end = now
-            gate.cooling.append(now)
 
 
 class Gate:
+    """Each permit is in the semaphore, or in use, or cooling on its way back."""
+
     def __init__(self, last_end: float = -math.inf, not_before: float = -math.inf) -> None:
         self.size = 1
         self.delay = 0.0
         self.backoff = 0.0
         self.not_before = not_before
-        self.last_start = self.last_end = last_end
-        self.busy = 0
-        self.unsent = 0
-        self.cooling: deque[float] = deque()  # when each permit that is on its way back ended
-        self._permits = BoundedSemaphore(1)
-        self._made_for = 1
+        self.last_end = last_end
+        self._last_start = last_end
+        self._permits = BoundedSemaphore(self.size)
+        self._cooling: deque[float] = deque()  # when the response of each one ended
+        self._excess = 0  # permits that are out beyond a size that has been lowered since
+        self._unsent = 0
         self._slowed_at = -math.inf
 
     @property
     def spacing(self) -> float:
         return max(self.delay, self.backoff)
 
+    @property
+    def busy(self) -> int:
+        """The permits in use."""
+        return self._out - len(self._cooling)
+
+    def resize(self, size: int) -> None:
+        """Permits that are out stay out, and count against the new size."""
+        if size == self.size:
+            return
+        out = self._out
+        self.size = size
+        self._permits = BoundedSemaphore(size)
+        self._excess = max(0, out - size)
+        for _ in range(out - self._excess):
+            self._permits.acquire(blocking=False)
+
     def ready_at(self) -> float:
         """When `acquire` will next succeed; infinity if a request must leave or end first."""
-        spacing = self.spacing
-        if self.busy >= self.size or (spacing and self.unsent):
+        start_at = self._next_start()
+        if not self._permits.locked():
+            return start_at
+        if len(self._cooling) <= self._excess:
             return math.inf
-        ready = max(self.not_before, self.last_start + spacing)
-        if (over := self.busy + len(self.cooling) - self.size) >= 0:
-            ready = max(ready, self.cooling[over] + spacing)
-        return ready
+        return max(start_at, self._cooling[self._excess] + self.spacing)
 
     def acquire(self, now: float) -> Permit | None:
-        if now < self.ready_at():
+        if now < self._next_start():
             return None
-        while self.cooling and self.cooling[0] + self.spacing <= now:
-            self.cooling.popleft()
-            self._permits.release()
-        if self._made_for != self.size:  # being ready, it has drained to below the new size
-            self._permits, self._made_for = BoundedSemaphore(self.size), self.size
-            for _ in range(self.busy + len(self.cooling)):
-                self._permits.acquire(blocking=False)
+        self._take_back_cooled(now)
         if not self._permits.acquire(blocking=False):
-            raise RuntimeError("a permit has leaked")
-        self.busy += 1
-        self.unsent += 1
-        self.last_start = now
+            return None
+        self._unsent += 1
+        self._last_start = now
         return Permit(self, now)
+
+    def note_sent(self, now: float, first_time: bool) -> None:
+        self._last_start = now
+        if first_time:
+            self._unsent -= 1
+
+    def note_ended(self, now: float, was_sent: bool) -> None:
+        if not was_sent:
+            self._unsent -= 1
+        self.last_end = now
+        self._cooling.append(now)
 
     def slow_down(self, permit: Permit, now: float, wait: float) -> None:
         """The host is struggling. Requests that were already under way count as one signal."""
         if permit.started_at >= self._slowed_at:
             self.backoff = min(MAX_BACKOFF, max(MIN_BACKOFF, 2 * self.spacing))
             self._slowed_at = now
-        self.hold(now + max(wait, self.backoff))
-
-    def hold(self, until: float) -> None:
-        self.not_before = max(self.not_before, until)
+        self.not_before = max(self.not_before, now + max(wait, self.backoff))
 
     def speed_up(self) -> None:
         self.backoff = self.backoff / 4 if self.backoff > MIN_BACKOFF else 0.0
+
+    @property
+    def _out(self) -> int:
+        return self.size - self._permits.counter + self._excess
+
+    def _next_start(self) -> float:
+        spacing = self.spacing
+        if spacing and self._unsent:
+            return math.inf
+        return max(self.not_before, self._last_start + spacing)
+
+    def _take_back_cooled(self, now: float) -> None:
+        while self._cooling and self._cooling[0] + self.spacing <= now:
+            self._cooling.popleft()
+            if self._excess:
+                self._excess -= 1
+            else:
+                self._permits.release()

@@ -5,9 +5,11 @@ lost link costs no pages.
 """
 
 import math
+from typing import NamedTuple
 
 from crawld.model.http import Failure, Response
 from crawld.model.job import Fetch
+from crawld.model.units import format_duration
 from crawld.model.work import Kind, Task, Verdict
 
 DOWN_AFTER = 5  # different URLs in a row
@@ -16,12 +18,33 @@ DOWN_AFTER = 5  # different URLs in a row
 STRANGERS_PATIENCE = 30.0
 MAX_PROBE_GAP = 30.0
 
+_GATEWAY_ERRORS = (502, 503, 504)
+_UNREACHABLE = ("connect", "dns")
+_NOT_THE_SITES_FAULT = ("address", "local", "internal")
+
+
+class OutageNote(NamedTuple):
+    """An outage, as people are told of it."""
+
+    origin: str
+    cause: str
+    seconds_left: float
+
+    @property
+    def state(self) -> str:
+        return f"down ({self.cause}); waiting up to {format_duration(self.seconds_left)} more"
+
+    def __str__(self) -> str:
+        return f"{self.origin} is {self.state}"
+
 
 class Outage:
-    __slots__ = ("_failing", "_last", "cause", "next_probe", "served", "since")
+    """Whether one lane's origin is down, and since when."""
+
+    __slots__ = ("_failing", "_last", "cause", "has_served", "next_probe", "since")
 
     def __init__(self) -> None:
-        self.served = False  # the origin has served a page in this run
+        self.has_served = False  # the origin has served a page in this run
         self.since: float | None = None
         self.cause = ""
         self.next_probe = -math.inf
@@ -30,32 +53,23 @@ class Outage:
 
     def observe(self, task: Task, answer: Response | Failure, fetch: Fetch, now: float) -> bool:
         """Note an answer, and say whether the outage excuses it."""
+        if isinstance(answer, Response) and answer.status not in _GATEWAY_ERRORS:
+            self.has_served |= task.kind.has_record and answer.status < 500
+            self.since = None
+            self._failing.clear()
+            return False
+        if not self._is_a_sign(task, answer):
+            return False
         if isinstance(answer, Response):
-            if answer.status not in (502, 503, 504):
-                self.served |= task.kind.has_record and answer.status < 500
-                self.since = None
-                self._failing.clear()
-                return False
-            error, detail, slow = "protocol", f"status {answer.status}", answer.status == 503
-        elif answer.error in ("connect", "dns", "timeout") or self.since is not None:
-            error, detail, slow = answer.error, answer.detail, answer.error == "timeout"
+            failure = Failure("protocol", f"status {answer.status}")
+            slows_us_down = answer.status == 503
         else:
-            return False
-        if error in ("address", "local", "internal") or (
-            task.kind is Kind.ROBOTS and not self.served
-        ):
-            return False
-        self.cause = detail
-        self._last = Verdict("failed", error, f"the site stayed down: {detail}")
-        if self.since is None:
-            # A URL that fails again says no more about its site than it did the first time.
-            if not task.attempts and len(self._failing) < DOWN_AFTER:
-                self._failing.add(task.url)
-            needed = DOWN_AFTER if self.served or slow else math.inf
-            # A refused connection is no page's fault, so it never costs a page its last attempt.
-            unreachable = self.served and error in ("connect", "dns")
-            if len(self._failing) >= needed or (unreachable and task.attempts >= fetch.retries):
-                self.since = now
+            failure = answer
+            slows_us_down = answer.error == "timeout"
+        self.cause = failure.detail
+        self._last = Verdict("failed", failure.error, f"the site stayed down: {failure.detail}")
+        if self.since is None and self._begins(task, failure, slows_us_down, fetch):
+            self.since = now
         if self.since is None or now >= self.ends_at(fetch):
             return False
         gap = min(MAX_PROBE_GAP, max(0.5, (now - self.since) / 4))
@@ -64,7 +78,9 @@ class Outage:
 
     def ends_at(self, fetch: Fetch) -> float:
         """When the site will have been waited for long enough."""
-        patience = fetch.max_outage if self.served else min(fetch.max_outage, STRANGERS_PATIENCE)
+        patience = (
+            fetch.max_outage if self.has_served else min(fetch.max_outage, STRANGERS_PATIENCE)
+        )
         return math.inf if self.since is None else self.since + patience
 
     def verdict(self, fetch: Fetch, now: float) -> Verdict | None:
@@ -72,3 +88,22 @@ class Outage:
         if now >= self.ends_at(fetch):
             return self._last
         return None
+
+    def _is_a_sign(self, task: Task, answer: Response | Failure) -> bool:
+        if task.kind is Kind.ROBOTS and not self.has_served:
+            return False
+        if isinstance(answer, Response):
+            return True
+        if self.since is None:
+            return answer.error in (*_UNREACHABLE, "timeout")
+        return answer.error not in _NOT_THE_SITES_FAULT
+
+    def _begins(self, task: Task, failure: Failure, slows_us_down: bool, fetch: Fetch) -> bool:
+        # A URL that fails again says no more about its site than it did the first time.
+        if not task.attempts and len(self._failing) < DOWN_AFTER:
+            self._failing.add(task.url)
+        if len(self._failing) >= DOWN_AFTER and (self.has_served or slows_us_down):
+            return True
+        # A refused connection is no page's fault, so it never costs a page its last attempt.
+        is_last_attempt = task.attempts >= fetch.retries
+        return self.has_served and failure.error in _UNREACHABLE and is_last_attempt

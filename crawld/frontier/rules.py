@@ -27,7 +27,8 @@ class _Rule(NamedTuple):
             return False
         position = len(first)
         for piece in rest[:-1] if self.anchored else rest:
-            if (found := path.find(piece, position)) < 0:
+            found = path.find(piece, position)
+            if found < 0:
                 return False
             position = found + len(piece)
         if not self.anchored:
@@ -36,6 +37,8 @@ class _Rule(NamedTuple):
 
 
 class Rules:
+    """One robots.txt, made ready for matching."""
+
     __slots__ = ("_rules", "_unread", "delay")
 
     def __init__(self, robots: Robots) -> None:
@@ -57,10 +60,14 @@ class Rules:
 
     def disallowing(self, url: str) -> str | None:
         """The pattern of the rule that forbids `url`, if one does."""
-        if self._rules and (path := _plain(target_of(url))) != "/robots.txt":
-            for longest_piece, rule in self._rules:
-                if longest_piece in path and rule.matches(path):
-                    return None if rule.allows else rule.pattern
+        if not self._rules:
+            return None
+        path = _plain(target_of(url))
+        if path == "/robots.txt":
+            return None
+        for longest_piece, rule in self._rules:
+            if longest_piece in path and rule.matches(path):
+                return None if rule.allows else rule.pattern
         return None
 
 

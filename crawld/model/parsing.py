@@ -10,6 +10,7 @@ from crawld.model.past import Span
 from crawld.model.robots import Robots
 
 T = TypeVar("T")
+DocumentKind = Literal["page", "robots", "sitemap", "recall"]  # recall: its `data` is a memo
 
 MAX_FIELD = 10_000  # characters of a title, a description or a field
 MAX_PAGE = 10_000_000  # lexbor needs about 25 times a page's size
@@ -33,7 +34,9 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Document(msgspec.Struct, frozen=True, array_like=True):
-    kind: Literal["page", "robots", "sitemap", "recall"]  # recall: `data` is a memo
+    """A body for a parser child to read."""
+
+    kind: DocumentKind
     url: str
     content_type: str
     data: bytes
@@ -52,6 +55,8 @@ class Refs(msgspec.Struct, array_like=True):
 
 
 class Parsed(msgspec.Struct, array_like=True):
+    """What a document holds. Memos store it by position, so a new field goes at the end."""
+
     error: str | None = None
     title: str | None = None
     description: str | None = None

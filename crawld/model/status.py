@@ -11,6 +11,8 @@ ENDED = ("finished", "failed", "cancelled")
 
 
 class JobStatus(msgspec.Struct, frozen=True):
+    """A job, with one of its runs."""
+
     job: str
     run: int
     state: str  # running, paused, stopping, sealing, or one of ENDED
@@ -34,6 +36,13 @@ class JobStatus(msgspec.Struct, frozen=True):
     @property
     def done(self) -> int:
         return sum(self.outcomes.values())
+
+
+class Overview(msgspec.Struct, frozen=True):
+    """The answer to `crawld status`."""
+
+    jobs: list[JobStatus]
+    problems: dict[str, str]  # the cause of each, by its topic
 
 
 def no_such_job(name: str) -> Invalid:

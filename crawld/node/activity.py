@@ -12,6 +12,8 @@ MAX_EVENTS = 20
 
 
 class Failed(NamedTuple):
+    """A URL that got no whole response."""
+
     at: float
     job: str
     url: str
@@ -20,18 +22,24 @@ class Failed(NamedTuple):
 
 
 class Rejected(NamedTuple):
+    """A spool file that was not accepted."""
+
     at: float
     file: str
     problems: str  # a line for each
 
 
 class Sample(NamedTuple):
+    """A point of the charts."""
+
     at: float
     records: Mapping[str, int]  # by job, since this process started
 
 
 @dataclass(slots=True)
 class HostWork:
+    """What has been asked of one host."""
+
     requests: int = 0
     seconds: float = 0.0  # that they took together
 

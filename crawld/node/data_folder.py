@@ -6,19 +6,15 @@ import resource
 import secrets
 import shutil
 import socket
-from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from crawld.files import durable
 from crawld.model.errors import Fatal
-from crawld.model.job import Job
 from crawld.model.settings import Settings
-from crawld.node.metrics import Metrics
-from crawld.node.node import Node
-from crawld.runtime.vitals import Vitals
 from crawld.store import migrations, nodes, transfer
 from crawld.store.database import Database, Dialect, Unavailable
 from crawld.store.sqlite import Sqlite
@@ -27,7 +23,15 @@ DATABASE = "crawld.db"
 OUTPUT_MARK = ".crawld-cluster"
 
 
-def open_node(settings: Settings, only: Mapping[str, Job] | None, stack: ExitStack) -> Node:
+class DataFolder(NamedTuple):
+    """A data folder that this process has to itself."""
+
+    home: str  # its own name, which it keeps from one start to the next
+    store: Database
+    query_store: Database  # a second connection, so that renewals and questions skip the queue
+
+
+def open_data_folder(settings: Settings, stack: ExitStack) -> DataFolder:
     """Whatever is refused is refused before anything is changed. `stack` undoes the rest."""
     state = settings.state_dir
     for folder in (state, settings.output_dir):
@@ -36,9 +40,8 @@ def open_node(settings: Settings, only: Mapping[str, Job] | None, stack: ExitSta
         durable.make_folder(state.parent)
         state.mkdir(0o700, exist_ok=True)  # jobs, and so the database, may hold credentials
         stack.callback(os.close, _lock(state / "lock", settings))
-        store, side = (Database(dialect(settings)) for _ in range(2))
-        stack.callback(store.close)
-        stack.callback(side.close)
+        store = stack.enter_context(closing(Database(dialect(settings))))
+        query_store = stack.enter_context(closing(Database(dialect(settings))))
         migrations.prepare(store)
         durable.make_folder(settings.output_dir)
         if store.clustered:
@@ -51,7 +54,7 @@ def open_node(settings: Settings, only: Mapping[str, Job] | None, stack: ExitSta
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if most != resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    return Node(settings.node.name or home, home, settings, store, side, Metrics(), Vitals(), only)
+    return DataFolder(home, store, query_store)
 
 
 def dialect(settings: Settings) -> Dialect:
@@ -71,7 +74,7 @@ def move_to_postgres(settings: Settings, url: str) -> dict[str, int]:
     if not path.exists():
         raise Fatal(f"there is no state to move: {path} does not exist")
     with ExitStack() as stack:
-        open_node(replace(settings, database=None), None, stack)
+        open_data_folder(replace(settings, database=None), stack)
         target = Database(dialect(replace(settings, database=url)))
         stack.callback(target.close)
         try:

@@ -1,14 +1,19 @@
 """The numbers that the stages keep. They become Prometheus series only when they are scraped."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 
+from crawld.model.http import Failure, Response
+from crawld.model.settlement import Settlement
 from crawld.model.status import JobStatus
-from crawld.node.activity import Activity
+from crawld.node.activity import Activity, Failed
 from crawld.runtime.histogram import Histogram
 
 
 class Metrics:
+    """This process's counters since it started, and the latest figures of the jobs."""
+
     def __init__(self) -> None:
         self.activity = Activity()
         self.urls = Counter[tuple[str, str]]()  # by job and outcome
@@ -26,3 +31,26 @@ class Metrics:
             0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300
         )
         self.commit_duration = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10)
+
+    def count_fetch(self, host: str, answer: Response | Failure, seconds: float) -> None:
+        self.fetch_duration.observe(seconds)
+        self.activity.fetched(host, seconds)
+        if isinstance(answer, Response):
+            self.responses[answer.status] += 1
+            self.received_bytes += answer.received
+
+    def count_outcome(self, settlement: Settlement) -> None:
+        """Of a row that has been committed as done."""
+        task = settlement.task
+        step = settlement.step
+        job = settlement.result.run.job
+        if not task.kind.has_record:
+            return
+        self.urls[job.name, step.outcome] += 1
+        if step.outcome == "failed":
+            failed = Failed(time.time(), job.name, task.url, step.error or "", step.detail or "")
+            self.activity.failures.append(failed)
+
+    def note_jobs(self, jobs: list[JobStatus]) -> None:
+        self.jobs = jobs
+        self.activity.sample(time.time(), self.urls)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from crawld.model.status import JobStatus
 from crawld.model.units import printable
+from crawld.node.problems import Problems
 from crawld.runtime.notify import notify
 from crawld.runtime.vitals import Vitals
 
@@ -16,7 +17,10 @@ WATCHED = ("manager", "dispatcher", "feeder", "committer")
 
 
 class Systemd:
-    def __init__(self, vitals: Vitals) -> None:
+    """It pings the watchdog only while the stages that matter keep moving."""
+
+    def __init__(self, vitals: Vitals, problems: Problems) -> None:
+        self._problems = problems
         self._vitals = vitals
         self._status = ""
         ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
@@ -31,7 +35,8 @@ class Systemd:
 
     def report(self, jobs: Sequence[JobStatus], first: str | None = None) -> None:
         lines = [first] if first else []
-        if (status := _status(jobs, self._vitals.problems)) != self._status or first:
+        status = _status(jobs, self._problems.shown())
+        if status != self._status or first:
             self._status = status
             lines.append(f"STATUS={status}")
         # Only when every one of them has moved since the last time.

@@ -38,6 +38,14 @@ def commit_batch(
     return Committed(woken, runs_changed)
 
 
+def commit_bare(tx: Tx, node: str, settlement: Settlement) -> Committed:
+    """Settle a row that the outputs cannot write, and fail its run for that."""
+    [(run, _)] = commit.settle(tx, node, [settlement], [])
+    woken = run.close()
+    lose_output(tx, run.id, [])
+    return Committed(woken, runs_changed=True)
+
+
 def conclude(run: LockedRun) -> bool:
     """The run is out of work: begin to seal it, unless an output has more. Says whether it did."""
     outputs = outputs_of(run.job)

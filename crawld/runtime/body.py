@@ -15,10 +15,12 @@ CHUNK = 256 * 1024
 
 
 class ScratchError(Exception):
-    """A temporary file could not be written: this machine's fault, not the sender's."""
+    """A temporary file could not be written, or is gone: this machine's fault, not the sender's."""
 
 
 class Body:
+    """Its bytes are in `data`, or else in the file at `path`."""
+
     __slots__ = ("__weakref__", "data", "path", "size")
 
     def __init__(self, data: bytes = b"") -> None:
@@ -29,9 +31,12 @@ class Body:
     @classmethod
     def collect(cls, chunks: Iterable[bytes], limit: int, folder: Path) -> tuple["Body", bool]:
         """Keep the first `limit` bytes, and say whether there were more."""
-        body, parts, cut = cls(), [], False
+        body = cls()
+        parts = []
+        cut = False
         for chunk in chunks:
-            if cut := len(chunk) > limit - body.size:
+            cut = len(chunk) > limit - body.size
+            if cut:
                 chunk = chunk[: limit - body.size]
             parts.append(chunk)
             body.size += len(chunk)
@@ -47,9 +52,12 @@ class Body:
             if self.data:
                 yield self.data
             return
-        with open(self.path, "rb", buffering=0) as file:
-            while chunk := file.read(CHUNK):
-                yield chunk
+        try:
+            with open(self.path, "rb", buffering=0) as file:
+                while chunk := file.read(CHUNK):
+                    yield chunk
+        except FileNotFoundError:  # unlike other errors, waiting will not mend this one
+            raise ScratchError(f"{self.path} has been deleted") from None
 
     def _spill(self, parts: list[bytes], folder: Path) -> None:
         try:

@@ -1,6 +1,6 @@
 """The manager: kills workers past their deadline, restores the pools and exports the counts.
 
-It is the one mechanism for wall-clock limits. Only a worker in state `run` has a deadline.
+It limits the wall-clock time of each fetch and parse. Only a worker in state `run` has a deadline.
 """
 
 import logging
@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import gevent
+import msgspec
 
 from crawld.runtime.histogram import Histogram
 from crawld.runtime.pool import STATES, Pool
@@ -20,7 +21,19 @@ log = logging.getLogger(__name__)
 TICK = 0.1
 
 
+class WorkerStatus(msgspec.Struct, frozen=True):
+    """A line of `crawld workers`."""
+
+    name: str
+    pool: str
+    state: str
+    item: str | None
+    time_left: float | None
+
+
 class Counts(NamedTuple):
+    """The pools' and the queues' figures, for the metrics."""
+
     workers: dict[tuple[str, str], int]  # by pool and state
     kills: dict[str, int]
     respawns: dict[str, int]
@@ -28,6 +41,8 @@ class Counts(NamedTuple):
 
 
 class Manager:
+    """One loop over all the pools: first the kills, then the count."""
+
     def __init__(self, pools: Sequence[Pool[Any, Any]], queues: QueueRegistry) -> None:
         self.lag = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)
         self._pools = pools
@@ -44,16 +59,16 @@ class Manager:
             gevent.sleep(TICK)
             self.lag.observe(max(0.0, time.monotonic() - due))
 
-    def workers(self) -> list[dict[str, Any]]:
+    def workers(self) -> list[WorkerStatus]:
         now = time.monotonic()
         return [
-            {
-                "name": worker.name,
-                "pool": pool.name,
-                "state": worker.state,
-                "item": None if worker.item is None else str(worker.item),
-                "time_left": round(worker.deadline - now, 3) if worker.state == "run" else None,
-            }
+            WorkerStatus(
+                name=worker.name,
+                pool=pool.name,
+                state=worker.state,
+                item=None if worker.item is None else str(worker.item),
+                time_left=round(worker.deadline - now, 3) if worker.state == "run" else None,
+            )
             for pool in self._pools
             for worker in pool.workers.values()
         ]

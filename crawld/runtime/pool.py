@@ -6,12 +6,14 @@ or is killed. That holds because a worker never switches between taking an item 
 """
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import gevent
 
+from crawld.runtime.child import usable_cores
 from crawld.runtime.queues import Queue
 
 T = TypeVar("T")
@@ -26,7 +28,13 @@ class Overrun(gevent.GreenletExit):
     """Thrown into a worker that is past its deadline. `except Exception` does not catch it."""
 
 
+class CalledOff(BaseException):
+    """Ends an item's work through no fault of the item."""
+
+
 class Handler(Protocol[T_contra, R]):
+    """What a pool's workers do with each item."""
+
     def handle(self, item: T_contra, /) -> R:
         """Do the work. May block, raise or be killed."""
 
@@ -35,6 +43,8 @@ class Handler(Protocol[T_contra, R]):
 
 
 class Worker(Generic[T]):
+    """One greenlet of a pool, with its item and its deadline."""
+
     __slots__ = ("deadline", "greenlet", "item", "name", "state")
     greenlet: "gevent.Greenlet[..., None]"
 
@@ -46,7 +56,8 @@ class Worker(Generic[T]):
 
     def interrupt(self, error: BaseException) -> None:
         """Throw `error` into the handler, unless the worker has moved on by then."""
-        item, deadline = self.item, self.deadline
+        item = self.item
+        deadline = self.deadline
 
         def throw() -> None:
             if self.state == "run" and self.item is item and self.deadline == deadline:
@@ -56,23 +67,25 @@ class Worker(Generic[T]):
 
 
 class Pool(Generic[T, R]):
-    """`size` workers that take from `inbox`, then wait for room in each of the `outboxes`."""
+    """Workers that take from `inbox`, then wait for room in each of the `outboxes`.
+
+    `size` and `timeout` may be changed at any time. `time_limit` gives an item a shorter one.
+    """
 
     def __init__(
         self,
         name: str,
-        size: int,
-        timeout: float,
         handler: Handler[T, R],
         inbox: Queue[T],
         outboxes: Sequence[Queue[Any]] = (),
         time_limit: Callable[[T], float] | None = None,
+        size: int = 0,
+        timeout: float = math.inf,
     ) -> None:
         self.name = name
         self.size = size
         self.timeout = timeout
         self.workers: dict[str, Worker[T]] = {}
-        self.on_idle: Callable[[], None] = lambda: None
         self.idle = 0
         self.kills = 0
         self.respawns = 0
@@ -83,11 +96,6 @@ class Pool(Generic[T, R]):
         self._numbers = itertools.count(1)
 
     @property
-    def free(self) -> int:
-        """How many more items would be started at once."""
-        return self.idle - len(self._inbox)
-
-    @property
     def quiet(self) -> bool:
         return self.idle == len(self.workers) and not len(self._inbox)
 
@@ -96,7 +104,8 @@ class Pool(Generic[T, R]):
         dead = [worker for worker in self.workers.values() if worker.greenlet.dead]
         for worker in dead:
             self._forget(worker)
-            if isinstance(error := worker.greenlet.exception, Exception):
+            error = worker.greenlet.exception
+            if isinstance(error, Exception):
                 raise error  # from `finish`: an outcome is lost, and only a restart recovers it
         missing = self.size - len(self.workers)
         self.respawns += max(0, min(missing, len(dead)))
@@ -106,10 +115,9 @@ class Pool(Generic[T, R]):
             worker.greenlet.name = worker.name
             self.workers[worker.name] = worker
             self.idle += 1
-        if missing > 0:
-            self.on_idle()
-        elif missing < 0:
-            for worker in [w for w in self.workers.values() if w.state == "idle"][:-missing]:
+        if missing < 0:
+            idle = [worker for worker in self.workers.values() if worker.state == "idle"]
+            for worker in idle[:-missing]:
                 gevent.get_hub().loop.run_callback(self._retire, worker)
 
     def kill_overdue(self, now: float) -> list[Worker[T]]:
@@ -139,12 +147,12 @@ class Pool(Generic[T, R]):
                 return
             worker.state = "idle"
             self.idle += 1
-            self.on_idle()
 
     def _serve(self, worker: Worker[T], item: T) -> bool:
         """Give `item` its one outcome, and say whether the worker lives on."""
         self.idle -= 1
-        worker.state, worker.item = "run", item
+        worker.state = "run"
+        worker.item = item
         outcome: R | BaseException
         try:
             limit = self._time_limit(item) if self._time_limit else self.timeout
@@ -153,7 +161,8 @@ class Pool(Generic[T, R]):
         except BaseException as error:
             outcome = error
         worker.state = "wait"
-        self.kills += isinstance(outcome, Overrun)
+        if isinstance(outcome, Overrun):
+            self.kills += 1
         self._handler.finish(item, outcome)
         return not isinstance(outcome, gevent.GreenletExit)
 
@@ -166,3 +175,8 @@ class Pool(Generic[T, R]):
         if worker.state == "idle" and len(self.workers) > self.size:
             self._forget(worker)
             worker.greenlet.throw()
+
+
+def size_of(setting: int | None) -> int:
+    """By default the usable cores; but two at least, so that one stuck item does not stop all."""
+    return setting or max(2, usable_cores())

@@ -1,7 +1,7 @@
 """Named queues, bounded by the weight of what they hold.
 
 `put` never blocks, so handing an item on cannot be interrupted half-way. A producer waits for
-room *after* it has put, and a queue therefore holds at most its bound plus one item a producer.
+room *after* it has put, and a queue therefore holds at most its capacity plus one item a producer.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,12 +14,18 @@ T = TypeVar("T")
 
 
 class Queue(Generic[T]):
-    def __init__(self, name: str, bound: int, weigh: Callable[[T], int]) -> None:
+    """First in, first out. `on_demand` is set whenever a consumer comes for an item."""
+
+    def __init__(
+        self, name: str, capacity: int, weigh: Callable[[T], int], on_demand: Event | None = None
+    ) -> None:
         self.name = name
-        self.bound = bound
+        self.capacity = capacity
         self.weight = 0
         self._weigh = weigh
+        self._on_demand = on_demand
         self._items: gevent.queue.SimpleQueue[tuple[T, int]] = gevent.queue.SimpleQueue()
+        self._consumers = 0  # that are in `get`
         self._room = Event()
         self._room.set()
 
@@ -28,7 +34,12 @@ class Queue(Generic[T]):
 
     @property
     def full(self) -> bool:
-        return self.weight >= self.bound
+        return self.weight >= self.capacity
+
+    @property
+    def demand(self) -> int:
+        """How many more items would be taken at once."""
+        return self._consumers - len(self)
 
     def put(self, item: T) -> None:
         weight = self._weigh(item)
@@ -38,7 +49,13 @@ class Queue(Generic[T]):
             self._room.clear()
 
     def get(self) -> T:
-        item, weight = self._items.get()
+        if self._on_demand is not None:
+            self._on_demand.set()
+        self._consumers += 1
+        try:
+            item, weight = self._items.get()
+        finally:
+            self._consumers -= 1
         was_full = self.full
         self.weight -= weight
         if was_full and not self.full:
@@ -58,17 +75,21 @@ class Queue(Generic[T]):
 
 
 class QueueRegistry:
-    """Hands out queues by name, so that stages share queues without knowing each other."""
+    """Has every queue by its name, so that stages share queues without knowing each other."""
 
     def __init__(self) -> None:
         self._queues: dict[str, Queue[Any]] = {}
 
-    def create(self, name: str, bound: int, weigh: Callable[[Any], int] = lambda _: 1) -> None:
+    def create(
+        self,
+        name: str,
+        capacity: int,
+        weigh: Callable[[Any], int] = lambda _: 1,
+        on_demand: Event | None = None,
+    ) -> Queue[Any]:
         if name in self._queues:
             raise ValueError(f"queue {name!r} exists already")
-        self._queues[name] = Queue(name, bound, weigh)
-
-    def __getitem__(self, name: str) -> Queue[Any]:
+        self._queues[name] = Queue(name, capacity, weigh, on_demand)
         return self._queues[name]
 
     def __iter__(self) -> Iterator[Queue[Any]]:

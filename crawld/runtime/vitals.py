@@ -1,34 +1,35 @@
-"""The greenlets that the process cannot live without, and what currently ails it.
+"""The greenlets that the process cannot live without.
 
 None of them is ever respawned. If one dies or sticks, the process exits non-zero and its
 supervisor starts a fresh one, which recovers from the store like after any crash.
 """
 
-import logging
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 import gevent
 from gevent.event import Event
-
-log = logging.getLogger(__name__)
 
 STUCK_AFTER = 300  # seconds without a beat
 
 
 class Vitals:
+    """Starts those greenlets, and notices when one ends or stops beating."""
+
     def __init__(self) -> None:
         self.died = Event()
         self.cause: BaseException | None = None
-        self.problems: dict[str, str] = {}
         self._greenlets: dict[str, gevent.Greenlet[..., None]] = {}
         self._silence: dict[str, int] = {}
         self._beat_at: dict[str, float] = {}
         self._watching = False
+
+    @property
+    def alive(self) -> bool:
+        return not self.died.is_set()
 
     def spawn(self, name: str, loop: Callable[[Callable[[], None]], None]) -> None:
         """Run `loop(beat)` for good. It must call `beat` every few seconds, busy or idle."""
@@ -41,22 +42,13 @@ class Vitals:
 
     def stop(self, *names: str) -> None:
         for name in names or list(self._greenlets):
-            if greenlet := self._greenlets.pop(name, None):
+            greenlet = self._greenlets.pop(name, None)
+            if greenlet is not None:
                 greenlet.kill()
                 self._silence.pop(name, None)
 
     def all_beat_since(self, moment: float, names: Iterable[str]) -> bool:
         return all(self._beat_at.get(name, moment) > moment for name in names)
-
-    def report(self, topic: str, problem: Any) -> None:
-        """Note a problem that crawld is waiting out, or with None that it has passed."""
-        if problem is None:
-            if self.problems.pop(topic, None):
-                log.info("%s: working again", topic)
-            return
-        if topic not in self.problems:
-            log.error("%s: %s", topic, problem)
-        self.problems[topic] = str(problem)
 
     def _run(self, name: str, loop: Callable[[Callable[[], None]], None]) -> None:
         try:

@@ -1,1 +1,1 @@
-"""The greenlets and pool handlers that move a URL from the store to the output."""
+"""One file for each greenlet or pool handler. `crawld.engine` makes them and starts them."""

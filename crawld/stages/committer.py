@@ -3,23 +3,37 @@
 A batch is appended to the segments and synced, and then one transaction settles its rows and
 records the segments' lengths. After any failure the committer doubts what it knew: it rereads the
 lengths, which cuts off what it appended, and drops the results that are stale or already in.
+
+A batch that meets a bug is halved until the result that causes it stands alone, and that one is
+given up. So a bug costs a page, and not the process.
 """
 
 import logging
 import time
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from crawld.frontier.brakes import Brakes
+from crawld.frontier.frontier import Frontier
+from crawld.model.errors import Fatal
 from crawld.model.files import Appended
+from crawld.model.policy import Step
 from crawld.model.settlement import Settlement, settlement_of
 from crawld.model.work import Kind, Result, Verdict
-from crawld.node.activity import Failed
-from crawld.node.node import Node
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems, Subject, Topic
+from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
 from crawld.outputs.open_segments import OpenSegments
+from crawld.runtime.clock import Clock
+from crawld.runtime.in_flight import InFlightLog
+from crawld.runtime.pool import Pool
 from crawld.runtime.queues import Queue
-from crawld.stages.feeder import Feeder
 from crawld.store import commit
-from crawld.store.commit import Stale
+from crawld.store.commit import Stale, Ticket
+from crawld.store.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -28,25 +42,55 @@ BATCH_WEIGHT = 8_000_000
 BATCH_TIME = 0.05
 RETRY_WRITES_EVERY = 1.0
 
+# How often a result that stands alone may meet a bug before each remedy.
+GIVE_UP_AFTER = 2
+WITHOUT_OUTPUT_AFTER = 3
+
 
 class Committer:
-    def __init__(self, node: Node, queue: Queue[Result | None], feeder: Feeder) -> None:
-        self.segments = OpenSegments(node.store, node.name, node.settings.output_dir)
-        self._beat: Callable[[], None] = lambda: None
-        self.more_coming: Callable[[], bool] = lambda: False
-        self.on_change: Callable[[], None] = lambda: None  # a run may be ready for its next state
+    """A result that it takes is committed once, or dropped for its row to be claimed again."""
+
+    def __init__(
+        self,
+        store: Database,
+        node: str,
+        settings: CurrentSettings,
+        queue: Queue[Result | None],
+        segments: OpenSegments,
+        frontier: Frontier,
+        in_flight: InFlightLog,
+        brakes: Brakes,
+        pools: Sequence[Pool[Any, Any]],
+        metrics: Metrics,
+        problems: Problems,
+        wakeups: Wakeups,
+        clock: Clock = time.monotonic,
+    ) -> None:
+        self._store = store
         self._node = node
+        self._settings = settings
         self._queue = queue
-        self._feeder = feeder
+        self._segments = segments
+        self._frontier = frontier
+        self._in_flight = in_flight
+        self._brakes = brakes
+        self._pools = pools
+        self._metrics = metrics
+        self._problems = problems
+        self._wakeups = wakeups
+        self._clock = clock
         self._batch: list[Result] = []
+        self._halves: list[list[Result]] = []  # of batches that met a bug; the last goes first
+        self._bugs: Counter[Ticket] = Counter()
         self._unwritten: list[Result] = []  # of runs whose output failed, to be tried again
+        self._blocked: dict[int, Topic] = {}  # those runs
         self._retry_at = 0.0
         self._doubt = True
         self._reviewing = False
 
     @property
     def quiet(self) -> bool:
-        return not (self._batch or len(self._queue) or self._reviewing)
+        return not (self._batch or self._halves or len(self._queue) or self._reviewing)
 
     def review_soon(self) -> None:
         """There may be segments to seal."""
@@ -55,112 +99,190 @@ class Committer:
             self._queue.put(None)
 
     def run(self, beat: Callable[[], None]) -> None:
-        self._beat = beat
         while True:
             beat()
-            if not self._batch and not self._doubt:
-                self._gather()
-            if self._unwritten and time.monotonic() >= self._retry_at:
-                self._batch, self._unwritten, self._doubt = self._unwritten + self._batch, [], True
-            with self._node.store_trouble("committer"):
-                try:
-                    self._step()
-                except Stale:
-                    continue
+            if self.quiet and not self._doubt:
+                self._queue.wait_for_item(RETRY_WRITES_EVERY)
+            with self._problems.waiting_out_the_store("committer"):
+                self.step(beat)
+
+    def step(self, beat: Callable[[], None]) -> None:
+        """Try one batch. Raises Unavailable, and then keeps the batch for the next step."""
+        if not self._batch:
+            self._batch = self._next_batch()
+        try:
+            if self._doubt:
+                self._review(beat)
+            if self._batch:
+                self._commit_or_split(beat)
+        except Stale:
+            self._doubt = True
+        except Unavailable:
+            self._doubt = True
+            raise
+        self._unblock_outputs()
+
+    def _next_batch(self) -> list[Result]:
+        if self._halves:
+            return self._halves.pop()
+        if self._unwritten and self._clock() >= self._retry_at:
+            batch = self._unwritten
+            self._unwritten = []
+            self._doubt = True
+            return batch
+        self._gather()
+        return self._batch
 
     def _gather(self) -> None:
-        queue, weight = self._queue, 0
-        if not queue.wait_for_item(RETRY_WRITES_EVERY):
-            return
-        closes_at = time.monotonic() + BATCH_TIME
+        weight = 0
+        closes_at = self._clock() + BATCH_TIME
         while len(self._batch) < BATCH_ITEMS and weight < BATCH_WEIGHT:
-            if not len(queue):
-                left = closes_at - time.monotonic()
-                if left <= 0 or not self.more_coming() or not queue.wait_for_item(left):
-                    return
-            if result := queue.get():
+            if not len(self._queue) and not self._more_comes_by(closes_at):
+                return
+            result = self._queue.get()
+            if result:
                 self._batch.append(result)
                 weight += result.weight
 
-    def _step(self) -> None:
-        doubted, self._doubt = self._doubt, False
+    def _more_comes_by(self, deadline: float) -> bool:
+        """A larger batch saves syncs, but is not worth waiting for when nothing is on its way."""
+        now = self._clock()
+        if not self._batch or now >= deadline:
+            return False
+        about_to_fetch = self._frontier.next_ready_at() <= now and self._brakes.allow(now)
+        if not about_to_fetch and all(pool.quiet for pool in self._pools):
+            return False
+        return self._queue.wait_for_item(deadline - now)
+
+    def _review(self, beat: Callable[[], None]) -> None:
+        self._doubt = False
+        self._reviewing = True
         try:
-            if doubted:
-                self._reviewing = True
-                review = self.segments.review(self._node.settings.segment_size, self._beat)
-                self._node.vitals.report("sealing", review.problem)
-                if review.sealed_any:
-                    self.on_change()
-                self._drop_stale()
-            if self._batch:
-                self._commit()
-        except Exception:
-            self._doubt = True
-            raise
+            review = self._segments.review(self._settings.get().segment_size, beat)
         finally:
             self._reviewing = False
+        self._problems.report(Topic(Subject.SEALING), review.problem)
+        if review.sealed_any:
+            self._wakeups.runs_changed()
+        if self._batch:
+            self._drop_stale()
 
     def _drop_stale(self) -> None:
-        if not self._batch:
-            return
         tasks = [result.task for result in self._batch]
-        current = self._node.store.write(commit.current, self._node.name, tasks)
-        kept, stale = [], []
+        current = self._store.write(commit.current, self._node, tasks)
+        kept = []
         for result in self._batch:
             if current.pop(commit.ticket(result.task), None) is None:
-                stale.append(result.task)
+                self._frontier.dropped(result.task)
             else:
                 kept.append(result)
         self._batch = kept
-        self._feeder.dropped(stale)
 
-    def _commit(self) -> None:
-        node, started = self._node, time.monotonic()
-        by_run: dict[int, list[Result]] = {}
+    def _commit_or_split(self, beat: Callable[[], None]) -> None:
+        try:
+            self._commit(beat)
+        except (Stale, Unavailable, Fatal):
+            raise
+        except Exception as bug:
+            self._doubt = True
+            if len(self._batch) == 1:
+                self._blame(self._batch[0], bug)
+            else:
+                middle = len(self._batch) // 2
+                self._halves.append(self._batch[middle:])
+                del self._batch[middle:]
+        else:
+            self._batch = []
+            self._bugs.clear()
+
+    def _commit(self, beat: Callable[[], None]) -> None:
+        started_at = self._clock()
+        settlements, appended = self._append(beat)
+        if not settlements:
+            return
+        committed = self._store.write(transactions.commit_batch, self._node, settlements, appended)
+        self._segments.committed(appended)
+        self._metrics.commit_duration.observe(self._clock() - started_at)
+        segment_size = self._settings.get().segment_size
+        self._doubt |= any(each.after.length >= segment_size for each in appended)
+        self._account(settlements, committed)
+
+    def _append(self, beat: Callable[[], None]) -> tuple[list[Settlement], list[Appended]]:
+        """Write each run's part of the batch. A run whose output fails leaves the batch."""
+        by_run = defaultdict(list)
+        now = time.time()
         for result in self._batch:
-            by_run.setdefault(result.task.run, []).append(result)
-        settlements: list[Settlement] = []
-        appended: list[Appended] = []
-        unwritten: list[Result] = []
-        for results in by_run.values():
-            run, problem = results[0].run, None
+            by_run[result.task.run].append(settlement_of(result, now))
+        settlements = []
+        appended = []
+        for of_run in by_run.values():
             try:
-                settled = [settlement_of(result, time.time()) for result in results]
-                appended += self.segments.append(run, settled, self._beat)
-                settlements += settled
+                appended += self._segments.append(of_run[0].result.run, of_run, beat)
             except OSError as error:
-                # One job's full disk or bad folder must not hold up the others.
-                problem = f"cannot write to {node.settings.output_dir}: {error.strerror}"
-                unwritten += results
-            node.vitals.report(f"output of job {run.job.name}", problem)
-            self._feeder.hold(run.id, problem is not None)
-        if settlements:
-            receipt = node.store.write(transactions.commit_batch, node.name, settlements, appended)
-            node.metrics.commit_duration.observe(time.monotonic() - started)
-            self.segments.committed(appended)
-            self._doubt |= any(a.after.length >= node.settings.segment_size for a in appended)
-            self._feeder.committed((s.result.task for s in settlements), receipt.woken)
-            self._account(settlements)
-            if receipt.runs_changed:
-                self.on_change()
-        self._batch = []
-        if unwritten:
-            self._unwritten += unwritten
-            self._retry_at = time.monotonic() + RETRY_WRITES_EVERY
+                self._block_output([each.result for each in of_run], error)
+            else:
+                settlements += of_run
+        return settlements, appended
 
-    def _account(self, settlements: list[Settlement]) -> None:
-        for result, step in ((s.result, s.step) for s in settlements):
-            task, job = result.task, result.run.job.name
-            if step.action != "done":
-                continue
-            if task.kind.has_record:
-                self._node.metrics.urls[job, step.outcome] += 1
-                if step.outcome == "failed":
-                    failed = Failed(time.time(), job, task.url, step.error or "", step.detail or "")
-                    self._node.metrics.activity.failures.append(failed)
-                if step.outcome == "failed" and not isinstance(result.answer, Verdict):
-                    log.info("%s: %s failed: %s: %s", job, task.url, step.error, step.detail)
-            elif task.kind is Kind.CHECK:
-                continue  # the link report has it
-            elif step.error or (step.status or 0) >= (500 if step.robots else 400):
-                log.warning("%s: cannot read %s: %s", job, task.url, step.detail or step.status)
+    def _account(self, settlements: list[Settlement], committed: transactions.Committed) -> None:
+        for settlement in settlements:
+            self._frontier.committed(settlement.task)
+            if settlement.step.action == "done":
+                self._metrics.count_outcome(settlement)
+                _log_failure(settlement)
+        if not all(isinstance(each.result.answer, Verdict) for each in settlements):
+            self._in_flight.note_progress()
+        self._frontier.note_lanes(committed.woken, certain=True)
+        if committed.runs_changed:
+            self._wakeups.runs_changed()
+
+    def _blame(self, result: Result, bug: Exception) -> None:
+        """Try it again; then give it up; and if even that record cannot be written, go without."""
+        ticket = commit.ticket(result.task)
+        self._bugs[ticket] += 1
+        verdict = Verdict("failed", "internal", f"it cannot be committed: {type(bug).__name__}")
+        given_up = Result(result.task, result.run, verdict)
+        if self._bugs[ticket] == GIVE_UP_AFTER:
+            log.error("bug while committing %s", result, exc_info=bug)
+            self._batch = [given_up]
+        elif self._bugs[ticket] >= WITHOUT_OUTPUT_AFTER:
+            log.error("%s can have no record; the run has failed", result, exc_info=bug)
+            bare = Settlement(given_up, Step("done", 0, "failed", None, "internal", verdict.detail))
+            self._account([bare], self._store.write(transactions.commit_bare, self._node, bare))
+            self._batch = []
+
+    def _block_output(self, results: list[Result], error: OSError) -> None:
+        """One job's full disk or bad folder must not hold up the others."""
+        run = results[0].run
+        self._batch = [result for result in self._batch if result.task.run != run.id]
+        self._unwritten += results
+        self._retry_at = self._clock() + RETRY_WRITES_EVERY
+        for result in results:
+            self._frontier.set_aside(result.task)
+        self._blocked[run.id] = Topic(Subject.OUTPUT, run.job.name)
+        cause = f"cannot write to {self._settings.get().output_dir}: {error.strerror}"
+        self._problems.report(self._blocked[run.id], cause)
+        self._frontier.block_output(self._blocked)
+
+    def _unblock_outputs(self) -> None:
+        """A run is blocked only while results of it wait here, however they come to leave."""
+        if not self._blocked or self._batch or self._halves:
+            return
+        for run in self._blocked.keys() - {result.task.run for result in self._unwritten}:
+            self._problems.report(self._blocked.pop(run), None)
+            self._frontier.block_output(self._blocked)
+            self._wakeups.survey_now()
+
+
+def _log_failure(settlement: Settlement) -> None:
+    result = settlement.result
+    task = result.task
+    step = settlement.step
+    job = result.run.job
+    if task.kind.has_record:
+        if step.outcome == "failed" and not isinstance(result.answer, Verdict):
+            log.info("%s: %s failed: %s: %s", job.name, task.url, step.error, step.detail)
+    elif task.kind is not Kind.CHECK:  # a report has those
+        least_bad_status = 500 if step.robots else 400  # a site need have no robots.txt
+        if step.error or (step.status or 0) >= least_bad_status:
+            log.warning("%s: cannot read %s: %s", job.name, task.url, step.detail or step.status)

@@ -12,175 +12,170 @@ from collections.abc import Callable
 from gevent.event import Event
 
 from crawld.fetch.cookies import Cookies
-from crawld.frontier.flights import Flight, Recent
+from crawld.frontier.brakes import Brakes
+from crawld.frontier.flights import Flight, Flights
 from crawld.frontier.frontier import Frontier
-from crawld.frontier.host import Host, Lane, Waiter
+from crawld.frontier.host import Host
+from crawld.frontier.lane import Waiter
+from crawld.frontier.response_cache import ResponseCache
+from crawld.frontier.suspects import Suspects, goes_alone, is_suspect
 from crawld.model import policy
 from crawld.model.http import Failure, Request, Response
-from crawld.model.work import Result, Task, Verdict
+from crawld.model.work import Result
 from crawld.node.metrics import Metrics
+from crawld.runtime.clock import Clock
 from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.queues import Queue
+from crawld.stages.parser import Parser
 
 log = logging.getLogger(__name__)
 
 OFFER_TIME = 0.03  # seconds of the hub that one claim may take, whatever robots.txt holds
-SUSPECT_AFTER = 2  # crashes; suspects go one at a time, so that they stop sharing each other's
-ALONE_AFTER = 3  # and then with nothing else under way, so that a crash can only be its own
+LONGEST_SLEEP = 1.0
+SLEEP_WITH_SUSPECTS = 0.02
+WORTH_DRAINING = 5.0  # all else waits for a suspect only if its host will be ready this soon
 
 
 class Dispatcher:
+    """The feeder calls `offer`, its own loop starts flights, and fetchers call `land`."""
+
     def __init__(
         self,
         frontier: Frontier,
-        fetch: Queue[Flight],
-        pass_on: Callable[[Result], None],
+        flights: Flights,
+        suspects: Suspects,
         in_flight: InFlightLog,
+        brakes: Brakes,
+        responses: ResponseCache,
+        cookies: Cookies,
+        fetch_queue: Queue[Flight],
+        parser: Parser,
         metrics: Metrics,
+        wake: Event,
+        clock: Clock = time.monotonic,
     ) -> None:
-        self.wake = Event()
-        self.cookies = Cookies()
-        self.recent = Recent()
-        self.free_fetchers: Callable[[], int] = lambda: 0
-        self.on_hunger: Callable[[], None] = lambda: None
-        self.all_quiet: Callable[[], bool] = lambda: True  # the stages after the fetchers
-        self.on_lapse: Callable[[], None] = lambda: None
-        self.leased_until = math.inf
         self._frontier = frontier
-        self._fetch = fetch
-        self._pass_on = pass_on
+        self._flights = flights
+        self._suspects = suspects
         self._in_flight = in_flight
+        self._brakes = brakes
+        self._responses = responses
+        self._cookies = cookies
+        self._fetch_queue = fetch_queue
+        self._parser = parser
         self._metrics = metrics
-        self._flights: dict[Request, Flight] = {}
-        self._deserted: set[Flight] = set()  # those that have lost waiters
-        self._holds: set[str] = set()
-        self._alone: Waiter | None = None  # a suspect that waits for the pipeline to empty
-        self._trial = False  # and is now in it
-        self._suspect: Waiter | None = None
+        self._wake = wake
+        self._clock = clock
+
+    def offer(self, waiters: list[Waiter], since: float) -> None:
+        """Find a place for each row of one lane's claim, whose answer came at `since`."""
+        if not waiters:
+            return
+        host = waiters[0].lane.host
+        may_have_twin = host.has_several_runs or self._flights.any_deserted
+        for waiter in waiters:
+            now = self._clock()
+            if waiter is waiters[0] or now <= since + OFFER_TIME:
+                self._place(waiter, may_have_twin, now)
+            else:
+                self._frontier.put_back(waiter)
+        self._frontier.schedule(host)
 
     def run(self, beat: Callable[[], None]) -> None:
-        ready = self._frontier.ready
         while True:
             beat()
-            self.wake.clear()
-            if (left := self.leased_until - time.monotonic()) <= 0 and self._frontier.hosts:
-                self.on_lapse()
-            timeout = left if 0 < left < 1 else 1.0
-            if self._trial_under_way():
-                self.wake.wait(0.01)
-                continue
-            while self.free_fetchers() > 0 and self.may_start(now := time.monotonic()):
-                if not (host := ready.pop(now)):
-                    timeout = min(timeout, ready.next_time() - now)
-                    break
-                self._launch(host, now)
-                ready.schedule(host)
-            self.wake.wait(timeout)
+            sleep = self.step()
+            self._wake.clear()  # the step did not block, so only it can have set this
+            self._wake.wait(sleep)
 
-    def offer(self, lane: Lane, tasks: list[Task], now: float) -> None:
-        """Take in claimed rows."""
-        host = lane.host
-        shared = host.shared or bool(self._deserted)
-        for task in tasks:
-            waiter = Waiter(task, lane)
-            lane.in_hand.add(task.id)
-            if task is not tasks[0] and time.monotonic() > now + OFFER_TIME:
-                self._frontier.put_back(waiter)
-            elif verdict := lane.verdict(task, now):
-                self._conclude(waiter, verdict)
-            elif task.crashes >= SUSPECT_AFTER and not self._try_suspect(waiter):
-                self._frontier.put_back(waiter, until=now + 0.05)
-            elif task.crashes >= ALONE_AFTER:
-                self._alone = waiter
-                self.wake.set()
-            else:
-                assert lane.crawl.request
-                request = lane.crawl.request(task)
-                if not (shared and self._share(waiter, self.cookies.attach(task.run, request))):
-                    host.waiting.add(request, waiter)
-                    lane.waiting += 1
-        self.schedule(host)
-
-    def hold(self, reason: str, held: bool) -> None:
-        """Start nothing while any reason stands."""
-        if held:
-            self._holds.add(reason)
-        elif reason in self._holds:
-            self._holds.remove(reason)
-            self.wake.set()
-
-    def schedule(self, host: Host) -> None:
-        if self._frontier.ready.schedule(host):
-            self.wake.set()
-
-    def detach(self, lanes: set[Lane]) -> None:
-        """Put back these lanes' rows that are in flight. The flights themselves go on."""
-        for flight in self._flights.values():
-            for waiter in [waiter for waiter in flight.waiters if waiter.lane in lanes]:
-                flight.waiters.remove(waiter)
-                self._deserted.add(flight)
-                self._put_back(waiter)
+    def step(self) -> float:
+        """Start all that can be started, and return for how long there is no more to do."""
+        now = self._clock()
+        self._suspects.note_alive(now)
+        longest = SLEEP_WITH_SUSPECTS if self._suspects.any_in_hand else LONGEST_SLEEP
+        if self._try_suspect(now):
+            return longest
+        while self._fetch_queue.demand > 0 and self._brakes.allow(now):
+            host = self._frontier.pop_ready_host(now)
+            if not host:
+                return min(longest, self._frontier.next_ready_at() - now)
+            self._launch(host, now)
+            self._frontier.schedule(host)
+            now = self._clock()
+        return longest
 
     def depart(self, flight: Flight) -> None:
-        flight.permit.sent(time.monotonic())
-        if flight.host.gate.size > 1 and flight.host.gate.spacing:
-            self.schedule(flight.host)
+        """Its request has been sent, and so the host's next may be due."""
+        gate = flight.host.gate
+        flight.permit.sent(self._clock())
+        if gate.size > 1 and gate.spacing:
+            self._frontier.schedule(flight.host)
 
     def land(self, flight: Flight, answer: Response | Failure | None) -> None:
         """The end of every flight. With no answer it was called off, and its rows are put back."""
-        now, host = time.monotonic(), flight.host
-        del self._flights[flight.request]
-        self._deserted.discard(flight)
-        flight.permit.release(now)
-        if answer is not None:
-            self._learn(flight, answer, now)
-        for waiter in flight.waiters:
-            if answer is None:
-                self._put_back(waiter)
-            else:
+        now = self._clock()
+        host = flight.host
+        self._flights.end(flight, now)
+        if answer is None:
+            for waiter in flight.waiters:
+                self._frontier.put_back(waiter)
+        else:
+            started_at = flight.permit.started_at
+            self._metrics.count_fetch(host.name, answer, now - started_at)
+            self._frontier.learn_of_host(flight, answer, now)
+            lasts = isinstance(answer, Response) and not policy.is_transient(answer.status)
+            if lasts and host.has_several_runs:
+                assert isinstance(answer, Response)
+                self._responses.add(flight.request, answer, started_at)
+            for waiter in flight.waiters:
                 self._answer(waiter, answer, now)
-        self.schedule(host)
+        self._frontier.schedule(host)
 
-    @property
-    def held(self) -> bool:
-        return bool(self._holds)
-
-    def may_start(self, now: float) -> bool:
-        return not self._holds and now < self.leased_until
+    def _place(self, waiter: Waiter, may_have_twin: bool, now: float) -> None:
+        task, lane = waiter
+        verdict = lane.verdict(task, now) or self._suspects.verdict(task)
+        if verdict:
+            self._parser.accept(Result(task, lane.run, verdict))
+        elif is_suspect(task):
+            self._suspects.add(waiter)
+            self._wake.set()
+        else:
+            request = _request_of(waiter)
+            if not (may_have_twin and self._coalesce(waiter, self._with_cookies(waiter, request))):
+                self._frontier.enqueue(waiter, request)
 
     def _launch(self, host: Host, now: float) -> None:
         """Start the host's oldest request, unless it turns out to need no fetch of its own."""
         flight = None
         while not flight and host.waiting and host.gate.ready_at() <= now:
-            bare, waiters = host.waiting.take()
+            bare, waiters = self._frontier.dequeue(host, now)
             for waiter in waiters:
-                lane = waiter.lane
-                request = self.cookies.attach(waiter.task.run, bare)
+                request = self._with_cookies(waiter, bare)
                 if flight and request != flight.request:  # its cookies differ
-                    host.waiting.add(bare, waiter)
-                    continue
-                lane.waiting -= 1
-                if self._frontier.appetite(lane, now):
-                    self._frontier.hungry.add(lane)
-                    self.on_hunger()
-                if not self._share(waiter, request):
-                    permit = host.gate.acquire(now)
-                    assert permit
-                    flight = self._flights[request] = Flight(request, host, permit)
-                    self._board(flight, waiter)
-        if flight:
-            self._fetch.put(flight)
+                    self._frontier.enqueue(waiter, bare)
+                elif not self._coalesce(waiter, request):
+                    flight = self._start_flight(waiter, request, now)
 
-    def _share(self, waiter: Waiter, request: Request) -> bool:
+    def _start_flight(self, waiter: Waiter, request: Request, now: float) -> Flight:
+        host = waiter.lane.host
+        permit = host.gate.acquire(now)
+        assert permit, "the gate was ready"
+        flight = self._flights.start(request, host, permit)
+        self._board(flight, waiter)
+        self._fetch_queue.put(flight)
+        return flight
+
+    def _coalesce(self, waiter: Waiter, request: Request) -> bool:
         """Let the row have the answer to an identical request, if one is under way or recent."""
-        task = waiter.task
-        if flight := self._flights.get(request):
+        task, lane = waiter
+        flight = self._flights.get(request)
+        needs_fresh_answer = task.turn or task.chain.cookie
+        recent = self._responses.get(request, since=lane.active_run.seen_at)
+        if flight:
             self._board(flight, waiter)
-        elif not (task.turn or task.chain.cookie) and (
-            response := self.recent.get(request, since=waiter.lane.crawl.seen_at)
-        ):
+        elif recent and not needs_fresh_answer:
             self._in_flight.enter(task.id)
-            self._answer(waiter, response, time.monotonic())
+            self._answer(waiter, recent, self._clock())
         else:
             return False
         self._metrics.coalesced += 1
@@ -190,81 +185,45 @@ class Dispatcher:
         flight.waiters.append(waiter)
         self._in_flight.enter(waiter.task.id)
 
-    def _learn(self, flight: Flight, answer: Response | Failure, now: float) -> None:
-        """What an answer says about its host."""
-        host, took = flight.host, now - flight.permit.started_at
-        host.pace += (took - host.pace) / 4
-        self._metrics.fetch_duration.observe(took)
-        self._metrics.activity.fetched(host.name, took)
-        if isinstance(answer, Failure):
-            if answer.error == "timeout":
-                host.gate.slow_down(flight.permit, now, 0.0)
-            return
-        self._metrics.responses[answer.status] += 1
-        self._metrics.received_bytes += len(answer.head) + answer.payload.size
-        if not policy.is_transient(answer.status):
-            host.gate.speed_up()
-            if host.shared:
-                self.recent.add(flight.request, answer, flight.permit.started_at)
-            return
-        jobs = [lane.crawl.run.job for lane in host.lanes.values()]
-        if wait := max((policy.host_wait(answer, job) for job in jobs), default=0.0):
-            host.asked_until = max(host.asked_until, now + wait)
-        if wait or answer.status in (429, 503):
-            host.gate.slow_down(flight.permit, now, wait)
-        for lane in host.lanes.values():
-            if policy.too_long(wait, lane.crawl.run.job):
-                self._frontier.unclaim(lane)
-                self.on_hunger()
-
     def _answer(self, waiter: Waiter, answer: Response | Failure, now: float) -> None:
         task, lane = waiter
-        run, was_down = lane.crawl.run, lane.outage.since is not None
-        result = Result(task, run, answer)
-        result.excused = lane.outage.observe(task, answer, run.job.fetch, now)
-        if was_down != (lane.outage.since is not None) and self._frontier.holds(lane):
-            log.warning(
-                "%s: %s", run.job.name, lane.outage_note(now) or f"{lane.ref.origin} is back"
-            )
-            self._frontier.unclaim(lane)
-            self.on_hunger()
+        was_down = lane.is_down
+        result = Result(task, lane.run, answer)
+        result.excused = self._frontier.learn_of_outage(waiter, answer, now)
+        if lane.is_down != was_down:
+            news = lane.outage_note(now) or f"{lane.ref.origin} is back"
+            log.warning("%s: %s", lane.job.name, news)
         if isinstance(answer, Response):
-            result.jar = self.cookies.learn(task.run, task.url, answer)
-        self._pass_on(result)
+            result.jar = self._cookies.learn(task.run, task.url, answer)
+        self._parser.accept(result)
 
-    def _conclude(self, waiter: Waiter, verdict: Verdict) -> None:
-        self._pass_on(Result(waiter.task, waiter.lane.crawl.run, verdict))
-
-    def _put_back(self, waiter: Waiter) -> None:
-        self._in_flight.leave(waiter.task.id)
-        self._frontier.put_back(waiter)
-
-    def _trial_under_way(self) -> bool:
-        """Start a suspect that must go alone once it can, and say whether all else must wait."""
-        if not (self._alone or self._trial):
+    def _try_suspect(self, now: float) -> bool:
+        """Start the next suspect's trial if that is due, and say whether all else must wait."""
+        waiter = self._suspects.next_for_trial(now)
+        if not waiter or not self._brakes.allow(now):
+            return self._suspects.one_is_alone
+        host = waiter.lane.host
+        ready_at = host.gate.ready_at()
+        if now + WORTH_DRAINING < ready_at < math.inf:
+            self._suspects.postpone()
             return False
-        now, empty = time.monotonic(), not self._flights and self.all_quiet()
-        self._trial &= not empty
-        if not self._alone or self._trial:
-            return self._trial
-        (task, lane), host = self._alone, self._alone.lane.host
-        usable = self._frontier.holds(lane) and lane.crawl.fetching and self.may_start(now)
-        if not usable or (empty and host.gate.ready_at() > now + 5):
-            self._frontier.put_back(self._alone, until=now + 1)
-            self._alone = None
+        if not goes_alone(waiter.task):
+            self._suspects.begin_trial()
+            self._frontier.enqueue(waiter, _request_of(waiter))
+            self._frontier.schedule(host)
             return False
-        if empty and lane.crawl.request and (permit := host.gate.acquire(now)):
-            request = self.cookies.attach(task.run, lane.crawl.request(task))
-            flight = self._flights[request] = Flight(request, host, permit)
-            self._board(flight, self._alone)
-            self._fetch.put(flight)
-            self._alone, self._trial = None, True
+        if self._flights.empty and self._in_flight.empty and ready_at <= now:
+            self._suspects.begin_trial()
+            self._start_flight(waiter, self._with_cookies(waiter, _request_of(waiter)), now)
         return True
 
-    def _try_suspect(self, waiter: Waiter) -> bool:
-        if self._suspect:
-            task, lane = self._suspect
-            if task.id != waiter.task.id and task.id in lane.in_hand and self._frontier.holds(lane):
-                return False
-        self._suspect = waiter
-        return True
+    def _with_cookies(self, waiter: Waiter, request: Request) -> Request:
+        return self._cookies.attach(waiter.task.run, request)
+
+
+def _request_of(waiter: Waiter) -> Request:
+    """Still without cookies, which may change while it waits."""
+    task, lane = waiter
+    request_for = lane.active_run.request_for
+    assert request_for, "only a run that can make requests has rows to fetch"
+    return request_for(task)

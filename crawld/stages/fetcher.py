@@ -2,30 +2,31 @@
 
 import logging
 import time
+from functools import partial
 
 from crawld.fetch.client import Client
+from crawld.frontier.brakes import Brakes
 from crawld.frontier.flights import Flight
 from crawld.model.http import Failure, Response
 from crawld.model.units import format_duration
-from crawld.runtime.pool import Overrun
+from crawld.runtime.pool import CalledOff, Overrun
 from crawld.stages.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
 
 
-class CalledOff(BaseException):
-    """Ends a fetch or a parse through no fault of its URL, which is claimed again later."""
-
-
 class Fetcher:
-    def __init__(self, client: Client, dispatcher: Dispatcher) -> None:
-        self.client = client
+    """Every flight that it is given lands, however the fetch ends."""
+
+    def __init__(self, client: Client, dispatcher: Dispatcher, brakes: Brakes) -> None:
+        self._client = client
         self._dispatcher = dispatcher
+        self._brakes = brakes
 
     def handle(self, flight: Flight) -> Response | Failure:
-        if not flight.waiters or not self._dispatcher.may_start(time.monotonic()):
+        if not flight.waiters or not self._brakes.allow(time.monotonic()):
             raise CalledOff
-        return self.client.fetch(flight.request, lambda: self._dispatcher.depart(flight))
+        return self._client.fetch(flight.request, partial(self._dispatcher.depart, flight))
 
     def finish(self, flight: Flight, outcome: Response | Failure | BaseException) -> None:
         answer: Response | Failure | None = None

@@ -1,4 +1,4 @@
-"""Posts each ended run's manifest to its job's `notify` URL, at least once."""
+"""The notifier: posts each ended run's manifest to its job's `notify` URL, at least once."""
 
 import logging
 from collections.abc import Callable
@@ -10,8 +10,11 @@ from crawld.fetch.profile import ENOUGH_TO_CHECK, Profile
 from crawld.model.errors import Invalid
 from crawld.model.units import format_duration
 from crawld.model.url import resolve
-from crawld.node.node import Node
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.identity import Identity
+from crawld.node.problems import Problems
 from crawld.store import notices
+from crawld.store.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -21,26 +24,40 @@ MAX_GAP = 3600.0
 
 
 class Notifier:
-    def __init__(self, node: Node, client: Client) -> None:
-        self.wake = Event()
-        self._node = node
+    """A notice stays in the store until it has been delivered or given up."""
+
+    def __init__(
+        self,
+        store: Database,
+        identity: Identity,
+        settings: CurrentSettings,
+        client: Client,
+        problems: Problems,
+        wake: Event,
+    ) -> None:
+        self._store = store
+        self._identity = identity
+        self._settings = settings
         self._client = client
+        self._problems = problems
+        self._wake = wake
 
     def run(self, beat: Callable[[], None]) -> None:
-        node = self._node
         while True:
             beat()
-            self.wake.clear()
-            with node.store_trouble("notifier"):
-                if notice := node.store.write(notices.take, node.only, TIMEOUT + 5):
-                    node.store.write(notices.settle, notice.id, self._deliver(notice))
+            self._wake.clear()
+            with self._problems.waiting_out_the_store("notifier"):
+                notice = self._store.write(notices.take, self._identity.only, TIMEOUT + 5)
+                if notice:
+                    self._store.write(notices.settle, notice.id, self._deliver(notice))
                 else:
-                    self.wake.wait(1)
+                    self._wake.wait(1)
 
     def _deliver(self, notice: notices.Notice) -> float | None:
         """Returns how long to wait before trying again, if that is to be."""
         job = notice.job
-        if not (cause := self._post(notice)):
+        cause = self._post(notice)
+        if not cause:
             return None
         gap = min(MAX_GAP, 2.0**notice.attempts) if notice.attempts + 1 < MAX_ATTEMPTS else None
         then = f"trying again in {format_duration(gap)}" if gap else "giving up"
@@ -52,7 +69,7 @@ class Notifier:
         from crawld.fetch.session import open_session  # requests is slow to load
 
         try:
-            profile = Profile(notice.job, self._node.settings)
+            profile = Profile(notice.job, self._settings.get())
         except Invalid as error:
             return str(error)
         try:

@@ -1,86 +1,117 @@
 """The parser pool's handler, and the fork in the road before it."""
 
 import logging
-from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
+from crawld.frontier.frontier import Frontier
 from crawld.model import policy
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
-from crawld.model.parsing import Document, Options, Parsed, has_content
+from crawld.model.parsing import Document, DocumentKind, Options, Parsed, has_content
 from crawld.model.robots import directives, product_token
-from crawld.model.work import Kind, Result, Task
+from crawld.model.work import Kind, Result
+from crawld.outputs.base import Needs
 from crawld.outputs.table import needs_of, outputs_of
 from crawld.runtime.child import ChildDied, Children
-from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.pool import Overrun
 from crawld.runtime.queues import Queue
 
 log = logging.getLogger(__name__)
+
+CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py
+
+_DOCUMENT_KINDS: dict[Kind, DocumentKind] = {Kind.ROBOTS: "robots", Kind.SITEMAP: "sitemap"}
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Parsed).decode
 
 
 class Parser:
+    """Every result passes here on its way to the committer, parsed or not."""
+
     def __init__(
-        self, parse: Queue[Result], commit: Queue[Result | None], box: InFlightLog, output: Path
+        self,
+        children: Children,
+        parse_queue: Queue[Result],
+        commit_queue: Queue[Result | None],
+        frontier: Frontier,
+        output_dir: Path,
     ) -> None:
-        self.children = Children("crawld.parse")
-        self.on_dropped: Callable[[Iterable[Task]], None] = lambda _: None
-        self._parse = parse
-        self._commit = commit
-        self._in_flight = box
-        self._output = output
+        self._children = children
+        self._parse_queue = parse_queue
+        self._commit_queue = commit_queue
+        self._frontier = frontier
+        self._output_dir = output_dir
 
     def accept(self, result: Result) -> None:
         """Send a result on: by way of a parser if it has a body worth reading."""
         if not policy.wants_parsing(result):
-            self._pass_on(result)
-        elif not _needs_child(result):
-            self.finish(result, Parsed())
+            self._commit_queue.put(result)
+        elif _needs_child(result):
+            self._parse_queue.put(result)
         else:
-            self._parse.put(result)
+            self.finish(result, Parsed())
 
     def handle(self, result: Result) -> Parsed:
-        return ask(self.children, result, self._output)
+        return ask(self._children, result, needs_of(result.run.job), self._output_dir)
 
     def finish(self, result: Result, outcome: Parsed | BaseException) -> None:
-        if isinstance(outcome, OSError):  # no child could be started
+        if isinstance(outcome, OSError):
             result.answer = Failure("local", f"cannot start a parser: {outcome.strerror}")
         elif isinstance(outcome, Parsed | Overrun | Exception):
             result.parsed = with_headers(_parsed(result, outcome), result)
-        else:
-            self._in_flight.leave(result.task.id)
-            self.on_dropped([result.task])
+        else:  # it was called off
+            self._frontier.dropped(result.task)
             return
-        self._pass_on(result)
-
-    def _pass_on(self, result: Result) -> None:
-        self._in_flight.leave(result.task.id)
-        self._commit.put(result)
+        self._commit_queue.put(result)
 
 
-def ask(children: Children, result: Result, output: Path) -> Parsed:
-    """`output` is where earlier runs' records are."""
-    task, response, options = result.task, _response(result), _options(result.run.job)
-    if known := result.recalled:
+def ask(children: Children, result: Result, needs: Needs, output_dir: Path) -> Parsed:
+    """Have a child read the response, or read back what earlier runs left in `output_dir`."""
+    url = result.task.url
+    options = _options(result.run.job, needs)
+    known = result.recalled
+    if known:
         span = known.content if known.content and known.content.length else None
-        path = str(output / span.path) if span else None
-        document = Document("recall", task.url, "", known.memo, path, options, span=span)
+        path = str(output_dir / span.path) if span else None
+        document = Document("recall", url, "", known.memo, path, options, span=span)
     else:
-        kind: Any = {Kind.ROBOTS: "robots", Kind.SITEMAP: "sitemap"}.get(task.kind, "page")
-        body, remember = response.body, bool({"etag", "last-modified"} & response.headers.keys())
-        what = (task.url, response.content_type, body.data, body.path)
-        document = Document(kind, *what, options, response.truncated, remember)
+        response = _response(result)
+        document = Document(
+            kind=_DOCUMENT_KINDS.get(result.task.kind, "page"),
+            url=url,
+            content_type=response.content_type,
+            data=response.body.data,
+            path=response.body.path,
+            options=options,
+            cut=response.truncated,
+            remember="etag" in response.headers or "last-modified" in response.headers,
+        )
     return _decode(children.ask(_encode(document)))
 
 
-def _options(job: Job) -> Options:
-    needs = needs_of(job)
+def with_headers(parsed: Parsed, result: Result) -> Parsed:
+    """Add what the response's headers say about the page."""
+    job = result.run.job
+    headers = _response(result).headers
+    known = result.recalled
+    if known:  # a 304 need not repeat them
+        parsed.noindex = known.noindex
+        parsed.nofollow = known.nofollow
+        parsed.language = known.language
+        parsed.lost |= not all(output.can_repeat(result, parsed) for output in outputs_of(job))
+    if "x-robots-tag" in headers:
+        noindex, nofollow = directives(headers["x-robots-tag"], product_token(job.fetch.user_agent))
+        parsed.noindex |= noindex
+        parsed.nofollow |= nofollow
+    if not parsed.language and "content-language" in headers:
+        parsed.language = headers["content-language"][0][:100] or None
+    return parsed
+
+
+def _options(job: Job, needs: Needs) -> Options:
     return Options(
         content=job.content if needs.content else "none",
         assets=job.scope.assets or needs.assets,
@@ -99,22 +130,6 @@ def _needs_child(result: Result) -> bool:
     if known:
         return bool(known.memo)
     return not result.task.kind.has_record or has_content(_response(result).media_type)
-
-
-def with_headers(parsed: Parsed, result: Result) -> Parsed:
-    """Add what the response's headers say about the page."""
-    headers = _response(result).headers
-    if known := result.recalled:  # a 304 need not repeat them
-        parsed.noindex, parsed.nofollow = known.noindex, known.nofollow
-        parsed.language = known.language
-        parsed.lost |= not all(o.can_repeat(result, parsed) for o in outputs_of(result.run.job))
-    if tags := headers.get("x-robots-tag"):
-        noindex, nofollow = directives(tags, product_token(result.run.job.fetch.user_agent))
-        parsed.noindex |= noindex
-        parsed.nofollow |= nofollow
-    if not parsed.language and (languages := headers.get("content-language")):
-        parsed.language = languages[0][:100] or None
-    return parsed
 
 
 def _parsed(result: Result, outcome: Parsed | BaseException) -> Parsed:

@@ -5,92 +5,129 @@ Every step may be repeated, so after a crash it simply starts over.
 
 import logging
 from collections.abc import Callable
-from functools import partial
 
 import gevent
-from gevent.event import Event
 from msgspec.structs import replace
 
 from crawld.files import durable, manifest
-from crawld.node.node import Node
+from crawld.model.files import Manifest
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.identity import Identity
+from crawld.node.problems import Problems, Subject, Topic
+from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
 from crawld.outputs.ending import Ending, PartsLost
 from crawld.outputs.table import LEASABLE, outputs_of
 from crawld.runtime.thread import Thread
 from crawld.store import retention, runs
+from crawld.store.database import Database
 
 log = logging.getLogger(__name__)
 
+LOOK_EVERY = 10.0
+RETRY_AFTER = 1.0
+
 
 class Publisher:
-    def __init__(self, node: Node) -> None:
-        self.wake = Event()
-        self.on_ended: Callable[[], None] = lambda: None
+    """Publishes one run at a time. A run's files become visible only while it is this node's."""
+
+    def __init__(
+        self,
+        store: Database,
+        identity: Identity,
+        settings: CurrentSettings,
+        problems: Problems,
+        wakeups: Wakeups,
+    ) -> None:
         self.tidy = False  # nothing is left to clear away
-        self._node = node
+        self._store = store
+        self._identity = identity
+        self._settings = settings
+        self._problems = problems
+        self._wakeups = wakeups
+        self._output_dir = settings.get().output_dir
         self._thread = Thread()
 
     def run(self, beat: Callable[[], None]) -> None:
-        node = self._node
+        wake = self._wakeups.publisher
         while True:
             beat()
-            self.wake.clear()
-            with node.store_trouble("publisher"):
-                if ended := node.store.write(runs.claim_sealed, node.name, node.only):
-                    self._publish(ended, beat)
-                elif node.store.write(transactions.prune):
-                    gevent.sleep(0.001)
-                else:
-                    if not self.tidy:
-                        self._delete_expired(beat)
-                        self.tidy = True
-                    self.wake.wait(10)
+            wake.clear()
+            pause = 0.0
+            with self._problems.waiting_out_the_store("publisher"):
+                pause = self.step(beat)
+            wake.wait(pause)
 
     def close(self) -> None:
         self._thread.close()
 
-    def _publish(self, ended: runs.Sealed, beat: Callable[[], None]) -> None:
-        node, what = self._node, ended.manifest
-        topic, summaries = (
-            f"manifest of job {what.job}",
-            Ending(ended, node.store, node.settings, node.home, self._thread, beat),
-        )
-        ours = partial(node.store.write, runs.is_publishing, node.name, ended.run)
+    def step(self, beat: Callable[[], None]) -> float:
+        """Do the most pressing thing, and return how long the next may wait."""
+        sealed = self._store.write(runs.claim_sealed, self._identity.name, self._identity.only)
+        if sealed:
+            self._publish(sealed, beat)
+            return 0.0
+        if self._store.write(transactions.prune):
+            return 0.001
+        if not self.tidy:
+            self._delete_expired(beat)
+            self.tidy = True
+        return LOOK_EVERY
+
+    def _publish(self, sealed: runs.Sealed, beat: Callable[[], None]) -> None:
+        topic = Topic(Subject.MANIFEST, sealed.job.name)
+        home = self._identity.home
+        ending = Ending(sealed, self._store, self._settings.get(), home, self._thread, beat)
         try:
-            self._thread.call(durable.make_folder, summaries.folder)
-            made = [f for o in outputs_of(ended.job) for f in o.finish(summaries)]
-            what = replace(what, files=what.files + made)
-            if not ours():  # what was read may have been pruned by then
-                return
-            summaries.release()
-            self._thread.call(manifest.publish, node.settings.output_dir, what)
+            published = self._write_last_files(ending)
         except PartsLost as lost:
-            if ours():
+            if self._is_ours(sealed.run):
                 log.error("%s was deleted before it was published; the run has failed", lost)
-                node.store.write(transactions.lose_output, ended.run, lost.parts)
+                self._store.write(transactions.lose_output, sealed.run, lost.parts)
             return
         except OSError as error:
-            problem = f"cannot write {error.filename or ''}: {error.strerror}"
-            node.vitals.report(topic, problem if ours() else None)
-            gevent.sleep(1)
+            cause = f"cannot write {error.filename or ''}: {error.strerror}"
+            self._problems.report(topic, cause if self._is_ours(sealed.run) else None)
+            gevent.sleep(RETRY_AFTER)
             return
         finally:
-            summaries.discard()
-        node.vitals.report(topic, None)
-        self.tidy = False
-        node.store.write(transactions.end_run, ended.run, what, summaries.last_steps)
-        counts = ", ".join(f"{n} {outcome}" for outcome, n in what.counts.outcomes.items() if n)
-        reason = f" ({what.reason})" if what.reason else ""
-        log.info("%s: run %d %s%s: %s", what.job, what.run, what.state, reason, counts or "no URLs")
-        self.on_ended()
+            ending.discard()
+        self._problems.report(topic, None)
+        if published:
+            self.tidy = False
+            self._store.write(transactions.end_run, sealed.run, published, ending.last_steps)
+            _log_ending(published)
+            self._wakeups.run_ended()
+
+    def _write_last_files(self, ending: Ending) -> Manifest | None:
+        """None if another node has taken the run over."""
+        self._thread.call(durable.make_folder, ending.folder)
+        files = list(ending.manifest.files)
+        for output in outputs_of(ending.job):
+            files += output.finish(ending)
+        if not self._is_ours(ending.run):  # what was read may have been pruned by then
+            return None
+        ending.release()
+        published = replace(ending.manifest, files=files)
+        self._thread.call(manifest.publish, self._output_dir, published)
+        return published
+
+    def _is_ours(self, run: int) -> bool:
+        return self._store.write(runs.is_publishing, self._identity.name, run)
 
     def _delete_expired(self, beat: Callable[[], None]) -> None:
-        node = self._node
-        for run, job, number in node.store.read(retention.expired, LEASABLE):
+        for run, job, number in self._store.read(retention.expired, LEASABLE):
             beat()
             try:
-                self._thread.call(manifest.delete_run, node.settings.output_dir, job, number)
+                self._thread.call(manifest.delete_run, self._output_dir, job, number)
             except OSError as error:
                 log.warning("%s: cannot delete run %d: %s", job, number, error)
             else:
-                node.store.write(retention.drop, run)
+                self._store.write(retention.drop, run)
+
+
+def _log_ending(published: Manifest) -> None:
+    outcomes = published.counts.outcomes
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items() if count)
+    state = f"{published.state} ({published.reason})" if published.reason else published.state
+    log.info("%s: run %d %s: %s", published.job, published.run, state, counts or "no URLs")

@@ -1,52 +1,81 @@
-"""Renews this node's leases.
+"""The renewer: renews this node's leases.
 
 Fencing protects the data from a node that has lost its leases, but only stopping in time protects
-the sites. So the dispatcher may start fetches only until shortly before the leases would lapse.
+the sites. So fetches may start only until shortly before the leases would lapse.
 """
 
 import time
 from collections.abc import Callable
 
-from gevent.event import Event
-
+from crawld.frontier.brakes import Brakes
 from crawld.frontier.frontier import Frontier
-from crawld.node.node import Node
-from crawld.stages.dispatcher import Dispatcher
-from crawld.stages.feeder import Feeder
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.identity import Identity
+from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems
+from crawld.node.wakeups import Wakeups
+from crawld.runtime.clock import Clock
 from crawld.store import leases
+from crawld.store.database import Database
 
 TRUSTED_PART = 0.8  # of a lease; the rest allows for clocks that run at different rates
+RENEWALS_A_LEASE = 4
+LONGEST_PAUSE = 15.0
 
 
 class Renewer:
+    """It uses the second connection, so that a renewal never waits behind a long commit."""
+
     def __init__(
-        self, node: Node, frontier: Frontier, dispatcher: Dispatcher, feeder: Feeder
+        self,
+        query_store: Database,
+        identity: Identity,
+        settings: CurrentSettings,
+        frontier: Frontier,
+        brakes: Brakes,
+        metrics: Metrics,
+        problems: Problems,
+        wakeups: Wakeups,
+        clock: Clock = time.monotonic,
     ) -> None:
-        self.wake = Event()
-        self._node = node
+        self._query_store = query_store
+        self._identity = identity
+        self._settings = settings
         self._frontier = frontier
-        self._dispatcher = dispatcher
-        self._feeder = feeder
+        self._brakes = brakes
+        self._metrics = metrics
+        self._problems = problems
+        self._wakeups = wakeups
+        self._clock = clock
 
     def run(self, beat: Callable[[], None]) -> None:
+        wake = self._wakeups.renewer
         while True:
             beat()
-            self.wake.clear()
-            with self._node.store_trouble("leases"):
-                self._renew()
-                self.wake.wait(min(self._node.settings.lease / 4, 15))
+            wake.clear()
+            pause = 0.0
+            with self._problems.waiting_out_the_store("leases"):
+                self.step()
+                pause = min(self._settings.get().lease / RENEWALS_A_LEASE, LONGEST_PAUSE)
+            wake.wait(pause)
 
-    def _renew(self) -> None:
-        node, hosts = self._node, self._frontier.hosts
-        period, asked_at, held = node.settings.lease, time.monotonic(), list(hosts.values())
-        crawls = self._frontier.crawls.items()
-        declines = tuple(run for run, crawl in crawls if crawl.held or crawl.request is None)
-        member = node.member(not self._dispatcher.held)._replace(declines=declines)
-        tokens = node.query_store.write(leases.renew, member, period)
-        lost = [h for h in held if hosts.get(h.name) is h and tokens.get(h.name) != h.token]
-        node.metrics.leases_expired += len(lost)
-        self._feeder.lose(lost)
-        if time.monotonic() >= self._dispatcher.leased_until:
-            self._feeder.survey_now()
-        self._dispatcher.leased_until = asked_at + period * TRUSTED_PART
-        self._dispatcher.wake.set()
+    def step(self) -> None:
+        frontier = self._frontier
+        period = self._settings.get().lease
+        asked_at = self._clock()
+        leased = list(frontier.hosts.values())
+        declines = tuple(
+            run
+            for run, active in frontier.runs.items()
+            if active.output_blocked or active.request_for is None
+        )
+        member = self._identity.member(not self._brakes.applied, declines)
+        tokens = self._query_store.write(leases.renew, member, period)
+        still_here = [host for host in leased if frontier.hosts.get(host.name) is host]
+        lost = [host for host in still_here if tokens.get(host.name) != host.token]
+        self._metrics.leases_expired += len(lost)
+        frontier.drop_hosts(lost)
+        if self._clock() >= self._brakes.leased_until:
+            self._wakeups.survey_now()
+        self._brakes.trust_leases_until(asked_at + period * TRUSTED_PART)
+        self._wakeups.lapse_watcher.set()

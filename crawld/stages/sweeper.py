@@ -1,92 +1,24 @@
-"""The sweeper: asks the store what is over, watches the disk, and tidies up."""
+"""The sweeper: asks the store which runs are due, out of time or out of work, and moves them on."""
 
-import shutil
 import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from gevent.event import Event
-
+from crawld.frontier.brakes import Brakes
 from crawld.model.job import Job
-from crawld.model.units import format_size
-from crawld.node.node import Node
+from crawld.node.identity import Identity
+from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems
+from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
 from crawld.outputs.table import LEASABLE
+from crawld.runtime.clock import Clock
 from crawld.stages.committer import Committer
-from crawld.stages.dispatcher import Dispatcher
-from crawld.stages.feeder import Feeder
-from crawld.stages.publisher import Publisher
 from crawld.store import consumer_leases, jobs, runs, segments, status
-from crawld.store.database import Tx
+from crawld.store.database import Database, Tx
 
 SWEEP_EVERY = 1.0
 BACKLOGS_EVERY = 3.0
-
-
-class Sweeper:
-    def __init__(
-        self,
-        node: Node,
-        dispatcher: Dispatcher,
-        feeder: Feeder,
-        committer: Committer,
-        publisher: Publisher,
-        tidy: Callable[[], None],
-    ) -> None:
-        self.wake = Event()
-        self._node = node
-        self._dispatcher = dispatcher
-        self._feeder = feeder
-        self._committer = committer
-        self._publisher = publisher
-        self._tidy = tidy
-        self._counted_at = 0.0
-
-    def run(self, beat: Callable[[], None]) -> None:
-        while True:
-            beat()
-            self.wake.clear()
-            self.check_disk()
-            self._tidy()
-            with self._node.store_trouble("sweeper"):
-                self._sweep()
-            self.wake.wait(SWEEP_EVERY)
-
-    def check_disk(self) -> None:
-        node, problem = self._node, None
-        free = {}
-        for folder in (node.settings.state_dir, node.settings.output_dir):
-            try:
-                free[folder] = shutil.disk_usage(folder).free
-            except OSError:
-                continue  # writing to it will fail too, and say why
-        fullest = min(free, key=free.__getitem__, default=None)
-        if fullest and free[fullest] < node.settings.min_free:
-            amounts = f"{format_size(free[fullest])} free, under min_free"
-            problem = f"low disk space pauses the crawl: {fullest} has {amounts}"
-        node.metrics.free_bytes = min(free.values(), default=0)
-        node.metrics.disk_low = problem is not None
-        node.vitals.report("disk", problem)
-        self._dispatcher.hold("disk", problem is not None)
-
-    def _sweep(self) -> None:
-        node = self._node
-        working = self._dispatcher.may_start(time.monotonic())
-        sweep = node.store.write(sweep_runs, node.name, node.only, working)
-        if sweep.changed:
-            self._feeder.survey_now()
-        if sweep.again:
-            self.wake.set()
-        if sweep.sealing:
-            self._committer.review_soon()
-            self._publisher.wake.set()
-        node.metrics.jobs = node.store.read(status.jobs)
-        node.metrics.activity.sample(time.time(), node.metrics.urls)
-        if time.monotonic() >= self._counted_at + BACKLOGS_EVERY:
-            self._counted_at = time.monotonic()
-            node.metrics.backlogs = node.store.read(consumer_leases.backlogs, LEASABLE)
-            if node.metrics.backlogs:
-                node.store.write(consumer_leases.forget_old_leases)
 
 
 class Sweep(NamedTuple):
@@ -97,8 +29,61 @@ class Sweep(NamedTuple):
     again: bool  # there is more to do at once
 
 
+class Sweeper:
+    """It also copies the jobs' figures to the metrics, so that no scrape waits on the store."""
+
+    def __init__(
+        self,
+        store: Database,
+        identity: Identity,
+        brakes: Brakes,
+        committer: Committer,
+        metrics: Metrics,
+        problems: Problems,
+        wakeups: Wakeups,
+        clock: Clock = time.monotonic,
+    ) -> None:
+        self._store = store
+        self._identity = identity
+        self._brakes = brakes
+        self._committer = committer
+        self._metrics = metrics
+        self._problems = problems
+        self._wakeups = wakeups
+        self._clock = clock
+        self._count_backlogs_at = 0.0
+
+    def run(self, beat: Callable[[], None]) -> None:
+        wake = self._wakeups.sweeper
+        while True:
+            beat()
+            wake.clear()
+            with self._problems.waiting_out_the_store("keeper"):  # its name in /healthz
+                self.step()
+            wake.wait(SWEEP_EVERY)
+
+    def step(self) -> None:
+        identity = self._identity
+        wakeups = self._wakeups
+        working = self._brakes.allow(self._clock())
+        sweep = self._store.write(sweep_runs, identity.name, identity.only, working)
+        if sweep.changed:
+            wakeups.survey_now()
+        if sweep.again:
+            wakeups.sweeper.set()
+        if sweep.sealing:
+            self._committer.review_soon()
+            wakeups.publisher.set()
+        self._metrics.note_jobs(self._store.read(status.jobs))
+        if self._clock() >= self._count_backlogs_at:
+            self._count_backlogs_at = self._clock() + BACKLOGS_EVERY
+            self._metrics.backlogs = self._store.read(consumer_leases.backlogs, LEASABLE)
+            if self._metrics.backlogs:
+                self._store.write(consumer_leases.forget_old_leases)
+
+
 def sweep_runs(tx: Tx, node: str, only: Mapping[str, Job] | None, working: bool) -> Sweep:
-    """Start the runs that are due, and move on those that are out of work or out of time."""
+    """`working` says that this node may fetch, so that the time counts against `max_time`."""
     if only is None:
         jobs.want_due(tx)
     changed = jobs.start_wanted(tx, only)

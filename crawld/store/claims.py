@@ -79,8 +79,11 @@ def retire(tx: Tx, lanes: Sequence[LaneRef]) -> list[int]:
 
 
 def blame(tx: Tx, rows: list[int]) -> None:
-    """These rows were under way when the process died."""
-    tx.run("UPDATE urls SET crashes = crashes + 1 WHERE id IN ?", rows)
+    """These rows were under way when the process died. They go to the back of their lanes."""
+    sql = f"""UPDATE urls SET crashes = crashes + 1,
+                  not_before = CASE WHEN not_before < ? THEN ? ELSE not_before END
+              WHERE id IN ? AND state = {PENDING}"""
+    tx.run(sql, tx.now, tx.now, rows)
 
 
 def _claim_lane(tx: Tx, want: Want, lane: _LaneRow, lacks_robots: bool) -> Claim:

@@ -57,6 +57,16 @@ def submit(tx: Tx, submission: Submission) -> Accepted:
     return _edit_or_start(tx, submission, waits)
 
 
+def is_scheduled(tx: Tx, name: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM jobs WHERE name = ? AND schedule IS NOT NULL", name))
+
+
+def run_once(tx: Tx, submission: Submission) -> Accepted:
+    """As `submit`, but the stored job of that name stays as it is, for its own later runs."""
+    tx.run(f"SELECT 1 FROM jobs WHERE name = ? {LOCK}", submission.job.name)
+    return _edit_or_start(tx, submission, waits_for_schedule=False)
+
+
 def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Accepted]:
     """Store each file's jobs, unless its receipt shows that this was done before a crash."""
     tx.run("DELETE FROM receipts WHERE stored_at < ?", tx.after(-KEEP_RECEIPTS))

@@ -6,7 +6,7 @@ from pathlib import Path
 from crawld.model.job import Job, Politeness
 from crawld.model.settings import Settings
 from crawld.model.work import Kind
-from crawld.node.data_folder import open_node
+from crawld.node.data_folder import open_data_folder
 from crawld.store import jobs
 from crawld.store.admission import Admission, Link
 from crawld.store.database import Tx
@@ -26,7 +26,7 @@ def preload(data: Path, folders: list[str], each: int) -> None:
         run.close()
 
     with ExitStack() as stack:
-        store = open_node(Settings(data=str(data)), None, stack).store
+        store = open_data_folder(Settings(data=str(data)), stack).store
         store.write(jobs.submit, jobs.Submission(job))
         for page in range(1, each):
             store.write(add, page)

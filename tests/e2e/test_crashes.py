@@ -1,5 +1,6 @@
 import random
 import signal
+import sys
 import threading
 from pathlib import Path
 
@@ -75,3 +76,54 @@ def test_a_page_that_kills_the_process_is_given_up_and_its_neighbours_are_not(cr
     assert pages["/bystander"]["status"] == 200
     assert len(site.hits("/fatal")) == 7
     crawld.daemon = None
+
+
+def test_sixteen_kills_from_outside_at_the_first_request_cost_no_page(crawld, site):
+    victims = []
+
+    def answer(_):
+        if victims:
+            victims.pop().kill()
+            site.sleep(1)
+        return page()
+
+    site.default = answer
+    crawld.spool.mkdir(parents=True)
+    crawld.drop(job(*(site.url(f"/{n}") for n in range(60)), politeness={"robots": False}))
+
+    for _ in range(16):
+        daemon = crawld.start("serve")
+        victims.append(daemon)
+        assert daemon.wait(60) == -signal.SIGKILL
+    output = crawld.serve().wait_for()
+
+    assert [record["status"] for record in output.records.values()] == [200] * 60
+
+
+DIES_TO_COMMIT = """
+import os, signal
+from crawld.__main__ import main
+from crawld.outputs import jsonl
+
+def record_line(result, step, *args, real=jsonl.record_line):
+    if result.task.url.endswith("/fatal") and step.status:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return real(result, step, *args)
+
+jsonl.record_line = record_line
+main()
+"""
+
+
+def test_a_result_that_kills_the_process_as_it_is_committed_is_given_up(crawld, site):
+    site["/"] = page("/fatal", "/bystander")
+    site["/fatal"] = site["/bystander"] = page()
+    crawld.command = [sys.executable, "-c", DIES_TO_COMMIT]
+    file = crawld.job_file(job(site.url()))
+
+    statuses = []
+    while 0 not in statuses and len(statuses) < 30:
+        statuses.append(crawld("run", file, status=None).returncode)
+
+    errors = {path: record["error"] for path, record in crawld.output().pages.items()}
+    assert errors == {"/": None, "/fatal": "internal", "/bystander": None}

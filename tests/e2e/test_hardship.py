@@ -107,6 +107,29 @@ def test_writes_that_fail_half_way_lose_nothing(crawld, site, halfway):
     assert_whole(crawld)
 
 
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_run_ends_though_its_leases_lapsed_while_its_output_was_unwritable(
+    crawld, site, halfway, cancelled
+):
+    crawld.configure(lease="2s")
+    crawld.serve()
+    (crawld.out / "job").write_text("in the way")
+    crawld.drop(job(site.url(), outputs=["jsonl", "warc"]))
+    wait_until(lambda: "cannot write" in problems(crawld))
+
+    crawld.daemon.send_signal(signal.SIGSTOP)
+    site.sleep(3)
+    (crawld.out / "job").unlink()
+    crawld.daemon.send_signal(signal.SIGCONT)
+
+    if cancelled:
+        crawld("cancel", "job")
+        assert crawld.wait_for().manifest["state"] == "cancelled"
+    else:
+        halfway.set()
+        assert_whole(crawld)
+
+
 UNRELIABLE = """
 import errno, itertools, os, sqlite3
 from crawld.__main__ import main

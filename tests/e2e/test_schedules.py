@@ -2,8 +2,11 @@ import contextlib
 import itertools
 import json
 import os
+import signal
 import sqlite3
 import threading
+
+import pytest
 
 from tests.support.living import Living
 from tests.support.program import job, wait_until
@@ -50,6 +53,32 @@ def test_a_scheduled_job_waits_and_runs_missed_in_downtime_become_one(crawld, si
 
     assert crawld.status()["next_run_at"] == due
     assert "run 3 started" in crawld("trigger", "job").stdout
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_foreground_run_leaves_the_daemons_scheduled_job_as_it_is(crawld, site, interrupted):
+    go_on = threading.Event()
+    site["/"], site["/a"] = page("/a"), page(wait_for=go_on)
+    hourly = job(site.url(), schedule={"every": "1h"})
+    crawld.serve().drop(hourly)
+    wait_until(lambda: site.hits("/a"))
+    due = crawld.status()["next_run_at"]
+    if interrupted:
+        crawld.stop(signal.SIGKILL)
+        go_on.set()
+    else:
+        go_on.set()
+        crawld.wait_for()
+        crawld.stop()
+
+    done = crawld("run", crawld.job_file(hourly), "--restart", "--max-pages", "1")
+    crawld.serve()
+
+    assert "the scheduled job of this name stays as it is" in done.stderr
+    assert list(crawld.output(run=2).pages) == ["/"]
+    assert crawld.status()["next_run_at"] == due
+    crawld("trigger", "job")
+    assert list(crawld.wait_for(run=3).pages) == ["/", "/a"]
 
 
 def test_a_trigger_during_a_run_gives_one_more_after_it(crawld, site):

@@ -7,6 +7,7 @@ from crawld.api.web.page import MAX_JOBS, MAX_WORKERS, render
 from crawld.model.status import JobStatus
 from crawld.model.units import format_time
 from crawld.node.activity import Activity, Failed, Rejected
+from crawld.runtime.manager import WorkerStatus
 from tests.support import browser
 from tests.support.program import PATIENCE, job
 from tests.support.site import Raw, Reply, page
@@ -79,7 +80,7 @@ def test_text_from_outside_stays_short_printable_text_wherever_it_appears():
     activity.fetched(text, 1.0)
     activity.failures.append(Failed(NOW, text, text, text, text))
     activity.rejections.append(Rejected(NOW, text, text))
-    worker = {"name": "w", "pool": "p", "state": "run", "item": text, "time_left": 1.0}
+    worker = WorkerStatus("w", "p", "run", text, 1.0)
 
     html = render(NOW, [status(text, reason=text, problem=text)], [worker], {text: text}, activity)
 
@@ -121,10 +122,7 @@ def test_a_clock_or_a_count_that_is_set_back_gives_no_negative_rate():
 def test_long_lists_are_cut_and_keep_what_needs_attention():
     jobs = [status(f"a{n}", state="finished") for n in range(MAX_JOBS)]
     jobs += [status("broken", state="failed"), status("live")]
-    workers = [
-        {"name": f"w{n}", "pool": "fetcher", "state": "run", "item": "u", "time_left": 50 - n}
-        for n in range(MAX_WORKERS + 5)
-    ]
+    workers = [WorkerStatus(f"w{n}", "fetcher", "run", "u", 50 - n) for n in range(MAX_WORKERS + 5)]
     workers.append({"name": "x", "pool": "fetcher", "state": "idle"})
 
     text = words(render(NOW, jobs, workers, {}, Activity()))

@@ -6,7 +6,8 @@ from crawld.frontier.gate import MAX_BACKOFF, Gate
 
 def gate_of(size, delay):
     gate = Gate()
-    gate.size, gate.delay = size, delay
+    gate.resize(size)
+    gate.delay = delay
     return gate
 
 
@@ -53,9 +54,11 @@ def test_size_and_delay_hold_through_any_resizing():
         for _ in range(300):
             now += rng.choice([0, 0, 0.1, 0.7])
             if rng.random() < 0.1:
-                gate.size, gate.delay = rng.randint(1, 5), rng.choice([0, 0, 0.3, 1])
+                gate.resize(rng.randint(1, 5))
+                gate.delay = rng.choice([0, 0, 0.3, 1])
             if held and rng.random() < 0.3:
                 held.pop(rng.randrange(len(held))).release(now)
+            assert gate.busy == len(held), seed
             due = gate.ready_at() <= now
             permit = gate.acquire(now)
             assert bool(permit) == due, seed

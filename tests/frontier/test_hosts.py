@@ -1,9 +1,10 @@
 from collections import Counter
 
-from crawld.frontier.flights import CACHE_AGE, Recent
-from crawld.frontier.host import ActiveRun, Host, Lane, Waiter
+from crawld.frontier.host import Host
+from crawld.frontier.lane import ActiveRun, Lane, Waiter
 from crawld.frontier.outage import Outage
 from crawld.frontier.ready import Ready
+from crawld.frontier.response_cache import CACHE_AGE, ResponseCache
 from crawld.frontier.rules import Rules
 from crawld.model.http import Failure, Request
 from crawld.model.job import Fetch, Job, Politeness
@@ -36,7 +37,7 @@ def turns(ready, count):
     served = Counter()
     for _ in range(count):
         host = ready.pop(0)
-        served[host.lanes[0].crawl] += 1
+        served[host.lanes[0].active_run] += 1
         ready.schedule(host)
     return served
 
@@ -96,7 +97,7 @@ def test_a_site_that_never_answered_is_not_waited_for():
 
 
 def test_recent_responses_are_bounded_in_bytes_and_age():
-    recent, page = Recent(100_000), response(body=bytes(20_000))
+    recent, page = ResponseCache(100_000), response(body=bytes(20_000))
     for number in range(10):
         recent.add(request(str(number)), page, number)
     recent.add(request("huge"), response(body=bytes(90_000)), 10)

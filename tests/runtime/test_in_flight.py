@@ -28,3 +28,18 @@ def test_a_cut_file_and_too_many_items_do_no_harm(tmp_path):
     box.clear()
     box.enter(7)
     assert InFlightLog(tmp_path / "box").crashed == [7]
+
+
+def test_crashes_are_counted_until_some_item_gets_through(tmp_path):
+    for items in ([1, 2], [1]):
+        log = InFlightLog(tmp_path / "box")
+        for item in items:
+            log.enter(item)
+        log.note_age(1.5)
+
+    log = InFlightLog(tmp_path / "box")
+    assert (log.died_at_age, [log.crashes_since_progress(n) for n in (1, 2, 3)]) == (1.5, [2, 1, 0])
+    log.note_progress()
+    log.clear()
+    log = InFlightLog(tmp_path / "box")
+    assert (log.died_at_age, log.crashes_since_progress(1)) == (0, 0)

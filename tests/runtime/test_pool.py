@@ -20,7 +20,7 @@ class Stage:
 
     def __init__(self, size, room=1000, timeout=1000):
         self.inbox, self.outbox = Queue("in", 1000, lambda _: 1), Queue("out", room, lambda _: 1)
-        self.pool = Pool("test", size, timeout, self, self.inbox, [self.outbox])
+        self.pool = Pool("test", self, self.inbox, [self.outbox], size=size, timeout=timeout)
         self.outcomes, self.permits, self.running = [], {}, set()
 
     def handle(self, item):
@@ -60,7 +60,8 @@ def test_every_item_has_one_outcome_and_no_permit_leaks_whatever_is_killed(seeds
 
 def shake(rng):
     stage, gate = Stage(3, room=2), Gate()
-    pool, gate.size = stage.pool, 6
+    pool = stage.pool
+    gate.resize(6)
     for number in range(200):
         action = rng.choice(ACTIONS)
         if action == "put" and (permit := gate.acquire(0)):
@@ -91,7 +92,7 @@ def shake(rng):
         pool.restore()
         settle()
     assert sorted(item for item, _ in stage.outcomes) == sorted(stage.permits)
-    assert pool.quiet and pool.free == 3
+    assert pool.quiet and stage.inbox.demand == 3
     assert not any(worker.greenlet.dead for worker in pool.workers.values())
     assert [bool(gate.acquire(0)) for _ in range(7)] == [True] * 6 + [False]
     pool.stop()
@@ -135,7 +136,7 @@ def test_the_manager_replaces_an_overdue_worker_and_counts_it():
     stage.inbox.put(("return", 2))
     assert [stage.outbox.get(), stage.outbox.get()] == [("hang", 1), ("return", 2)]
     loop.kill()
-    assert [worker["name"] for worker in manager.workers()] == ["test-2"]
+    assert [worker.name for worker in manager.workers()] == ["test-2"]
     for name in ("kills", "respawns"):
         assert registry.get_sample_value(f"crawld_worker_{name}_total", {"pool": "test"}) == 1
     stage.pool.stop()

@@ -4,22 +4,22 @@ import contextlib
 import logging
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import flask
 import gevent.socket
-import msgspec
 from gevent.pywsgi import WSGIHandler, WSGIServer
 from prometheus_client.exposition import choose_encoder
 
-from crawld.api.web import page
+from crawld.api.consumers import Consumers
+from crawld.api.service import Service
+from crawld.api.token import Token
+from crawld.api.web import leasing, page
+from crawld.api.web.replies import json_response
 from crawld.api.web.series import registry_of
+from crawld.engine import Engine
 from crawld.model.errors import Fatal
-from crawld.model.status import JobStatus
-from crawld.node.metrics import Metrics
-from crawld.runtime.manager import Manager
-from crawld.runtime.vitals import Vitals
 from crawld.store.database import Unavailable
 
 log = logging.getLogger(__name__)
@@ -28,20 +28,20 @@ MAX_CLIENTS = 200
 CLIENT_TIMEOUT = 30.0
 
 
-def create_app(
-    metrics: Metrics, manager: Manager, vitals: Vitals, jobs: Callable[[], list[JobStatus]]
-) -> flask.Flask:
+def create_app(service: Service, engine: Engine, consumers: Consumers, token: Token) -> flask.Flask:
     app = flask.Flask("crawld", static_folder=None)
-    registry = registry_of(metrics, manager)
+    app.register_blueprint(leasing.routes(consumers, token))
+    registry = registry_of(engine.metrics, engine.manager)
+    activity = engine.metrics.activity
 
     @app.get("/")
     def status_page() -> flask.Response:
         try:
-            listed = jobs()
+            listed = service.jobs()
         except Unavailable:
             listed = None  # the rest of the page matters most now
         text = page.render(
-            time.time(), listed, manager.workers(), vitals.problems, metrics.activity
+            time.time(), listed, service.workers(), engine.problems.shown(), activity
         )
         headers = {
             "Content-Security-Policy": page.policy(),
@@ -57,23 +57,19 @@ def create_app(
 
     @app.get("/healthz")
     def health() -> flask.Response:
-        problems = vitals.problems
+        problems = engine.problems.shown()
         state = {"status": "unhealthy" if problems else "ok", "problems": problems}
         return json_response(state, 503 if problems else 200)
 
     @app.get("/api/v1/jobs")
     def list_jobs() -> flask.Response:
-        return json_response(jobs())
+        return json_response(service.jobs())
 
     @app.errorhandler(Unavailable)
     def unavailable(_: Unavailable) -> flask.Response:
         return json_response({"error": "the database is unavailable"}, 503)
 
     return app
-
-
-def json_response(data: Any, status: int = 200) -> flask.Response:
-    return flask.Response(msgspec.json.encode(data) + b"\n", status, mimetype="application/json")
 
 
 class _Handler(WSGIHandler):

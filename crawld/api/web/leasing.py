@@ -1,29 +1,25 @@
 """The routes through which consumers lease results. They exist only while a token is set."""
 
-import hmac
 import re
-from collections.abc import Callable
 
 import flask
 
 from crawld.api.consumers import Consumers
-from crawld.api.web.app import json_response
+from crawld.api.token import Token
+from crawld.api.web.replies import json_response
 from crawld.model.consuming import MAX_BODY, read_ask
 from crawld.model.errors import Invalid
 from crawld.model.units import format_time
 
 
-def routes(consumers: Consumers, token: Callable[[], str | None]) -> flask.Blueprint:
+def routes(consumers: Consumers, token: Token) -> flask.Blueprint:
     api = flask.Blueprint("leasing", __name__, url_prefix="/api/v1")
 
     @api.before_request
     def authorise() -> flask.Response | None:
-        if not (expected := token()):
+        if not token.value:
             return json_response({"error": "these routes are off; set api.token_file"}, 404)
-        scheme, _, given = flask.request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and hmac.compare_digest(
-            given.strip().encode("latin-1", "replace"), expected.encode()
-        ):
+        if token.admits(flask.request.headers.get("Authorization", "")):
             return None
         refusal = json_response({"error": "send Authorization: Bearer TOKEN"}, 401)
         refusal.headers["WWW-Authenticate"] = "Bearer"
@@ -31,7 +27,9 @@ def routes(consumers: Consumers, token: Callable[[], str | None]) -> flask.Bluep
 
     @api.post("/leases")
     def lease() -> flask.Response:
-        if not (loan := consumers.lend(read_ask(flask.request.stream.read(MAX_BODY + 1)))):
+        body = flask.request.stream.read(MAX_BODY + 1)
+        loan = consumers.lend(read_ask(body))
+        if not loan:
             return flask.Response(status=204)
         return json_response(loan._asdict() | {"expires_at": format_time(loan.expires_at)})
 

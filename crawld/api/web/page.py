@@ -14,13 +14,14 @@ from datetime import datetime
 from functools import cache
 from importlib import resources
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 
 from crawld.model.status import ENDED, JobStatus
 from crawld.model.units import format_duration, format_size, format_time, printable
 from crawld.node.activity import HISTORY, Activity, Sample
+from crawld.runtime.manager import WorkerStatus
 
 MAX_JOBS = 500
 MAX_WORKERS = 20
@@ -40,6 +41,8 @@ class Chart(NamedTuple):
 
 
 class Row(NamedTuple):
+    """A job in the table, with its URLs a second."""
+
     job: JobStatus
     rate: float
     chart: Chart | None
@@ -48,7 +51,7 @@ class Row(NamedTuple):
 def render(
     now: float,
     jobs: Sequence[JobStatus] | None,
-    workers: Sequence[Mapping[str, Any]],
+    workers: Sequence[WorkerStatus],
     problems: Mapping[str, str],
     activity: Activity,
 ) -> str:
@@ -69,10 +72,10 @@ def render(
         )
         for job in sorted(jobs or [], key=_urgency)[:MAX_JOBS]
     ]
-    busy = [worker for worker in workers if worker["state"] != "idle"]
+    busy = [worker for worker in workers if worker.state != "idle"]
     pools: dict[str, Counter[str]] = {}
     for worker in workers:
-        pools.setdefault(worker["pool"], Counter())[worker["state"]] += 1
+        pools.setdefault(worker.pool, Counter())[worker.state] += 1
     hosts = activity.hosts.items()
     return _template().render(
         now=now,
@@ -108,18 +111,17 @@ def _urgency(job: JobStatus) -> tuple[bool, bool, str]:
     return job.state in ENDED and not ails, job.state in ENDED, job.job
 
 
-def _time_left(worker: Mapping[str, Any]) -> float:
-    return math.inf if worker["time_left"] is None else float(worker["time_left"])
+def _time_left(worker: WorkerStatus) -> float:
+    return math.inf if worker.time_left is None else worker.time_left
 
 
 def _rates(old: Sample, new: Sample) -> dict[str, float]:
     """URLs a second, for the jobs that had any. A clock or a count may have been set back."""
     seconds = new.at - old.at
-    return {
-        job: gain / seconds
-        for job, count in new.records.items()
-        if seconds > 0 and (gain := count - old.records.get(job, 0)) > 0
-    }
+    if seconds <= 0:
+        return {}
+    gains = {job: count - old.records.get(job, 0) for job, count in new.records.items()}
+    return {job: gain / seconds for job, gain in gains.items() if gain > 0}
 
 
 def _chart(rates: Sequence[tuple[float, float]]) -> Chart | None:

@@ -50,7 +50,8 @@ class _Series(Collector):
         yield _histogram("event_loop_lag_seconds", "How late a timer fires.", self._manager.lag)
 
     def _jobs(self) -> Iterator[Metric]:
-        jobs, counted = self._metrics.jobs, self._metrics.urls
+        jobs = self._metrics.jobs
+        counted = self._metrics.urls
         urls = {key: counted[key] for key in itertools.product([j.job for j in jobs], OUTCOMES)}
         yield _series("urls_total", "Page records.", urls, "job_name", "outcome")
         pending = {job.job: job.pending for job in jobs}
@@ -102,8 +103,8 @@ def _series(name: str, about: str, values: Mapping[Any, float], *labels: str) ->
 
 
 def _histogram(name: str, about: str, histogram: Histogram) -> Metric:
-    bounds = [floatToGoString(bound) for bound in (*histogram.bounds, "inf")]  # type: ignore[no-untyped-call]
-    buckets = list(zip(bounds, itertools.accumulate(histogram.counts), strict=True))
+    edges = [floatToGoString(edge) for edge in (*histogram.edges, "inf")]  # type: ignore[no-untyped-call]
+    buckets = list(zip(edges, itertools.accumulate(histogram.counts), strict=True))
     return HistogramMetricFamily(f"crawld_{name}", about, buckets, histogram.sum)
 
 

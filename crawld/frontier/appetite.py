@@ -1,0 +1,39 @@
+"""How many rows to claim for a lane: about a second's work, so that the store is asked rarely."""
+
+from crawld.frontier.lane import Lane
+
+MAX_WAITING = 16_000  # over all lanes
+LOOKAHEAD = 1.0  # seconds
+MIN_ROWS = 4
+MAX_ROWS = 256
+
+
+def appetite(lane: Lane, lane_count: int, now: float) -> int:
+    if lane.more_at > now or not lane.is_open:
+        return 0
+    if lane.probing(now):
+        probe_is_due = not lane.in_hand and now >= lane.outage.next_probe
+        return 1 if probe_is_due else 0
+    if lane.run.stopping or lane.is_down:
+        return MAX_ROWS  # none of them will be fetched
+    stock = _full_stock(lane, lane_count)
+    return stock - lane.waiting if lane.waiting <= stock // 2 else 0
+
+
+def may_tag_along(lane: Lane) -> bool:
+    """Whether a lane that wants nothing may still be given the URLs that a sibling claims."""
+    return lane.is_open and not lane.run.stopping and not lane.is_down
+
+
+def _full_stock(lane: Lane, lane_count: int) -> int:
+    host = lane.host
+    gate = host.gate
+    seconds_a_row = max(gate.spacing, (host.pace + gate.spacing) / gate.size, 0.001)
+    wanted = max(LOOKAHEAD / seconds_a_row, 2 * gate.size)
+    stock = max(MIN_ROWS, min(wanted, MAX_ROWS, MAX_WAITING // lane_count))
+    if len(host.lanes) > 1:
+        # The host's queue is first come, first served, so places in it are shares of the host.
+        priorities = [other.job.priority for other in host.lanes.values()]
+        unit = max(stock / max(priorities), MIN_ROWS / min(priorities))
+        stock = min(MAX_ROWS, unit * lane.job.priority)
+    return round(stock)

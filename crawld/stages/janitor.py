@@ -1,0 +1,86 @@
+"""The janitor: watches the disk, and lets go of what is no longer of use. It needs no store."""
+
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import gevent
+
+from crawld.fetch.client import Client
+from crawld.fetch.cookies import Cookies
+from crawld.frontier.brakes import Brakes
+from crawld.frontier.frontier import Frontier
+from crawld.frontier.response_cache import ResponseCache
+from crawld.model.units import format_size
+from crawld.model.url import domain_of
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems, Subject, Topic
+from crawld.runtime.child import Children
+from crawld.runtime.pool import size_of
+
+TIDY_EVERY = 1.0
+
+
+class Janitor:
+    """Low disk space applies the brakes, and more space releases them."""
+
+    def __init__(
+        self,
+        settings: CurrentSettings,
+        frontier: Frontier,
+        brakes: Brakes,
+        client: Client,
+        responses: ResponseCache,
+        cookies: Cookies,
+        children: Children,
+        metrics: Metrics,
+        problems: Problems,
+    ) -> None:
+        self._settings = settings
+        self._frontier = frontier
+        self._brakes = brakes
+        self._client = client
+        self._responses = responses
+        self._cookies = cookies
+        self._children = children
+        self._metrics = metrics
+        self._problems = problems
+
+    def run(self, beat: Callable[[], None]) -> None:
+        while True:
+            beat()
+            self.check_disk()
+            self._tidy()
+            gevent.sleep(TIDY_EVERY)
+
+    def check_disk(self) -> None:
+        settings = self._settings.get()
+        free = {}
+        for folder in (settings.state_dir, settings.output_dir):
+            with suppress(OSError):  # writing to it will fail too, and say why
+                free[folder] = shutil.disk_usage(folder).free
+        fullest = min(free, key=free.__getitem__, default=None)
+        problem = None
+        if fullest and free[fullest] < settings.min_free:
+            amounts = f"{format_size(free[fullest])} free, under min_free"
+            problem = f"low disk space pauses the crawl: {fullest} has {amounts}"
+            self._brakes.apply("low disk")
+        else:
+            self._brakes.release("low disk")
+        self._metrics.free_bytes = min(free.values(), default=0)
+        self._metrics.disk_low = problem is not None
+        self._problems.report(Topic(Subject.DISK), problem)
+
+    def _tidy(self) -> None:
+        now = time.monotonic()
+        frontier = self._frontier
+        self._metrics.hosts = frontier.census(now)
+        self._client.evict()
+        self._responses.evict(now)
+        if self._cookies:
+            refs = (lane.ref for lane in frontier.lanes.values())
+            self._cookies.keep_only({(ref.run, domain_of(ref.host)) for ref in refs})
+        parsers = self._settings.get().pools.parser
+        self._children.trim(size_of(parsers.size) if frontier.runs else 0)

@@ -1,0 +1,54 @@
+"""The lapse watcher: calls off the fetches under way when the leases were not renewed in time.
+
+The renewer cannot do that itself, because it is then waiting on the store.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from gevent.event import Event
+
+from crawld.frontier.brakes import Brakes
+from crawld.frontier.frontier import Frontier
+from crawld.node.metrics import Metrics
+from crawld.runtime.pool import CalledOff, Pool
+
+log = logging.getLogger(__name__)
+
+LONGEST_SLEEP = 1.0
+
+
+class LapseWatcher:
+    """Once the leases cannot be trusted, the hosts may be another node's, and are dropped."""
+
+    def __init__(
+        self,
+        frontier: Frontier,
+        brakes: Brakes,
+        fetchers: Pool[Any, Any],
+        metrics: Metrics,
+        wake: Event,
+    ) -> None:
+        self._frontier = frontier
+        self._brakes = brakes
+        self._fetchers = fetchers
+        self._metrics = metrics
+        self._wake = wake
+
+    def run(self, beat: Callable[[], None]) -> None:
+        while True:
+            beat()
+            self._wake.clear()
+            left = self._brakes.leased_until - time.monotonic()
+            if left <= 0 and self._frontier.hosts:
+                self._lapse()
+            self._wake.wait(left if 0 < left < LONGEST_SLEEP else LONGEST_SLEEP)
+
+    def _lapse(self) -> None:
+        log.warning("the leases could not be renewed in time; fetching stops until they are")
+        hosts = self._frontier.hosts
+        self._metrics.leases_expired += len(hosts)
+        self._frontier.drop_hosts(hosts.values())
+        self._fetchers.abort(CalledOff())

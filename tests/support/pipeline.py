@@ -1,0 +1,167 @@
+"""The stages from the feeder to the committer, on a real store, with a clock that tests move.
+
+No greenlet runs and no request is sent: a test takes each step itself, and answers each flight.
+"""
+
+from contextlib import ExitStack
+
+from crawld.fetch.cookies import Cookies
+from crawld.frontier.brakes import Brakes
+from crawld.frontier.flights import Flights
+from crawld.frontier.frontier import Frontier
+from crawld.frontier.response_cache import ResponseCache
+from crawld.frontier.suspects import Suspects
+from crawld.model.job import Job, Politeness
+from crawld.model.parsing import Parsed
+from crawld.model.settings import Settings
+from crawld.node.current_settings import CurrentSettings
+from crawld.node.data_folder import open_data_folder
+from crawld.node.identity import Identity
+from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems
+from crawld.node.wakeups import Wakeups
+from crawld.outputs.open_segments import OpenSegments
+from crawld.runtime.in_flight import InFlightLog
+from crawld.runtime.queues import Queue
+from crawld.stages.committer import Committer
+from crawld.stages.dispatcher import Dispatcher
+from crawld.stages.feeder import Feeder
+from crawld.stages.parser import Parser
+from crawld.store import claims, jobs, nodes, status
+from tests.support.program import Output
+from tests.support.samples import response
+
+
+class Clock:
+    def __init__(self):
+        self.now = 1000.0
+
+    def __call__(self):
+        return self.now
+
+
+class FreeFetchers(list):
+    """Stands for the fetch queue, and keeps the flights that were started."""
+
+    size = 100
+
+    @property
+    def demand(self):
+        return self.size - len(self)
+
+    def put(self, flight):
+        self.append(flight)
+
+
+class Pipeline:
+    def __init__(self, data):
+        self.settings = CurrentSettings(Settings(data=str(data)))
+        self.clock = Clock()
+        self._stack = ExitStack()
+        self.store = open_data_folder(self.settings.get(), self._stack).store
+        self.restart()
+
+    def restart(self):
+        """As after `kill -9`: only the store, the files and the in-flight log are left."""
+        settings, identity = self.settings.get(), Identity("node", "home")
+        self.metrics, self.problems, self.wakeups = Metrics(), Problems(), Wakeups()
+        self.fetching = FreeFetchers()
+        self.parse_queue = Queue("parse", 1000, lambda _: 1)
+        self.commit_queue = Queue("commit", 1000, lambda _: 1)
+        self.brakes = Brakes(self.wakeups.dispatcher)
+        log, flights, cookies = InFlightLog(settings.state_dir / "in-flight"), Flights(), Cookies()
+        suspects = Suspects(log, self.clock())
+        wakes = (self.wakeups.dispatcher, self.wakeups.feeder)
+        self.frontier = Frontier(settings.politeness, flights, suspects, log, *wakes)
+        self.parser = Parser(
+            None, self.parse_queue, self.commit_queue, self.frontier, settings.output_dir
+        )
+        shared = {
+            "frontier": self.frontier,
+            "brakes": self.brakes,
+            "metrics": self.metrics,
+            "clock": self.clock,
+        }
+        self.dispatcher = Dispatcher(
+            flights=flights,
+            suspects=suspects,
+            in_flight=log,
+            responses=ResponseCache(),
+            cookies=cookies,
+            fetch_queue=self.fetching,
+            parser=self.parser,
+            wake=self.wakeups.dispatcher,
+            **shared,
+        )
+        shared |= {
+            "store": self.store,
+            "settings": self.settings,
+            "problems": self.problems,
+            "wakeups": self.wakeups,
+        }
+        self.feeder = Feeder(
+            identity=identity,
+            cookies=cookies,
+            dispatcher=self.dispatcher,
+            downstream=(self.parse_queue, self.commit_queue),
+            **shared,
+        )
+        segments = OpenSegments(self.store, identity.name, settings.output_dir)
+        self._stack.callback(segments.close)
+        self.committer = Committer(
+            node=identity.name,
+            queue=self.commit_queue,
+            segments=segments,
+            in_flight=log,
+            pools=[],
+            **shared,
+        )
+        self.store.write(nodes.join, identity.member(), settings.lease)
+        self.store.write(claims.blame, log.crashed)
+
+    def close(self):
+        self._stack.close()
+
+    def submit(self, *seeds, name="job", delay=0, per_host=1, robots=False, **keys):
+        politeness = Politeness(delay=delay, per_host=per_host, robots=robots)
+        job = Job(name=name, seeds=seeds, politeness=politeness, **keys)
+        self.command(jobs.submit, jobs.Submission(job))
+
+    def command(self, work, *args):
+        self.store.write(work, *args)
+        self.wakeups.runs_changed()
+
+    def dispatch(self, after=0.0):
+        """Let time pass, feed and dispatch, and return the URLs that are being fetched."""
+        self.clock.now += after
+        for _ in range(3):
+            self.feeder.step()
+            self.dispatcher.step()
+        return [flight.request.url for flight in self.fetching]
+
+    def answer(self, url, answer=None, links=()):
+        """Land the flight, and parse what it brought."""
+        [flight] = [flight for flight in self.fetching if flight.request.url == url]
+        self.fetching.remove(flight)
+        self.dispatcher.depart(flight)
+        self.dispatcher.land(flight, answer or response())
+        self.parse(links)
+
+    def parse(self, links=()):
+        while len(self.parse_queue):
+            self.parser.finish(self.parse_queue.get(), Parsed(links=list(links)))
+
+    def commit(self):
+        self.committer.step(lambda: None)
+        while not self.committer.quiet:
+            self.committer.step(lambda: None)
+
+    def status(self, name="job"):
+        return next(job for job in self.store.read(status.jobs) if job.job == name)
+
+    def folder(self, name="job"):
+        return self.settings.get().output_dir / name / "000001"
+
+    def records(self, name="job"):
+        """The URL and the error of each line that has been written."""
+        return [(line["url"], line["error"]) for line in Output(self.folder(name)).lines("pages-*")]
