@@ -17,7 +17,8 @@ class _Lines(logging.Formatter):
         self._journal = _on_journal()
 
     def format(self, record: logging.LogRecord) -> str:
-        time, level = format_time(record.created), record.levelname.lower()
+        time = format_time(record.created)
+        level = record.levelname.lower()
         trace = self.formatException(record.exc_info) if record.exc_info else None
         # journald reads the priority from the start of each line, and adds the time itself.
         priority = f"<{_SYSLOG.get(record.levelname, 6)}>" if self._journal else ""

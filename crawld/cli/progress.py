@@ -21,7 +21,8 @@ class _Figures:
         self._samples: dict[str, deque[tuple[float, int]]] = {}
 
     def of(self, job: JobStatus) -> str:
-        now, samples = time.monotonic(), self._samples.setdefault(job.job, deque())
+        now = time.monotonic()
+        samples = self._samples.setdefault(job.job, deque())
         samples.append((now, job.done))
         while samples[0][0] < now - RATE_OVER:
             samples.popleft()
@@ -37,7 +38,8 @@ def progress() -> contextlib.AbstractContextManager[Show]:
 
 @contextlib.contextmanager
 def _lines() -> Iterator[Show]:
-    figures, due = _Figures(), time.monotonic() + 1
+    figures = _Figures()
+    due = time.monotonic() + 1
 
     def show(jobs: Sequence[JobStatus]) -> None:
         nonlocal due
@@ -55,7 +57,8 @@ def _bar() -> Iterator[Show]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-    figures, tasks = _Figures(), dict[str, TaskID]()
+    figures = _Figures()
+    tasks = dict[str, TaskID]()
     with Progress(
         TextColumn("{task.description}", style="bold", markup=False),
         BarColumn(bar_width=None),

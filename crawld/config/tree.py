@@ -7,6 +7,8 @@ MAX_SIZE = 32_000_000
 
 @dataclass(slots=True)
 class YamlNode:
+    """A scalar, a list or a mapping; or null, if it is none of them."""
+
     line: int
     text: str | None = None
     items: list["YamlNode"] | None = None
@@ -20,6 +22,8 @@ class YamlNode:
 
 
 class Malformed(Exception):
+    """The file is not YAML that crawld reads."""
+
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
         self.line = line

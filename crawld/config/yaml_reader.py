@@ -52,7 +52,8 @@ def _decode(data: bytes) -> str:
     text = re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
     if not text.isascii():
         text = text.translate(_LOOKALIKES)
-    if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
+    control = yaml.reader.Reader.NON_PRINTABLE.search(text)
+    if control:
         line = text.count("\n", 0, control.start()) + 1
         raise Malformed(line, f"control character U+{ord(control[0]):04X}; remove it")
     return text
@@ -119,7 +120,8 @@ def _check_depth(levels: int, line: int) -> None:
 
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Malformed:
     """Turn the parser's complaint into the likely cause and fix."""
-    problem, context = error.problem or "", error.context or ""
+    problem = error.problem or ""
+    context = error.context or ""
     unclosed = any(word in context for word in ("quoted scalar", "flow", "simple key"))
     mark = error.context_mark if unclosed else error.problem_mark
     number = min(mark.line if mark else 0, len(lines) - 1)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Cookies:
+    """The jars that are in use. The store has every jar, as of its last commit."""
+
     def __init__(self) -> None:
         self._runs: dict[int, dict[str, CappedJar]] = {}
 
@@ -23,9 +25,9 @@ class Cookies:
             jars[saved.domain] = _new_jar(saved.domain, saved.version, saved.cookies)
 
     def attach(self, run: int, request: Request) -> Request:
-        if run not in self._runs or not (jar := self._runs[run].get(_domain(request.url))):
-            return request
-        header = jar.header(request.url)
+        jars = self._runs.get(run)
+        jar = jars.get(_domain(request.url)) if jars else None
+        header = jar.header(request.url) if jar else None
         if not header:
             return request
         own = [value for name, value in request.headers if name.lower() == "cookie"]
@@ -35,9 +37,11 @@ class Cookies:
 
     def learn(self, run: int, url: str, response: Response) -> Jar | None:
         """The jar to save, if the response changed it."""
-        if not (values := response.headers.get("set-cookie")):
+        values = response.headers.get("set-cookie")
+        if not values:
             return None
-        domain, jars = _domain(url), self._runs.setdefault(run, {})
+        domain = _domain(url)
+        jars = self._runs.setdefault(run, {})
         jar = jars.get(domain) or jars.setdefault(domain, _new_jar(domain))
         if not jar.learn(url, values):
             return None

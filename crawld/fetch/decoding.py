@@ -65,7 +65,8 @@ def _inflate(chunks: Chunks, start: Callable[[bytes], Any], magic: bytes | None)
                 yield piece
                 if stream.eof:
                     break
-                if not (data := stream.unconsumed_tail) and len(piece) < CHUNK:
+                data = stream.unconsumed_tail
+                if not data and len(piece) < CHUNK:
                     data = _next(chunks)
             data = _topped_up(stream.unused_data, chunks)
             if magic is None or not data.startswith(magic):

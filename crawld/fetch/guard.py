@@ -71,6 +71,8 @@ def _resolver() -> Any:
 
 
 class Guard:
+    """Refuses addresses that are not public, unless the settings allow them."""
+
     def __init__(
         self,
         allow: Iterable[str] = (),
@@ -92,7 +94,8 @@ class Guard:
         found = [host] if is_address(host) else self._look_up(host)
         if host.rstrip(".") in self._trusted:
             return found
-        if permitted := [address for address in found if self.permits(address)]:
+        permitted = [address for address in found if self.permits(address)]
+        if permitted:
             return permitted
         cause = f"{found[0]} is not a public address; add it to network.allow in the settings"
         raise FetchError("address", cause)
@@ -109,7 +112,8 @@ class Guard:
 
     def _look_up(self, host: str) -> list[str]:
         try:
-            if found := self._resolve(host):
+            found = self._resolve(host)
+            if found:
                 return found
             cause = "no address"
         except (OSError, UnicodeError) as error:

@@ -42,11 +42,15 @@ class _Policy(DefaultCookiePolicy):
         if cookie.domain_specified and not cookie.domain.endswith(f".{self._domain}"):
             return False  # a public suffix, or somebody else's domain
         cookie.secure = cookie.secure is not False  # the jar keeps whatever follows `Secure=`
-        cookie.version, cookie.port, cookie.port_specified = 0, None, False  # RFC 2965 is obsolete
+        cookie.version = 0  # RFC 2965 is obsolete
+        cookie.port = None
+        cookie.port_specified = False
         return super().set_ok(cookie, request)
 
 
 class CappedJar:
+    """Past its caps, the oldest cookies go. `saved` is always its stored form."""
+
     def __init__(self, domain: str, version: int = 0, saved: bytes = b"[]") -> None:
         self.version = version
         self.saved = saved
@@ -56,7 +60,8 @@ class CappedJar:
             saved, type=_Saved
         ):
             cookie = create_cookie(name, value, domain=host, path=path, secure=secure)  # type: ignore[no-untyped-call]
-            cookie.domain_specified, cookie.expires = wide, expires
+            cookie.domain_specified = wide
+            cookie.expires = expires
             self.cookies.set_cookie(cookie)
             self._order.append(cookie)
 
@@ -78,13 +83,15 @@ class CappedJar:
             size -= _size(oldest)
             self.cookies.clear(oldest.domain, oldest.path, oldest.name)
         self._order = order
-        before, self.saved = self.saved, msgspec.json.encode([_row(cookie) for cookie in order])
+        before = self.saved
+        self.saved = msgspec.json.encode([_row(cookie) for cookie in order])
         return self.saved != before
 
 
 def _prepared(url: str) -> PreparedRequest:
     request = PreparedRequest()
-    request.url, request.headers = url, CaseInsensitiveDict()
+    request.url = url
+    request.headers = CaseInsensitiveDict()
     return request
 
 

@@ -13,6 +13,8 @@ SLICE = 0.005
 
 
 class Pacer:
+    """Yields to the hub whenever one slice of time has been used."""
+
     __slots__ = ("_due",)
 
     def __init__(self) -> None:

@@ -18,6 +18,8 @@ _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;.*)?", re.S)
 
 
 class Head(NamedTuple):
+    """A response's status line and headers."""
+
     status: int
     headers: dict[str, list[str]]
     raw: bytes
@@ -32,7 +34,8 @@ class Head(NamedTuple):
 
 def parse_head(raw: bytes) -> Head:
     first, *lines = raw.decode("latin-1").split("\n")
-    if not (match := _STATUS_LINE.match(first)):
+    match = _STATUS_LINE.match(first)
+    if not match:
         raise FetchError("protocol", "the answer has no HTTP status line")
     headers: dict[str, list[str]] = {}
     values: list[str] = []
@@ -97,7 +100,8 @@ class Reader:
         self.reusable = stays_open and self._position == len(self._buffer)
 
     def _raw_head(self, budget: int) -> bytes:
-        self._buffer, self._position = self._buffer[self._position :], 0
+        self._buffer = self._buffer[self._position :]
+        self._position = 0
         searched = 0
         while True:
             text = self._buffer.lstrip(b"\r\n \t")
@@ -110,7 +114,8 @@ class Reader:
                 self._position = end.end()
                 return self._buffer[: end.end()]
             searched = len(self._buffer) - 2
-            if not (data := self._recv(_READ)):
+            data = self._recv(_READ)
+            if not data:
                 where = "in the headers" if self.started else "without an answer"
                 raise FetchError("incomplete", f"the server closed the connection {where}")
             self.started = True
@@ -119,9 +124,11 @@ class Reader:
     def _chunked(self) -> Generator[bytes, None, bool]:
         """Yields the data, and returns whether the trailer ended properly too."""
         while True:
-            if not (match := _CHUNK_SIZE.fullmatch(self._line())):
+            match = _CHUNK_SIZE.fullmatch(self._line())
+            if not match:
                 raise FetchError("protocol", "a chunk has no valid size")
-            if not (size := int(match[1], 16)):
+            size = int(match[1], 16)
+            if not size:
                 break
             yield from self._exactly(size)
             if self._line():
@@ -135,20 +142,25 @@ class Reader:
         return budget > 0
 
     def _line(self) -> bytes:
-        while (
-            end := self._buffer.find(b"\n", self._position, self._position + MAX_CHUNK_LINE)
-        ) < 0:
+        while True:
+            end = self._buffer.find(b"\n", self._position, self._position + MAX_CHUNK_LINE)
+            if end >= 0:
+                break
             if len(self._buffer) - self._position >= MAX_CHUNK_LINE:
                 raise FetchError("protocol", "a chunk's size line never ends")
-            if not (data := self._recv(_READ)):
+            data = self._recv(_READ)
+            if not data:
                 raise FetchError("incomplete", "the connection closed before the last chunk")
-            self._buffer, self._position = self._buffer[self._position :] + data, 0
-        line, self._position = self._buffer[self._position : end], end + 1
+            self._buffer = self._buffer[self._position :] + data
+            self._position = 0
+        line = self._buffer[self._position : end]
+        self._position = end + 1
         return line.rstrip(b"\r")
 
     def _exactly(self, size: int) -> Iterator[bytes]:
         while size:
-            if not (data := self._some(min(size, CHUNK))):
+            data = self._some(min(size, CHUNK))
+            if not data:
                 raise FetchError("incomplete", f"the connection closed {size:,} bytes early")
             size -= len(data)
             yield data

@@ -20,6 +20,8 @@ _Change = Literal["added", "changed", "unchanged", "removed"]
 
 
 class Filter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Which records a consumer wants. Each field that is given must match."""
+
     url_prefix: Annotated[str, Meta(max_length=8000, pattern=r"^[ -~]*\Z")] | None = None
     content_type: _Name | list[_Name] | None = None
     status: _Status | list[_Status] | None = None
@@ -27,6 +29,8 @@ class Filter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Ask(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The body of a request for a lease."""
+
     job: _Name
     group: _Name
     filter: Filter | None = None

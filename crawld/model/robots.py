@@ -11,6 +11,8 @@ MAX_REDIRECTS = 5
 
 
 class Robots(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The part of one robots.txt that speaks to this crawler, or why there is none."""
+
     rules: tuple[tuple[bool, str], ...] = ()  # our group's: whether each allows, and its pattern
     delay: float | None = None
     sitemaps: tuple[str, ...] = ()
@@ -22,7 +24,8 @@ class Robots(msgspec.Struct, frozen=True, omit_defaults=True):
 def product_token(user_agent: str) -> str:
     """`mybot` for `MyBot/1.0`, and for `Mozilla/5.0 (compatible; MyBot/1.0)`."""
     for pattern in (r"compatible;\s*([A-Za-z_-]+)", r"^(?!Mozilla/)([A-Za-z_-]+)"):
-        if match := re.search(pattern, user_agent):
+        match = re.search(pattern, user_agent)
+        if match:
             return match[1].lower()
     return "crawld"
 
@@ -35,7 +38,8 @@ def directives(values: Iterable[str], agent: str) -> tuple[bool, bool]:
         for part in value.lower().split(","):
             name, colon, rest = (piece.strip() for piece in part.partition(":"))
             if colon and not name.startswith(("max-", "unavailable_after")) and " " not in name:
-                addressed, part = name == agent, rest
+                addressed = name == agent
+                part = rest
             if addressed and ":" not in part:
                 words.update(re.split(r"[\s;]+", part))
     return bool(words & {"noindex", "none"}), bool(words & {"nofollow", "none"})

@@ -35,7 +35,8 @@ def _timezone(text: str) -> str:
     import zoneinfo
 
     names = {name.lower(): name for name in zoneinfo.available_timezones()}
-    if name := names.get(text.lower().replace(" ", "_")):
+    name = names.get(text.lower().replace(" ", "_"))
+    if name:
         return name
     raise ValueError(f"{quoted(text)} is not a time zone; write it like Europe/Paris or UTC")
 

@@ -22,7 +22,8 @@ class Scope:
 
     def move(self, source: str, target: str) -> None:
         """A seed redirected: `target` is a root in place of `source`."""
-        folders, folder = self._roots.get(self._site(source), Counter()), self._folder(source)
+        folders = self._roots.get(self._site(source), Counter())
+        folder = self._folder(source)
         folders[folder] -= 1
         if folders[folder] <= 0:
             del folders[folder]
@@ -61,7 +62,8 @@ class Scope:
     def _covers(self, url: str) -> bool:
         if self._mode == "any":
             return True
-        if not (folders := self._roots.get(self._site(url))):
+        folders = self._roots.get(self._site(url))
+        if not folders:
             return False
         if "/" in folders:
             return True

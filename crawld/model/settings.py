@@ -10,21 +10,29 @@ from crawld.model.keys import Section
 
 
 class NodeSettings(Section, frozen=True):
+    """How this node is known in a cluster."""
+
     name: v.Name | None = None
     labels: tuple[v.Label, ...] = ()
 
 
 class FetcherPool(Section, frozen=True):
+    """The workers that make requests."""
+
     size: Annotated[int, v.counts(1, 10_000)] = 200
     timeout: v.Timeout = 600.0
 
 
 class ParserPool(Section, frozen=True):
+    """The workers that read bodies, each with a child process."""
+
     size: Annotated[int, v.counts(1, 256)] | None = None
     timeout: v.Timeout = 20.0
 
 
 class Pools(Section, frozen=True):
+    """Each pool's settings, under the pool's name."""
+
     fetcher: FetcherPool = FetcherPool()
     parser: ParserPool = ParserPool()
 
@@ -37,11 +45,15 @@ class PolitenessSettings(Section, frozen=True):
 
 
 class NetworkSettings(Section, frozen=True):
+    """Which private addresses may be crawled, and which other authorities are trusted."""
+
     allow: tuple[v.Network, ...] = ()
     ca_file: v.Text | None = None
 
 
 class Secret(Section, frozen=True):
+    """Where a secret is read from, and which hosts may be sent it."""
+
     file: v.Text | None = None
     env: v.Text | None = None
     hosts: tuple[v.HostPattern, ...] = ()
@@ -57,15 +69,21 @@ class Secret(Section, frozen=True):
 
 
 class Api(Section, frozen=True):
+    """What guards the HTTP routes."""
+
     token_file: v.Text | None = None
 
 
 class Log(Section, frozen=True):
+    """What is logged, and in which form."""
+
     level: Literal["info", "warning", "error"] = "info"
     format: Literal["text", "json"] = "text"
 
 
 class Settings(Section, frozen=True):
+    """The settings file's keys. docs/settings.md says what each means."""
+
     data: v.Text = "./crawld-data"
     spool: v.Text | None = None
     output: v.Text | None = None

@@ -33,7 +33,9 @@ def parse_duration(text: str) -> float:
     """Seconds in `30`, `500ms`, `2 m` or `1h30m`."""
     if re.fullmatch(rf"\s*{_NUMBER}\s*M\s*", text):
         raise ValueError(f"{quoted(text)} could be minutes or months; write it like 1m or 30d")
-    lowered, position, total = text.lower(), 0, Decimal(0)
+    lowered = text.lower()
+    position = 0
+    total = Decimal(0)
     while match := _QUANTITY.match(lowered, position):
         number, unit = match.groups()
         if not unit and match.span() == (0, len(lowered)):
@@ -95,7 +97,8 @@ def format_duration(seconds: float) -> str:
         return f"{seconds:.3g}s" if seconds >= 1 or not seconds else f"{seconds * 1000:.0f}ms"
     for large, large_size, small, small_size in (("d", 86400, "h", 3600), ("h", 3600, "m", 60)):
         if seconds >= large_size:
-            whole, rest = int(seconds // large_size), int(seconds % large_size // small_size)
+            whole = int(seconds // large_size)
+            rest = int(seconds % large_size // small_size)
             return f"{whole}{large}" + (f"{rest}{small}" if rest else "")
     return f"{int(seconds // 60)}m" + (f"{int(seconds % 60)}s" if int(seconds % 60) else "")
 

@@ -81,7 +81,8 @@ def _named_within(label: bytes) -> str | None:
 
 
 def _fallback(data: bytes) -> str:
-    if (match := _DECLARED.match(data[:1024])) and (name := _named_within(match[1] or match[2])):
+    match = _DECLARED.match(data[:1024])
+    if match and (name := _named_within(match[1] or match[2])):
         return name
     if data.isascii():
         return "windows-1252"
@@ -111,7 +112,8 @@ def _prescan(data: bytes) -> str | None:
             if tag not in _TEXT_ELEMENTS or position < 1024:
                 continue
         end = b"-->" if comment else b"</" + tag if tag else b">"
-        if (position := lowered.find(end, position - 2 if comment else position)) < 0:
+        position = lowered.find(end, position - 2 if comment else position)
+        if position < 0:
             break
     return None
 

@@ -25,7 +25,8 @@ def read_content(
         value = _field(tree, field, base)
         parsed.fields[name] = value and value[:MAX_FIELD]
     parsed.main_missing = bool(options.main and not tree.css_first(options.main))
-    kind, chosen = options.content, bool(options.main or options.drop)
+    kind = options.content
+    chosen = bool(options.main or options.drop)
     parts = [tree.body] if tree.body else []
     if chosen or options.fingerprint or kind == "markdown":
         parts = main_parts(tree, options.main, options.drop)

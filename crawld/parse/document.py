@@ -56,7 +56,8 @@ def parse(document: Document) -> Parsed:
 def _recall(document: Document) -> Parsed:
     """A page as it was last time, with its content read back from that run's record."""
     parsed = unpack(document.data, Parsed) if document.data else Parsed()
-    if document.path and (span := document.span):
+    span = document.span
+    if document.path and span:
         try:
             with open(document.path, "rb") as file:
                 file.seek(span.offset)
@@ -70,7 +71,8 @@ def _recall(document: Document) -> Parsed:
 
 def _page(document: Document) -> Parsed:
     data, partial = _read(document, MAX_PAGE)
-    options, media_type = document.options, media_type_of(document.content_type)
+    options = document.options
+    media_type = media_type_of(document.content_type)
     if media_type in VAGUE_TYPES and _LOOKS_LIKE_HTML.match(data):
         media_type = "text/html"
     parsed = Parsed()

@@ -93,7 +93,8 @@ def _field(text: str | None) -> str | None:
 def _read_meta(meta: LexborNode, parsed: Parsed, agent: str) -> list[str]:
     """Note what a <meta> says about the page, and return the link in it, if any."""
     attributes = meta.attributes
-    if not (content := attributes.get("content")):
+    content = attributes.get("content")
+    if not content:
         return []
     name = (attributes.get("name") or attributes.get("http-equiv") or "").strip().lower()
     if name == "description":

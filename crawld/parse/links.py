@@ -27,7 +27,8 @@ class _Recent:
 
     def table(self, base: str, rules: object) -> dict[str, str]:
         if self._size > self.BUDGET:
-            self._tables, self._size = {}, 0
+            self._tables = {}
+            self._size = 0
         if (base, rules) not in self._tables:
             self._size += len(base) + 300
         return self._tables.setdefault((base, rules), {})
@@ -41,6 +42,8 @@ _recent = _Recent()
 
 
 class Links:
+    """Resolves the references of one document, and counts those that it leaves out."""
+
     def __init__(self, base: str, drop_params: tuple[str, ...], encoding: str = "utf-8") -> None:
         self.skipped: dict[str, int] = {}
         self._base = base
@@ -50,7 +53,8 @@ class Links:
         self._known: tuple[dict[str, str], dict[str, str]] = ({}, {})
         if base and base.startswith(urls.WEB):
             folder = base[: base.partition("?")[0].rindex("/") + 1]
-            origin, rules = urls.origin_of(base), (drop_params, self._encoding)
+            origin = urls.origin_of(base)
+            rules = (drop_params, self._encoding)
             self._stems = (origin, folder)
             self._known = (_recent.table(origin, rules), _recent.table(folder, rules))
 
@@ -67,17 +71,23 @@ class Links:
         return list(dict.fromkeys(filter(None, found)))
 
     def _one(self, reference: str) -> str | None:
-        if not (url := self.absolute(reference)):
+        url = self.absolute(reference)
+        if not url:
             self._skip("invalid")
-        elif not url.startswith(urls.WEB):
+            return None
+        if not url.startswith(urls.WEB):
             self._skip("scheme")
-        elif trap := urls.trap_in(url := self._clean(url)):
+            return None
+        url = self._clean(url)
+        trap = urls.trap_in(url)
+        if trap:
             self._skip(trap)
-        else:
-            if match := _SHAREABLE.match(reference):
-                _recent.remember(self._known[0 if match[1] else 1], reference, url)
-            return url
-        return None
+            return None
+        shareable = _SHAREABLE.match(reference)
+        if shareable:
+            by_origin, by_folder = self._known
+            _recent.remember(by_origin if shareable[1] else by_folder, reference, url)
+        return url
 
     def absolute(self, reference: str) -> str | None:
         if self._stems and _PLAIN_PATH(reference):

@@ -8,7 +8,9 @@ from crawld.parse.content import fingerprint
 
 
 def parse_pdf(document: Document) -> Parsed:
-    parsed, pages, size = Parsed(readable=True), [], 0
+    parsed = Parsed(readable=True)
+    pages = []
+    size = 0
     try:
         with pypdfium2.PdfDocument(document.path or document.data) as pdf:
             parsed.title = _valid(pdf.get_metadata_value("Title")).strip()[:MAX_FIELD] or None

@@ -26,14 +26,17 @@ def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots
     members: set[str] = set()
     has_rules = False
     for line in _lines(data, cut):
-        if not (match := _FIELD.match(line.partition("#")[0])):
+        match = _FIELD.match(line.partition("#")[0])
+        if not match:
             continue
         user_agent, allow, _, delay, sitemap, value = match.groups()
         value = value.strip(" \t")
         if user_agent:
             if has_rules:
-                members, has_rules = set(), False
-            if (token := _TOKEN.findall(value)[0].lower()) in (agent, "*"):
+                members = set()
+                has_rules = False
+            token = _TOKEN.findall(value)[0].lower()
+            if token in (agent, "*"):
                 members.add(token)
                 groups.setdefault(token, [])
         elif sitemap:
@@ -42,7 +45,8 @@ def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots
         elif delay:
             # RFC 9309 lets no other record end a group. So that a delay meant for one crawler is
             # not put on those named after it, it binds only the crawlers named so far.
-            if (seconds := _seconds(value)) is not None:
+            seconds = _seconds(value)
+            if seconds is not None:
                 delays |= {member: max(seconds, delays.get(member, 0)) for member in members}
         else:
             has_rules = True
@@ -54,7 +58,8 @@ def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots
 
 def _lines(data: bytes, cut: bool) -> list[str]:
     """The lines, with every byte that is not printable ASCII percent-encoded."""
-    if (encoding := charset.by_bom(data)) and encoding != "utf-8":
+    encoding = charset.by_bom(data)
+    if encoding and encoding != "utf-8":
         data = charset.decode(data, encoding).encode()
     data = re.sub(rb"\A\xef(?:\xbb\xbf?)?", b"", data)  # part of a mark counts too
     lines = [quote(line, safe=_PRINTABLE + "\t") for line in re.split(rb"\r\n?|\n", data)]

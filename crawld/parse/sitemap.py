@@ -36,7 +36,8 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
     data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
     found = _Entries()
     # From the root on: without its DOCTYPE a document has no entities, and sites put junk first.
-    if root := next((match for match in _ROOT.finditer(data) if match[1]), None):
+    root = next((match for match in _ROOT.finditer(data) if match[1]), None)
+    if root:
         _read_xml(data[root.start() :], found)
     elif data.startswith(b"<"):
         return Parsed(error="not a sitemap or a feed")
@@ -56,7 +57,8 @@ def _gunzipped(data: bytes) -> bytes:
     for _ in range(_MAX_LAYERS):
         if not data.startswith(b"\x1f\x8b"):
             break
-        parts, room = [], sitemaps.MAX_SIZE
+        parts = []
+        room = sitemaps.MAX_SIZE
         while room and data.startswith(b"\x1f\x8b"):
             stream = zlib.decompressobj(31)
             try:
@@ -98,7 +100,8 @@ class _Entries:
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         name = re.split("[}:]", tag)[-1].lower()
         if name == "item":
-            self._linked, self._guid = False, ""
+            self._linked = False
+            self._guid = ""
         elif name == "guid":
             self._permalink = attributes.get("isPermaLink") != "false"
         elif (self._path[-1], name) == ("entry", "link") and "href" in attributes:
@@ -111,7 +114,8 @@ class _Entries:
         self._text.append(text)
 
     def end(self, tag: str) -> None:
-        name, text = self._path.pop(), "".join(self._text).strip()
+        name = self._path.pop()
+        text = "".join(self._text).strip()
         self._text.clear()
         place = (self._path[-1], name)
         if text and place in (("sitemap", "loc"), ("sitemapindex", "sitemap")):

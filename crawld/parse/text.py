@@ -3,7 +3,8 @@
 from selectolax.lexbor import LexborNode
 
 # Noncharacters, which Unicode sets aside for markers like these.
-_BREAK, _PRE = "\ufdd0", "\ufdd1"
+_BREAK = "\ufdd0"
+_PRE = "\ufdd1"
 _UNSEEN = "script style template noscript iframe noembed noframes title"
 _BLOCKS = (
     "address article aside blockquote br caption dd details div dl dt fieldset figcaption figure "

@@ -24,10 +24,12 @@ def usable_cores() -> int:
 
 
 class ChildDied(Exception):
-    pass
+    """The child ended before it had answered."""
 
 
 class Child:
+    """One process, which answers one request at a time."""
+
     def __init__(self, module: str) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, str(os.getpid())],

@@ -28,7 +28,8 @@ def serve(answer: Callable[[bytes], bytes], memory_limit: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent may need us while it drains
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     keep_freed_memory()
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests = sys.stdin.buffer
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library's stray print must not corrupt the pipe
     while len(header := requests.read(HEADER.size)) == HEADER.size:
         (size,) = HEADER.unpack(header)

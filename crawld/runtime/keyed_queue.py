@@ -15,6 +15,8 @@ _tickets = itertools.count()
 
 
 class KeyedQueue(Generic[K, V]):
+    """Each operation takes constant time for each entry that it touches."""
+
     __slots__ = ("_groups", "_order")
 
     def __init__(self) -> None:

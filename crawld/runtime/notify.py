@@ -9,7 +9,8 @@ log = logging.getLogger(__name__)
 
 def notify(*lines: str) -> None:
     """Tell systemd, if it is listening."""
-    if not (address := os.environ.get("NOTIFY_SOCKET")):
+    address = os.environ.get("NOTIFY_SOCKET")
+    if not address:
         return
     if address.startswith("@"):
         address = "\0" + address[1:]

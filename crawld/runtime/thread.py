@@ -10,6 +10,8 @@ R = TypeVar("R")
 
 
 class Thread:
+    """One thread, so that what runs on it needs no locks."""
+
     def __init__(self) -> None:
         self._pool = ThreadPool(1)
 

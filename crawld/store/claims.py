@@ -163,7 +163,7 @@ def _task(want: Want, row: Row) -> Task:
 
 
 def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
-    """Rows are held to the scope as they are claimed, so that an edit's cost does not grow."""
+    """Rows are judged by the scope as they are claimed, so that an edit's cost does not grow."""
     if not run.edition and not any(task.kind is Kind.ASSET for task in tasks):
         return
     scope = scope_of(tx, run.id)

@@ -116,7 +116,7 @@ def take(tx: Tx, group: int, ask: Ask) -> Granted | None:
 
 
 def settle(tx: Tx, lease: str, action: str) -> int | None:
-    """Renew, ack or release. Returns when the lease ends, or None if it is no longer held."""
+    """Renew, ack or release. Returns when the lease ends, or None if it has lapsed."""
     sql = f"SELECT records, ttl, expires_at, ended_by FROM result_leases WHERE id = ? {LOCK}"
     rows = tx.rows(sql, lease)
     if not rows:

@@ -99,7 +99,7 @@ def give_back(tx: Tx, node: str, handbacks: Sequence[Handback]) -> None:
 
 
 def _ready_hosts(tx: Tx, node: str, run: int, since: int, most: int) -> list[str]:
-    """Hosts on which the run has had work since then, and that nobody else has held since."""
+    """Hosts on which the run has had work since then, and that nobody else has leased since."""
     sql = """SELECT l.host, h.name FROM lanes l LEFT JOIN hosts h ON h.name = l.host
              WHERE l.run = ? AND l.ready_at <= ?
                AND (h.owner IS NULL OR (h.expires_at < ? AND h.owner <> ?))

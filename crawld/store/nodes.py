@@ -23,7 +23,7 @@ class Member(NamedTuple):
 
 
 def join(tx: Tx, node: Member, period: float) -> None:
-    """Start afresh under this name, without waiting for the leases that it held before.
+    """Start afresh under this name, without waiting for the leases that it had before.
 
     Those hosts may have been fetched from until just now. Where the database has one node,
     the file lock proves that every earlier one is dead, whatever it was called.

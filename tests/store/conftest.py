@@ -1,4 +1,4 @@
-"""The store's contract runs on both databases."""
+"""Each test of the store runs on both databases."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from crawld.store import migrations
 from crawld.store.database import Database
 from crawld.store.postgres import Postgres
 from crawld.store.sqlite import Sqlite
+from tests.support.store import Node
 
 
 class Clock:
@@ -33,3 +34,13 @@ def store(clock):
     migrations.prepare(database)
     yield database
     database.close()
+
+
+@pytest.fixture
+def one(store):
+    return Node(store, "one")
+
+
+@pytest.fixture
+def two(store):
+    return Node(store, "two")

@@ -75,23 +75,31 @@ class _Series(Collector):
         yield _series("job_failed", "1 if the newest run has failed.", failed, "job_name")
 
     def _node(self) -> Iterator[Metric]:
-        m = self._metrics
-        hosts = {state: m.hosts.get(state, 0) for state in HOST_STATES}
+        metrics = self._metrics
+        hosts = {state: metrics.hosts.get(state, 0) for state in HOST_STATES}
         yield _series("hosts", "Leased hosts by state.", hosts, "state")
-        yield _series("responses_total", "Responses by status.", m.responses, "code")
-        yield _series("spool_files_total", "Spool files taken.", m.spool_files, "result")
+        yield _series("responses_total", "Responses by status.", metrics.responses, "code")
+        yield _series("spool_files_total", "Spool files taken.", metrics.spool_files, "result")
         for name, about, value in (
-            ("received_bytes_total", "Bytes of responses, as they were sent.", m.received_bytes),
-            ("requests_coalesced_total", "Requests that another one answered.", m.coalesced),
-            ("leases_expired_total", "Lapsed host leases, lost or taken over.", m.leases_expired),
-            ("disk_free_bytes", "Free space for state or output, the less.", m.free_bytes),
-            ("disk_low", "1 while low disk space pauses the crawl.", m.disk_low),
+            (
+                "received_bytes_total",
+                "Bytes of responses, as they were sent.",
+                metrics.received_bytes,
+            ),
+            ("requests_coalesced_total", "Requests that another one answered.", metrics.coalesced),
+            (
+                "leases_expired_total",
+                "Lapsed host leases, lost or taken over.",
+                metrics.leases_expired,
+            ),
+            ("disk_free_bytes", "Free space for state or output, the less.", metrics.free_bytes),
+            ("disk_low", "1 while low disk space pauses the crawl.", metrics.disk_low),
         ):
             yield _series(name, about, {(): value})
         about = "From taking a host's permit to the last byte, or to the failure."
-        yield _histogram("fetch_duration_seconds", about, m.fetch_duration)
+        yield _histogram("fetch_duration_seconds", about, metrics.fetch_duration)
         about = "Time to write, sync and commit one batch."
-        yield _histogram("commit_duration_seconds", about, m.commit_duration)
+        yield _histogram("commit_duration_seconds", about, metrics.commit_duration)
 
 
 def _series(name: str, about: str, values: Mapping[Any, float], *labels: str) -> Metric:

@@ -1,0 +1,25 @@
+"""Hosts and runs, made without a frontier."""
+
+from crawld.frontier.host import Host
+from crawld.frontier.lane import ActiveRun, Lane, Waiter
+from crawld.model.http import Request
+from crawld.model.job import Job, Politeness
+from crawld.model.work import LaneRef, Lease, Run
+from tests.support.samples import task
+
+
+def request(url):
+    return Request(url, (), 30, 1000)
+
+
+def active_run(priority=1, paused=False, **politeness):
+    job = Job(priority=priority, politeness=Politeness(**politeness))
+    return ActiveRun(Run(1, 1, job, 0, paused=paused), request, 0)
+
+
+def host_with(*runs, wait=0):
+    host = Host(Lease("a.example", 1, 1000, wait), 0)
+    for number, each in enumerate(runs):
+        lane = host.lanes[number] = Lane(LaneRef(number, number, host.name, "", 0), each, host)
+        host.waiting.add(request(str(number)), Waiter(task(), lane))
+    return host

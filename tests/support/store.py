@@ -1,0 +1,72 @@
+"""Nodes that use the store step by step, with no stages."""
+
+from crawld.model.http import Response
+from crawld.model.job import Job, Politeness
+from crawld.model.parsing import Parsed
+from crawld.model.settlement import settlement_of
+from crawld.model.work import Result, Want
+from crawld.outputs import transactions
+from crawld.runtime.body import Body
+from crawld.stages.sweeper import sweep_runs
+from crawld.store import (
+    claims,
+    jobs,
+    leases,
+    nodes,
+    runs,
+    status,
+)
+from crawld.store.database import Tx
+
+A, B = "http://a.test/", "http://b.test/"
+LEASE = 60
+OK = Response(200, {}, b"", b"", None, Body(), False, Body(), False, "", 0.0)
+
+
+def start(store, *seeds, **keys):
+    job = Job(name="job", seeds=seeds, politeness=Politeness(robots=False), **keys)
+    return store.write(jobs.submit, jobs.Submission(job))
+
+
+class Node:
+    def __init__(self, store, name):
+        self.store, self.name = store, name
+        self.tokens = {}
+        store.write(Tx.run, "INSERT INTO nodes (name, home) VALUES (?, '')", name)
+        self.renew()
+
+    @property
+    def run(self):
+        return self.store.read(runs.active, None)[0]
+
+    def renew(self):
+        return self.store.write(leases.renew, nodes.Member(self.name), LEASE)
+
+    def take(self, most=10):
+        taken = self.store.write(leases.take, self.name, LEASE, {self.run.id: most})
+        self.tokens |= {lease.host: lease.token for lease in taken.leases}
+        return taken
+
+    def claim(self):
+        lanes = self.store.read(leases.lanes_of, self.name)
+        wants = [Want(lane, self.run, self.tokens[lane.host], 99, [], 0) for lane in lanes]
+        return [task for claim in self.store.read(claims.claim, wants)[0] for task in claim.tasks]
+
+    def commit(self, tasks, links=(), answer=OK, appended=()):
+        results = [Result(task, self.run, answer, Parsed(links=list(links))) for task in tasks]
+        batch = [settlement_of(result, 0) for result in results]
+        return self.store.write(transactions.commit_batch, self.name, batch, appended)
+
+    def sweep(self):
+        return self.store.write(sweep_runs, self.name, None, True)
+
+    def finish(self):
+        self.take()
+        self.commit(self.claim())
+        self.sweep()
+        ended = self.store.write(runs.claim_sealed, self.name, None)
+        self.store.write(transactions.end_run, ended.run, ended.manifest)
+
+
+def job_status(store):
+    return store.read(status.jobs)[0]
