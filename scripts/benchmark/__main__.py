@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--site", choices=cost.SITES, help="for `cost`: only this one")
     parser.add_argument("--chart", type=Path, help="for `cost`: draw it in this SVG file")
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--baseline", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(unknown)}")

@@ -16,13 +16,17 @@ def crawld(url: str, *flags: str) -> list[object]:
     return [CRAWLD, "run", url, "--delay", "0", "--per-host", "50", *flags]
 
 
-def commands(url: str, peers: Path) -> dict[str, list[object]]:
-    python = peers / "bin/python"
-    wget = ["--recursive", "--level=0", "--no-parent", "--follow-tags=a", "--quiet", url]
-    return {
+def commands(url: str, options: Namespace) -> dict[str, list[object]]:
+    python = options.peers / "bin/python"
+    ours = {
         "crawld": crawld(url, "--content", "html"),
         "crawld warc": crawld(url, "--outputs", "warc"),
         "crawld text": crawld(url, "--content", "text"),
+    }
+    for name, (_, *arguments) in list(ours.items()) if options.baseline else ():
+        ours[name.replace("crawld", "baseline")] = [options.baseline, *arguments]
+    wget = ["--recursive", "--level=0", "--no-parent", "--follow-tags=a", "--quiet", url]
+    return ours | {
         "Scrapy": [python, PEERS / "with_scrapy.py", "plain", url],
         "Scrapy tuned": [python, PEERS / "with_scrapy.py", "tuned", url],
         "Crawlee": [python, PEERS / "with_crawlee.py", url],
@@ -40,7 +44,7 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, dict[str, f
         pages: set[str] = set()
         requests: dict[str, int] = {}
         for _ in range(options.runs):
-            for name, command in commands(f"http://127.0.0.1:{PORT}{path}", options.peers).items():
+            for name, command in commands(f"http://127.0.0.1:{PORT}{path}", options).items():
                 if options.crawlers and name not in options.crawlers.split(","):
                     continue
                 folder = nginx.fresh()

@@ -3,6 +3,7 @@
 Nothing is downloaded: each new environment borrows the dependencies and build tools of this one.
 """
 
+import configparser
 import os
 import shutil
 import site as python_site
@@ -12,6 +13,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tests.support import outside
@@ -84,3 +87,15 @@ def test_an_installed_crawld_crawls_from_another_folder(package, source, python,
         "/a": "A",
     }
     assert output.warcs
+
+
+def test_each_dependency_is_pinned_to_a_version_that_it_allows():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()[1:]
+    pins = {canonicalize_name(name): pin for name, pin in (line.split("==") for line in lines)}
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    declared = [setup["options"]["install_requires"], *setup["options.extras_require"].values()]
+
+    for line in filter(None, "\n".join(declared).splitlines()):
+        wanted = Requirement(line)
+        assert pins[canonicalize_name(wanted.name)] in wanted.specifier, line
