@@ -1,10 +1,11 @@
 """The engine that both `crawld serve` and `crawld run` drive.
 
-store -> feeder -> dispatcher -> [fetch] -> fetchers -> [parse] -> parsers -> [commit]
-  ^                                                                              |
-  +------------------------------- committer <-----------------------------------+
-  |
-  +----> sweeper -> publisher -> notifier
+store -> feeder -> dispatcher -> [fetch] -> fetchers, who hand each answer back to it
+  ^                    |
+  |                    +-> parser: accept -> [parse] -> parsers -> [commit] -> committer
+  +----------------------------------------------------------------------------+
+
+docs/architecture.md has the whole diagram, with the stages that no URL passes through.
 """
 
 import time
@@ -22,7 +23,7 @@ from crawld.frontier.brakes import Brakes
 from crawld.frontier.flights import Flights
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.response_cache import ResponseCache
-from crawld.frontier.suspects import Suspects
+from crawld.frontier.suspects import Suspects, weight_of_last_crash
 from crawld.model.settings import Settings
 from crawld.model.work import Result
 from crawld.node.current_settings import CurrentSettings
@@ -101,7 +102,7 @@ class Engine:
         self._segments = OpenSegments(self._store, self._identity.name, settings.output_dir)
 
     def _make_pipeline(self, settings: Settings) -> None:
-        """The first line of the diagram, and the committer."""
+        """The stages of the diagram above."""
         queues = QueueRegistry()
         fetch_queue = queues.create("fetch", FETCH_QUEUE, on_demand=self.wakeups.dispatcher)
         parse_queue = queues.create("parse", PARSE_QUEUE, _weight)
@@ -213,7 +214,8 @@ class Engine:
     def start(self) -> None:
         self._store.write(nodes.join, self._identity.member(), self._settings.get().lease)
         if self._in_flight.crashed:
-            self._store.write(claims.blame, self._in_flight.crashed)
+            weight = weight_of_last_crash(self._in_flight)
+            self._store.write(claims.blame, self._in_flight.crashed, weight)
         self._janitor.check_disk()
         self.vitals.spawn("manager", self.manager.run)
         self.vitals.spawn("renewer", self._renewer.run)

@@ -223,6 +223,9 @@ class Frontier:
         else:
             self._expect_rows(lane)
 
+    def rows_in_hand(self) -> int:
+        return sum(len(lane.in_hand) for lane in self.lanes.values())
+
     def has(self, lane: Lane) -> bool:
         return self.lanes.get(lane.ref.id) is lane
 

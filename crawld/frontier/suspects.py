@@ -4,13 +4,15 @@ Each row that was under way in a crash has that counted, and goes to the back of
 second crash it is a suspect. Suspects are tried one at a time, so that they stop sharing each
 other's crashes, and from the third with nothing else under way, so that a crash is its own.
 
-A row is given up only when the process has shown that it lives without it:
+A row is given up only if it dies in a trial before which the process had shown that it lives
+without it:
 
-- No trial starts until this process is older than the last one was when it died. So something that
-  kills crawld every so often finds no suspect under way.
-- Some other fetch must have been committed since the row's first crash. So something that kills
-  crawld at any request costs no page. Where there is no other fetch to make, nothing can tell the
-  two apart; the run must end, and so the row is given up after many more crashes.
+- The process had outlived the last one, which also died during a trial. Something that kills crawld
+  every so often does not allow that.
+- Another fetch had been committed since the row's last crash; or since its first, if there was
+  nothing else to fetch. Something that kills crawld at any request does not allow that.
+
+Every run must end, though, and so a row is given up after many more crashes in any case.
 """
 
 from collections import deque
@@ -33,7 +35,9 @@ class Suspects:
     def __init__(self, log: InFlightLog, started_at: float) -> None:
         self._log = log
         self._started_at = started_at
-        self._trials_from = started_at + min(log.died_at_age + OUTLIVE_BY, LONGEST_PROBATION)
+        self._after_failed_trial = log.died_at_age > 0
+        probation = min(log.died_at_age + OUTLIVE_BY, LONGEST_PROBATION)
+        self._trials_from = started_at + probation if self._after_failed_trial else started_at
         self._waiting: deque[Waiter] = deque()
         self._on_trial: Task | None = None
 
@@ -47,16 +51,9 @@ class Suspects:
         return self._on_trial is not None and goes_alone(self._on_trial)
 
     def note_alive(self, now: float) -> None:
-        self._log.note_age(now - self._started_at)
-
-    def verdict(self, task: Task) -> Verdict | None:
-        """The task's outcome, if it is given up."""
-        if task.crashes < GIVE_UP_AFTER:
-            return None
-        others_got_through = task.crashes > self._log.crashes_since_progress(task.id)
-        if others_got_through or task.crashes >= GIVE_UP_UNPROVEN_AFTER:
-            return Verdict("failed", "internal", f"crawld died {task.crashes} times while on it")
-        return None
+        """Keep the log told how far a trial has come."""
+        if self._on_trial:
+            self._log.note_age(max(0.001, now - self._started_at))
 
     def add(self, waiter: Waiter) -> None:
         self._waiting.append(waiter)
@@ -70,13 +67,21 @@ class Suspects:
         """The next one cannot be tried soon, so another should."""
         self._waiting.rotate(-1)
 
-    def begin_trial(self) -> None:
-        self._on_trial = self._waiting.popleft().task
+    def begin_trial(self, now: float, is_only_row: bool) -> None:
+        task = self._waiting.popleft().task
+        fruitless = self._log.crashes_since_progress(task.id)
+        others_get_through = fruitless < task.crashes if is_only_row else fruitless == 0
+        lives_without_it = self._after_failed_trial and others_get_through
+        self._on_trial = task
+        self._log.note_decisive(lives_without_it and task.crashes + 1 >= GIVE_UP_AFTER)
+        self.note_alive(now)
 
     def end_trial(self, task: Task) -> None:
         """Any task that is no longer under way."""
         if self._on_trial and self._on_trial.id == task.id:
             self._on_trial = None
+            self._log.note_age(0)
+            self._log.note_decisive(False)
 
     def waiting_in(self, lane: Lane) -> list[Waiter]:
         return [waiter for waiter in self._waiting if waiter.lane is lane]
@@ -87,6 +92,18 @@ class Suspects:
         if released:
             self._waiting = deque(waiter for waiter in self._waiting if waiter.lane is not lane)
         return released
+
+
+def verdict_on_crashes(task: Task) -> Verdict | None:
+    """The task's outcome, if it is given up."""
+    if task.crashes < GIVE_UP_UNPROVEN_AFTER:
+        return None
+    return Verdict("failed", "internal", "crawld died again and again while on it")
+
+
+def weight_of_last_crash(log: InFlightLog) -> int:
+    """For how many crashes it counts against the rows that were under way."""
+    return GIVE_UP_UNPROVEN_AFTER if log.crash_was_decisive else 1
 
 
 def is_suspect(task: Task) -> bool:

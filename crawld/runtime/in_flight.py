@@ -12,10 +12,11 @@ from pathlib import Path
 
 SLOTS = 16_384
 
-# The file is an array of integers: the slots, two numbers, and then the history.
+# The file is an array of integers: the slots, three numbers, and then the history.
 _AGE = SLOTS  # of the process, in milliseconds
-_HISTORY_LENGTH = SLOTS + 1
-_HISTORY = SLOTS + 2  # the items of each crash since the last progress
+_DECISIVE = SLOTS + 1
+_HISTORY_LENGTH = SLOTS + 2
+_HISTORY = SLOTS + 3  # the items of each crash since the last progress
 _SIZE = (_HISTORY + SLOTS) * 8
 
 
@@ -31,7 +32,10 @@ class InFlightLog:
             self._cells = memoryview(mmap.mmap(file.fileno(), _SIZE)).cast("q")
         cells = self._cells
         self.crashed = [item for item in cells[:SLOTS].tolist() if item]
-        self.died_at_age = cells[_AGE] / 1000  # 0 after a clean stop
+        self.died_at_age = cells[_AGE] / 1000  # as last noted; 0 after a clean stop
+        self.crash_was_decisive = bool(cells[_DECISIVE])
+        cells[_AGE] = 0
+        cells[_DECISIVE] = 0
         history = cells[_HISTORY : _HISTORY + cells[_HISTORY_LENGTH]].tolist()
         history = (history + self.crashed)[-SLOTS:]
         self._crashes_since_progress = Counter(history)
@@ -60,6 +64,10 @@ class InFlightLog:
     def note_age(self, seconds: float) -> None:
         self._cells[_AGE] = int(seconds * 1000)
 
+    def note_decisive(self, decisive: bool) -> None:
+        """Whether a crash now would prove the item that is under way guilty."""
+        self._cells[_DECISIVE] = int(decisive)
+
     def note_progress(self) -> None:
         """An item has gone the whole way, and the process lives."""
         self._cells[_HISTORY_LENGTH] = 0
@@ -73,3 +81,4 @@ class InFlightLog:
         for item in list(self._slots):
             self.leave(item)
         self.note_age(0)
+        self.note_decisive(False)

@@ -18,7 +18,7 @@ from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import Host
 from crawld.frontier.lane import Waiter
 from crawld.frontier.response_cache import ResponseCache
-from crawld.frontier.suspects import Suspects, goes_alone, is_suspect
+from crawld.frontier.suspects import Suspects, goes_alone, is_suspect, verdict_on_crashes
 from crawld.model import policy
 from crawld.model.http import Failure, Request, Response
 from crawld.model.work import Result
@@ -133,7 +133,7 @@ class Dispatcher:
 
     def _place(self, waiter: Waiter, may_have_twin: bool, now: float) -> None:
         task, lane = waiter
-        verdict = lane.verdict(task, now) or self._suspects.verdict(task)
+        verdict = lane.verdict(task, now) or verdict_on_crashes(task)
         if verdict:
             self._parser.accept(Result(task, lane.run, verdict))
         elif is_suspect(task):
@@ -202,18 +202,19 @@ class Dispatcher:
         waiter = self._suspects.next_for_trial(now)
         if not waiter or not self._brakes.allow(now):
             return self._suspects.one_is_alone
-        host = waiter.lane.host
+        task, lane = waiter
+        host = lane.host
         ready_at = host.gate.ready_at()
         if now + WORTH_DRAINING < ready_at < math.inf:
             self._suspects.postpone()
             return False
-        if not goes_alone(waiter.task):
-            self._suspects.begin_trial()
+        if not goes_alone(task):
+            self._suspects.begin_trial(now, is_only_row=self._frontier.rows_in_hand() == 1)
             self._frontier.enqueue(waiter, _request_of(waiter))
             self._frontier.schedule(host)
             return False
         if self._flights.empty and self._in_flight.empty and ready_at <= now:
-            self._suspects.begin_trial()
+            self._suspects.begin_trial(now, is_only_row=self._frontier.rows_in_hand() == 1)
             self._start_flight(waiter, self._with_cookies(waiter, _request_of(waiter)), now)
         return True
 

@@ -78,12 +78,12 @@ def retire(tx: Tx, lanes: Sequence[LaneRef]) -> list[int]:
     return tx.column(sql, [lane.id for lane in lanes])
 
 
-def blame(tx: Tx, rows: list[int]) -> None:
+def blame(tx: Tx, rows: list[int], weight: int) -> None:
     """These rows were under way when the process died. They go to the back of their lanes."""
-    sql = f"""UPDATE urls SET crashes = crashes + 1,
+    sql = f"""UPDATE urls SET crashes = crashes + ?,
                   not_before = CASE WHEN not_before < ? THEN ? ELSE not_before END
               WHERE id IN ? AND state = {PENDING}"""
-    tx.run(sql, tx.now, tx.now, rows)
+    tx.run(sql, weight, tx.now, tx.now, rows)
 
 
 def _claim_lane(tx: Tx, want: Want, lane: _LaneRow, lacks_robots: bool) -> Claim:

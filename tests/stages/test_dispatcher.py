@@ -1,3 +1,5 @@
+import pytest
+
 from crawld.frontier.suspects import GIVE_UP_AFTER, GIVE_UP_UNPROVEN_AFTER
 from crawld.store.database import Tx
 from tests.support.samples import response
@@ -68,6 +70,8 @@ def test_a_flight_that_is_called_off_costs_its_url_nothing(pipeline):
 def test_a_suspect_waits_until_all_else_is_committed_and_all_else_waits_for_it(pipeline):
     pipeline.submit(A1, A2, A3, per_host=2)
     pipeline.store.write(Tx.run, "UPDATE urls SET crashes = 3 WHERE url = ?", A1)
+    pipeline.log.note_age(10)  # so that its trial is not due at once
+    pipeline.restart()
     pipeline.fetching.size = 1
     assert pipeline.dispatch() == [A2]
 
@@ -82,15 +86,35 @@ def test_a_suspect_waits_until_all_else_is_committed_and_all_else_waits_for_it(p
     assert pipeline.dispatch() == [A3]
 
 
-def test_no_suspect_is_tried_before_the_age_at_which_the_last_process_died(pipeline):
+def test_after_a_crash_in_a_trial_the_next_waits_until_the_process_has_outlived_the_last(pipeline):
     pipeline.submit(A1)
-    for _ in range(2):
+    for _ in range(3):
         assert pipeline.dispatch() == [A1]
         pipeline.dispatch(after=10)
         pipeline.restart()
 
     assert pipeline.dispatch(after=10) == []
     assert pipeline.dispatch(after=1) == [A1]
+
+
+def test_kills_at_a_steady_pace_neither_stall_a_suspect_nor_give_it_up_early(pipeline):
+    pipeline.submit(A1, A2, per_host=2)
+    pipeline.dispatch()
+    pipeline.restart()
+    pipeline.dispatch()
+    pipeline.answer(A2)
+    pipeline.commit()
+    tries = 0
+    for _ in range(20):
+        pipeline.restart()
+        tries += len(pipeline.dispatch())
+        pipeline.dispatch(after=30)
+
+    assert tries == 10
+    pipeline.restart()
+    pipeline.answer(*pipeline.dispatch())
+    pipeline.commit()
+    assert sorted(pipeline.records()) == [(A1, None), (A2, None)]
 
 
 def crashes_until_given_up(pipeline, fatal):
@@ -124,8 +148,14 @@ def test_the_only_url_of_a_run_has_the_benefit_of_the_doubt_for_long_but_not_for
     assert pipeline.records() == [(A1, "internal")]
 
 
-def test_kills_at_every_first_request_cost_no_url(pipeline):
+@pytest.mark.parametrize("one_got_through", [False, True])
+def test_kills_at_every_first_request_cost_no_url(pipeline, one_got_through):
     pipeline.submit(A1, A2, A3)
+    if one_got_through:
+        pipeline.dispatch()
+        pipeline.restart()
+        pipeline.answer(*pipeline.dispatch())
+        pipeline.commit()
     for _ in range(30):
         assert pipeline.dispatch() or pipeline.dispatch(after=SETTLED)
         pipeline.restart()

@@ -10,7 +10,7 @@ from crawld.frontier.brakes import Brakes
 from crawld.frontier.flights import Flights
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.response_cache import ResponseCache
-from crawld.frontier.suspects import Suspects
+from crawld.frontier.suspects import Suspects, weight_of_last_crash
 from crawld.model.job import Job, Politeness
 from crawld.model.parsing import Parsed
 from crawld.model.settings import Settings
@@ -70,6 +70,7 @@ class Pipeline:
         self.commit_queue = Queue("commit", 1000, lambda _: 1)
         self.brakes = Brakes(self.wakeups.dispatcher)
         log, flights, cookies = InFlightLog(settings.state_dir / "in-flight"), Flights(), Cookies()
+        self.log = log
         suspects = Suspects(log, self.clock())
         wakes = (self.wakeups.dispatcher, self.wakeups.feeder)
         self.frontier = Frontier(settings.politeness, flights, suspects, log, *wakes)
@@ -117,7 +118,7 @@ class Pipeline:
             **shared,
         )
         self.store.write(nodes.join, identity.member(), settings.lease)
-        self.store.write(claims.blame, log.crashed)
+        self.store.write(claims.blame, log.crashed, weight_of_last_crash(log))
 
     def close(self):
         self._stack.close()
