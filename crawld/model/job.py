@@ -129,7 +129,7 @@ class Fetch(Section, frozen=True):
     ] = msgspec.field(default_factory=dict)
     auth: Annotated[
         Auth | None,
-        Key("Sent only to the seeds' origins. May hold ${secret:NAME}.", shapes_record=True),
+        Key("Sent only to the seeds' origins. May hold ${secret:NAME}.", shapes_record=False),
     ] = None
     proxy: Annotated[v.Proxy | None, Key("An http or https proxy.", shapes_record=False)] = None
 
@@ -210,7 +210,7 @@ class Job(Section, frozen=True):
     ] = (OutputName("jsonl"),)
     content: Annotated[Content, Key("The body field of a record.", shapes_record=True)] = "text"
     extract: Annotated[
-        Extract, Key("What to take from a page, by CSS selectors.", shapes_record=True)
+        Extract, Key("What to take from a page, by CSS selectors.", shapes_record=False)
     ] = Extract()
     changes: Annotated[Changes, Key("The change feed.", shapes_record=False)] = Changes()
     links: Annotated[LinkRules, Key("The link report.", shapes_record=False)] = LinkRules()

@@ -27,7 +27,7 @@ class Key:
     """What a job's key is for. It comes last in the key's annotation.
 
     `shapes_record` is true if another value could give a page another record. A 304 is then
-    trusted only while the value stays the same. A section's own flag covers its whole value.
+    trusted only while the value stays the same. Each key of a section speaks for itself.
     """
 
     description: str
@@ -61,10 +61,10 @@ def record_shapers(section: Section, prefix: str = "") -> Iterator[tuple[str, An
     """The path and the value of each key that shapes a record."""
     for name, key in keys_of(type(section)).items():
         value = getattr(section, name)
-        if key.shapes_record:
-            yield prefix + name, value
-        elif isinstance(value, Section):
+        if isinstance(value, Section):
             yield from record_shapers(value, f"{prefix}{name}.")
+        elif key.shapes_record:
+            yield prefix + name, value
 
 
 @cache

@@ -1,6 +1,7 @@
 """Hashes of a job, which tell whether what an earlier run learnt of a page still applies."""
 
 import hashlib
+from typing import Any
 
 import msgspec
 
@@ -10,27 +11,41 @@ from crawld.model.keys import record_shapers
 # Raise this when parsing changes what a page gives, so that pages are fetched and read afresh.
 EXTRACTION_VERSION = 1
 
-# Stored signatures have these keys in this order. Any other key counts only where a job sets it,
-# so that declaring a new one does not make every job fetch its pages whole again.
-_FIXED_PLACES = (
-    ("fetch.user_agent", "fetch.headers", "fetch.auth", "fetch.max_size"),
-    ("content", "extract", "outputs", "scope.assets", "scope.drop_params"),
-)
-
 
 def signature_of(job: Job) -> str:
-    """Covers each key that shapes a record, so that a 304 is trusted only under the same."""
-    values = dict(record_shapers(job))
-    values["outputs"] = sorted(job.outputs)
-    placed = [[values.pop(path) for path in paths] for paths in _FIXED_PLACES]
+    """Covers each key that shapes a record, so that a 304 is trusted only under the same.
+
+    A key counts only where a job sets it, so declaring a new one changes no job's signature.
+    """
     defaults = dict(record_shapers(type(job)()))
+    values = dict(record_shapers(job))
+    first_keys = _take_first_keys(values)
     others = [(path, value) for path, value in values.items() if value != defaults.get(path)]
-    return _hash([EXTRACTION_VERSION, *placed, *others])
+    return _hash([EXTRACTION_VERSION, *first_keys, *others])
 
 
 def scope_hash_of(job: Job) -> str:
     """Covers what the job itself says of its scope, as opposed to where its seeds redirect."""
     return _hash((sorted(job.seeds), job.scope.mode, job.scope.include))
+
+
+def _take_first_keys(values: dict[str, Any]) -> list[list[Any]]:
+    """The keys that stored signatures have always covered, in the shape that they have there."""
+    auth = {name: values.pop(f"fetch.auth.{name}", None) for name in ("user", "password", "bearer")}
+    asking = [
+        values.pop("fetch.user_agent"),
+        values.pop("fetch.headers"),
+        auth if any(value is not None for value in auth.values()) else None,
+        values.pop("fetch.max_size"),
+    ]
+    reading = [
+        values.pop("content"),
+        {name: values.pop(f"extract.{name}") for name in ("main", "drop", "fields")},
+        sorted(values.pop("outputs")),
+        values.pop("scope.assets"),
+        values.pop("scope.drop_params"),
+    ]
+    return [asking, reading]
 
 
 def _hash(value: object) -> str:

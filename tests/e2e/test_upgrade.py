@@ -67,7 +67,7 @@ def test_a_killed_run_and_all_that_a_job_remembers_survive_an_upgrade(
         outputs=["jsonl", "warc", "changes", "links"],
         schedule={"every": "1d"},
         limits={"max_depth": 5},
-        fetch={"headers": {"X-Key": "key"}},
+        fetch={"headers": {"X-Key": "key"}, "auth": {"bearer": "token"}},
         extract={"fields": {"words": "p"}},
     )
 

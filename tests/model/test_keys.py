@@ -42,3 +42,14 @@ def test_a_new_key_that_shapes_records_counts_by_its_declaration_alone():
 
     assert signature_of(Later(shout=True)) != signature_of(Later())
     assert signature_of(Later()) == signature_of(Job())
+
+
+def test_a_new_key_within_a_section_leaves_stored_signatures_valid():
+    class LaterExtract(Extract, frozen=True):
+        shout: Annotated[bool, Key("Upper case.", shapes_record=True)] = False
+
+    class Later(Job, frozen=True):
+        extract: Annotated[LaterExtract, Key("More.", shapes_record=False)] = LaterExtract()
+
+    assert signature_of(Later()) == signature_of(Job())
+    assert signature_of(Later(extract=LaterExtract(shout=True))) != signature_of(Job())
