@@ -7,6 +7,7 @@ nothing from the environment. Its `timeout` is wall-clock time for a whole reque
 import email.message
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from types import SimpleNamespace
 from typing import Any
@@ -38,6 +39,15 @@ def open_session(client: Client, max_size: int = DEFAULT_MAX_SIZE) -> requests.S
     session.mount("http://", adapter)
     session.mount("https://", adapter)
     return session
+
+
+def prepare_exactly(
+    session: requests.Session, request: requests.Request
+) -> requests.PreparedRequest:
+    """For `session.send`. Its URL is not escaped afresh, which could spoil a signature in it."""
+    prepared = session.prepare_request(request)
+    prepared.url = resolve(request.url)
+    return prepared
 
 
 class Adapter(BaseAdapter):
@@ -96,7 +106,8 @@ class Adapter(BaseAdapter):
         response.reason = _REASONS.get(ours.status, "")
         for name, values in ours.headers.items():
             response.headers[name] = ", ".join(values)
-        response.encoding = get_encoding_from_headers(response.headers)
+        with suppress(AttributeError):  # from some versions, for a `charset` with no value
+            response.encoding = get_encoding_from_headers(response.headers)
         response.url = request.url or ""
         response.request = request
         response.connection = self  # type: ignore[assignment]
@@ -110,7 +121,8 @@ class _Body(io.BytesIO):
 
     def __init__(self, response: Response) -> None:
         super().__init__(b"".join(response.body.chunks()))
-        self._truncated = response.truncated
+        # requests reads a redirect's body only to be rid of it.
+        self._truncated = response.truncated and not 300 <= response.status < 400
         cookies = email.message.Message()
         for value in response.headers.get("set-cookie", ()):
             cookies["Set-Cookie"] = value

@@ -9,7 +9,6 @@ from crawld.fetch.client import Client
 from crawld.fetch.profile import ENOUGH_TO_CHECK, Profile
 from crawld.model.errors import Invalid
 from crawld.model.units import format_duration
-from crawld.model.url import resolve
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.identity import Identity
 from crawld.node.problems import Problems
@@ -66,7 +65,9 @@ class Notifier:
 
     def _post(self, notice: notices.Notice) -> str | None:
         """What went wrong, if anything did."""
-        from crawld.fetch.session import open_session  # requests is slow to load
+        import requests  # slow to load, and most jobs notify nobody
+
+        from crawld.fetch.session import open_session, prepare_exactly
 
         try:
             profile = Profile(notice.job, self._settings.get())
@@ -76,16 +77,17 @@ class Notifier:
             with open_session(self._client, ENOUGH_TO_CHECK) as session:
                 # Straight to its receiver, with none of what is meant for the crawled site.
                 session.headers = {"User-Agent": profile.user_agent}
-                response = session.post(
-                    resolve(profile.notify_url or ""),
-                    data=notice.manifest,
-                    headers={"Content-Type": "application/json"},
-                    timeout=TIMEOUT,
-                    allow_redirects=False,
-                    stream=True,
+                headers = {"Content-Type": "application/json"}
+                post = requests.Request("POST", profile.notify_url, headers, data=notice.manifest)
+                prepared = prepare_exactly(session, post)
+                response = session.send(
+                    prepared, timeout=TIMEOUT, allow_redirects=False, stream=True
                 )
         except ValueError:  # whose message would show the URL, and so perhaps a secret
             return "its URL, or the Location that it answered with, is not valid"
         except OSError as error:  # as all of requests' own errors are
             return str(error)
+        except Exception as error:  # no receiver may end the process
+            log.exception("bug while notifying")
+            return type(error).__name__
         return None if 200 <= response.status_code < 300 else f"status {response.status_code}"

@@ -119,6 +119,17 @@ def test_the_manifest_is_posted_even_after_a_restart_and_only_past_the_guard(cra
     assert refused.log == []
 
 
+def test_a_notification_goes_to_its_url_as_written_whatever_the_answers_headers(crawld, site):
+    target = "/a%7Eb?p=5%zz&sig=a%2Fb|[x]"
+    site["/"] = page()
+    site[target] = Reply(headers={"Content-Type": "text/plain; charset"})
+
+    done = crawld("run", crawld.job_file(job(site.url(), notify=site.url(target))))
+
+    assert [hit.method for hit in site.hits(target)] == ["POST"]
+    assert "cannot notify" not in done.stderr
+
+
 def test_keep_runs_deletes_old_output_but_not_what_a_revisit_needs(crawld, site, database):
     crawld.configure(database=database)
     living = Living(site)

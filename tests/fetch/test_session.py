@@ -80,3 +80,5 @@ def test_a_body_past_the_limit_is_an_error_to_read(session, site):
     assert session.get(site.url(), stream=True).status_code == 200
     with pytest.raises(requests.RequestException, match="longer than 1,000 bytes"):
         session.get(site.url())
+    site["/"] = Reply(302, "x" * 1001, {"Location": "/elsewhere"})
+    assert session.get(site.url(), allow_redirects=False).status_code == 302
