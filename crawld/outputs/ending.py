@@ -68,10 +68,11 @@ class Ending:
         size, sha256 = self.thread.call(durable.write_draft, draft, chunks)
         return File(name, size, sha256, records)
 
-    def release(self) -> None:
-        """Give the drafts their names, and delete the parts."""
-        for name, draft in self._drafts.items():
-            self.thread.call(durable.rename, draft, self.folder / name)
+    def release(self, files: Iterable[File]) -> None:
+        """Give these files' drafts their names, and delete the parts and all other drafts."""
+        for file in files:
+            if file.name in self._drafts:
+                self.thread.call(durable.rename, self._drafts[file.name], self.folder / file.name)
         for part in self._parts:
             (self.folder / part.name).unlink(missing_ok=True)
         # Every segment is sealed, so whatever else is open was left by a node that died.

@@ -58,9 +58,8 @@ class OpenSegments:
             if not chosen:
                 continue
             segment = self._segment_for(run, output)
-            write = partial(output.append, settlements=chosen, beat=beat)
             try:
-                appended.append(self._thread.call(segment_files.append, self._root, segment, write))
+                appended.append(self._thread.call(self._append, output, segment, chosen, beat))
             except SegmentLost as lost:
                 self._give_up(lost)
                 raise Stale from None
@@ -92,6 +91,13 @@ class OpenSegments:
 
     def close(self) -> None:
         self._thread.close()
+
+    def _append(
+        self, output: Output, segment: Segment, chosen: list[Settlement], beat: Callable[[], None]
+    ) -> Appended:
+        return segment_files.append(
+            self._root, segment, lambda file: output.append(file, chosen, beat)
+        )
 
     def _segment_for(self, run: Run, output: Output) -> Segment:
         key = (run.id, output.name)

@@ -1,5 +1,6 @@
 """The transactions in which the outputs take part: the store does its share, and then they do."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ from crawld.model.work import LaneRef
 from crawld.outputs.table import OUTPUTS, outputs_of
 from crawld.store import commit, retention, runs, segments
 from crawld.store.admission import Admission
-from crawld.store.database import Tx
+from crawld.store.database import Bug, Tx
 from crawld.store.locked_run import LockedRun
+
+log = logging.getLogger(__name__)
 
 
 class Committed(NamedTuple):
@@ -50,10 +53,15 @@ def conclude(run: LockedRun) -> bool:
     """The run is out of work: begin to seal it, unless an output has more. Says whether it did."""
     outputs = outputs_of(run.job)
     complete = run.state == "running" and not run.cut_short()
-    if complete and any(output.add_last_urls(run) for output in outputs):
-        return False
-    for output in outputs:
-        output.conclude(run, complete)
+    try:
+        with run.tx.savepoint():
+            if complete and any(output.add_last_urls(run) for output in outputs):
+                return False
+            for output in outputs:
+                output.conclude(run, complete)
+    except Bug:
+        log.exception("%s: bug while concluding run %d", run.job.name, run.number)
+        runs.fail_for_lost_output(run)
     runs.begin_sealing(run)
     return True
 

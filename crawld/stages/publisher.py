@@ -10,22 +10,28 @@ import gevent
 from msgspec.structs import replace
 
 from crawld.files import durable, manifest
-from crawld.model.files import Manifest
+from crawld.model.errors import Fatal
+from crawld.model.files import File, Manifest
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.identity import Identity
 from crawld.node.problems import Problems, Subject, Topic
 from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
+from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending, PartsLost
 from crawld.outputs.table import LEASABLE, outputs_of
 from crawld.runtime.thread import Thread
 from crawld.store import retention, runs
-from crawld.store.database import Database
+from crawld.store.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
 
 LOOK_EVERY = 10.0
 RETRY_AFTER = 1.0
+
+
+class _RunSpoilt(Exception):
+    """The run must be marked as failed, and then published afresh."""
 
 
 class Publisher:
@@ -85,6 +91,10 @@ class Publisher:
                 log.error("%s was deleted before it was published; the run has failed", lost)
                 self._store.write(transactions.lose_output, sealed.run, lost.parts)
             return
+        except _RunSpoilt:
+            if self._is_ours(sealed.run):
+                self._store.write(transactions.lose_output, sealed.run, [])
+            return
         except OSError as error:
             cause = f"cannot write {error.filename or ''}: {error.strerror}"
             self._problems.report(topic, cause if self._is_ours(sealed.run) else None)
@@ -104,13 +114,25 @@ class Publisher:
         self._thread.call(durable.make_folder, ending.folder)
         files = list(ending.manifest.files)
         for output in outputs_of(ending.job):
-            files += output.finish(ending)
+            files += self._finish(output, ending)
         if not self._is_ours(ending.run):  # what was read may have been pruned by then
             return None
-        ending.release()
+        ending.release(files)
         published = replace(ending.manifest, files=files)
         self._thread.call(manifest.publish, self._output_dir, published)
         return published
+
+    def _finish(self, output: Output, ending: Ending) -> list[File]:
+        """A bug costs the run this output's last files, and fails it. The rest is published."""
+        try:
+            return output.finish(ending)
+        except (PartsLost, OSError, Unavailable, Fatal):
+            raise
+        except Exception as bug:
+            log.exception("%s: bug while finishing %s", ending.job.name, output.name)
+            if ending.manifest.reason != "output_lost":
+                raise _RunSpoilt from bug
+            return []
 
     def _is_ours(self, run: int) -> bool:
         return self._store.write(runs.is_publishing, self._identity.name, run)

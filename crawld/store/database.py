@@ -8,6 +8,7 @@ differently. Times are integer milliseconds on the database's clock.
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from crawld.runtime.thread import Thread
@@ -25,6 +26,10 @@ _ROWS_AT_ONCE = 256
 
 class Unavailable(Exception):
     """The database cannot be used now. Whether a failed write was committed is not known."""
+
+
+class Bug(Exception):
+    """Part of a transaction raised, through no fault of the database, and has been undone."""
 
 
 class Dialect(Protocol):
@@ -47,6 +52,9 @@ class Dialect(Protocol):
         """Keep other nodes from migrating until this transaction ends."""
 
     def commit(self) -> None: ...
+
+    def is_its_own(self, error: Exception) -> bool:
+        """Whether the error tells of the database's state, rather than of what it was asked."""
 
     def abandon(self, error: Exception) -> Exception | None:
         """Roll back after `error`. Returns what to raise, or None to try again."""
@@ -89,6 +97,20 @@ class Tx:
                 sql = f"INSERT INTO {into} VALUES {','.join([one_row] * count)} {tail}"
                 self._execute(sql, list(itertools.chain(*pending[:count])))
                 del pending[:count]
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the block has a bug, undo its statements alone and raise Bug."""
+        self.run("SAVEPOINT part")
+        try:
+            yield
+        except Exception as error:
+            if self.dialect.is_its_own(error):
+                raise
+            self.run("ROLLBACK TO SAVEPOINT part")
+            self.cache.clear()
+            raise Bug from error
+        self.run("RELEASE SAVEPOINT part")
 
     def after(self, seconds: float) -> int:
         """The time that is `seconds` from now, and never earlier."""

@@ -88,6 +88,9 @@ class Postgres:
         assert self._connection
         self._connection.commit()
 
+    def is_its_own(self, error: Exception) -> bool:
+        return isinstance(error, psycopg.OperationalError | psycopg.InternalError)
+
     def abandon(self, error: Exception) -> Exception | None:
         alive = False
         try:

@@ -31,6 +31,7 @@ _WORDS = {
     "{skip_locked}": "",
     "IN ?": "IN (SELECT value FROM json_each(?))",
 }
+_DAMAGED = ("CORRUPT", "NOTADB")
 _PASSING = ("BUSY", "LOCKED", "NOMEM", "IOERR", "FULL", "CANTOPEN", "READONLY", "PROTOCOL")
 
 
@@ -39,6 +40,10 @@ def _translate(sql: str) -> str:
     for word, spelling in _WORDS.items():
         sql = sql.replace(word, spelling)
     return sql
+
+
+def _code_of(error: Exception) -> str:
+    return str(getattr(error, "sqlite_errorname", "")).removeprefix("SQLITE_")
 
 
 class Sqlite:
@@ -94,14 +99,17 @@ class Sqlite:
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchall())
 
+    def is_its_own(self, error: Exception) -> bool:
+        return _code_of(error).startswith(_PASSING + _DAMAGED)
+
     def abandon(self, error: Exception) -> Exception:
         try:
             if self._connection:
                 self._connection.rollback()
         except sqlite3.Error:
             self.close()
-        code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
-        if code.startswith(("CORRUPT", "NOTADB")):
+        code = _code_of(error)
+        if code.startswith(_DAMAGED):
             return self._corrupt(str(error))
         return Unavailable(f"{self._path}: {error}") if code.startswith(_PASSING) else error
 

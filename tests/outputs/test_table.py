@@ -56,3 +56,22 @@ def test_a_new_output_is_validated_published_and_survives_kills(with_toy, site):
 
 def test_the_help_names_each_output(crawld):
     assert ", ".join(NAMES) in " ".join(crawld("run", "--help").stdout.split())
+
+
+@pytest.mark.parametrize("step", ["add_last_urls", "conclude", "finish"])
+def test_a_bug_in_an_outputs_last_steps_fails_its_run_and_no_other(with_toy, site, database, step):
+    crawld = with_toy
+    crawld.configure(database=database)
+    bug = "raise KeyError" if step == "finish" else "run.tx.run('SELECT nonsense')"
+    with open(crawld.root.parent / "copy/crawld/outputs/titles.py", "a") as file:
+        file.write(f"\n    def {step}(self, run, *_):\n        {bug}\n")
+    site["/"] = page(title="Home")
+    jobs = job(site.url(), outputs=["jsonl", "titles"]), job(site.url(), name="other")
+
+    process = crawld.start("run", crawld.job_file(*jobs))
+
+    assert "bug while" in process.communicate(timeout=60)[1]
+    manifest = crawld.output().manifest
+    assert (manifest["state"], manifest["reason"]) == ("failed", "output_lost")
+    assert list(crawld.output().pages) == ["/"]
+    assert crawld.output("other").manifest["state"] == "finished"

@@ -14,7 +14,7 @@ class Titles(Output):
 
     def append(self, file, settlements, beat):
         for settlement in settlements:
-            file.write_record(f"{settlement.result.parsed.title}\n".encode())
+            file.write_record(f"{settlement.result.parsed.title or ''}\n".encode())
         return b""
 
     def finish(self, ending):
