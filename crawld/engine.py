@@ -39,6 +39,7 @@ from crawld.runtime.manager import Manager
 from crawld.runtime.pool import CalledOff, Pool, size_of
 from crawld.runtime.queues import QueueRegistry
 from crawld.runtime.vitals import Vitals
+from crawld.stages.admitter import Admitter
 from crawld.stages.committer import Committer
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.feeder import Feeder
@@ -150,7 +151,12 @@ class Engine:
         self._size_pools(settings)
         self.manager = Manager(self._pools, queues)
         self._lapse_watcher = LapseWatcher(
-            self.frontier, self._brakes, fetchers, self.metrics, self.wakeups.lapse_watcher
+            self.frontier,
+            self._brakes,
+            fetchers,
+            self.metrics,
+            self.problems,
+            self.wakeups.lapse_watcher,
         )
         self._committer = Committer(
             store=self._store,
@@ -178,6 +184,9 @@ class Engine:
             problems=self.problems,
             wakeups=self.wakeups,
         )
+        self._admitter = Admitter(
+            self._store, self._identity, self.frontier, self.problems, self.wakeups
+        )
         self._publisher = Publisher(
             self._store, self._identity, self._settings, self.problems, self.wakeups
         )
@@ -190,7 +199,8 @@ class Engine:
             wake=self.wakeups.notifier,
         )
         self._renewer = Renewer(
-            query_store=self._query_store,
+            # SQLite has one writer; with two, some of its versions can lose a checkpoint's race.
+            store=self._query_store if self._store.clustered else self._store,
             identity=self._identity,
             settings=self._settings,
             frontier=self.frontier,
@@ -223,6 +233,7 @@ class Engine:
         self.vitals.spawn("dispatcher", self._dispatcher.run)
         self.vitals.spawn("feeder", self._feeder.run)
         self.vitals.spawn("committer", self._committer.run)
+        self.vitals.spawn("admitter", self._admitter.run)
         self.vitals.spawn("sweeper", self._sweeper.run)
         self.vitals.spawn("publisher", self._publisher.run)
         self.vitals.spawn("notifier", self._notifier.run)
@@ -231,7 +242,7 @@ class Engine:
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         self._brakes.apply("stopping")
-        self.vitals.stop("feeder", "sweeper", "publisher", "notifier", "janitor")
+        self.vitals.stop("feeder", "admitter", "sweeper", "publisher", "notifier", "janitor")
         if self.vitals.alive:
             for pool in self._pools:
                 self._wait_until_quiet(pool, grace)

@@ -37,6 +37,7 @@ _ACCEPTED = {
     "started": "run {} started",
     "updated": "run {} is under way, and has the new scope, limits and politeness",
     "queued": "run {} starts when the one under way has ended",
+    "due": "run {} starts in a moment",
     "scheduled": "stored; run {} waits for its schedule",
 }
 
@@ -101,7 +102,7 @@ class Service:
         for job in batch:
             Profile(job, settings)
         submissions = [self.submission(job, now=True) for job in batch]
-        accepted = self._store.write(lambda tx: [jobs.submit(tx, each) for each in submissions])
+        accepted = self._store.write(jobs.submit_all, submissions)
         return [
             Submitted(each.job, each.run, self._done(each.job, _told(each))) for each in accepted
         ]
@@ -140,7 +141,7 @@ class Service:
         return self._done(job, self._store.write(_on_job, job, work))
 
     def _done(self, job: str, what: str) -> str:
-        self._wakeups.runs_changed()
+        self._wakeups.jobs_changed()
         log.info("%s: %s", job, what)
         return f"{job}: {what}"
 

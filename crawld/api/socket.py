@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from crawld.api.crowd import Crowd
 from crawld.model.errors import Fatal, Invalid
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_REQUEST = 64_000_000
+MAX_CLIENTS = 200
 PATIENCE = 60.0
 
 
@@ -91,10 +93,13 @@ def listening(path: Path, commands: Mapping[str, Callable[..., Any]]) -> Iterato
     import gevent.socket
     from gevent.server import StreamServer
 
+    crowd = Crowd(MAX_CLIENTS)
+
     def handle(sock: socket.socket, _: object) -> None:
         sock.settimeout(PATIENCE)
-        with contextlib.suppress(OSError), sock.makefile("rb") as file:
+        with contextlib.suppress(OSError), crowd.admitted(sock), sock.makefile("rb") as file:
             line = file.readline(MAX_REQUEST)
+            crowd.heard_from(sock)
             if line:
                 sock.sendall(msgspec.json.encode(_answer(line, commands)) + b"\n")
 
@@ -108,7 +113,7 @@ def listening(path: Path, commands: Mapping[str, Callable[..., Any]]) -> Iterato
     except OSError as error:
         listener.close()
         raise Fatal(f"cannot listen on {path}: {error.strerror or error}") from None
-    server = StreamServer(listener, handle, spawn=32)
+    server = StreamServer(listener, handle)
     server.start()
     try:
         yield

@@ -105,8 +105,11 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
 
 def _links(job: Job, parsed: Parsed) -> list[dict[str, str | None]]:
     """Each link, with the rule that would keep it out of a run."""
-    skipped = leads.leads_of(parsed, Kind.PAGE, job, Scope(job.scope, job.seeds)).skipped
-    urls = parsed.links + leads.outlinks_of(parsed, Kind.PAGE, job).level
+    outlinks = leads.outlinks_of(parsed, Kind.PAGE, job)
+    found = leads.leads_of(outlinks, Scope(job.scope, job.seeds))
+    barred = set(leads.nofollow_links(parsed, Kind.PAGE, job)) - set(found.assets)
+    skipped = dict.fromkeys(barred, "nofollow") | found.skipped
+    urls = parsed.links + outlinks.level
     return [{"url": url, "skipped": skipped.get(url)} for url in dict.fromkeys(urls)]
 
 

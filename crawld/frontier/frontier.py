@@ -136,6 +136,11 @@ class Frontier:
                 self._drop_lane(lane)
             del self.hosts[host.name]
 
+    def excuse(self, seconds: float) -> None:
+        """The process stood still for so long, and did not wait that time for any site."""
+        for lane in self.lanes.values():
+            lane.outage.excuse(seconds)
+
     def census(self, now: float) -> Counter[str]:
         return Counter(host.state(now) for host in self.hosts.values())
 

@@ -18,7 +18,8 @@ DOWN_AFTER = 5  # different URLs in a row
 STRANGERS_PATIENCE = 30.0
 MAX_PROBE_GAP = 30.0
 
-_GATEWAY_ERRORS = (502, 503, 504)
+_TOO_MANY_REQUESTS = 429
+_REFUSALS = (_TOO_MANY_REQUESTS, 502, 503, 504)
 _UNREACHABLE = ("connect", "dns")
 _NOT_THE_SITES_FAULT = ("address", "local", "internal")
 
@@ -41,7 +42,7 @@ class OutageNote(NamedTuple):
 class Outage:
     """Whether one lane's origin is down, and since when."""
 
-    __slots__ = ("_failing", "_last", "cause", "has_served", "next_probe", "since")
+    __slots__ = ("_failing", "_last", "_throttled", "cause", "has_served", "next_probe", "since")
 
     def __init__(self) -> None:
         self.has_served = False  # the origin has served a page in this run
@@ -50,10 +51,11 @@ class Outage:
         self.next_probe = -math.inf
         self._failing: set[str] = set()
         self._last = Verdict("failed")
+        self._throttled = False  # the site is there, but asks us to come back later
 
     def observe(self, task: Task, answer: Response | Failure, fetch: Fetch, now: float) -> bool:
         """Note an answer, and say whether the outage excuses it."""
-        if isinstance(answer, Response) and answer.status not in _GATEWAY_ERRORS:
+        if isinstance(answer, Response) and answer.status not in _REFUSALS:
             self.has_served |= task.kind.has_record and answer.status < 500
             self.since = None
             self._failing.clear()
@@ -62,10 +64,11 @@ class Outage:
             return False
         if isinstance(answer, Response):
             failure = Failure("protocol", f"status {answer.status}")
-            slows_us_down = answer.status == 503
+            slows_us_down = answer.status in (_TOO_MANY_REQUESTS, 503)
         else:
             failure = answer
             slows_us_down = answer.error == "timeout"
+        self._throttled = isinstance(answer, Response) and answer.status == _TOO_MANY_REQUESTS
         self.cause = failure.detail
         self._last = Verdict("failed", failure.error, f"the site stayed down: {failure.detail}")
         if self.since is None and self._begins(task, failure, slows_us_down, fetch):
@@ -78,10 +81,14 @@ class Outage:
 
     def ends_at(self, fetch: Fetch) -> float:
         """When the site will have been waited for long enough."""
-        patience = (
-            fetch.max_outage if self.has_served else min(fetch.max_outage, STRANGERS_PATIENCE)
-        )
+        patience = fetch.max_outage
+        if not self.has_served and not self._throttled:
+            patience = min(patience, STRANGERS_PATIENCE)
         return math.inf if self.since is None else self.since + patience
+
+    def excuse(self, seconds: float) -> None:
+        if self.since is not None:
+            self.since += seconds
 
     def verdict(self, fetch: Fetch, now: float) -> Verdict | None:
         """What becomes of the waiting URLs, once the site has been down for too long."""

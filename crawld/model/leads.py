@@ -1,15 +1,14 @@
 """What a page's links and a redirect's target lead to. Pure functions, which `preview` shares."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 
 from crawld.model.job import Job
 from crawld.model.parsing import Parsed
+from crawld.model.patterns import any_of
 from crawld.model.scope import Scope
 from crawld.model.url import trap_in
-from crawld.model.values import compile_pattern
 from crawld.model.work import Kind, Task
 
 
@@ -38,20 +37,13 @@ def outlinks_of(parsed: Parsed, kind: Kind, job: Job) -> Outlinks:
     )
 
 
-def leads_of(
-    parsed: Parsed,
-    kind: Kind,
-    job: Job,
-    scope: Scope,
-    only_new: Callable[[Outlinks], Outlinks] | None = None,
-) -> Leads:
-    """`only_new` leaves out the URLs that the run has already, which are most of them."""
-    outlinks = outlinks_of(parsed, kind, job)
-    if only_new:
-        outlinks = only_new(outlinks)
+def nofollow_links(parsed: Parsed, kind: Kind, job: Job) -> list[str]:
+    """The links that are not among its outlinks because the page asks so."""
+    return parsed.links if _is_barred(parsed, kind, job) else []
+
+
+def leads_of(outlinks: Outlinks, scope: Scope) -> Leads:
     leads = Leads([], [], {})
-    if _is_barred(parsed, kind, job):
-        leads.skipped.update(dict.fromkeys(parsed.links, "nofollow"))
     for url in outlinks.deeper:
         rule = scope.refusal(url)
         if rule:
@@ -59,7 +51,7 @@ def leads_of(
         else:
             leads.pages.append(url)
     for url in outlinks.level:
-        if scope.excluded_by(url):
+        if scope.excludes(url):
             leads.skipped[url] = "exclude"
         else:
             leads.assets.append(url)
@@ -88,20 +80,20 @@ def redirect_refusal(target: str, kind: Kind, job: Job, scope: Scope) -> str | N
         return trap
     if kind is Kind.PAGE:
         return scope.refusal(target)
-    if kind.has_record and scope.excluded_by(target):
+    if kind.has_record and scope.excludes(target):
         return "exclude"
     return None
 
 
 def may_check(url: str, job: Job, scope: Scope) -> bool:
     """Whether a URL that is not crawled may be asked for, only to see that it works."""
-    if scope.excluded_by(url) or is_ignored(url, job):
+    if scope.excludes(url) or is_ignored(url, job):
         return False
     return job.links.external or scope.on_site(url)
 
 
 def is_ignored(url: str, job: Job) -> bool:
-    return any(compile_pattern(pattern).search(url) for pattern in job.links.ignore)
+    return bool(any_of(job.links.ignore)(url))
 
 
 def _is_barred(parsed: Parsed, kind: Kind, job: Job) -> bool:

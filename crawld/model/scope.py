@@ -1,10 +1,10 @@
 """Which URLs belong to a run."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from crawld.model.job import ScopeRules
+from crawld.model.patterns import any_of
 from crawld.model.url import authority_of, domain_of, host_of, target_of
 from crawld.model.values import compile_pattern
 
@@ -14,8 +14,9 @@ class Scope:
 
     def __init__(self, rules: ScopeRules, seeds: Iterable[str]) -> None:
         self._mode = rules.mode
-        self._include = _searchers(rules.include)
-        self._exclude = _searchers(rules.exclude)
+        self._rules = rules
+        self._is_included = any_of(rules.include)
+        self._is_excluded = any_of(rules.exclude)
         self._roots: dict[str, Counter[str]] = {}  # site -> folders
         for seed in seeds:
             self._add(seed)
@@ -41,17 +42,19 @@ class Scope:
 
     def filtered(self, url: str) -> str | None:
         """The pattern rule that keeps a link out, if one does."""
-        if self.excluded_by(url):
+        if self._rules.exclude and self._is_excluded(url):
             return "exclude"
-        if self._include and not any(search(url) for search in self._include.values()):
+        if self._rules.include and not self._is_included(url):
             return "include"
         return None
 
+    def excludes(self, url: str) -> bool:
+        return bool(self._is_excluded(url))
+
     def excluded_by(self, url: str) -> str | None:
-        for pattern, search in self._exclude.items():
-            if search(url):
-                return pattern
-        return None
+        """The first pattern that excludes it, for people to read."""
+        patterns = self._rules.exclude
+        return next((each for each in patterns if compile_pattern(each).search(url)), None)
 
     def describe(self) -> list[str]:
         if self._mode == "any":
@@ -85,7 +88,3 @@ class Scope:
             return "/"
         path = target_of(url).partition("?")[0]
         return path[: path.rindex("/") + 1]
-
-
-def _searchers(patterns: Sequence[str]) -> dict[str, Callable[[str], Any]]:
-    return {pattern: compile_pattern(pattern).search for pattern in patterns}

@@ -169,6 +169,7 @@ class Result(msgspec.Struct):
     parsed: Parsed | None = None
     excused: bool = False  # the host is down, so this attempt does not count
     jar: Jar | None = None  # if the response changed it
+    overran: bool = False  # a parser has run out of time on it before
 
     def __str__(self) -> str:
         return self.task.url

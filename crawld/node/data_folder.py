@@ -28,7 +28,7 @@ class DataFolder(NamedTuple):
 
     home: str  # its own name, which it keeps from one start to the next
     store: Database
-    query_store: Database  # a second connection, so that renewals and questions skip the queue
+    query_store: Database  # a second connection, so that questions skip the queue
 
 
 def open_data_folder(settings: Settings, stack: ExitStack) -> DataFolder:

@@ -1,5 +1,7 @@
 """How one stage tells another that there is something to do, without knowing it."""
 
+from collections.abc import Iterable
+
 from gevent.event import Event
 
 
@@ -14,19 +16,29 @@ class Wakeups:
         self.notifier = Event()
         self.renewer = Event()
         self.lapse_watcher = Event()
+        self.admitter = Event()
         self.survey = Event()  # set with `feeder`: it should read the runs again
         self.foreground = Event()
+        self.runs_to_sweep: set[int] = set()  # for the sweeper, ahead of their turn
 
     def survey_now(self) -> None:
         self.survey.set()
         self.feeder.set()
 
-    def runs_changed(self) -> None:
-        """A run has started or been edited, or may be ready for its next state."""
+    def sweep_soon(self, runs: Iterable[int]) -> None:
+        """These runs may be ready for their next state."""
+        self.runs_to_sweep.update(runs)
+        if self.runs_to_sweep:
+            self.sweeper.set()
+
+    def jobs_changed(self) -> None:
+        """A command may have started, edited, stopped or removed something."""
         self.survey_now()
         self.sweeper.set()
+        self.admitter.set()
+        self.publisher.set()
 
     def run_ended(self) -> None:
-        self.runs_changed()
+        self.sweeper.set()  # another may have been waiting for that
         self.notifier.set()
         self.foreground.set()

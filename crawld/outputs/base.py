@@ -97,6 +97,6 @@ class Output:
     def lose(self, run: LockedRun, segments: Sequence[Segment]) -> None:
         """The run has failed for lack of some output. These segments, of any kind, are gone."""
 
-    def prune(self, tx: Tx, run: int) -> bool:
-        """Delete some of its rows of an old run, of any job. Says whether there were any."""
-        return False
+    def prune(self, tx: Tx, run: int) -> int:
+        """Delete its rows of an old run, of any job, by `retention.delete_some`. Says how many."""
+        return 0

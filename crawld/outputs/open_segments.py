@@ -18,7 +18,7 @@ from crawld.model.settlement import Settlement
 from crawld.model.work import Run
 from crawld.outputs import transactions
 from crawld.outputs.base import Output
-from crawld.outputs.table import outputs_of
+from crawld.outputs.table import NAMES, outputs_of
 from crawld.runtime.thread import Thread
 from crawld.store import segments
 from crawld.store.commit import Stale
@@ -69,11 +69,16 @@ class OpenSegments:
         for each in appended:
             self._open[each.after.run, each.after.kind] = each.after
 
-    def review(self, full_at: int, beat: Callable[[], None]) -> Review:
-        """Reread the committed lengths, and seal what is due or has `full_at` bytes."""
-        unsealed = self._store.write(segments.unsealed, self._node)
-        self._delete_strays({each.segment.id for each in unsealed})
-        self._open.clear()
+    def review(self, runs: list[int] | None, full_at: int, beat: Callable[[], None]) -> Review:
+        """For these runs or all: reread the committed lengths, and seal what is due or full."""
+        unsealed = self._store.write(segments.unsealed, self._node, runs)
+        if runs is None:
+            keys = list(self._open)
+        else:
+            keys = [(run, name) for run in runs for name in NAMES if (run, name) in self._open]
+        self._delete_strays([self._open[key] for key in keys], unsealed)
+        for key in keys:
+            del self._open[key]
         sealed_any = False
         problem = None
         for segment, own, due in unsealed:
@@ -109,9 +114,10 @@ class OpenSegments:
             self._open[key] = new
         return self._open[key]
 
-    def _delete_strays(self, ours: set[int]) -> None:
+    def _delete_strays(self, were_open: list[Segment], unsealed: list[segments.Unsealed]) -> None:
         """Files that were taken over while empty, and made anew by a write that cannot count."""
-        for segment in self._open.values():
+        ours = {each.segment.id for each in unsealed}
+        for segment in were_open:
             if segment.id not in ours and not self._store.read(segments.is_unsealed, segment.id):
                 with suppress(OSError):
                     unfinished(self._root / segment.path).unlink()

@@ -9,7 +9,6 @@ from crawld.model.settlement import Settlement
 from crawld.model.work import LaneRef
 from crawld.outputs.table import OUTPUTS, outputs_of
 from crawld.store import commit, retention, runs, segments
-from crawld.store.admission import Admission
 from crawld.store.database import Bug, Tx
 from crawld.store.locked_run import LockedRun
 
@@ -20,7 +19,9 @@ class Committed(NamedTuple):
     """What a batch has changed, beyond its own rows."""
 
     woken: list[LaneRef]
-    runs_changed: bool  # a run has stopped, or may be over
+    may_be_over: list[int]  # runs
+    any_stopped: bool
+    any_backlog: bool
 
 
 def commit_batch(
@@ -28,25 +29,29 @@ def commit_batch(
 ) -> Committed:
     """Make a batch count. Raises Stale if part of it is no longer this node's."""
     by_segment = {(each.before.run, each.before.kind): each for each in appended}
+    parts = commit.settle(tx, node, batch, appended)
     woken = []
-    runs_changed = False
-    for run, settlements in commit.settle(tx, node, batch, appended):
-        admission = Admission(run)
+    for run, admission, settlements in parts:
         for output in outputs_of(run.job):
             output.commit(run, settlements, by_segment.get((run.id, output.name)))
             if run.state == "running":
                 admission.offer(output.further_urls(run, admission, settlements))
-        runs_changed |= run.state_changed or run.tally.pending == 0
         woken += run.close()
-    return Committed(woken, runs_changed)
+    locked = [part.run for part in parts]
+    return Committed(
+        woken=woken,
+        may_be_over=[run.id for run in locked if run.tally.pending == 0],
+        any_stopped=any(run.state_changed for run in locked),
+        any_backlog=any(run.has_new_backlog for run in locked),
+    )
 
 
 def commit_bare(tx: Tx, node: str, settlement: Settlement) -> Committed:
     """Settle a row that the outputs cannot write, and fail its run for that."""
-    [(run, _)] = commit.settle(tx, node, [settlement], [])
+    [(run, _, _)] = commit.settle(tx, node, [settlement], [])
     woken = run.close()
     lose_output(tx, run.id, [])
-    return Committed(woken, runs_changed=True)
+    return Committed(woken, [run.id], any_stopped=True, any_backlog=False)
 
 
 def conclude(run: LockedRun) -> bool:
@@ -97,11 +102,13 @@ def lose_output(tx: Tx, run_id: int, gone: Sequence[Segment]) -> None:
     run.close()
 
 
-def prune(tx: Tx) -> bool:
-    """Delete some of the rows that old runs left, and say whether there may be more."""
-    run = retention.next_to_prune(tx)
-    if run is None:
-        return False
-    if not any(output.prune(tx, run) for output in OUTPUTS):
+def prune(tx: Tx) -> str | None:
+    """Delete a slice of the rows that an old run left, if there is one, and return its job."""
+    outdated = retention.next_to_prune(tx)
+    if outdated is None:
+        return None
+    run, job = outdated
+    deleted = sum(output.prune(tx, run) for output in OUTPUTS)
+    if deleted < retention.PRUNE_AT_ONCE:
         retention.prune(tx, run)
-    return True
+    return job

@@ -19,6 +19,7 @@ from crawld.runtime.queues import QueueRegistry
 log = logging.getLogger(__name__)
 
 TICK = 0.1
+STANDSTILL = 0.5  # seconds; a tick that is later found the process stopped, or its hub blocked
 
 
 class WorkerStatus(msgspec.Struct, frozen=True):
@@ -51,13 +52,17 @@ class Manager:
     def run(self, beat: Callable[[], None]) -> None:
         while True:
             beat()
+            due = time.monotonic() + TICK
             for pool in self._pools:
-                for worker in pool.kill_overdue(time.monotonic()):
+                for worker in pool.kill_overdue(due - TICK):
                     log.warning("killing %s, past its deadline on %s", worker.name, worker.item)
                 pool.restore()
-            due = time.monotonic() + TICK
             gevent.sleep(TICK)
-            self.lag.observe(max(0.0, time.monotonic() - due))
+            late = max(0.0, time.monotonic() - due)
+            self.lag.observe(late)
+            if late > STANDSTILL:
+                for pool in self._pools:
+                    pool.excuse(late)
 
     def workers(self) -> list[WorkerStatus]:
         now = time.monotonic()

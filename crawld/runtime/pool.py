@@ -45,7 +45,7 @@ class Handler(Protocol[T_contra, R]):
 class Worker(Generic[T]):
     """One greenlet of a pool, with its item and its deadline."""
 
-    __slots__ = ("deadline", "greenlet", "item", "name", "state")
+    __slots__ = ("deadline", "greenlet", "item", "items_taken", "name", "state")
     greenlet: "gevent.Greenlet[..., None]"
 
     def __init__(self, name: str) -> None:
@@ -53,14 +53,14 @@ class Worker(Generic[T]):
         self.state: State = "idle"
         self.item: T | None = None
         self.deadline = 0.0
+        self.items_taken = 0
 
     def interrupt(self, error: BaseException) -> None:
         """Throw `error` into the handler, unless the worker has moved on by then."""
-        item = self.item
-        deadline = self.deadline
+        items_taken = self.items_taken
 
         def throw() -> None:
-            if self.state == "run" and self.item is item and self.deadline == deadline:
+            if self.state == "run" and self.items_taken == items_taken:
                 self.greenlet.throw(error)
 
         gevent.get_hub().loop.run_callback(throw)
@@ -127,6 +127,11 @@ class Pool(Generic[T, R]):
             worker.interrupt(Overrun())
         return overdue
 
+    def excuse(self, seconds: float) -> None:
+        """No worker could run for so long, and that counts against no deadline."""
+        for worker in self.workers.values():
+            worker.deadline += seconds
+
     def abort(self, error: BaseException) -> None:
         """End every item under way with `error` as its outcome."""
         for worker in self.workers.values():
@@ -153,6 +158,7 @@ class Pool(Generic[T, R]):
         self.idle -= 1
         worker.state = "run"
         worker.item = item
+        worker.items_taken += 1
         outcome: R | BaseException
         try:
             limit = self._time_limit(item) if self._time_limit else self.timeout

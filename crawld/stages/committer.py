@@ -5,13 +5,15 @@ records the segments' lengths. After any failure the committer doubts what it kn
 lengths, which cuts off what it appended, and drops the results that are stale or already in.
 
 A batch that meets a bug is halved until the result that causes it stands alone, and that one is
-given up. So a bug costs a page, and not the process.
+given up. So a bug costs a page, and not the process. One that the database refuses twice is halved
+too.
 """
 
+import itertools
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from crawld.frontier.brakes import Brakes
@@ -39,6 +41,8 @@ log = logging.getLogger(__name__)
 
 BATCH_ITEMS = 500
 BATCH_WEIGHT = 8_000_000
+BATCH_RUNS = 50  # each costs a sync
+SEAL_AT_ONCE = 20  # runs
 BATCH_TIME = 0.05
 RETRY_WRITES_EVERY = 1.0
 
@@ -84,6 +88,8 @@ class Committer:
         self._bugs: Counter[Ticket] = Counter()
         self._unwritten: list[Result] = []  # of runs whose output failed, to be tried again
         self._blocked: dict[int, Topic] = {}  # those runs
+        self._to_seal: dict[int, None] = {}  # runs, in their order
+        self._failures = 0  # of this batch's transaction
         self._retry_at = 0.0
         self._doubt = True
         self._reviewing = False
@@ -92,16 +98,16 @@ class Committer:
     def quiet(self) -> bool:
         return not (self._batch or self._halves or len(self._queue) or self._reviewing)
 
-    def review_soon(self) -> None:
-        """There may be segments to seal."""
-        self._doubt = True
-        if not len(self._queue):
+    def seal_soon(self, runs: Iterable[int]) -> None:
+        """These runs may have segments to seal."""
+        self._to_seal.update(dict.fromkeys(runs))
+        if self._to_seal and not len(self._queue):
             self._queue.put(None)
 
     def run(self, beat: Callable[[], None]) -> None:
         while True:
             beat()
-            if self.quiet and not self._doubt:
+            if self.quiet and not self._doubt and not self._to_seal:
                 self._queue.wait_for_item(RETRY_WRITES_EVERY)
             with self._problems.waiting_out_the_store("committer"):
                 self.step(beat)
@@ -112,9 +118,13 @@ class Committer:
             self._batch = self._next_batch()
         try:
             if self._doubt:
-                self._review(beat)
+                self._doubt = False
+                self._review(None, beat)
+                self._drop_stale()
             if self._batch:
                 self._commit_or_split(beat)
+            if self._to_seal and not self._doubt:
+                self._seal_some(beat)
         except Stale:
             self._doubt = True
         except Unavailable:
@@ -135,14 +145,16 @@ class Committer:
 
     def _gather(self) -> None:
         weight = 0
+        runs: set[int] = set()
         closes_at = self._clock() + BATCH_TIME
-        while len(self._batch) < BATCH_ITEMS and weight < BATCH_WEIGHT:
+        while len(self._batch) < BATCH_ITEMS and weight < BATCH_WEIGHT and len(runs) < BATCH_RUNS:
             if not len(self._queue) and not self._more_comes_by(closes_at):
                 return
             result = self._queue.get()
             if result:
                 self._batch.append(result)
                 weight += result.weight
+                runs.add(result.task.run)
 
     def _more_comes_by(self, deadline: float) -> bool:
         """A larger batch saves syncs, but is not worth waiting for when nothing is on its way."""
@@ -154,20 +166,25 @@ class Committer:
             return False
         return self._queue.wait_for_item(deadline - now)
 
-    def _review(self, beat: Callable[[], None]) -> None:
-        self._doubt = False
+    def _review(self, runs: list[int] | None, beat: Callable[[], None]) -> None:
         self._reviewing = True
         try:
-            review = self._segments.review(self._settings.get().segment_size, beat)
+            review = self._segments.review(runs, self._settings.get().segment_size, beat)
         finally:
             self._reviewing = False
         self._problems.report(Topic(Subject.SEALING), review.problem)
         if review.sealed_any:
-            self._wakeups.runs_changed()
-        if self._batch:
-            self._drop_stale()
+            self._wakeups.publisher.set()
+
+    def _seal_some(self, beat: Callable[[], None]) -> None:
+        some = list(itertools.islice(self._to_seal, SEAL_AT_ONCE))
+        for run in some:
+            del self._to_seal[run]
+        self._review(some, beat)
 
     def _drop_stale(self) -> None:
+        if not self._batch:
+            return
         tasks = [result.task for result in self._batch]
         current = self._store.write(commit.current, self._node, tasks)
         kept = []
@@ -181,19 +198,29 @@ class Committer:
     def _commit_or_split(self, beat: Callable[[], None]) -> None:
         try:
             self._commit(beat)
-        except (Stale, Unavailable, Fatal):
+        except (Stale, Fatal):
+            raise
+        except Unavailable:
+            self._failures += 1
+            if self._failures >= 2:  # the batch itself may be more than the database will take
+                self._halve()
             raise
         except Exception as bug:
             self._doubt = True
             if len(self._batch) == 1:
                 self._blame(self._batch[0], bug)
             else:
-                middle = len(self._batch) // 2
-                self._halves.append(self._batch[middle:])
-                del self._batch[middle:]
+                self._halve()
         else:
             self._batch = []
             self._bugs.clear()
+            self._failures = 0
+
+    def _halve(self) -> None:
+        middle = len(self._batch) // 2
+        if middle:
+            self._halves.append(self._batch[middle:])
+            del self._batch[middle:]
 
     def _commit(self, beat: Callable[[], None]) -> None:
         started_at = self._clock()
@@ -203,9 +230,11 @@ class Committer:
         committed = self._store.write(transactions.commit_batch, self._node, settlements, appended)
         self._segments.committed(appended)
         self._metrics.commit_duration.observe(self._clock() - started_at)
-        segment_size = self._settings.get().segment_size
-        self._doubt |= any(each.after.length >= segment_size for each in appended)
         self._account(settlements, committed)
+        segment_size = self._settings.get().segment_size
+        full = [each.after.run for each in appended if each.after.length >= segment_size]
+        if full:
+            self._review(full, beat)
 
     def _append(self, beat: Callable[[], None]) -> tuple[list[Settlement], list[Appended]]:
         """Write each run's part of the batch. A run whose output fails leaves the batch."""
@@ -233,8 +262,11 @@ class Committer:
         if not all(isinstance(each.result.answer, Verdict) for each in settlements):
             self._in_flight.note_progress()
         self._frontier.note_lanes(committed.woken, certain=True)
-        if committed.runs_changed:
-            self._wakeups.runs_changed()
+        self._wakeups.sweep_soon(committed.may_be_over)
+        if committed.any_stopped:
+            self._wakeups.survey_now()
+        if committed.any_backlog:
+            self._wakeups.admitter.set()
 
     def _blame(self, result: Result, bug: Exception) -> None:
         """Try it again; then give it up; and if even that record cannot be written, go without."""

@@ -13,6 +13,8 @@ from gevent.event import Event
 from crawld.frontier.brakes import Brakes
 from crawld.frontier.frontier import Frontier
 from crawld.node.metrics import Metrics
+from crawld.node.problems import Problems, Subject, Topic
+from crawld.runtime.manager import STANDSTILL
 from crawld.runtime.pool import CalledOff, Pool
 
 log = logging.getLogger(__name__)
@@ -29,12 +31,14 @@ class LapseWatcher:
         brakes: Brakes,
         fetchers: Pool[Any, Any],
         metrics: Metrics,
+        problems: Problems,
         wake: Event,
     ) -> None:
         self._frontier = frontier
         self._brakes = brakes
         self._fetchers = fetchers
         self._metrics = metrics
+        self._problems = problems
         self._wake = wake
 
     def run(self, beat: Callable[[], None]) -> None:
@@ -42,9 +46,22 @@ class LapseWatcher:
             beat()
             self._wake.clear()
             left = self._brakes.leased_until - time.monotonic()
+            if left <= 0:
+                self._report()
             if left <= 0 and self._frontier.hosts:
                 self._lapse()
-            self._wake.wait(left if 0 < left < LONGEST_SLEEP else LONGEST_SLEEP)
+            sleep = left if 0 < left < LONGEST_SLEEP else LONGEST_SLEEP
+            due_at = time.monotonic() + sleep
+            self._wake.wait(sleep)
+            late = time.monotonic() - due_at
+            if late > STANDSTILL:
+                self._frontier.excuse(late)
+
+    def _report(self) -> None:
+        """A database that is frozen gives no error. The renewer clears this when it answers."""
+        topic = Topic(Subject.DATABASE, "leases")
+        if not self._problems.cause_of(topic):
+            self._problems.report(topic, "it has not answered in time to renew the leases")
 
     def _lapse(self) -> None:
         log.warning("the leases could not be renewed in time; fetching stops until they are")

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from typing import NamedTuple
 
+import gevent
 from gevent.event import Event
 
 from crawld.fetch.client import Client
@@ -19,11 +21,17 @@ log = logging.getLogger(__name__)
 
 TIMEOUT = 10.0
 MAX_ATTEMPTS = 36  # about a day
+POSTS_AT_ONCE = 100
 MAX_GAP = 3600.0
 
 
+class _Post(NamedTuple):
+    notice: notices.Notice
+    greenlet: "gevent.Greenlet[..., float | None]"
+
+
 class Notifier:
-    """A notice stays in the store until it has been delivered or given up."""
+    """A notice is stored until it is delivered or given up. Each URL gets one at a time."""
 
     def __init__(
         self,
@@ -40,17 +48,35 @@ class Notifier:
         self._client = client
         self._problems = problems
         self._wake = wake
+        self._posts: dict[str, _Post] = {}  # by receiver
 
     def run(self, beat: Callable[[], None]) -> None:
-        while True:
-            beat()
-            self._wake.clear()
-            with self._problems.waiting_out_the_store("notifier"):
-                notice = self._store.write(notices.take, self._identity.only, TIMEOUT + 5)
-                if notice:
-                    self._store.write(notices.settle, notice.id, self._deliver(notice))
-                else:
+        try:
+            while True:
+                beat()
+                self._wake.clear()
+                with self._problems.waiting_out_the_store("notifier"):
+                    self._settle_finished()
+                    self._start_due()
                     self._wake.wait(1)
+        finally:
+            gevent.killall([post.greenlet for post in self._posts.values()])
+
+    def _settle_finished(self) -> None:
+        for receiver, (notice, greenlet) in list(self._posts.items()):
+            if greenlet.ready():
+                self._store.write(notices.settle, notice.id, greenlet.get())
+                del self._posts[receiver]
+
+    def _start_due(self) -> None:
+        only = self._identity.only
+        while len(self._posts) < POSTS_AT_ONCE:
+            notice = self._store.write(notices.take, only, list(self._posts), TIMEOUT + 5)
+            if not notice:
+                return
+            greenlet = gevent.spawn(self._deliver, notice)
+            greenlet.rawlink(lambda _: self._wake.set())
+            self._posts[notice.receiver] = _Post(notice, greenlet)
 
     def _deliver(self, notice: notices.Notice) -> float | None:
         """Returns how long to wait before trying again, if that is to be."""

@@ -58,6 +58,10 @@ class Parser:
         return ask(self._children, result, needs_of(result.run.job), self._output_dir)
 
     def finish(self, result: Result, outcome: Parsed | BaseException) -> None:
+        if isinstance(outcome, Overrun) and not result.overran:  # the machine may have been busy
+            result.overran = True
+            self._parse_queue.put(result)
+            return
         if isinstance(outcome, OSError):
             result.answer = Failure("local", f"cannot start a parser: {outcome.strerror}")
         elif isinstance(outcome, Parsed | Overrun | Exception):

@@ -4,9 +4,9 @@ Every step may be repeated, so after a crash it simply starts over.
 """
 
 import logging
+import time
 from collections.abc import Callable
 
-import gevent
 from msgspec.structs import replace
 
 from crawld.files import durable, manifest
@@ -21,13 +21,14 @@ from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending, PartsLost
 from crawld.outputs.table import LEASABLE, outputs_of
 from crawld.runtime.thread import Thread
-from crawld.store import retention, runs
+from crawld.store import consumer_leases, pages, retention, runs
 from crawld.store.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
 
 LOOK_EVERY = 10.0
 RETRY_AFTER = 1.0
+TIDY_ALL_EVERY = 60.0
 
 
 class _RunSpoilt(Exception):
@@ -53,6 +54,8 @@ class Publisher:
         self._wakeups = wakeups
         self._output_dir = settings.get().output_dir
         self._thread = Thread()
+        self._to_tidy: dict[str, None] = {}  # jobs that may have runs to delete, in their order
+        self._tidy_all_at = 0.0
 
     def run(self, beat: Callable[[], None]) -> None:
         wake = self._wakeups.publisher
@@ -68,19 +71,25 @@ class Publisher:
         self._thread.close()
 
     def step(self, beat: Callable[[], None]) -> float:
-        """Do the most pressing thing, and return how long the next may wait."""
+        """Give publishing, pruning and deleting one turn each. Returns how long to wait then."""
         sealed = self._store.write(runs.claim_sealed, self._identity.name, self._identity.only)
-        if sealed:
-            self._publish(sealed, beat)
+        published = sealed is not None and self._publish(sealed, beat)
+        pruned_for = self._store.write(transactions.prune)
+        if pruned_for:
+            self._to_tidy[pruned_for] = None
+        pruned_offers = self._store.write(consumer_leases.prune)
+        if time.monotonic() >= self._tidy_all_at:  # consumers may have finished with some runs
+            self._to_tidy.update(dict.fromkeys(self._store.read(retention.keeping_jobs)))
+            self._tidy_all_at = time.monotonic() + TIDY_ALL_EVERY
+        if self._to_tidy:
+            self._delete_expired(next(iter(self._to_tidy)), beat)
+        self.tidy = not (pruned_for or self._to_tidy)
+        if published or pruned_offers or not self.tidy:
             return 0.0
-        if self._store.write(transactions.prune):
-            return 0.001
-        if not self.tidy:
-            self._delete_expired(beat)
-            self.tidy = True
-        return LOOK_EVERY
+        return RETRY_AFTER if sealed else LOOK_EVERY
 
-    def _publish(self, sealed: runs.Sealed, beat: Callable[[], None]) -> None:
+    def _publish(self, sealed: runs.Sealed, beat: Callable[[], None]) -> bool:
+        """False if it is no use trying again at once."""
         topic = Topic(Subject.MANIFEST, sealed.job.name)
         home = self._identity.home
         ending = Ending(sealed, self._store, self._settings.get(), home, self._thread, beat)
@@ -90,24 +99,32 @@ class Publisher:
             if self._is_ours(sealed.run):
                 log.error("%s was deleted before it was published; the run has failed", lost)
                 self._store.write(transactions.lose_output, sealed.run, lost.parts)
-            return
+            return True
         except _RunSpoilt:
             if self._is_ours(sealed.run):
                 self._store.write(transactions.lose_output, sealed.run, [])
-            return
+            return True
         except OSError as error:
             cause = f"cannot write {error.filename or ''}: {error.strerror}"
             self._problems.report(topic, cause if self._is_ours(sealed.run) else None)
-            gevent.sleep(RETRY_AFTER)
-            return
+            return False
         finally:
             ending.discard()
         self._problems.report(topic, None)
         if published:
-            self.tidy = False
-            self._store.write(transactions.end_run, sealed.run, published, ending.last_steps)
-            _log_ending(published)
-            self._wakeups.run_ended()
+            self._end(sealed.run, published, ending)
+        return True
+
+    def _end(self, run: int, published: Manifest, ending: Ending) -> None:
+        after = "" if published.complete else None
+        while after is not None:
+            ending.beat()
+            after = self._store.write(pages.forget_unseen, published.job, published.run, after)
+        self.tidy = False
+        self._to_tidy[published.job] = None
+        self._store.write(transactions.end_run, run, published, ending.last_steps)
+        _log_ending(published)
+        self._wakeups.run_ended()
 
     def _write_last_files(self, ending: Ending) -> Manifest | None:
         """None if another node has taken the run over."""
@@ -137,8 +154,10 @@ class Publisher:
     def _is_ours(self, run: int) -> bool:
         return self._store.write(runs.is_publishing, self._identity.name, run)
 
-    def _delete_expired(self, beat: Callable[[], None]) -> None:
-        for run, job, number in self._store.read(retention.expired, LEASABLE):
+    def _delete_expired(self, job: str, beat: Callable[[], None]) -> None:
+        expired = self._store.read(retention.expired, job, LEASABLE)
+        del self._to_tidy[job]
+        for run, _, number in expired:
             beat()
             try:
                 self._thread.call(manifest.delete_run, self._output_dir, job, number)

@@ -24,11 +24,11 @@ LONGEST_PAUSE = 15.0
 
 
 class Renewer:
-    """It uses the second connection, so that a renewal never waits behind a long commit."""
+    """Its connection should be one on which a renewal does not wait long."""
 
     def __init__(
         self,
-        query_store: Database,
+        store: Database,
         identity: Identity,
         settings: CurrentSettings,
         frontier: Frontier,
@@ -38,7 +38,7 @@ class Renewer:
         wakeups: Wakeups,
         clock: Clock = time.monotonic,
     ) -> None:
-        self._query_store = query_store
+        self._store = store
         self._identity = identity
         self._settings = settings
         self._frontier = frontier
@@ -70,7 +70,7 @@ class Renewer:
             if active.output_blocked or active.request_for is None
         )
         member = self._identity.member(not self._brakes.applied, declines)
-        tokens = self._query_store.write(leases.renew, member, period)
+        tokens = self._store.write(leases.renew, member, period)
         still_here = [host for host in leased if frontier.hosts.get(host.name) is host]
         lost = [host for host in still_here if tokens.get(host.name) != host.token]
         self._metrics.leases_expired += len(lost)

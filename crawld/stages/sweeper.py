@@ -1,6 +1,12 @@
-"""The sweeper: asks the store which runs are due, out of time or out of work, and moves them on."""
+"""The sweeper: asks the store which runs are due, out of time or out of work, and moves them on.
 
+It looks at once at each run that another stage has named, and at the others in turn, so many each
+second. Its work therefore does not grow with the number of runs that are under way.
+"""
+
+import math
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -18,15 +24,19 @@ from crawld.store import consumer_leases, jobs, runs, segments, status
 from crawld.store.database import Database, Tx
 
 SWEEP_EVERY = 1.0
+SWEEP_AT_ONCE = 100  # runs
+LONGEST_TICK = 5000  # milliseconds from one round to the next, for each sweep that a round takes
 BACKLOGS_EVERY = 3.0
+FEW_JOBS = 10  # so many are counted anew after each sweep
+JOBS_COUNTED_A_SECOND = 250
 
 
 class Sweep(NamedTuple):
     """What a sweep found."""
 
-    changed: bool  # there is new work, or a run's state has changed
-    sealing: bool
-    again: bool  # there is more to do at once
+    changed: bool  # there is new work, or a run has stopped
+    sealing: list[int]
+    again: list[int]  # the runs for which there is more to do at once
 
 
 class Sweeper:
@@ -51,6 +61,11 @@ class Sweeper:
         self._problems = problems
         self._wakeups = wakeups
         self._clock = clock
+        self._round: deque[int] = deque()  # the runs that have yet to have their turn
+        self._longest_tick = LONGEST_TICK
+        self._clock_ahead: int | None = None
+        self._next_turn_at = 0.0
+        self._count_jobs_at = 0.0
         self._count_backlogs_at = 0.0
 
     def run(self, beat: Callable[[], None]) -> None:
@@ -60,42 +75,88 @@ class Sweeper:
             wake.clear()
             with self._problems.waiting_out_the_store("keeper"):  # its name in /healthz
                 self.step()
-            wake.wait(SWEEP_EVERY)
+            wake.wait(max(0.01, self._next_turn_at - self._clock()))
 
     def step(self) -> None:
-        identity = self._identity
-        wakeups = self._wakeups
+        self._start_due()
+        self._sweep(self._named_runs())
+        if self._clock() >= self._next_turn_at:
+            self._next_turn_at = self._clock() + SWEEP_EVERY
+            self._store.write(segments.fence_orphans, self._identity.name)
+            self._sweep(self._next_in_turn())
+        self._count()
+
+    def _start_due(self) -> None:
+        only = self._identity.only
+        started, self._clock_ahead = self._store.write(start_due, only, self._clock_ahead)
+        if started:
+            self._wakeups.survey_now()
+            self._wakeups.admitter.set()
+        if started == jobs.START_AT_ONCE:
+            self._wakeups.sweeper.set()
+
+    def _named_runs(self) -> list[int]:
+        named = self._wakeups.runs_to_sweep
+        some = [named.pop() for _ in range(min(len(named), SWEEP_AT_ONCE))]
+        if named:
+            self._wakeups.sweeper.set()
+        return some
+
+    def _next_in_turn(self) -> list[int]:
+        if not self._round:
+            self._round.extend(self._store.read(runs.unfinished_ids, self._identity.only))
+            sweeps = max(1, math.ceil(len(self._round) / SWEEP_AT_ONCE))
+            self._longest_tick = LONGEST_TICK * sweeps
+        return [self._round.popleft() for _ in range(min(len(self._round), SWEEP_AT_ONCE))]
+
+    def _sweep(self, ids: list[int]) -> None:
+        if not ids:
+            return
         working = self._brakes.allow(self._clock())
-        sweep = self._store.write(sweep_runs, identity.name, identity.only, working)
+        sweep = self._store.write(sweep_runs, ids, working, self._longest_tick)
         if sweep.changed:
-            wakeups.survey_now()
-        if sweep.again:
-            wakeups.sweeper.set()
+            self._wakeups.survey_now()
+        self._wakeups.sweep_soon(sweep.again)
         if sweep.sealing:
-            self._committer.review_soon()
-            wakeups.publisher.set()
-        self._metrics.note_jobs(self._store.read(status.jobs))
-        if self._clock() >= self._count_backlogs_at:
-            self._count_backlogs_at = self._clock() + BACKLOGS_EVERY
+            self._committer.seal_soon(sweep.sealing)
+            self._wakeups.publisher.set()
+
+    def _count(self) -> None:
+        now = self._clock()
+        if now >= self._count_jobs_at:
+            listed = self._store.read(status.jobs)
+            self._metrics.note_jobs(listed)
+            if len(listed) > FEW_JOBS:
+                self._count_jobs_at = now + len(listed) / JOBS_COUNTED_A_SECOND
+        if now >= self._count_backlogs_at:
+            self._count_backlogs_at = now + BACKLOGS_EVERY
             self._metrics.backlogs = self._store.read(consumer_leases.backlogs, LEASABLE)
             if self._metrics.backlogs:
                 self._store.write(consumer_leases.forget_old_leases)
 
 
-def sweep_runs(tx: Tx, node: str, only: Mapping[str, Job] | None, working: bool) -> Sweep:
-    """`working` says that this node may fetch, so that the time counts against `max_time`."""
+def start_due(tx: Tx, only: Mapping[str, Job] | None, was_ahead: int | None) -> tuple[int, int]:
+    """Returns how many runs it started, and how far the store's time is ahead of the wall clock."""
+    ahead = tx.now - tx.wall
     if only is None:
+        if ahead != was_ahead:
+            jobs.mend_schedules(tx)
         jobs.want_due(tx)
-    changed = jobs.start_wanted(tx, only)
-    segments.fence_orphans(tx, node)
-    sealing = False
-    again = False
-    for run, paused in runs.unfinished(tx, only):
+    return jobs.start_wanted(tx, only), ahead
+
+
+def sweep_runs(tx: Tx, ids: list[int], working: bool, longest_tick: int = LONGEST_TICK) -> Sweep:
+    """`working` says that this node may fetch, so that the time counts against `max_time`."""
+    changed = False
+    sealing = []
+    again = []
+    for run, paused in runs.lock_each(tx, ids):
         if runs.is_out_of_work(run) and not transactions.conclude(run):
-            again = True
+            again.append(run.id)
         if run.state == "running" and working and not paused:
-            runs.check_limits(run)
+            runs.check_limits(run, longest_tick)
         woken = run.close()
-        changed |= bool(woken) or run.state_changed
-        sealing |= run.state == "sealing"
+        changed |= bool(woken) or (run.state_changed and run.state == "stopping")
+        if run.state == "sealing":
+            sealing.append(run.id)
     return Sweep(changed, sealing, again)

@@ -2,27 +2,34 @@
 
 A URL past `max_depth` or `max_pages` is parked rather than dropped, so that a shorter way to it,
 or an edit of the limit, can still admit it.
+
+One transaction admits only so much, in number and in time. The rest goes to the run's backlog.
 """
 
 import hashlib
 import itertools
+import time
 import zlib
 from collections import Counter
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from crawld.model import sitemaps
-from crawld.model.leads import Outlinks, leads_of, may_check
+from crawld.model.leads import Outlinks, leads_of, may_check, nofollow_links, outlinks_of
 from crawld.model.parsing import Parsed
 from crawld.model.url import host_of, origin_of
 from crawld.model.work import Chain, Kind, Task
+from crawld.store import backlog
+from crawld.store.backlog import SLICE, Checks, Found, Nearer, Seeds, Slice, Unparking, in_slices
 from crawld.store.database import Row
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
 from crawld.store.seen_cache import SeenCache
-from crawld.store.states import DEFERRED, GATED, PARKED, PENDING, UNGATED
+from crawld.store.states import DEFERRED, GATED, PARKED, PENDING, SEED, SITEMAP, UNGATED
+
+URLS_AT_ONCE = 4000
+SECONDS_AT_ONCE = 0.15
 
 _COLUMNS = """urls (run, key, lane, state, kind, depth, url, referrer, gated, not_before, rank,
                     chain, serves)"""
@@ -59,6 +66,8 @@ class Admission:
         self._limits = run.job.limits
         self._seen = SeenCache.of(run.tx, run.id, run.edition, run.tally.moves)
         self.scope = self._seen.scope
+        self._room = URLS_AT_ONCE
+        self._seconds_left = SECONDS_AT_ONCE
 
     def move_root(self, source: str, target: str) -> None:
         """A seed has redirected, and takes the scope with it."""
@@ -66,27 +75,42 @@ class Admission:
         self._tally.moves = self._seen.moves
         self._tx.insert("moves", [(self._run.id, self._seen.moves, source, target)])
 
+    def seeds(self, urls: list[str]) -> list[Link]:
+        """The caller must offer what this and the next two methods return."""
+        return self._now_or_later([Seeds(some) for some in in_slices(urls)])
+
     def links_of(self, task: Task, parsed: Parsed, depth: int) -> list[Link]:
-        """What a page at `depth` adds to the run. The caller must offer them."""
-        only_new = partial(self._seen.only_new, depth)
-        leads = leads_of(parsed, task.kind, self._job, self.scope, only_new)
-        if leads.skipped:
-            self._tally.skip(Counter(leads.skipped.values()))
-        pages = [Link(url, Kind.PAGE, depth + 1, task.url) for url in leads.pages]
-        assets = [Link(url, Kind.ASSET, depth, task.url) for url in leads.assets]
-        for link in pages + assets:
-            self._seen.note(link.url, link.depth)
-        return assets + pages
+        """What a page at `depth` adds to the run."""
+        self._tally.skip({"nofollow": len(nofollow_links(parsed, task.kind, self._job))})
+        new = self._seen.only_new(depth, outlinks_of(parsed, task.kind, self._job))
+        if len(new.level) + len(new.deeper) <= SLICE:
+            parts = [new] if new.level or new.deeper else []
+        else:
+            parts = [Outlinks(level=some) for some in in_slices(new.level)]
+            parts += [Outlinks(deeper=some) for some in in_slices(new.deeper)]
+        return self._now_or_later([Found(task.url, depth, part) for part in parts])
 
     def checks(self, urls: Iterable[str], referrer: str) -> list[Link]:
-        """Those of these URLs that may be checked, and are new. The caller must offer them."""
-        links = []
-        for url in urls:
-            name = f"check {url}"  # apart from the same URL as a page
-            if name not in self._seen and may_check(url, self._job, self.scope):
-                self._seen.note(name, 0)
-                links.append(Link(url, Kind.CHECK, 0, referrer))
-        return links
+        """Those of these URLs that may be checked, and are new."""
+        new = [url for url in urls if _as_check(url) not in self._seen]
+        return self._now_or_later([Checks(referrer, some) for some in in_slices(new)])
+
+    def work_off_backlog(self) -> None:
+        """As much of it as one transaction may do, and one slice at least."""
+        while piece := backlog.take(self._run):
+            if isinstance(piece, Found):
+                piece.depth = self._depth_by_now(piece)
+            self.offer(self._carry_out(piece))
+            if self._is_full():
+                break
+        self.free_sitemaps()
+
+    def free_sitemaps(self) -> None:
+        """Sitemaps wait for the seeds, whose redirects decide which of their URLs are in scope."""
+        run = self._run
+        sql = f"SELECT 1 FROM urls WHERE run = ? AND kind = {SEED} AND state = {PENDING} LIMIT 1"
+        if self._job.sitemaps and not self._tx.value(sql, run.id) and not backlog.has(run, Seeds):
+            run.release_deferred(f"run = ? AND kind = {SITEMAP}", run.id)
 
     def offer(self, links: Iterable[Link]) -> int:
         """Give each link a row unless it has one. Returns how many became pending."""
@@ -108,39 +132,117 @@ class Admission:
         return unparked + inserted
 
     def admit_parked(self) -> None:
-        max_pages = self._limits.max_pages or 2**62
-        room = max(0, max_pages - self._tally.admitted)
-        depth = ANY_DEPTH if self._limits.max_depth is None else self._limits.max_depth
-        sql = f"""SELECT id, lane FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ?
-                  ORDER BY depth, id LIMIT ?"""
-        for row, lane in self._tx.rows(sql, self._run.id, depth, room):
-            self._tally.admitted += 1
-            self._unpark(row, lane, self._tally.admitted, None)
+        """Those that the limits have room for now, the nearest first."""
+        if not backlog.has(self._run, Unparking):
+            self._now_or_later([Unparking()])
+
+    def _is_full(self) -> bool:
+        return self._room <= 0 or self._seconds_left <= 0
+
+    def _now_or_later(self, slices: Sequence[Slice]) -> list[Link]:
+        links: list[Link] = []
+        for place, piece in enumerate(slices):
+            if self._is_full():
+                backlog.add(self._run, slices[place:])
+                break
+            links += self._carry_out(piece)
+        return links
+
+    def _carry_out(self, piece: Slice) -> list[Link]:
+        started_at = time.monotonic()
+        links = self._links_from(piece)
+        self._seconds_left -= time.monotonic() - started_at
+        return links
+
+    def _links_from(self, piece: Slice) -> list[Link]:
+        match piece:
+            case Found():
+                return self._judge(piece)
+            case Seeds():
+                self._room -= len(piece.urls)
+                return [Link(url, Kind.SEED, 0) for url in piece.urls]
+            case Checks():
+                return self._worth_checking(piece)
+            case Nearer():
+                self._pass_depths_on(piece.depths)
+            case Unparking():
+                self._unpark_some()
+        return []
+
+    def _judge(self, found: Found) -> list[Link]:
+        outlinks = found.outlinks
+        self._room -= len(outlinks.deeper) + len(outlinks.level)
+        leads = leads_of(outlinks, self.scope)
+        if leads.skipped:
+            self._tally.skip(Counter(leads.skipped.values()))
+        pages = [Link(url, Kind.PAGE, found.depth + 1, found.source) for url in leads.pages]
+        assets = [Link(url, Kind.ASSET, found.depth, found.source) for url in leads.assets]
+        for link in pages + assets:
+            self._seen.note(link.url, link.depth)
+        return assets + pages
+
+    def _worth_checking(self, checks: Checks) -> list[Link]:
+        self._room -= len(checks.urls)
+        urls = [url for url in checks.urls if may_check(url, self._job, self.scope)]
+        for url in urls:
+            self._seen.note(_as_check(url), 0)
+        return [Link(url, Kind.CHECK, 0, checks.source) for url in urls]
+
+    def _depth_by_now(self, found: Found) -> int:
+        """A shorter way to the source may have been found while its links waited."""
+        if self._limits.max_depth is None:
+            return found.depth
+        sql = "SELECT depth FROM urls WHERE run = ? AND key = ?"
+        depth = self._tx.value(sql, self._run.id, key_of(found.source))
+        return found.depth if depth is None else min(found.depth, int(depth))
 
     def _lower(self, depths: dict[str, int]) -> None:
         """These URLs are nearer to a seed than their rows say, and so is all they link to."""
-        if not depths or self._limits.max_depth is None:
-            return
+        if depths and self._limits.max_depth is not None:
+            slices = [{url: depths[url] for url in some} for some in in_slices(list(depths))]
+            self._now_or_later([Nearer(some) for some in slices])
+
+    def _pass_depths_on(self, depths: dict[str, int]) -> None:
+        # A step counts as a whole slice, which also bounds how deep this recurses.
+        self._room -= SLICE
+        further: dict[str, int] = {}
         sql = "SELECT id, url, depth, links FROM urls WHERE run = ? AND key IN ?"
-        while depths:
-            further: dict[str, int] = {}
-            keys = [key_of(url) for url in depths]
-            for row, url, old_depth, stored in self._tx.rows(sql, self._run.id, keys):
-                depth = depths[url]
-                if depth >= old_depth:
-                    continue
-                self._tx.run("UPDATE urls SET depth = ? WHERE id = ?", depth, row)
-                outlinks = msgspec.json.decode(stored or b"[]", type=Outlinks)
-                for target in outlinks.deeper:
-                    further[target] = min(depth + 1, further.get(target, ANY_DEPTH))
-                for target in outlinks.level:
-                    further[target] = min(depth, further.get(target, ANY_DEPTH))
-            depths = further
+        keys = [key_of(url) for url in depths]
+        for row, url, old_depth, stored in self._tx.rows(sql, self._run.id, keys):
+            depth = depths[url]
+            if depth >= old_depth:
+                continue
+            self._tx.run("UPDATE urls SET depth = ? WHERE id = ?", depth, row)
+            outlinks = msgspec.json.decode(stored or b"[]", type=Outlinks)
+            for target in outlinks.deeper:
+                further[target] = min(depth + 1, further.get(target, ANY_DEPTH))
+            for target in outlinks.level:
+                further[target] = min(depth, further.get(target, ANY_DEPTH))
+        self._lower(further)
         self.admit_parked()
 
-    def _unpark(self, row: int, lane: int, rank: int, chain: Chain | None) -> None:
+    def _unpark_some(self) -> None:
+        max_pages = self._limits.max_pages or 2**62
+        most = min(SLICE, max(0, max_pages - self._tally.admitted))
+        depth = ANY_DEPTH if self._limits.max_depth is None else self._limits.max_depth
+        nearest = f"""SELECT id, depth FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ?
+                      ORDER BY depth, id LIMIT ?"""
+        sql = f"""UPDATE urls SET state = {PENDING}, not_before = ?, rank = ? + ranked.place
+                  FROM (SELECT id AS row_id, ROW_NUMBER() OVER (ORDER BY depth, id) AS place
+                        FROM ({nearest}) AS nearest) AS ranked
+                  WHERE id = ranked.row_id RETURNING lane"""
+        lanes = self._tx.column(sql, self._tx.now, self._tally.admitted, self._run.id, depth, most)
+        self._room -= len(lanes)
+        self._tally.admitted += len(lanes)
+        self._tally.urls += len(lanes)
+        self._run.woken.update(lanes)
+        if len(lanes) == SLICE:
+            self.admit_parked()
+
+    def _unpark(self, row: int, lane: int, rank: int, chain: Chain) -> None:
+        """A redirect has led to it."""
         sql = f"UPDATE urls SET state = {PENDING}, not_before = ?, rank = ?, chain = ? WHERE id = ?"
-        self._tx.run(sql, self._tx.now, rank, chain and msgspec.json.encode(chain), row)
+        self._tx.run(sql, self._tx.now, rank, msgspec.json.encode(chain), row)
         self._tally.urls += 1
         self._run.woken.add(lane)
 
@@ -216,6 +318,11 @@ class Admission:
             self._tx.insert("lanes (run, origin, host)", zip(itertools.repeat(run), new, hosts))
             lanes.update(self._tx.rows(sql, run, new))
         return lanes
+
+
+def _as_check(url: str) -> str:
+    """Its name in the seen cache, apart from the same URL as a page."""
+    return f"check {url}"
 
 
 def _nearest_by_key(links: Iterable[Link]) -> dict[str, Link]:

@@ -170,7 +170,7 @@ def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
     for place, task in enumerate(tasks):
         if task.kind is Kind.ASSET:
             kind = kind_of_asset(task.url, scope)
-            embedded = run.job.scope.assets and not scope.excluded_by(task.url)
+            embedded = run.job.scope.assets and not scope.excludes(task.url)
             unwanted = kind is Kind.ASSET and not embedded
             tasks[place] = replace(task, kind=kind, embedded=embedded, unwanted=unwanted)
         elif task.kind is Kind.PAGE and run.edition and scope.refusal(task.url):

@@ -19,7 +19,7 @@ from crawld.store import pages, robots, segments
 from crawld.store.admission import Admission, Link
 from crawld.store.database import LOCK, Tx
 from crawld.store.locked_run import LockedRun
-from crawld.store.states import DEFERRED, DONE, PENDING, SEED, SITEMAP
+from crawld.store.states import DEFERRED, DONE, PENDING
 
 Ticket = tuple[int, int, int]  # a task's row, turn and token
 
@@ -28,6 +28,7 @@ class Settled(NamedTuple):
     """One run's part of a batch. The run is still to be closed."""
 
     run: LockedRun
+    admission: Admission
     settlements: list[Settlement]
 
 
@@ -60,28 +61,31 @@ def settle(
     by_run = defaultdict(list)
     for settlement in batch:
         by_run[settlement.task.run].append(settlement)
-    parts = [Settled(LockedRun(tx, run), by_run[run]) for run in sorted(by_run)]
+    runs = [LockedRun(tx, run) for run in sorted(by_run)]
     depths = current(tx, node, [settlement.task for settlement in batch])
     if len(depths) < len(batch):
         raise Stale
     for each in appended:
         if not segments.advance(tx, each.before, each.after):
             raise Stale
-    for run, settlements in parts:
-        _RunCommit(run, depths).settle(settlements)
+    parts = []
+    for run in runs:
+        admission = Admission(run)
+        _RunCommit(run, admission, depths).settle(by_run[run.id])
+        parts.append(Settled(run, admission, by_run[run.id]))
     return parts
 
 
 class _RunCommit:
     """One run's part of a batch."""
 
-    def __init__(self, run: LockedRun, depths: dict[Ticket, int]) -> None:
+    def __init__(self, run: LockedRun, admission: Admission, depths: dict[Ticket, int]) -> None:
         self._tx = run.tx
         self._run = run
         self._tally = run.tally
         self._job = run.job
         self._depths = depths
-        self._admission = Admission(run)
+        self._admission = admission
 
     def settle(self, batch: list[Settlement]) -> None:
         self._update_rows(batch)
@@ -102,7 +106,7 @@ class _RunCommit:
         if self._run.state == "running":
             self._admission.offer(links)
         if any(settlement.task.kind in (Kind.SEED, Kind.SITEMAP) for settlement in batch):
-            self._free_sitemaps()
+            self._admission.free_sitemaps()
         self._mark_lanes_that_served(batch)
         max_bytes = self._job.limits.max_bytes
         if max_bytes and self._tally.counts.bytes >= max_bytes and self._tally.pending:
@@ -241,12 +245,6 @@ class _RunCommit:
         if self._job.limits.max_depth is not None and task.kind.has_record:
             stored = msgspec.json.encode(outlinks)
             self._tx.run("UPDATE urls SET links = ? WHERE id = ?", stored, task.id)
-
-    def _free_sitemaps(self) -> None:
-        """Sitemaps wait for the seeds, whose redirects decide which of their URLs are in scope."""
-        sql = f"SELECT 1 FROM urls WHERE run = ? AND kind = {SEED} AND state = {PENDING} LIMIT 1"
-        if self._job.sitemaps and not self._tx.value(sql, self._run.id):
-            self._run.release_deferred(f"run = ? AND kind = {SITEMAP}", self._run.id)
 
     def _mark_lanes_that_served(self, batch: list[Settlement]) -> None:
         lanes = {each.task.lane for each in batch if _is_served_page(each.task, each.step)}

@@ -8,11 +8,15 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from crawld.model.consuming import MAX_GROUPS, MAX_LEASE_BYTES, Ask, Filter, Label, Place
+from crawld.model.consuming import MAX_GROUPS, MAX_LEASE_BYTES, MAX_LIMIT, Ask, Filter, Label, Place
 from crawld.model.errors import Invalid
 from crawld.model.status import no_such_job
 from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 
+SCAN_AT_ONCE = 20_000  # offers
+PRUNE_AT_ONCE = 2000
+
+_NO_JOB = ""  # of a group that has been deleted
 # Each group's segments of the given kinds, with how far it has read in them.
 _READING = """groups g JOIN runs r ON r.job = g.job
               JOIN segments s ON s.run = r.id AND s.kind IN ?
@@ -28,12 +32,20 @@ class Granted(NamedTuple):
     places: list[Place]
 
 
+class Scan(NamedTuple):
+    """What a look at some of a group's offers found."""
+
+    matches: list[int]  # their places
+    up_to: int
+    at_end: bool
+
+
 def group_for(tx: Tx, job: str, name: str) -> int | None:
     """The group's id, which it is given if it is new. None if the job has nothing to lease."""
     group = tx.value("SELECT id FROM groups WHERE job = ? AND name = ?", job, name)
     if group:
         return int(group)
-    has_records = tx.value("SELECT has_records FROM jobs WHERE name = ?", job)
+    has_records = tx.value("SELECT has_records FROM jobs WHERE name = ? AND removed = 0", job)
     if has_records is None:
         raise no_such_job(job)
     if not has_records:
@@ -45,10 +57,23 @@ def group_for(tx: Tx, job: str, name: str) -> int | None:
 
 
 def delete_group(tx: Tx, job: str, name: str) -> bool:
-    group = tx.value("DELETE FROM groups WHERE job = ? AND name = ? RETURNING id", job, name)
-    for table in ("offers", "cursors", "result_leases") if group else ():
-        tx.run(f"DELETE FROM {table} WHERE grp = ?", group)
-    return bool(group)
+    return bool(_delete_groups(tx, "job = ? AND name = ?", job, name))
+
+
+def delete_groups(tx: Tx, job: str) -> None:
+    _delete_groups(tx, "job = ?", job)
+
+
+def prune(tx: Tx) -> bool:
+    """Delete a slice of what a deleted group has left, and say whether there is such a group."""
+    group = tx.value(f"SELECT id FROM groups WHERE job = ? LIMIT 1 {SKIP_LOCKED}", _NO_JOB)
+    if group is None:
+        return False
+    doomed = f"SELECT id FROM offers WHERE grp = ? LIMIT {PRUNE_AT_ONCE}"
+    if tx.run(f"DELETE FROM offers WHERE id IN ({doomed})", group) < PRUNE_AT_ONCE:
+        tx.run("DELETE FROM cursors WHERE grp = ?", group)
+        tx.run("DELETE FROM groups WHERE id = ?", group)
+    return True
 
 
 def unread(tx: Tx, group: int, kinds: list[str]) -> Place | None:
@@ -68,13 +93,18 @@ def add(tx: Tx, group: int, read: Place, lines: Sequence[tuple[int, Label]]) -> 
              WHERE grp = ? AND segment = ? AND position = ?"""
     if not tx.run(sql, read.length, len(lines), *row):
         return
+    sql = "UPDATE groups SET offered = offered + ? WHERE id = ? RETURNING offered"
+    last_place = tx.value(sql, len(lines), group)
+    if last_place is None:  # the group has just been deleted
+        return
     rows = []
     start = read.start
-    for length, label in lines:
+    for place, (length, label) in enumerate(lines, last_place - len(lines) + 1):
         facts = (label.url, label.content_type, label.status, label.change)
-        rows.append((group, read.segment, start, length, *facts))
+        rows.append((group, place, read.segment, start, length, *facts))
         start += length
-    tx.insert("offers (grp, segment, start, length, url, content_type, status, change)", rows)
+    into = "offers (grp, place, segment, start, length, url, content_type, status, change)"
+    tx.insert(into, rows)
 
 
 def skip(tx: Tx, group: int, segment: int) -> None:
@@ -85,21 +115,38 @@ def skip(tx: Tx, group: int, segment: int) -> None:
     tx.run(f"{sql} ON CONFLICT DO NOTHING", group, segment)
 
 
-def count_free(tx: Tx, group: int, ask: Ask) -> int:
-    """Up to its limit."""
-    where, params = _free(tx, group, ask.filter)
-    return len(tx.rows(f"SELECT 1 FROM offers WHERE {where} LIMIT ?", *params, ask.limit))
+def scan(tx: Tx, group: int, wanted: Filter | None, after: int) -> Scan:
+    """Look for matches among the next of the group's offers, from a place on."""
+    offered = tx.value("SELECT offered FROM groups WHERE id = ?", group) or 0
+    sql = "SELECT MIN(place) FROM offers WHERE grp = ? AND place > ?"
+    first = tx.value(sql, group, after)
+    if first is None:
+        return Scan([], max(after, offered), at_end=True)
+    up_to = min(offered, first + SCAN_AT_ONCE)
+    where, params = _matching(wanted)
+    sql = f"""SELECT place FROM offers WHERE grp = ? AND place > ? AND place <= ? {where}
+              ORDER BY place LIMIT {MAX_LIMIT}"""
+    matches = tx.column(sql, group, after, up_to, *params)
+    if len(matches) == MAX_LIMIT:
+        up_to = matches[-1]
+    return Scan(matches, up_to, at_end=up_to == offered)
 
 
-def take(tx: Tx, group: int, ask: Ask) -> Granted | None:
-    """Any free records that match. Those that others hold are passed over, never waited for."""
-    where, params = _free(tx, group, ask.filter)
+def are_free(tx: Tx, group: int, places: list[int]) -> dict[int, bool]:
+    """For each of these offers that has not been acknowledged."""
+    sql = "SELECT place, held_until FROM offers WHERE grp = ? AND place IN ? ORDER BY place"
+    return {place: until <= tx.now for place, until in tx.rows(sql, group, places)}
+
+
+def take(tx: Tx, group: int, ask: Ask, among: list[int]) -> Granted | None:
+    """Any of these offers that are free. Those that others hold are passed over, not waited for."""
     sql = f"""SELECT id, segment, (SELECT path FROM segments WHERE id = segment), start, length
-              FROM offers WHERE {where} ORDER BY id LIMIT ? {SKIP_LOCKED}"""
+              FROM offers WHERE grp = ? AND place IN ? AND held_until <= ?
+              ORDER BY place LIMIT ? {SKIP_LOCKED}"""
     ids: list[int] = []
     places = []
     size = 0
-    for offer, segment, path, start, length in tx.rows(sql, *params, ask.limit):
+    for offer, segment, path, start, length in tx.rows(sql, group, among, tx.now, ask.limit):
         size += length
         if size > MAX_LEASE_BYTES and ids:
             break
@@ -112,7 +159,7 @@ def take(tx: Tx, group: int, ask: Ask) -> Granted | None:
     tx.run("UPDATE offers SET lease = ?, held_until = ? WHERE id IN ?", lease, until, ids)
     row = (lease, group, len(ids), until - tx.now, until)
     tx.insert("result_leases (id, grp, records, ttl, expires_at)", [row])
-    return Granted(lease, until, places)
+    return Granted(lease, tx.on_the_wall(until), places)
 
 
 def settle(tx: Tx, lease: str, action: str) -> int | None:
@@ -123,7 +170,7 @@ def settle(tx: Tx, lease: str, action: str) -> int | None:
         return None
     [(records, ttl, expires_at, ended_by)] = rows
     if ended_by:  # its answer may have been lost, so asking again gets the same one
-        return int(expires_at) if ended_by == action else None
+        return tx.on_the_wall(expires_at) if ended_by == action else None
     # Locked and counted, because another consumer may be taking them in this very moment.
     leased = tx.rows(f"SELECT id FROM offers WHERE lease = ? {LOCK}", lease)
     if expires_at <= tx.now or len(leased) != records:
@@ -135,7 +182,7 @@ def settle(tx: Tx, lease: str, action: str) -> int | None:
         tx.run("UPDATE offers SET held_until = ? WHERE lease = ?", until, lease)
     sql = "UPDATE result_leases SET expires_at = ?, ended_by = ? WHERE id = ?"
     tx.run(sql, until, None if action == "renew" else action, lease)
-    return int(until)
+    return tx.on_the_wall(until)
 
 
 def forget_old_leases(tx: Tx) -> None:
@@ -144,8 +191,9 @@ def forget_old_leases(tx: Tx) -> None:
 
 def backlogs(tx: Tx, kinds: list[str]) -> dict[tuple[str, str], int]:
     """Records that are not yet acknowledged, by job and group."""
-    sql = "SELECT job, name, (SELECT COUNT(*) FROM offers WHERE grp = groups.id) FROM groups"
-    counts = {(job, name): count for job, name, count in tx.rows(sql)}
+    sql = """SELECT job, name, (SELECT COUNT(*) FROM offers WHERE grp = groups.id) FROM groups
+             WHERE job <> ?"""
+    counts = {(job, name): count for job, name, count in tx.rows(sql, _NO_JOB)}
     sql = f"""SELECT g.job, g.name, SUM(s.records - COALESCE(c.records, 0)) FROM {_READING}
               WHERE {_UNREAD} GROUP BY g.job, g.name"""
     for job, name, count in tx.rows(sql, kinds) if counts else ():
@@ -160,9 +208,18 @@ def needed_runs(tx: Tx, job: str, kinds: list[str]) -> list[int]:
     return tx.column(sql, kinds, job)
 
 
-def _free(tx: Tx, group: int, wanted: Filter | None) -> tuple[str, list[Any]]:
-    where = "grp = ? AND held_until <= ?"
-    params: list[Any] = [group, tx.now]
+def _delete_groups(tx: Tx, where: str, *params: str) -> int:
+    """A group may have any number of offers, so here it only loses its name."""
+    sql = f"UPDATE groups SET job = ?, name = CAST(id AS TEXT) WHERE {where} RETURNING id"
+    groups = tx.column(sql, _NO_JOB, *params)
+    if groups:
+        tx.run("DELETE FROM result_leases WHERE grp IN ?", groups)
+    return len(groups)
+
+
+def _matching(wanted: Filter | None) -> tuple[str, list[Any]]:
+    where = ""
+    params: list[Any] = []
     if wanted and wanted.url_prefix:
         where += " AND substr(url, 1, ?) = ?"
         params += [len(wanted.url_prefix), wanted.url_prefix]

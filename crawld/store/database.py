@@ -2,7 +2,7 @@
 
 Each transaction is one function, run on the database's own thread. SQL is written once, with
 `?` for a parameter, `IN ?` for a list, and braces for the few words that databases spell
-differently. Times are integer milliseconds on the database's clock.
+differently. Times are integer milliseconds, from the database's wall clock.
 """
 
 import itertools
@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from crawld.runtime.thread import Thread
+from crawld.store import clock
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -38,7 +39,7 @@ class Dialect(Protocol):
     clustered: bool  # whether other nodes may use the database too
 
     def begin(self, write: bool) -> int:
-        """Start a transaction, connecting first if need be, and return the time."""
+        """Start a transaction, connecting first if need be, and return the wall clock's time."""
 
     def execute(self, sql: str, params: Sequence[Any]) -> Any:
         """Run a statement, and return a DB-API cursor."""
@@ -63,10 +64,14 @@ class Dialect(Protocol):
 
 
 class Tx:
-    """One transaction. `now` is the time at which it began."""
+    """One transaction. It began at `now` in the store's time, and at `wall` on the wall clock.
 
-    def __init__(self, dialect: Dialect, now: int, cache: dict[Any, Any]) -> None:
+    Whatever is waited for is stored in the store's time, and whatever people read in the other.
+    """
+
+    def __init__(self, dialect: Dialect, now: int, wall: int, cache: dict[Any, Any]) -> None:
         self.now = now
+        self.wall = wall
         self.clustered = dialect.clustered
         self.cache = cache  # of what is stored; emptied when a transaction fails
         self.dialect = dialect
@@ -116,6 +121,9 @@ class Tx:
         """The time that is `seconds` from now, and never earlier."""
         return self.now + math.ceil(seconds * 1000)
 
+    def on_the_wall(self, time: int) -> int:
+        return time - self.now + self.wall
+
     def until(self, time: int) -> float:
         return max(0.0, (time - self.now) / 1000)
 
@@ -125,6 +133,7 @@ class Database:
 
     def __init__(self, dialect: Dialect) -> None:
         self.clustered = dialect.clustered
+        self.has_clock = False  # until the schema is known to be there
         self._dialect = dialect
         self._thread = Thread()
         self._cache: dict[Any, Any] = {}
@@ -151,7 +160,9 @@ class Database:
     def _transact(self, write: bool, work: Callable[[Tx], R]) -> R:
         while True:
             try:
-                result = work(Tx(self._dialect, self._dialect.begin(write), self._cache))
+                wall = self._dialect.begin(write)
+                now = clock.time_at(self._dialect, wall, write) if self.has_clock else wall
+                result = work(Tx(self._dialect, now, wall, self._cache))
                 self._dialect.commit()
                 return result
             except Exception as error:

@@ -9,6 +9,7 @@ from crawld.model.job import Job
 from crawld.model.schedule import Schedule
 from crawld.model.url import cleaner
 from crawld.model.work import Kind
+from crawld.store import consumer_leases, retention
 from crawld.store.admission import Admission, Link
 from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, Tally
@@ -18,6 +19,7 @@ NO_RUN = 0
 USUAL_RUN = 1
 FULL_RUN = 2
 
+START_AT_ONCE = 50  # runs in one transaction
 KEEP_RECEIPTS = 30 * 86400.0
 
 
@@ -35,11 +37,11 @@ class Accepted(NamedTuple):
 
     job: str
     run: int
-    action: Literal["started", "updated", "queued", "scheduled"]
+    action: Literal["started", "updated", "queued", "due", "scheduled"]
     paused: bool = False
 
 
-def submit(tx: Tx, submission: Submission) -> Accepted:
+def submit(tx: Tx, submission: Submission, may_start: bool = True) -> Accepted:
     """Store a job in place of any with its name, and edit its run or start one."""
     job = submission.job
     sql = "INSERT INTO jobs (name, spec, removed) VALUES (?, ?, 1) ON CONFLICT DO NOTHING"
@@ -54,7 +56,7 @@ def submit(tx: Tx, submission: Submission) -> Accepted:
     spec = msgspec.json.encode(job)
     tx.run(sql, spec, schedule, due_at, job.keep_runs, int(submission.has_records), job.name)
     waits = job.schedule is not None and not is_new and not submission.now
-    return _edit_or_start(tx, submission, waits)
+    return _edit_or_start(tx, submission, waits, may_start)
 
 
 def is_scheduled(tx: Tx, name: str) -> bool:
@@ -64,17 +66,22 @@ def is_scheduled(tx: Tx, name: str) -> bool:
 def run_once(tx: Tx, submission: Submission) -> Accepted:
     """As `submit`, but the stored job of that name stays as it is, for its own later runs."""
     tx.run(f"SELECT 1 FROM jobs WHERE name = ? {LOCK}", submission.job.name)
-    return _edit_or_start(tx, submission, waits_for_schedule=False)
+    return _edit_or_start(tx, submission, waits_for_schedule=False, may_start=True)
 
 
 def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Accepted]:
     """Store each file's jobs, unless its receipt shows that this was done before a crash."""
     tx.run("DELETE FROM receipts WHERE stored_at < ?", tx.after(-KEEP_RECEIPTS))
-    accepted = []
+    new: list[Submission] = []
     for receipt, submissions in files.items():
         if tx.run("INSERT INTO receipts VALUES (?, ?) ON CONFLICT DO NOTHING", receipt, tx.now):
-            accepted += [submit(tx, submission) for submission in submissions]
-    return accepted
+            new += submissions
+    return submit_all(tx, new)
+
+
+def submit_all(tx: Tx, submissions: Sequence[Submission]) -> list[Accepted]:
+    """Only the first few runs start here. The sweeper starts the others."""
+    return [submit(tx, each, place < START_AT_ONCE) for place, each in enumerate(submissions)]
 
 
 def trigger(tx: Tx, name: str, full: bool, job: Job | None = None) -> Accepted:
@@ -99,9 +106,11 @@ def set_paused(tx: Tx, name: str, paused: bool) -> None:
 
 
 def remove(tx: Tx, name: str) -> int | None:
-    """End the schedule and any run. What the job remembers is kept, in case it comes back."""
+    """End its schedule, run and consumers. What it remembers of pages is kept,."""
     sql = "UPDATE jobs SET removed = 1, paused = 0, schedule = NULL, due_at = NULL WHERE name = ?"
     tx.run(sql, name)
+    consumer_leases.delete_groups(tx, name)
+    retention.outdate(tx, name)
     return cancel(tx, name)
 
 
@@ -119,21 +128,32 @@ def cancel(tx: Tx, job: str) -> int | None:
 def want_due(tx: Tx) -> None:
     """Ask for a run of each job whose time has come. Any number of missed times come to one."""
     sql = f"SELECT name, schedule, due_at, wanted FROM jobs WHERE due_at <= ? {SKIP_LOCKED}"
-    for name, schedule, due_at, wanted in tx.rows(sql, tx.now):
+    for name, schedule, due_at, wanted in tx.rows(sql, tx.wall):
         next_due_at = _next_due(tx, msgspec.json.decode(schedule, type=Schedule), due_at)
         sql = """UPDATE jobs SET due_at = ?, wanted = ?,
                      overdue_since = COALESCE(overdue_since, due_at) WHERE name = ?"""
         tx.run(sql, next_due_at, max(wanted, USUAL_RUN), name)
 
 
-def start_wanted(tx: Tx, only: Mapping[str, Job] | None) -> bool:
-    """Start the runs that were waiting for an earlier one to end. Says whether there were any."""
+def mend_schedules(tx: Tx) -> None:
+    """Bring forward each due time that was worked out while the wall clock was ahead."""
+    sql = f"SELECT name, schedule, due_at FROM jobs WHERE due_at > ? ORDER BY name {LOCK}"
+    for name, schedule, due_at in tx.rows(sql, tx.wall):
+        next_due_at = _next_due(tx, msgspec.json.decode(schedule, type=Schedule), due_at)
+        if next_due_at < due_at:
+            tx.run("UPDATE jobs SET due_at = ? WHERE name = ?", next_due_at, name)
+
+
+def start_wanted(tx: Tx, only: Mapping[str, Job] | None) -> int:
+    """Start some of the runs that are due, or waited for an earlier one. Says how many."""
     sql = f"""SELECT name FROM jobs WHERE wanted > {NO_RUN} AND paused = 0
-              AND name NOT IN (SELECT job FROM runs WHERE state <> 'ended') {SKIP_LOCKED}"""
-    names = [name for name in tx.column(sql) if only is None or name in only]
+              AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.name AND state <> 'ended')
+              {"" if only is None else "AND name IN ?"}
+              ORDER BY COALESCE(overdue_since, 0) LIMIT {START_AT_ONCE} {SKIP_LOCKED}"""
+    names = tx.column(sql) if only is None else tx.column(sql, list(only))
     for name in names:
         trigger(tx, name, full=False, job=only[name] if only else None)
-    return bool(names)
+    return len(names)
 
 
 def unfinished_run(tx: Tx, job: str) -> LockedRun | None:
@@ -150,7 +170,9 @@ def running_job(tx: Tx, job: str) -> tuple[int, Job] | None:
     return (run.number, run.job) if run and run.state == "running" else None
 
 
-def _edit_or_start(tx: Tx, submission: Submission, waits_for_schedule: bool) -> Accepted:
+def _edit_or_start(
+    tx: Tx, submission: Submission, waits_for_schedule: bool, may_start: bool
+) -> Accepted:
     job = submission.job
     on_disk = submission.last_on_disk
     sql = "UPDATE jobs SET last_number = ? WHERE name = ? AND last_number < ?"
@@ -159,14 +181,18 @@ def _edit_or_start(tx: Tx, submission: Submission, waits_for_schedule: bool) -> 
     if run and run.state == "running":
         _edit(run, job)
         return Accepted(job.name, run.number, "updated")
+    number = tx.value("SELECT last_number FROM jobs WHERE name = ?", job.name) + 1
     if waits_for_schedule:
-        last_number = tx.value("SELECT last_number FROM jobs WHERE name = ?", job.name)
-        return Accepted(job.name, last_number + 1, "scheduled")
+        return Accepted(job.name, number, "scheduled")
+    if not may_start and not run:
+        sql = f"UPDATE jobs SET wanted = {USUAL_RUN} WHERE name = ? AND wanted = {NO_RUN}"
+        tx.run(sql, job.name)
+        return Accepted(job.name, number, "due")
     return trigger(tx, job.name, full=False, job=job)
 
 
 def _next_due(tx: Tx, schedule: Schedule, due_at: int | None = None) -> int:
-    return round(schedule.next_after(tx.now / 1000, due_at and due_at / 1000) * 1000)
+    return round(schedule.next_after(tx.wall / 1000, due_at and due_at / 1000) * 1000)
 
 
 def _start(tx: Tx, job: Job, full: bool) -> int:
@@ -176,14 +202,15 @@ def _start(tx: Tx, job: Job, full: bool) -> int:
     sql = """INSERT INTO runs (job, number, state, afresh, tally, started_at, ticked_at)
              VALUES (?, ?, 'running', ?, ?, ?, ?) RETURNING id"""
     tally = msgspec.json.encode(Tally())
-    run_id = tx.value(sql, job.name, number, int(full), tally, tx.now, tx.now)
+    run_id = tx.value(sql, job.name, number, int(full), tally, tx.wall, tx.now)
     tx.insert("specs", [(run_id, msgspec.json.encode(job))])
     clean = cleaner(job.scope.drop_params)
-    links = [Link(clean(seed), Kind.SEED, 0) for seed in job.seeds]
+    run = LockedRun(tx, run_id)
+    admission = Admission(run)
+    links = admission.seeds([clean(seed) for seed in job.seeds])
     if isinstance(job.sitemaps, tuple):
         links += [Link(url, Kind.SITEMAP, 0) for url in job.sitemaps]
-    run = LockedRun(tx, run_id)
-    Admission(run).offer(links)
+    admission.offer(links)
     run.close()
     return number
 

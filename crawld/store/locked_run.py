@@ -64,6 +64,7 @@ class LockedRun:
         self.tx = tx
         self.id = run
         self.woken: set[int] = set()  # lanes that gained work
+        self.has_new_backlog = False
         rows = tx.rows(f"SELECT state, number, edition, tally FROM runs WHERE id = ? {LOCK}", run)
         if not rows:  # a node that was frozen for long enough may ask for a deleted run
             rows = [("ended", 0, 0, msgspec.json.encode(Tally()))]
@@ -103,7 +104,10 @@ class LockedRun:
         max_pages = self.job.limits.max_pages
         if max_pages is None:
             return False
-        return self.tally.admitted > max_pages or self.parked("max_pages") > 0
+        max_depth = self.job.limits.max_depth
+        sql = f"SELECT 1 FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ? LIMIT 1"
+        kept_out = self.tx.value(sql, self.id, ANY_DEPTH if max_depth is None else max_depth)
+        return self.tally.admitted > max_pages or bool(kept_out)
 
     def release_deferred(self, where: str, *params: Any) -> None:
         """Make those deferred rows pending that meet the condition."""

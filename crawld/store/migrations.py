@@ -213,7 +213,43 @@ CREATE TABLE notices (
 )
 """
 
-MIGRATIONS = [_FIRST]
+_SECOND = """
+-- One row: the latest time that the store has seen, and how far it is ahead of the wall clock.
+CREATE TABLE clock (id INTEGER PRIMARY KEY, noted BIGINT NOT NULL, ahead BIGINT NOT NULL);
+INSERT INTO clock VALUES (1, 0, 0);
+
+CREATE TABLE backlog (id {id}, run BIGINT NOT NULL, kind TEXT NOT NULL, slice {blob} NOT NULL);
+CREATE INDEX backlog_by_run ON backlog (run, id);
+CREATE INDEX backlog_by_kind ON backlog (run, kind);
+
+-- A later run has ended, or the job has been removed, so the run's rows may be pruned.
+ALTER TABLE runs ADD COLUMN outdated INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET outdated = 1 WHERE state = 'ended' AND (
+    job IN (SELECT name FROM jobs WHERE removed = 1)
+    OR number < (SELECT MAX(number) FROM runs later WHERE job = runs.job AND state = 'ended')
+);
+DROP INDEX runs_to_prune;
+CREATE INDEX runs_to_prune ON runs (id) WHERE outdated = 1 AND pruned = 0;
+CREATE INDEX runs_to_publish ON runs (ticked_at) WHERE state = 'sealing';
+CREATE INDEX runs_unfinished ON runs (id) WHERE state <> 'ended';
+CREATE INDEX pages_gone ON pages (job, gone_in) WHERE gone_in IS NOT NULL;
+CREATE INDEX pages_held ON pages (job, held) WHERE held > 0;
+
+ALTER TABLE notices ADD COLUMN receiver TEXT NOT NULL DEFAULT '';
+UPDATE notices SET receiver = job;
+
+-- A group's offers are numbered as they are made. Unlike ids, places never come out of order.
+ALTER TABLE offers ADD COLUMN place BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE groups ADD COLUMN offered BIGINT NOT NULL DEFAULT 0;
+UPDATE offers SET place = id;
+UPDATE groups SET offered = (SELECT COALESCE(MAX(id), 0) FROM offers WHERE grp = groups.id);
+DROP INDEX offers_by_group;
+CREATE INDEX offers_by_group ON offers (grp, place);
+CREATE INDEX offers_by_segment ON offers (segment, grp);
+CREATE INDEX cursors_by_segment ON cursors (segment)
+"""
+
+MIGRATIONS = [_FIRST, _SECOND]
 
 
 def check_version(tx: Tx) -> int:
@@ -242,3 +278,4 @@ def prepare(database: Database) -> None:
     database.read(lambda tx: tx.dialect.verify())
     if database.read(check_version) < len(MIGRATIONS):
         database.write(migrate)
+    database.has_clock = True

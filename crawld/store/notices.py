@@ -1,5 +1,6 @@
 """Manifests that are still to be posted to their jobs' `notify` URLs."""
 
+import hashlib
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -16,23 +17,30 @@ class Notice(NamedTuple):
     job: Job
     manifest: bytes
     attempts: int
+    receiver: str  # stands for its URL, which may hold a secret
 
 
 def add(tx: Tx, job: Job, manifest: bytes) -> None:
     # Without the seeds and what is meant for them, which the notice has no use for.
     fetch = msgspec.structs.replace(job.fetch, headers={}, auth=None, proxy=None)
     spec = msgspec.json.encode(Job(name=job.name, notify=job.notify, fetch=fetch))
-    tx.insert("notices (job, spec, manifest, not_before)", [(job.name, spec, manifest, tx.now)])
+    receiver = hashlib.sha256((job.notify or "").encode()).hexdigest()
+    row = (job.name, spec, manifest, tx.now, receiver)
+    tx.insert("notices (job, spec, manifest, not_before, receiver)", [row])
 
 
-def take(tx: Tx, only: Collection[str] | None, hold: float) -> Notice | None:
-    """The oldest that is due. It comes due again after `hold`, unless it is settled first."""
-    sql = f"""SELECT id, job, spec, manifest, attempts FROM notices WHERE not_before <= ?
-             ORDER BY not_before LIMIT 100 {SKIP_LOCKED}"""
-    for notice, name, spec, manifest, attempts in tx.rows(sql, tx.now):
-        if only is None or name in only:
-            tx.run("UPDATE notices SET not_before = ? WHERE id = ?", tx.after(hold), notice)
-            return Notice(notice, msgspec.json.decode(spec, type=Job), manifest, attempts)
+def take(tx: Tx, only: Collection[str] | None, busy: list[str], hold: float) -> Notice | None:
+    """One that is due, and not for a `busy` receiver. It comes due again after `hold`.
+
+    Those that have failed least go first, so that receivers that hang cannot crowd out the rest.
+    """
+    sql = f"""SELECT id, spec, manifest, attempts, receiver FROM notices
+              WHERE not_before <= ? AND NOT receiver IN ? {"" if only is None else "AND job IN ?"}
+              ORDER BY attempts, not_before LIMIT 1 {SKIP_LOCKED}"""
+    among = [] if only is None else [list(only)]
+    for notice, spec, manifest, attempts, receiver in tx.rows(sql, tx.now, busy, *among):
+        tx.run("UPDATE notices SET not_before = ? WHERE id = ?", tx.after(hold), notice)
+        return Notice(notice, msgspec.json.decode(spec, type=Job), manifest, attempts, receiver)
     return None
 
 

@@ -14,6 +14,8 @@ from crawld.store.admission import key_of
 from crawld.store.database import Row, Tx
 from crawld.store.locked_run import LockedRun
 
+FORGET_AMONG = 5000
+
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Known).decode
 
@@ -47,10 +49,18 @@ def remember(run: LockedRun, batch: Sequence[Settlement]) -> None:
         run.tx.run(sql, run.job.name, useless)
 
 
-def forget_unseen(run: LockedRun) -> None:
-    """After a complete run, the pages that it did not see."""
-    sql = "DELETE FROM pages WHERE job = ? AND seen_in < ? AND fed IS NULL"
-    run.tx.run(sql, run.job.name, run.number)
+def forget_unseen(tx: Tx, job: str, run: int, after: str) -> str | None:
+    """Of the next slice of pages, forget those that the complete run with that number did not see.
+
+    Returns the key to go on after, or None at the end.
+    """
+    sql = f"SELECT key FROM pages WHERE job = ? AND key > ? ORDER BY key LIMIT {FORGET_AMONG}"
+    keys: list[str] = tx.column(sql, job, after)
+    if not keys:
+        return None
+    sql = "DELETE FROM pages WHERE job = ? AND key > ? AND key <= ? AND seen_in < ? AND fed IS NULL"
+    tx.run(sql, job, after, keys[-1], run)
+    return keys[-1] if len(keys) == FORGET_AMONG else None
 
 
 def _still_holds(known: Known, run: Run, exists: Callable[[str], bool]) -> bool:

@@ -8,6 +8,8 @@ from crawld.store.locked_run import decode_tally
 
 PRUNE_AT_ONCE = 2000
 
+_LARGE_TABLES = {"urls": "id", "backlog": "id", "robots": "lane"}  # with their keys
+
 
 class Expired(NamedTuple):
     """A run whose output `keep_runs` lets go."""
@@ -25,19 +27,24 @@ class _EndedRun(NamedTuple):
     tally: bytes
 
 
-def expired(tx: Tx, leasable: list[str]) -> list[Expired]:
+def keeping_jobs(tx: Tx) -> list[str]:
+    return tx.column("SELECT name FROM jobs WHERE keep_runs > 0 AND removed = 0")
+
+
+def expired(tx: Tx, job: str, leasable: list[str]) -> list[Expired]:
     """`leasable` are the kinds of segment that consumers read."""
-    found = []
-    sql = "SELECT name, keep_runs FROM jobs WHERE keep_runs > 0 AND removed = 0"
-    for job, keep in tx.rows(sql):
-        sql = """SELECT number, id, ending, pruned, tally FROM runs
-                 WHERE job = ? AND state = 'ended' ORDER BY number DESC"""
-        ended = [_EndedRun(*row) for row in tx.rows(sql, job)]
-        if len(ended) > keep:
-            kept = _kept(tx, job, ended, keep, leasable)
-            doomed = [run for run in ended if run.pruned and run.number not in kept]
-            found += [Expired(run.id, job, run.number) for run in doomed]
-    return found
+    keep = tx.value("SELECT keep_runs FROM jobs WHERE name = ? AND removed = 0", job)
+    if not keep:
+        return []
+    sql = """SELECT number, id, ending, pruned, tally FROM runs
+             WHERE job = ? AND state = 'ended' ORDER BY number DESC"""
+    ended = [_EndedRun(*row) for row in tx.rows(sql, job)]
+    if not any(run.pruned for run in ended[keep:]):
+        return []
+    kept = _kept(tx, job, ended, keep, leasable)
+    return [
+        Expired(run.id, job, run.number) for run in ended if run.pruned and run.number not in kept
+    ]
 
 
 def drop(tx: Tx, run: int) -> None:
@@ -48,19 +55,27 @@ def drop(tx: Tx, run: int) -> None:
     tx.run("DELETE FROM runs WHERE id = ?", run)
 
 
-def next_to_prune(tx: Tx) -> int | None:
-    """Each job's newest ended run keeps its rows, so that it can still be explained."""
-    sql = f"""SELECT id FROM runs old WHERE pruned = 0 AND EXISTS (SELECT 1 FROM runs
-                  WHERE job = old.job AND number > old.number AND state = 'ended')
-              LIMIT 1 {SKIP_LOCKED}"""
-    run: int | None = tx.value(sql)
-    return run
+def outdate(tx: Tx, job: str) -> None:
+    """A job's newest ended run keeps its rows, so that it can be explained, until it is removed."""
+    newest = tx.value("SELECT MAX(number) FROM runs WHERE job = ? AND state = 'ended'", job) or 0
+    is_removed = tx.value("SELECT removed FROM jobs WHERE name = ?", job)
+    sql = "UPDATE runs SET outdated = 1 WHERE job = ? AND number <= ? AND outdated = 0"
+    tx.run(sql, job, newest if is_removed else newest - 1)
+
+
+def next_to_prune(tx: Tx) -> tuple[int, str] | None:
+    """A run, and its job."""
+    sql = f"SELECT id, job FROM runs WHERE outdated = 1 AND pruned = 0 LIMIT 1 {SKIP_LOCKED}"
+    return next(((run, job) for run, job in tx.rows(sql)), None)
 
 
 def prune(tx: Tx, run: int) -> None:
-    """Delete some of the run's rows. The last call marks it as pruned."""
-    if delete_some(tx, "urls", run) or delete_some(tx, "robots", run, key="lane"):
-        return
+    """Delete a slice of the run's rows, and with the last mark it as pruned."""
+    deleted = 0
+    for table, key in _LARGE_TABLES.items():
+        deleted += delete_some(tx, table, run, key)
+        if deleted >= PRUNE_AT_ONCE:
+            return
     doomed = f"SELECT id FROM lanes WHERE run = ? LIMIT {PRUNE_AT_ONCE}"
     hosts = tx.column(f"DELETE FROM lanes WHERE id IN ({doomed}) RETURNING host", run)
     if hosts:
@@ -68,16 +83,17 @@ def prune(tx: Tx, run: int) -> None:
         sql = """DELETE FROM hosts WHERE name IN ? AND owner IS NULL AND next_fetch_at < ?
                  AND NOT EXISTS (SELECT 1 FROM lanes WHERE host = hosts.name)"""
         tx.run(sql, hosts, tx.now)
+    if len(hosts) == PRUNE_AT_ONCE:
         return
     for table in ("cookies", "moves", "specs"):
         tx.run(f"DELETE FROM {table} WHERE run = ?", run)
     tx.run("UPDATE runs SET pruned = 1 WHERE id = ?", run)
 
 
-def delete_some(tx: Tx, table: str, run: int, key: str = "id") -> bool:
-    """Delete a slice of the run's rows from a table, and say whether there were any."""
+def delete_some(tx: Tx, table: str, run: int, key: str = "id") -> int:
+    """Delete a slice of the run's rows from a table, and say how many that was."""
     doomed = f"SELECT {key} FROM {table} WHERE run = ? LIMIT {PRUNE_AT_ONCE}"
-    return bool(tx.run(f"DELETE FROM {table} WHERE {key} IN ({doomed})", run))
+    return tx.run(f"DELETE FROM {table} WHERE {key} IN ({doomed})", run)
 
 
 def _kept(tx: Tx, job: str, ended: list[_EndedRun], keep: int, leasable: list[str]) -> set[int]:

@@ -13,12 +13,10 @@ from crawld.model.files import Manifest, Segment
 from crawld.model.job import Job
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES, Run
-from crawld.store import notices, pages, segments
+from crawld.store import backlog, notices, retention, segments
 from crawld.store.database import SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
 from crawld.store.states import PENDING
-
-LONGEST_TICK = 5000  # a longer gap between sweeps is downtime, which max_time does not count
 
 Only = Collection[str] | None  # the jobs that this process works on; None for all
 
@@ -59,13 +57,17 @@ def active(tx: Tx, only: Only) -> list[Run]:
     return runs
 
 
-def unfinished(tx: Tx, only: Only) -> Iterator[tuple[LockedRun, bool]]:
-    """Each run that has not ended, and whether its job is paused."""
-    sql = """SELECT r.id, r.job, j.paused FROM runs r JOIN jobs j ON j.name = r.job
-             WHERE r.state <> 'ended' ORDER BY r.id"""
-    for run, job, paused in tx.rows(sql):
-        if _is_among(job, only):
-            yield LockedRun(tx, run), bool(paused)
+def unfinished_ids(tx: Tx, only: Only) -> list[int]:
+    sql = "SELECT id, job FROM runs WHERE state <> 'ended' ORDER BY id"
+    return [run for run, job in tx.rows(sql) if _is_among(job, only)]
+
+
+def lock_each(tx: Tx, ids: list[int]) -> Iterator[tuple[LockedRun, bool]]:
+    """Each of these runs that has not ended, and whether its job is paused."""
+    sql = """SELECT r.id, j.paused FROM runs r JOIN jobs j ON j.name = r.job
+             WHERE r.id IN ? AND r.state <> 'ended' ORDER BY r.id"""
+    for run, paused in tx.rows(sql, ids):
+        yield LockedRun(tx, run), bool(paused)
 
 
 def is_out_of_work(run: LockedRun) -> bool:
@@ -76,6 +78,8 @@ def is_out_of_work(run: LockedRun) -> bool:
                     (SELECT 1 FROM urls WHERE lane = lanes.id AND state = {PENDING})"""
     if run.tx.value(f"{with_rows} AND ready_at IS NOT NULL LIMIT 1", run.id):
         return False
+    if run.state == "running" and backlog.has(run):
+        return False
     # The rows have the last word, whatever the lanes say of them.
     run.woken.update(run.tx.column(with_rows, run.id))
     if not run.woken:
@@ -83,14 +87,17 @@ def is_out_of_work(run: LockedRun) -> bool:
     return not run.woken
 
 
-def check_limits(run: LockedRun) -> None:
-    """Count the time since the last call as spent, and stop the run if it is past a limit."""
+def check_limits(run: LockedRun, longest_tick: int) -> None:
+    """Count the time since the last call as spent, and stop the run if it is past a limit.
+
+    A gap of more than `longest_tick` milliseconds is downtime, which `max_time` does not count.
+    """
     now = run.tx.now
     limits = run.job.limits
     sql = """UPDATE runs SET ticked_at = ?, active_ms = active_ms
                  + CASE WHEN ? - ticked_at BETWEEN 0 AND ? THEN ? - ticked_at ELSE 0 END
              WHERE id = ? RETURNING active_ms"""
-    active_ms = run.tx.value(sql, now, now, LONGEST_TICK, now, run.id)
+    active_ms = run.tx.value(sql, now, now, longest_tick, now, run.id)
     if limits.max_time is not None and active_ms >= limits.max_time * 1000:
         run.stop("finished", "max_time")
     elif limits.max_bytes and run.tally.counts.bytes >= limits.max_bytes:
@@ -107,7 +114,7 @@ def begin_sealing(run: LockedRun) -> None:
         else:
             tx.run(sql, "failed", "no_usable_seed", run.id)
     run.state = "sealing"
-    tx.run("UPDATE runs SET state = 'sealing', finished_at = ? WHERE id = ?", tx.now, run.id)
+    tx.run("UPDATE runs SET state = 'sealing', finished_at = ? WHERE id = ?", tx.wall, run.id)
     tx.run("UPDATE lanes SET ready_at = NULL WHERE run = ? AND ready_at IS NOT NULL", run.id)
 
 
@@ -120,14 +127,13 @@ def fail_for_lost_output(run: LockedRun) -> None:
 def claim_sealed(tx: Tx, node: str, only: Only) -> Sealed | None:
     """A run whose segments are all sealed, and that no other living node is publishing."""
     sql = f"""SELECT id, job, ending, reason, started_at, finished_at FROM runs
-              WHERE state <> 'ended' AND state = 'sealing'
+              WHERE state = 'sealing' {"" if only is None else "AND job IN ?"}
                 AND NOT EXISTS (SELECT 1 FROM segments WHERE run = runs.id AND state <> 'sealed')
                 AND (publisher IS NULL OR publisher = ?
                      OR publisher NOT IN (SELECT name FROM nodes WHERE expires_at >= ?))
-              ORDER BY ticked_at {SKIP_LOCKED}"""
-    for run_id, job, ending, reason, started_at, finished_at in tx.rows(sql, node, tx.now):
-        if not _is_among(job, only):
-            continue
+              ORDER BY ticked_at LIMIT 1 {SKIP_LOCKED}"""
+    among = [] if only is None else [list(only)]
+    for run_id, job, ending, reason, started_at, finished_at in tx.rows(sql, *among, node, tx.now):
         # To the back of the line, so that a run that cannot be published holds up no other.
         tx.run("UPDATE runs SET publisher = ?, ticked_at = ? WHERE id = ?", node, tx.now, run_id)
         run = LockedRun(tx, run_id)
@@ -162,8 +168,7 @@ def mark_ended(run: LockedRun, manifest: Manifest) -> None:
     finished_at = tx.value(sql, run.id)
     if manifest.state == "finished":
         tx.run("UPDATE jobs SET last_success = ? WHERE name = ?", finished_at, job.name)
-    if manifest.complete:
-        pages.forget_unseen(run)
+    retention.outdate(tx, job.name)
     if job.notify:
         notices.add(tx, job, msgspec.json.encode(manifest))
 

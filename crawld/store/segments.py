@@ -1,7 +1,7 @@
 """The segments' rows: who writes each one, and how much of it is committed."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crawld.model.files import File, Segment, run_folder
 from crawld.store.database import LOCK, Tx
@@ -48,14 +48,20 @@ def fence_orphans(tx: Tx, node: str) -> None:
     tx.run(sql, node, node, tx.now)
 
 
-def unsealed(tx: Tx, node: str) -> list[Unsealed]:
+def unsealed(tx: Tx, node: str, runs: list[int] | None = None) -> list[Unsealed]:
+    """The node's segments of these runs, or of all."""
+    where = "s.node = ? AND s.state <> 'sealed'"
+    params: list[Any] = [node]
+    if runs is not None:
+        where += " AND s.run IN ?"
+        params.append(runs)
     # A commit whose answer was lost may still be on its way in. The lock waits for it.
-    tx.rows(f"SELECT id FROM segments WHERE node = ? AND state <> 'sealed' {LOCK}", node)
+    tx.rows(f"SELECT id FROM segments s WHERE {where} {LOCK}", *params)
     sql = f"""SELECT {_COLUMNS}, s.state, r.state FROM segments s JOIN runs r ON r.id = s.run
-              WHERE s.node = ? AND s.state <> 'sealed' ORDER BY s.id"""
+              WHERE {where} ORDER BY s.id"""
     return [
         Unsealed(Segment(*row), state == "open", state == "fenced" or run_state == "sealing")
-        for *row, state, run_state in tx.rows(sql, node)
+        for *row, state, run_state in tx.rows(sql, *params)
     ]
 
 

@@ -18,6 +18,7 @@ def copy_from(tx: Tx, path: Path) -> dict[str, int]:
     node = tx.value("SELECT name FROM nodes WHERE expires_at > ? LIMIT 1", tx.now)
     if node:
         raise Fatal(f"node {node} is using that database; stop it first")
+    tx.run("DELETE FROM clock")  # the times that are copied are by the other one
     counts = {}
     with closing(sqlite3.connect(path)) as source:
         tables = source.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()

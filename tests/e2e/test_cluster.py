@@ -216,6 +216,25 @@ def test_nodes_wait_out_a_database_that_is_away_for_longer_than_a_lease(tmp_path
         server.close()
 
 
+def test_a_node_says_so_when_its_database_is_frozen(cluster):
+    [node] = cluster.start("a")
+    sql = """SELECT pid FROM pg_stat_activity
+             WHERE application_name = 'crawld' AND datname = current_database()"""
+    wait_until(lambda: len(Postgres.query(cluster.url, sql)) == 2)
+    backends = [pid for (pid,) in Postgres.query(cluster.url, sql)]
+
+    for pid in backends:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: node.get("/healthz")[0] == 503)
+        assert "has not answered in time" in node.log
+    finally:
+        for pid in backends:
+            os.kill(pid, signal.SIGCONT)
+
+    wait_until(lambda: node.get("/healthz")[0] == 200)
+
+
 def test_a_labelled_job_waits_for_its_node_and_is_not_starved_by_the_hosts_owner(cluster, sites):
     web = Web(sites, 1)
     [site], [plain] = web.sites, cluster.start("plain")

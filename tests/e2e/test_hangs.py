@@ -63,5 +63,5 @@ def test_a_page_that_hangs_the_parser_is_given_up_while_others_flow(crawld, site
 
     assert (pages["/deep"]["outcome"], pages["/deep"]["error"]) == ("fetched", "parse")
     assert pages["/b"]["title"] == "B"
-    assert crawld.metric("crawld_worker_kills_total", pool="parser") == 1
-    assert crawld.metric("crawld_worker_respawns_total", pool="parser") == 1
+    assert crawld.metric("crawld_worker_kills_total", pool="parser") == 2
+    wait_until(lambda: crawld.metric("crawld_worker_respawns_total", pool="parser") == 2)

@@ -1,5 +1,5 @@
 from crawld.model.job import Job, Politeness, ScopeRules
-from crawld.model.leads import Leads, leads_of, redirect_refusal
+from crawld.model.leads import Leads, leads_of, nofollow_links, outlinks_of, redirect_refusal
 from crawld.model.parsing import Parsed
 from crawld.model.scope import Scope
 from crawld.model.work import Kind
@@ -10,7 +10,9 @@ INSIDE, OUTSIDE, PRIVATE = f"{SEED}a", "https://b.example/", f"{SEED}private"
 
 def leads(parsed, kind=Kind.PAGE, assets=False, **keys):
     job = Job(seeds=(SEED,), scope=ScopeRules(exclude=("private",), assets=assets), **keys)
-    return leads_of(parsed, kind, job, Scope(job.scope, job.seeds))
+    found = leads_of(outlinks_of(parsed, kind, job), Scope(job.scope, job.seeds))
+    found.skipped.update(dict.fromkeys(nofollow_links(parsed, kind, job), "nofollow"))
+    return found
 
 
 def test_each_link_is_followed_or_has_the_rule_that_keeps_it_out():

@@ -130,7 +130,7 @@ class Pipeline:
 
     def command(self, work, *args):
         self.store.write(work, *args)
-        self.wakeups.runs_changed()
+        self.wakeups.jobs_changed()
 
     def dispatch(self, after=0.0):
         """Let time pass, feed and dispatch, and return the URLs that are being fetched."""

@@ -14,6 +14,7 @@ from crawld.store import (
     leases,
     nodes,
     runs,
+    segments,
     status,
 )
 from crawld.store.database import Tx
@@ -58,7 +59,8 @@ class Node:
         return self.store.write(transactions.commit_batch, self.name, batch, appended)
 
     def sweep(self):
-        return self.store.write(sweep_runs, self.name, None, True)
+        self.store.write(segments.fence_orphans, self.name)
+        return self.store.write(sweep_runs, self.store.read(runs.unfinished_ids, None), True)
 
     def finish(self):
         self.take()

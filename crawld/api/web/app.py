@@ -13,6 +13,7 @@ from gevent.pywsgi import WSGIHandler, WSGIServer
 from prometheus_client.exposition import choose_encoder
 
 from crawld.api.consumers import Consumers
+from crawld.api.crowd import Crowd
 from crawld.api.service import Service
 from crawld.api.token import Token
 from crawld.api.web import leasing, page
@@ -72,10 +73,23 @@ def create_app(service: Service, engine: Engine, consumers: Consumers, token: To
     return app
 
 
+class _Server(WSGIServer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.crowd = Crowd(MAX_CLIENTS)
+
+
 class _Handler(WSGIHandler):
+    server: _Server
+
     def handle(self) -> None:
         self.socket.settimeout(CLIENT_TIMEOUT)  # a silent client must not keep its place for ever
-        super().handle()
+        with self.server.crowd.admitted(self.socket):
+            super().handle()
+
+    def run_application(self) -> None:
+        self.server.crowd.heard_from(self.socket)
+        super().run_application()
 
     def log_error(self, msg: str, *args: object) -> None:
         log.debug(msg, *args)
@@ -94,10 +108,9 @@ def bind(listen: str) -> gevent.socket.socket:
 
 @contextlib.contextmanager
 def serving(listener: Any, app: flask.Flask) -> Iterator[None]:
-    server = WSGIServer(
+    server = _Server(
         listener,
         app,
-        spawn=MAX_CLIENTS,
         log=None,
         error_log=log,
         handler_class=_Handler,

@@ -13,7 +13,7 @@ from crawld.store.database import Database, Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import PARKED, SEED
 
-ASK_AT_ONCE = 5000
+ASK_AT_ONCE = 2000
 
 # `pages.held`: where a page's removal stands.
 NOT_HELD = 0
@@ -44,14 +44,18 @@ def distrust(run: LockedRun) -> None:
 
 def ask_for_missed(run: LockedRun) -> bool:
     """Ask directly for some of the feed's pages that no link led to. False once none is left."""
-    sql = """SELECT p.key, p.url, p.depth, p.referrer, p.bounds, u.state FROM pages p
-             LEFT JOIN urls u ON u.run = ? AND u.key = p.key
-             WHERE p.job = ? AND p.key > ? AND p.fed IS NOT NULL AND p.seen_in < ?
-             ORDER BY p.key LIMIT ?"""
-    rows = run.tx.rows(sql, run.id, run.job.name, run.tally.missed_up_to, run.number, ASK_AT_ONCE)
-    if not rows:
+    after = run.tally.missed_up_to
+    sql = f"SELECT key FROM pages WHERE job = ? AND key > ? ORDER BY key LIMIT {ASK_AT_ONCE}"
+    keys = run.tx.column(sql, run.job.name, after)
+    if not keys:
         return False
-    run.tally.missed_up_to = rows[-1][0]
+    run.tally.missed_up_to = keys[-1]
+    sql = """SELECT p.url, p.depth, p.referrer, p.bounds, u.state FROM pages p
+             LEFT JOIN urls u ON u.run = ? AND u.key = p.key
+             WHERE p.job = ? AND p.key > ? AND p.key <= ? AND p.fed IS NOT NULL AND p.seen_in < ?"""
+    rows = run.tx.rows(sql, run.id, run.job.name, after, keys[-1], run.number)
+    if not rows:
+        return len(keys) == ASK_AT_ONCE
     admission = Admission(run)
     sql = f"SELECT DISTINCT COALESCE(status, 0) FROM urls WHERE run = ? AND kind = {SEED}"
     seed_statuses = run.tx.column(sql, run.id)
@@ -60,7 +64,7 @@ def ask_for_missed(run: LockedRun) -> bool:
     )
     missed = []
     excluded = []
-    for _, url, depth, referrer, scope_hash, state in rows:
+    for url, depth, referrer, scope_hash, state in rows:
         if state not in (None, PARKED):
             continue
         is_excluded = exclusions.excludes(url, depth, scope_hash)
@@ -78,23 +82,21 @@ def release_removals(run: LockedRun) -> int:
     tx = run.tx
     job = run.job
     new = _count(run, f"gone_in = ? AND held <> {APPROVED}", run.number)
-    known = _count(run, "fed IS NOT NULL") - run.tally.newly_fed if new else 0
-    due = f"job = ? AND (held = {APPROVED} OR gone_in = ?)"
-    params = [job.name, run.number]
+    few = new <= policy.ALWAYS_REMOVABLE  # then the pages need not be counted
+    known = 0 if few else _count(run, "fed IS NOT NULL") - run.tally.newly_fed
+    # Each condition is in the form that a partial index has.
+    approved = f"job = ? AND held > {NOT_HELD} AND held = {APPROVED}"
+    released = _move_to_removals(run, approved, job.name)
     if policy.too_many(new, known, job):
         sql = f"UPDATE pages SET held = {HELD} WHERE job = ? AND gone_in = ? AND held = {NOT_HELD}"
         tx.run(sql, job.name, run.number)
-        due = f"job = ? AND held = {APPROVED}"
-        params = [job.name]
-    sql = f"INSERT INTO removals (run, url) SELECT ?, url FROM pages WHERE {due} ORDER BY url"
-    released = tx.run(sql, run.id, *params)
-    tx.run(f"DELETE FROM pages WHERE {due}", *params)
-    return released
+        return released
+    return released + _move_to_removals(run, "job = ? AND gone_in = ?", job.name, run.number)
 
 
 def count_held(run: LockedRun) -> int:
     """Also stores the count with the job, where `status` reads it."""
-    held = _count(run, f"held = {HELD}")
+    held = _count(run, f"held > {NOT_HELD} AND held = {HELD}")
     run.tx.run("UPDATE jobs SET held = ? WHERE name = ?", held, run.job.name)
     return held
 
@@ -102,13 +104,22 @@ def count_held(run: LockedRun) -> int:
 def approve(tx: Tx, job: str) -> int:
     """Let the removals that are held back into the next complete run's feed."""
     tx.run("UPDATE jobs SET held = 0 WHERE name = ?", job)
-    return tx.run(f"UPDATE pages SET held = {APPROVED} WHERE job = ? AND held = {HELD}", job)
+    sql = (
+        f"UPDATE pages SET held = {APPROVED} WHERE job = ? AND held > {NOT_HELD} AND held = {HELD}"
+    )
+    return tx.run(sql, job)
 
 
 def removals(store: Database, run: int) -> Iterator[list[str]]:
     sql = "SELECT id, url FROM removals WHERE run = ? AND id > ? ORDER BY id LIMIT 2000"
     for rows in store.in_slices(sql, run):
         yield [url for _, url in rows]
+
+
+def _move_to_removals(run: LockedRun, where: str, *params: str | int) -> int:
+    sql = f"INSERT INTO removals (run, url) SELECT ?, url FROM pages WHERE {where}"
+    run.tx.run(sql, run.id, *params)
+    return run.tx.run(f"DELETE FROM pages WHERE {where}", *params)
 
 
 def _count(run: LockedRun, where: str, *params: int) -> int:

@@ -110,7 +110,7 @@ class ChangeFeed(Output):
     def lose(self, run: LockedRun, segments: Sequence[Segment]) -> None:
         baseline.distrust(run)
 
-    def prune(self, tx: Tx, run: int) -> bool:
+    def prune(self, tx: Tx, run: int) -> int:
         return retention.delete_some(tx, "removals", run)
 
 

@@ -80,7 +80,7 @@ class Exclusions:
     def excludes(self, url: str, depth: int, scope_hash: str) -> bool | None:
         """Of a page that was last seen at `depth`, under `scope_hash`. None if unsure."""
         job = self._job
-        if self._scope.excluded_by(url) or cleaner(job.scope.drop_params)(url) != url:
+        if self._scope.excludes(url) or cleaner(job.scope.drop_params)(url) != url:
             return True
         if job.limits.max_depth is not None and depth > job.limits.max_depth:
             return self._all_answered or None  # a shorter way may lie behind a page that failed

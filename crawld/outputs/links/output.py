@@ -70,7 +70,7 @@ class LinkReport(Output):
             ending.write("links.html", formats.as_html(found, manifest), len(found)),
         ]
 
-    def prune(self, tx: Tx, run: int) -> bool:
+    def prune(self, tx: Tx, run: int) -> int:
         return retention.delete_some(tx, "refs", run)
 
 

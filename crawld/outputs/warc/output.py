@@ -75,5 +75,5 @@ class Archive(Output):
         sql = "DELETE FROM captures WHERE run = ? AND segment IN ?"
         run.tx.run(sql, run.id, [segment.id for segment in segments])
 
-    def prune(self, tx: Tx, run: int) -> bool:
+    def prune(self, tx: Tx, run: int) -> int:
         return retention.delete_some(tx, "captures", run)

@@ -1,0 +1,83 @@
+"""Admissions that were too many for the transaction that met them, kept in slices for later.
+
+A slice is deleted in the transaction that carries it out, so a crash neither loses nor repeats it.
+"""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from crawld.model.leads import Outlinks
+from crawld.store.database import Tx
+from crawld.store.locked_run import LockedRun
+
+SLICE = 500  # URLs
+
+
+class Seeds(msgspec.Struct, tag=True):
+    """Some of the job's seeds."""
+
+    urls: list[str]
+
+
+class Found(msgspec.Struct, tag=True):
+    """Some of the URLs in a page or a sitemap, which the scope has yet to judge."""
+
+    source: str
+    depth: int  # of the source
+    outlinks: Outlinks
+
+
+class Checks(msgspec.Struct, tag=True):
+    """Some URLs that may be worth checking."""
+
+    source: str
+    urls: list[str]
+
+
+class Nearer(msgspec.Struct, tag=True):
+    """Some URLs to which a shorter way has been found."""
+
+    depths: dict[str, int]
+
+
+class Unparking(msgspec.Struct, tag=True):
+    """The limits may have room for more of the parked rows."""
+
+
+Slice = Seeds | Found | Checks | Nearer | Unparking
+
+_decode = msgspec.msgpack.Decoder(Slice).decode
+
+
+def add(run: LockedRun, slices: Iterable[Slice]) -> None:
+    rows = ((run.id, type(each).__name__, msgspec.msgpack.encode(each)) for each in slices)
+    run.tx.insert("backlog (run, kind, slice)", rows)
+    run.has_new_backlog = True
+
+
+def take(run: LockedRun) -> Slice | None:
+    """The oldest."""
+    sql = """DELETE FROM backlog
+             WHERE id = (SELECT id FROM backlog WHERE run = ? ORDER BY id LIMIT 1)
+             RETURNING slice"""
+    stored = run.tx.value(sql, run.id)
+    return None if stored is None else _decode(stored)
+
+
+def has(run: LockedRun, kind: type[Slice] | None = None) -> bool:
+    if kind is None:
+        return bool(run.tx.value("SELECT 1 FROM backlog WHERE run = ? LIMIT 1", run.id))
+    sql = "SELECT 1 FROM backlog WHERE run = ? AND kind = ? LIMIT 1"
+    return bool(run.tx.value(sql, run.id, kind.__name__))
+
+
+def runs_with_some(tx: Tx, only: Collection[str] | None) -> list[int]:
+    """Those that are running. What a run that stops has left here is pruned with its other rows."""
+    sql = """SELECT id, job FROM runs WHERE state <> 'ended' AND state = 'running'
+             AND EXISTS (SELECT 1 FROM backlog WHERE run = runs.id) ORDER BY id"""
+    return [run for run, job in tx.rows(sql) if only is None or job in only]
+
+
+def in_slices(urls: list[str]) -> list[list[str]]:
+    return [urls[start : start + SLICE] for start in range(0, len(urls), SLICE)]
