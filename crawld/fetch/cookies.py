@@ -1,16 +1,13 @@
 """Cookies: one jar for each run and registrable domain, since a single one slows every request."""
 
 from collections.abc import Container
-from typing import TYPE_CHECKING
 
 import msgspec
 
+from crawld.fetch.jar import CappedJar
 from crawld.model.http import Request, Response
 from crawld.model.url import domain_of, host_of
 from crawld.model.work import Jar
-
-if TYPE_CHECKING:
-    from crawld.fetch.jar import CappedJar
 
 
 class Cookies:
@@ -22,7 +19,7 @@ class Cookies:
     def load(self, saved: Jar) -> None:
         jars = self._runs.setdefault(saved.run, {})
         if saved.domain not in jars or jars[saved.domain].version < saved.version:
-            jars[saved.domain] = _new_jar(saved.domain, saved.version, saved.cookies)
+            jars[saved.domain] = CappedJar(saved.domain, saved.version, saved.cookies)
 
     def attach(self, run: int, request: Request) -> Request:
         jars = self._runs.get(run)
@@ -42,7 +39,7 @@ class Cookies:
             return None
         domain = _domain(url)
         jars = self._runs.setdefault(run, {})
-        jar = jars.get(domain) or jars.setdefault(domain, _new_jar(domain))
+        jar = jars.get(domain) or jars.setdefault(domain, CappedJar(domain))
         if not jar.learn(url, values):
             return None
         jar.version += 1
@@ -62,9 +59,3 @@ class Cookies:
 
 def _domain(url: str) -> str:
     return domain_of(host_of(url))
-
-
-def _new_jar(domain: str, version: int = 0, saved: bytes = b"[]") -> "CappedJar":
-    from crawld.fetch.jar import CappedJar  # requests is slow to load, and not every site needs it
-
-    return CappedJar(domain, version, saved)

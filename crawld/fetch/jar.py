@@ -1,51 +1,59 @@
-"""A capped cookie jar (RFC 6265) for one registrable domain, that can be saved and loaded."""
+"""A capped cookie jar for one registrable domain, that can be saved and loaded.
 
-import email.message
+It stores and returns cookies as RFC 6265 says, in sections 5.3 and 5.4.
+"""
+
 import re
-import warnings
-from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
-from typing import Any
+import time
+from collections.abc import Container
+from typing import NamedTuple
 
 import msgspec
-from requests import PreparedRequest
-from requests.cookies import MockRequest, MockResponse, create_cookie, get_cookie_header
-from requests.structures import CaseInsensitiveDict
 
-from crawld.model.url import host_of
+from crawld.fetch.set_cookie import SetCookie, parse_set_cookie
+from crawld.model.url import host_of, target_of
 
 MAX_COOKIES = 50
 MAX_COOKIE_SIZE = 4096
 MAX_JAR_SIZE = 7000  # of names and values: servers refuse a Cookie header past about 8 KB
 
-# The standard ignores a bad Max-Age or any Version, where the jar would ignore the cookie.
-_JUNK = re.compile(
-    r";\s*(?:version|max-age(?!\s*=\s*-?[0-9]{1,18}\s*(?:;|$)))\s*(?:=[^;]*|(?=;|$))", re.I
-)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
-_Saved = list[tuple[str, str | None, str, bool, str, bool, int | None]]
+_Key = tuple[str, str, str]
 
 
-class _Policy(DefaultCookiePolicy):
-    def __init__(self, domain: str) -> None:
-        super().__init__(strict_ns_domain=self.DomainStrictNonDomain)
-        self._domain = domain
+class _Cookie(NamedTuple):
+    """Its fields are stored in this order."""
 
-    def set_ok(self, cookie: Cookie, request: Any) -> bool:
-        text = f"{cookie.name}={cookie.value}"
-        if len(text) > MAX_COOKIE_SIZE or any(c < " " or c == "\x7f" for c in text):
+    name: str
+    value: str | None  # None only in a jar from an earlier release, for a name with no "="
+    domain: str
+    for_subdomains: bool
+    path: str
+    secure: bool
+    expires: int | None
+
+    @property
+    def key(self) -> _Key:
+        return (self.name, self.domain, self.path)
+
+    @property
+    def pair(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value}"
+
+    @property
+    def size(self) -> int:
+        """What it adds to a Cookie header."""
+        return len(self.pair) + len("; ")
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires is not None and self.expires <= now
+
+    def goes_to(self, host: str, path: str, https: bool) -> bool:
+        if self.secure and not https:
             return False
-        host = host_of(request.get_full_url())
-        if cookie.domain == "." or (cookie.domain == f".{host}" and "." not in host):
-            # The jar would lose a cookie whose Domain is empty, or is a host without a dot.
-            cookie.domain = host if "." in host else f"{host}.local"  # as the jar spells it
-            cookie.domain_specified = False
-        if cookie.domain_specified and not cookie.domain.endswith(f".{self._domain}"):
-            return False  # a public suffix, or somebody else's domain
-        cookie.secure = cookie.secure is not False  # the jar keeps whatever follows `Secure=`
-        cookie.version = 0  # RFC 2965 is obsolete
-        cookie.port = None
-        cookie.port_specified = False
-        return super().set_ok(cookie, request)
+        for_host = _is_within(host, self.domain) if self.for_subdomains else host == self.domain
+        return for_host and _is_below(path, self.path)
 
 
 class CappedJar:
@@ -54,51 +62,97 @@ class CappedJar:
     def __init__(self, domain: str, version: int = 0, saved: bytes = b"[]") -> None:
         self.version = version
         self.saved = saved
-        self.cookies = CookieJar(_Policy(domain))
-        self._order: list[Cookie] = []  # oldest first
-        for name, value, host, wide, path, secure, expires in msgspec.json.decode(
-            saved, type=_Saved
-        ):
-            cookie = create_cookie(name, value, domain=host, path=path, secure=secure)  # type: ignore[no-untyped-call]
-            cookie.domain_specified = wide
-            cookie.expires = expires
-            self.cookies.set_cookie(cookie)
-            self._order.append(cookie)
+        self._domain = domain
+        stored = msgspec.json.decode(saved, type=list[_Cookie])
+        cookies = [_from_stored(cookie, domain) for cookie in stored]
+        self._cookies = {cookie.key: cookie for cookie in cookies}  # oldest first
 
     def header(self, url: str) -> str | None:
-        return get_cookie_header(self.cookies, _prepared(url))  # type: ignore[no-untyped-call, no-any-return]
+        now = time.time()
+        host = host_of(url)
+        path = _path_of(url)
+        https = url.startswith("https:")
+        cookies = [
+            cookie
+            for cookie in self._cookies.values()
+            if cookie.goes_to(host, path, https) and not cookie.has_expired(now)
+        ]
+        cookies.sort(key=lambda cookie: -len(cookie.path))
+        return "; ".join(cookie.pair for cookie in cookies) or None
 
     def learn(self, url: str, values: list[str]) -> bool:
         """Take in Set-Cookie values, and say whether that changed anything."""
-        message = email.message.Message()
+        now = int(time.time())
+        just_set = set()
         for value in values[: 4 * MAX_COOKIES]:
-            message["Set-Cookie"] = _JUNK.sub("", value)
-        with warnings.catch_warnings(action="ignore"):  # the jar warns of cookies it cannot read
-            self.cookies.extract_cookies(MockResponse(message), MockRequest(_prepared(url)))  # type: ignore[arg-type]
-        age = {id(cookie): place for place, cookie in enumerate(self._order)}
-        order = sorted(self.cookies, key=lambda cookie: age.get(id(cookie), len(age)))
-        size = sum(map(_size, order))
-        while len(order) > MAX_COOKIES or size > MAX_JAR_SIZE:
-            oldest = order.pop(0)
-            size -= _size(oldest)
-            self.cookies.clear(oldest.domain, oldest.path, oldest.name)
-        self._order = order
+            asked = parse_set_cookie(value, now)
+            cookie = self._accepted(asked, url) if asked else None
+            if cookie:
+                self._cookies[cookie.key] = cookie  # in the place of any that it replaces
+                just_set.add(cookie.key)
+        self._evict(now, just_set)
         before = self.saved
-        self.saved = msgspec.json.encode([_row(cookie) for cookie in order])
+        self.saved = msgspec.json.encode([_to_stored(cookie) for cookie in self._cookies.values()])
         return self.saved != before
 
+    def _accepted(self, asked: SetCookie, url: str) -> _Cookie | None:
+        host = host_of(url)
+        domain = asked.domain or host
+        if not _is_within(host, domain) or not _is_within(domain, self._domain):
+            return None  # somebody else's domain, or a public suffix
+        cookie = _Cookie(
+            name=asked.name,
+            value=asked.value,
+            domain=domain,
+            for_subdomains=asked.domain is not None and "." in domain,
+            path=asked.path or _default_path(url),
+            secure=asked.secure,
+            expires=asked.expires,
+        )
+        too_large = max(len(cookie.pair), len(cookie.path)) > MAX_COOKIE_SIZE
+        return None if too_large or _CONTROL.search(cookie.pair) else cookie
 
-def _prepared(url: str) -> PreparedRequest:
-    request = PreparedRequest()
-    request.url = url
-    request.headers = CaseInsensitiveDict()
-    return request
+    def _evict(self, now: int, just_set: Container[_Key]) -> None:
+        """A cookie that the site keeps renewing is among the last to go, however old it is."""
+        alive = [cookie for cookie in self._cookies.values() if not cookie.has_expired(now)]
+        self._cookies = {cookie.key: cookie for cookie in alive}
+        size = sum(cookie.size for cookie in alive)
+        for cookie in sorted(alive, key=lambda cookie: cookie.key in just_set):
+            if len(self._cookies) <= MAX_COOKIES and size <= MAX_JAR_SIZE:
+                break
+            del self._cookies[cookie.key]
+            size -= cookie.size
 
 
-def _size(cookie: Cookie) -> int:
-    return len(cookie.name) + len(cookie.value or "") + 3
+def _is_within(host: str, domain: str) -> bool:
+    return host == domain or host.endswith(f".{domain}")
 
 
-def _row(c: Cookie) -> tuple[str, str | None, str, bool, str, bool, int | None]:
-    expires = c.expires and min(c.expires, 2**62)
-    return (c.name, c.value, c.domain, c.domain_specified, c.path, c.secure, expires)
+def _is_below(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder if folder.endswith("/") else f"{folder}/")
+
+
+def _path_of(url: str) -> str:
+    return target_of(url).partition("?")[0]
+
+
+def _default_path(url: str) -> str:
+    return _path_of(url).rpartition("/")[0] or "/"
+
+
+def _to_stored(cookie: _Cookie) -> _Cookie:
+    """A stored domain is spelt as in `http.cookiejar`, with which earlier releases read it."""
+    domain = cookie.domain
+    if cookie.for_subdomains:
+        domain = f".{domain}"
+    elif ":" in domain:
+        domain = f"[{domain}].local"
+    elif "." not in domain:
+        domain = f"{domain}.local"
+    return cookie._replace(domain=domain)
+
+
+def _from_stored(cookie: _Cookie, jar_domain: str) -> _Cookie:
+    # A host with no dot has a jar to itself.
+    domain = cookie.domain.strip(".") if "." in jar_domain else jar_domain
+    return cookie._replace(domain=domain)

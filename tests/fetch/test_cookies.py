@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from crawld.fetch.cookies import Cookies
 from crawld.fetch.jar import MAX_COOKIES
 from crawld.model.http import Request
+from crawld.model.work import Jar
 from tests.support.samples import response
 
 WWW = "https://www.example.org/a/b"
@@ -26,9 +27,28 @@ def sent(cookies, url, run=1, headers=()):
         (WWW, "Domain=EXAMPLE.org; Path=/", "https://example.org/", True),
         (WWW, "Domain=other.example.org", "https://other.example.org/a/", False),
         (WWW, "Domain=", WWW, True),
+        (WWW, "Domain", WWW, True),
+        (WWW, "Domain", "https://sub.www.example.org/a/", False),
+        (WWW, "Domain=.example.org; Domain=", "https://example.org/a/", True),
+        (WWW, "Domain=other.org; Domain=example.org", "https://example.org/a/", True),
+        (WWW, "Domain=ww.example.org", WWW, False),
+        (WWW, "Path=x", WWW, True),
+        (WWW, "Path", WWW, True),
+        (WWW, "Path=/; Path=x", "https://www.example.org/", False),
+        (WWW, "Path=/z; pAtH = /", "https://www.example.org/?q", True),
+        (WWW, "Path=/a/", "https://www.example.org/a", False),
+        (WWW, "Expires=Thu, 01-Jan-70 00:00:01 GMT", WWW, False),
+        (WWW, "Expires=Thu Jan  1 00:00:00 1970", WWW, False),
+        (WWW, 'Expires="1 JANUARY 1601 0:0:0"; Expires=junk', WWW, False),
+        (WWW, "Expires=Tue, 01-Jan-69 00:00:01 GMT", WWW, True),
+        (WWW, "Expires=Mon, 31 Feb 2004 00:00:00 GMT", WWW, True),
+        (WWW, "Expires=01 Jan 1600 00:00:00", WWW, True),
+        (WWW, "Expires=01 Jan 2004", WWW, True),
+        (WWW, "Max-Age=999; Expires=Thu, 01 Jan 2004 00:00:00 GMT", WWW, True),
+        (WWW, "Max-Age=-1; Max-Age=1x", WWW, False),
         (WWW, "Secure", "http://www.example.org/a/b", False),
         (WWW, "Max-Age=0", WWW, False),
-        (WWW, "Max-Age=" + "9" * 30, WWW, True),
+        (WWW, "Max-Age=" + "9" * 5000, WWW, True),
         (WWW, "Expires=Thu, 01 Jan 2004 00:00:00 GMT", WWW, False),
         (WWW, "Expires=soon; Version=1; Port=1; HttpOnly; SameSite=Lax", WWW, True),
         ("https://a.co.uk/", "Domain=co.uk", "https://a.co.uk/", False),
@@ -67,3 +87,43 @@ def test_a_full_jar_drops_its_oldest_cookies(size):
     header = sent(cookies, WWW)
     assert "c119=" in header and "c0=" not in header
     assert header.count("=") <= MAX_COOKIES and len(header) < 8000
+
+
+@pytest.mark.parametrize("date", ["Thu, 01-Jan-70 00:00:01 GMT", "Thu Jan  1 00:00:00 1970"])
+def test_a_date_in_the_past_deletes_a_cookie(date):
+    cookies = Cookies()
+    learn(cookies, WWW, "k=1", "other=2")
+    assert learn(cookies, WWW, f"k=deleted; expires={date}")
+    assert sent(cookies, WWW) == "other=2"
+
+
+def test_longer_paths_come_first_and_then_older_cookies():
+    cookies = Cookies()
+    learn(cookies, WWW, "z=1; Path=/", 'a = "x y"=; Path=/', "deep=3", "bare", "=nameless")
+    learn(cookies, WWW, "z=2; Path=/")
+    assert sent(cookies, WWW) == 'deep=3; z=2; a="x y"='
+
+
+def test_a_cookie_that_is_always_renewed_stays_in_a_full_jar():
+    cookies = Cookies()
+    for number in range(2 * MAX_COOKIES):
+        learn(cookies, WWW, "login=1", f"c{number}=v")
+        assert sent(cookies, WWW).startswith("login=1; ")
+
+
+@pytest.mark.parametrize(
+    ("url", "domain", "stored"),
+    [
+        (WWW, "example.org", '"www.example.org",false'),
+        (WWW, "example.org", '".example.org",true'),
+        ("http://wiki/", "wiki", '"wiki.local",false'),
+        ("http://wiki.local/", "wiki.local", '"wiki.local",false'),
+        ("http://[::1]/", "::1", '"[::1].local",false'),
+    ],
+)
+def test_a_jar_of_an_earlier_release_is_read_and_keeps_its_form(url, domain, stored):
+    rows = f'["k","v",{stored},"/",false,null],["bare",null,{stored},"/",false,9999999999]'
+    cookies = Cookies()
+    cookies.load(Jar(1, domain, 1, f"[{rows}]".encode()))
+    assert sent(cookies, url) == "k=v; bare"
+    assert learn(cookies, url, "new=1").cookies.decode().startswith(f"[{rows},")
