@@ -7,11 +7,10 @@ that answers differently the second time gains nothing.
 import errno
 import ipaddress
 from collections.abc import Callable, Iterable
-from functools import cache
-from typing import Any
 
 from gevent import socket
 
+from crawld.fetch.resolver import Resolver
 from crawld.model.http import FetchError
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -32,6 +31,10 @@ _NOT_PUBLIC = [
     for network in networks.split()
 ]
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+_MOST_CAUSES = 3
+
+look_up = Resolver().look_up
 
 
 def _carried(address: Address) -> Address:
@@ -54,20 +57,6 @@ def is_address(host: str) -> bool:
     except ValueError:
         return False
     return True
-
-
-def look_up(host: str) -> list[str]:
-    # As bytes, because Python's IDNA codec would raise on labels that DNS merely fails to find.
-    found = _resolver().getaddrinfo(host.encode(), 0, 0, socket.SOCK_STREAM)
-    return list(dict.fromkeys(entry[4][0] for entry in found))
-
-
-@cache
-def _resolver() -> Any:
-    # c-ares, because a lookup on a thread cannot be killed, and ten stuck ones stall all others.
-    from gevent.resolver.ares import Resolver
-
-    return Resolver()
 
 
 class Guard:
@@ -101,14 +90,20 @@ class Guard:
         raise FetchError("address", cause)
 
     def connect(self, host: str, port: int) -> socket.socket:
-        *others, last = self.addresses(host)
-        for address in others:
+        """Try each address in turn. If all fail, the error says why for the first few."""
+        addresses = self.addresses(host)
+        if len(addresses) > 1:
+            # One with no route would hide the others' fault, and cut short the wait for them.
+            addresses = [each for each in addresses if _has_route(each, port)] or addresses
+        causes = []
+        for address in addresses:
             try:
-                return _connect(address, port, FALLBACK_AFTER)
+                return _connect(address, port, None if address == addresses[-1] else FALLBACK_AFTER)
             except FetchError as error:
                 if error.failure.error == "local":
                     raise
-        return _connect(last, port, None)
+                causes.append(error.failure.detail)
+        raise FetchError("connect", "; ".join(causes[:_MOST_CAUSES]))
 
     def _look_up(self, host: str) -> list[str]:
         try:
@@ -123,6 +118,20 @@ class Guard:
         raise FetchError("dns", f"{host}: {cause}")
 
 
+def _family(address: str) -> int:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def _has_route(address: str, port: int) -> bool:
+    """Asks the kernel: connecting a datagram socket sends nothing."""
+    try:
+        with socket.socket(_family(address), socket.SOCK_DGRAM) as probe:
+            probe.connect((address, port))
+    except OSError as error:
+        return error.errno not in _NO_ROUTE
+    return True
+
+
 def _open(family: int) -> socket.socket:
     try:
         return socket.socket(family, socket.SOCK_STREAM)
@@ -132,7 +141,7 @@ def _open(family: int) -> socket.socket:
 
 
 def _connect(address: str, port: int, timeout: float | None) -> socket.socket:
-    sock = _open(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    sock = _open(_family(address))
     try:
         sock.settimeout(timeout)
         sock.connect((address, port))

@@ -1,7 +1,10 @@
 """Addresses are only classified here; the connections go to loopback, by a mock resolver."""
 
+import errno
+import re
 import socket
 
+import gevent.socket
 import pytest
 
 from crawld.fetch.guard import Guard, is_public
@@ -61,3 +64,30 @@ def test_a_failed_lookup_is_a_dns_failure():
     with pytest.raises(FetchError) as caught:
         Guard(resolve=fail).addresses("a..test")
     assert caught.value.failure.error == "dns"
+
+
+@pytest.fixture
+def no_ipv6_route(monkeypatch):
+    connect = gevent.socket.socket.connect
+
+    def connect_without_ipv6(sock, address):
+        if sock.family == socket.AF_INET6:
+            raise OSError(errno.ENETUNREACH, "Network is unreachable")
+        connect(sock, address)
+
+    monkeypatch.setattr(gevent.socket.socket, "connect", connect_without_ipv6)
+
+
+def cause_of_failing(addresses):
+    """Why a name with these addresses cannot be reached on a port that is closed."""
+    guard = Guard(["127.0.0.0/8", "::1/128"], resolve=lambda name: addresses)
+    with socket.socket() as deaf, pytest.raises(FetchError) as caught:
+        deaf.bind(("127.0.0.1", 0))
+        guard.connect("site.test", deaf.getsockname()[1])
+    assert caught.value.failure.error == "connect"
+    return caught.value.failure.detail
+
+
+@pytest.mark.parametrize("addresses", [["127.0.0.1", "::1"], ["::1", "127.0.0.1"]])
+def test_an_address_with_no_route_does_not_hide_a_closed_port(no_ipv6_route, addresses):
+    assert re.fullmatch(r"127\.0\.0\.1 port \d+: Connection refused", cause_of_failing(addresses))
