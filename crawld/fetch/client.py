@@ -11,7 +11,7 @@ from crawld.fetch.guard import SHORTAGES, Guard
 from crawld.fetch.pacing import Pacer
 from crawld.fetch.tls import Trust
 from crawld.fetch.transport import KEEP_ALIVE, Transport
-from crawld.fetch.wire import Head
+from crawld.fetch.wire import Head, lacks_a_part
 from crawld.model.http import Failure, FetchError, Request, Response
 from crawld.runtime.body import Body, ScratchError
 
@@ -59,7 +59,8 @@ class Client:
             payload, cut = Body.collect(exchange.payload, request.max_size, self._scratch)
         head = exchange.head
         pace = Pacer()
-        body, truncated = self._decoded(head, payload, cut, request.max_size, pace)
+        partial = lacks_a_part(head) and not _asks_for_range(request)
+        body, truncated = self._decoded(head, payload, cut or partial, request.max_size, pace)
         return Response(
             status=head.status,
             headers=head.headers,
@@ -69,9 +70,10 @@ class Client:
             payload=payload,
             payload_cut=cut,
             body=body,
-            truncated=cut or truncated,
+            truncated=cut or partial or truncated,
             digest=_digest(pace(body.chunks())),
             fetched_at=fetched_at,
+            partial=partial,
         )
 
     def _decoded(
@@ -93,6 +95,10 @@ class Client:
 def _new_transport(guard: Guard, trust: Trust) -> Transport:
     descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     return Transport(guard, trust, max_idle=min(1000, descriptors // 4))
+
+
+def _asks_for_range(request: Request) -> bool:
+    return any(name.lower() == "range" for name, _ in request.headers)
 
 
 def _digest(chunks: Iterator[bytes]) -> str:

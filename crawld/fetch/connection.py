@@ -5,16 +5,19 @@ checked only where its URL gives an address.
 """
 
 import base64
+import ssl
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from crawld.fetch.guard import Guard, is_address
 from crawld.fetch.pacing import Pacer
-from crawld.fetch.tls import Stream, Trust, secure
+from crawld.fetch.tls import WANTS_CERTIFICATE, Stream, Trust, secure, wants_certificate
 from crawld.fetch.wire import Reader
 from crawld.model.http import FetchError, Request
 from crawld.model.url import endpoint_of, origin_of
 from crawld.model.values import split_proxy
+
+PROXY_WANTS_LOGIN = 407
 
 
 class Route(NamedTuple):
@@ -22,6 +25,7 @@ class Route(NamedTuple):
 
     proxy: str | None
     origin: str | None  # None where the proxy reads each request, and so takes any http URL
+    verify_tls: bool  # of the site; a proxy's own certificate is always verified
 
 
 class Connection:
@@ -41,6 +45,8 @@ class Connection:
         try:
             self._stream.sendall(data)
         except OSError as error:
+            if wants_certificate(error) or self._left_asking_for_certificate():
+                raise FetchError("tls", WANTS_CERTIFICATE) from None
             raise FetchError("connect", f"cannot send the request: {error}") from None
 
     def recv(self, size: int) -> bytes:
@@ -48,35 +54,47 @@ class Connection:
         try:
             return self._stream.recv(size)
         except OSError as error:
+            if wants_certificate(error):
+                raise FetchError("tls", WANTS_CERTIFICATE) from None
             raise FetchError("incomplete", str(error.strerror or error)) from None
 
     def close(self) -> None:
         self._stream.close()
+
+    def _left_asking_for_certificate(self) -> bool:
+        """After a failed send, the alert with which the server hung up is still to be read."""
+        try:
+            self._stream.recv(1)
+        except OSError as error:
+            return wants_certificate(error)
+        return False
 
 
 def route_of(request: Request, guard: Guard) -> Route:
     """Raises FetchError if the request may not go through its proxy."""
     origin = origin_of(request.url)
     if request.proxy is None:
-        return Route(None, origin)
+        return Route(None, origin, request.verify_tls)
     host, _ = endpoint_of(origin)
     if is_address(host):
         guard.addresses(host)
-    return Route(request.proxy, origin if origin.startswith("https") else None)
+    return Route(request.proxy, origin if origin.startswith("https") else None, request.verify_tls)
 
 
 def connect(route: Route, guard: Guard, trust: Trust) -> Connection:
     if route.proxy is None:
         assert route.origin
-        return Connection(route, *_open(route.origin, guard, trust))
-    proxy_origin, _ = split_proxy(route.proxy)
-    stream, _ = _open(proxy_origin, guard, trust)
+        context = _context_for(route.origin, trust, route.verify_tls)
+        return Connection(route, *_open(route.origin, guard, context))
+    stream = _open_proxy(route.proxy, guard, trust)
     if route.origin is None:
         return Connection(route, stream, None)
     host, port = endpoint_of(route.origin)
     try:
         _ask_for_tunnel(Connection(route, stream, None), host, port, route.proxy)
-        return Connection(route, secure(stream, trust.context, host), None)
+        context = _context_for(route.origin, trust, route.verify_tls)
+        assert context, "only https is tunnelled"
+        return Connection(route, secure(stream, context, host), None)
     except BaseException:
         stream.close()
         raise
@@ -91,15 +109,36 @@ def proxy_headers(proxy: str) -> tuple[tuple[str, str], ...]:
     return (("Proxy-Authorization", f"Basic {base64.b64encode(login).decode()}"),)
 
 
+def login_refused(proxy: str) -> FetchError:
+    """The error for a proxy's 407."""
+    _, userinfo = split_proxy(proxy)
+    cause = "refused the user and password" if userinfo else "wants a user and password"
+    return FetchError("connect", f"the proxy {cause} in fetch.proxy (status {PROXY_WANTS_LOGIN})")
+
+
 def request_head(method: str, target: str, headers: tuple[tuple[str, str], ...]) -> bytes:
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers)
     return f"{method} {target} HTTP/1.1\r\n{lines}\r\n".encode("latin-1")
 
 
-def _open(origin: str, guard: Guard, trust: Trust) -> tuple[Stream, str]:
+def _context_for(origin: str, trust: Trust, verify: bool) -> ssl.SSLContext | None:
+    if not origin.startswith("https"):
+        return None
+    return trust.context if verify else trust.unverified_context
+
+
+def _open_proxy(proxy: str, guard: Guard, trust: Trust) -> Stream:
+    origin, _ = split_proxy(proxy)
+    try:
+        stream, _ = _open(origin, guard, _context_for(origin, trust, verify=True))
+    except FetchError as error:
+        raise FetchError(error.failure.error, f"the proxy: {error}") from None
+    return stream
+
+
+def _open(origin: str, guard: Guard, context: ssl.SSLContext | None) -> tuple[Stream, str]:
     """A stream to a site or a proxy, and the address at its other end."""
     host, port = endpoint_of(origin)
-    context = trust.context if origin.startswith("https") else None
     sock = guard.connect(host, port)
     try:
         address = sock.getpeername()[0]
@@ -116,5 +155,7 @@ def _ask_for_tunnel(connection: Connection, host: str, port: int, proxy: str) ->
         status = Reader(connection.recv).head().status
     except FetchError as error:
         raise FetchError("connect", f"the proxy opened no tunnel: {error}") from None
+    if status == PROXY_WANTS_LOGIN:
+        raise login_refused(proxy)
     if status >= 300:
         raise FetchError("connect", f"the proxy refused a tunnel, with status {status}")

@@ -61,7 +61,15 @@ class Profile:
             headers += task.past.known.validators
         if headers[0][0].lower() != "host":
             headers = (("Host", authority_of(url)), *headers)
-        return Request(url, headers, self._fetch.timeout, max_size, self._proxy, task.method)
+        return Request(
+            url=url,
+            headers=headers,
+            timeout=self._fetch.timeout,
+            max_size=max_size,
+            proxy=self._proxy,
+            method=task.method,
+            verify_tls=self._fetch.verify_tls,
+        )
 
     def _authorization(self, auth: Auth) -> str:
         if auth.bearer is not None:

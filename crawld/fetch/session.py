@@ -123,6 +123,7 @@ class _Body(io.BytesIO):
         super().__init__(b"".join(response.body.chunks()))
         # requests reads a redirect's body only to be rid of it.
         self._truncated = response.truncated and not 300 <= response.status < 400
+        self._partial = response.partial
         cookies = email.message.Message()
         for value in response.headers.get("set-cookie", ()):
             cookies["Set-Cookie"] = value
@@ -130,6 +131,8 @@ class _Body(io.BytesIO):
 
     def read(self, size: int | None = -1, **_: Any) -> bytes:
         data = super().read(size)
+        if self._partial and not data:
+            raise requests.RequestException("the server sent only a part of the body, unasked")
         if self._truncated and not data:
             raise requests.RequestException(f"the body is longer than {self.tell():,} bytes")
         return data

@@ -12,7 +12,12 @@ from crawld.model.http import FetchError
 
 R = TypeVar("R")
 
+WANTS_CERTIFICATE = "the server wants a client certificate, and crawld has none"
+
 _READ = 64 * 1024
+# OpenSSL's own list, which curl uses. Python's lacks suites that are all that some servers have.
+_CIPHERS = "DEFAULT:!PSK:!SRP:!3DES:!RC4:@SECLEVEL=2"
+_CERTIFICATE_ALERTS = ("ALERT_CERTIFICATE_REQUIRED", "ALERT_BAD_CERTIFICATE")
 
 
 class Stream(Protocol):
@@ -39,10 +44,7 @@ class Trust:
 
     @cached_property
     def context(self) -> ssl.SSLContext:
-        # Not `create_default_context`: since Python 3.13 it refuses what browsers accept.
-        context = gevent.ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        context.set_alpn_protocols(["http/1.1"])
+        context = _new_context()
         try:
             import certifi
 
@@ -52,6 +54,28 @@ class Trust:
         except OSError as error:
             raise FetchError("local", f"cannot load the trusted certificates: {error}") from None
         return context
+
+    @cached_property
+    def unverified_context(self) -> ssl.SSLContext:
+        """Takes any certificate, for a job with `fetch.verify_tls: false`."""
+        context = _new_context()
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        return context
+
+
+def _new_context() -> ssl.SSLContext:
+    # Not `create_default_context`: since Python 3.13 it refuses what browsers accept.
+    context = gevent.ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.set_ciphers(_CIPHERS)
+    context.set_alpn_protocols(["http/1.1"])
+    return context
+
+
+def wants_certificate(error: Exception) -> bool:
+    """Whether the server says so. In TLS 1.3 it can only after our side of the handshake."""
+    return _reason(error).endswith(_CERTIFICATE_ALERTS)
 
 
 def secure(stream: Any, context: ssl.SSLContext, host: str) -> Stream:
@@ -65,13 +89,28 @@ def secure(stream: Any, context: ssl.SSLContext, host: str) -> Stream:
                 stream, do_handshake_on_connect=False, server_hostname=name
             )
         stream.do_handshake()
-    except BaseException as error:
+    except (OSError, ValueError) as error:
+        cause = _handshake_fault(error, stream)
         stream.close()
-        if isinstance(error, OSError | ValueError):
-            cause = getattr(error, "verify_message", None) or getattr(error, "reason", None)
-            raise FetchError("tls", str(cause or error)) from None
+        raise FetchError("tls", cause) from None
+    except BaseException:
+        stream.close()
         raise
     return stream  # type: ignore[no-any-return]
+
+
+def _handshake_fault(error: Exception, stream: Any) -> str:
+    # TLS 1.2 has no alert of its own for this (RFC 5246, 7.4.6). But a server that has no cipher
+    # in common with us, the other cause of this one, sends it before it has chosen any.
+    refused_late = _reason(error).endswith("ALERT_HANDSHAKE_FAILURE") and stream.cipher()
+    if refused_late or wants_certificate(error):
+        return WANTS_CERTIFICATE
+    return str(getattr(error, "verify_message", None) or _reason(error) or error)
+
+
+def _reason(error: Exception) -> str:
+    """OpenSSL's name for the error, if it has one."""
+    return getattr(error, "reason", None) or ""
 
 
 class _InnerTls:
@@ -85,6 +124,9 @@ class _InnerTls:
 
     def do_handshake(self) -> None:
         self._pump(self._tls.do_handshake)
+
+    def cipher(self) -> tuple[str, str, int] | None:
+        return self._tls.cipher()
 
     def sendall(self, data: bytes) -> None:
         unsent = memoryview(data)

@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from crawld.fetch.connection import (
+    PROXY_WANTS_LOGIN,
     Connection,
     Route,
     connect,
+    login_refused,
     proxy_headers,
     request_head,
     route_of,
@@ -58,8 +60,9 @@ class Transport:
         route = route_of(request, self._guard)
         sent = request_head(request.method, target_of(request.url), request.headers)
         on_the_wire = sent
-        if route.proxy and not route.origin:
-            headers = request.headers + proxy_headers(route.proxy)
+        forwarder = None if route.origin else route.proxy  # a proxy that reads the request
+        if forwarder:
+            headers = request.headers + proxy_headers(forwarder)
             on_the_wire = request_head(request.method, request.url, headers)
         kept = self._take(route) if request.method in _SAFE_TO_REPEAT else None
         while True:
@@ -75,6 +78,8 @@ class Transport:
                     if not kept or reader.started:
                         raise
                     head = None
+                if head and forwarder and head.status == PROXY_WANTS_LOGIN:
+                    raise login_refused(forwarder)
                 if head and not (kept and head.status == 408):
                     payload = reader.payload(head, request.method)
                     yield Exchange(head, payload, sent, connection.address)

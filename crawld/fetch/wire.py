@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
-from crawld.model.http import FetchError
+from crawld.fetch.decoding import known_codings
+from crawld.model.http import FetchError, tokens_of
 from crawld.runtime.body import CHUNK
 
 MAX_HEAD = 256 * 1024  # interim responses included
@@ -14,6 +15,7 @@ _READ = 64 * 1024
 _BLANKS = " \t\r"
 _HEAD_END = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(r"HTTP/([0-9])(?:\.([0-9]))?[ \t]+([1-9][0-9][0-9])(?![0-9])", re.I)
+_RANGE_FROM_START = re.compile(r"bytes +0-(?P<last>[0-9]{1,19})/(?P<size>[0-9]{1,19})")
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;.*)?", re.S)
 
 
@@ -27,9 +29,7 @@ class Head(NamedTuple):
 
     def tokens(self, name: str) -> list[str]:
         """The items of a header that is a comma-separated list."""
-        if name not in self.headers:
-            return []
-        return [token.strip() for token in ",".join(self.headers[name]).lower().split(",")]
+        return tokens_of(self.headers.get(name, []))
 
 
 def parse_head(raw: bytes) -> Head:
@@ -56,10 +56,20 @@ def parse_head(raw: bytes) -> Head:
 
 def declared_length(head: Head) -> int | None:
     """Content-Length, unless it is junk. Two that disagree leave no way to find the end."""
+    if known_codings(head.tokens("transfer-encoding")):
+        return None  # RFC 9112, 6.3: a transfer coding overrides it
     lengths = {int(t) for t in head.tokens("content-length") if re.fullmatch("[0-9]{1,19}", t)}
     if len(lengths) > 1:
         raise FetchError("protocol", "the Content-Length headers disagree")
     return lengths.pop() if lengths else None
+
+
+def lacks_a_part(head: Head) -> bool:
+    """Whether it is a 206, and its range is not the whole of the resource."""
+    if head.status != 206:
+        return False
+    match = _RANGE_FROM_START.fullmatch(",".join(head.tokens("content-range")))
+    return not match or int(match["last"]) + 1 != int(match["size"])
 
 
 class Reader:

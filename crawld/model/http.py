@@ -19,6 +19,11 @@ def media_type_of(content_type: str) -> str | None:
     return match[1].lower() if match else None
 
 
+def tokens_of(values: list[str]) -> list[str]:
+    """The items of a header that is a comma-separated list, in lower case."""
+    return [token.strip() for value in values for token in value.lower().split(",")]
+
+
 class Request(msgspec.Struct, frozen=True):
     """All that can change an answer. Equal requests are made once, so this is also their key."""
 
@@ -29,6 +34,7 @@ class Request(msgspec.Struct, frozen=True):
     proxy: str | None = None
     method: str = "GET"
     body: bytes = b""
+    verify_tls: bool = True
 
     def __repr__(self) -> str:
         return f"{self.method} {self.url}"  # the rest holds credentials
@@ -48,10 +54,14 @@ class Response(msgspec.Struct, frozen=True):
     truncated: bool
     digest: str
     fetched_at: float
+    partial: bool = False  # the server sent only a range, unasked; it is then also truncated
 
     def header(self, name: str) -> str | None:
         values = self.headers.get(name)
         return values[0] if values else None
+
+    def tokens(self, name: str) -> list[str]:
+        return tokens_of(self.headers.get(name, []))
 
     @property
     def content_type(self) -> str:

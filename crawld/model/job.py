@@ -132,6 +132,29 @@ class Fetch(Section, frozen=True):
         Key("Sent only to the seeds' origins. May hold ${secret:NAME}.", shapes_record=False),
     ] = None
     proxy: Annotated[v.Proxy | None, Key("An http or https proxy.", shapes_record=False)] = None
+    verify_tls: Annotated[
+        bool,
+        Key(
+            "false takes any certificate from a site; refused for a job that has credentials.",
+            shapes_record=True,  # a job that verifies must not recall what was read unverified
+        ),
+    ] = True
+
+    def __post_init__(self) -> None:
+        if self.verify_tls:
+            return
+        exposed = [f"headers.{name}" for name in self.headers if self._is_credential(name)]
+        if self.auth:
+            exposed.append("auth")
+        if exposed:
+            raise ValueError(
+                f"verify_tls: false would give {', '.join(exposed)} to anyone who poses as the"
+                " site; put the site's certificate in network.ca_file in the settings instead"
+            )
+
+    def _is_credential(self, header: str) -> bool:
+        holds_secret = v.SECRET.search(self.headers[header]) is not None
+        return holds_secret or header.lower() not in HARMLESS_HEADERS
 
     def credentials(self) -> dict[str, str]:
         """What goes to the seeds' origins alone, by its key in the job file."""

@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from tests.support import warc
-from tests.support.program import job
+from tests.support.program import job, wait_until
 from tests.support.proxy import Proxy
 from tests.support.site import page, redirect
 
@@ -108,3 +108,18 @@ def test_warc_files_rotate_and_the_manifest_and_index_are_true(crawld, site):
         member = (output.path / entry["filename"]).read_bytes()[int(entry["offset"]) :]
         record = gzip.decompress(member[: int(entry["length"])])
         assert f"WARC-Target-URI: {entry['url']}\r\n".encode() in record
+
+
+def test_only_the_job_that_says_so_takes_an_unknown_certificate(crawld, secure, sites):
+    misnamed = sites("127.0.0.2", tls=secure.tls)
+    misnamed["/"] = page(title="Unverified")
+    keys = {"politeness": {"robots": False}}
+    lax = job(misnamed.url(), name="lax", fetch={"retries": 0, "verify_tls": False}, **keys)
+    strict = job(misnamed.url(), name="strict", fetch={"retries": 0}, **keys)
+
+    crawld.serve().drop({**lax, "notify": misnamed.url("/hook")}, strict)
+
+    assert crawld.wait_for("lax").pages["/"]["title"] == "Unverified"
+    assert crawld.wait_for("strict").pages["/"]["error"] == "tls"
+    wait_until(lambda: "cannot notify" in crawld.log)
+    assert misnamed.paths() == ["/"]

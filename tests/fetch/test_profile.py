@@ -47,3 +47,23 @@ def test_an_unusable_secret_is_named_but_not_shown(tmp_path, text):
     with pytest.raises(Invalid, match='secret "key"') as caught:
         profile({"file": str(tmp_path / "key")}, headers={"X-Key": "${secret:key}"})
     assert "hidden" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("fetch", "named"),
+    [
+        ({"auth": {"bearer": "hidden"}}, "auth"),
+        ({"headers": {"Cookie": "hidden", "Accept": "*/*"}}, "headers.Cookie"),
+        ({"headers": {"From": "${secret:key}"}}, "headers.From"),
+    ],
+)
+def test_a_job_with_credentials_must_verify_certificates(fetch, named):
+    with pytest.raises(Invalid, match=f"verify_tls: false would give {named} to") as caught:
+        profile({"env": "TEST_KEY"}, verify_tls=False, **fetch)
+    assert "hidden" not in str(caught.value)
+
+
+def test_a_request_that_does_not_verify_is_never_the_same_as_one_that_does():
+    harmless = {"headers": {"Accept-Language": "de"}, "proxy": "http://user:password@proxy.test"}
+    task = Task(1, 1, 1, "", 1, 0, SEED, Kind.PAGE, 0)
+    assert profile(**harmless).request(task) != profile(**harmless, verify_tls=False).request(task)

@@ -78,10 +78,10 @@ def get(trust, tmp_path):
     guard = Guard(["127.0.0.1/32"], resolve=lambda name: ["127.0.0.1"])
     client = Client(guard, trust, tmp_path)
 
-    def get(url, proxy=None, max_size=5_000_000, method="GET", body=b""):
-        headers = (("Host", authority_of(url)), ("User-Agent", "test"))
+    def get(url, proxy=None, max_size=5_000_000, method="GET", body=b"", headers=(), verify=True):
+        headers = (("Host", authority_of(url)), ("User-Agent", "test"), *headers)
         headers += (("Content-Length", str(len(body))),) if body else ()
-        return client.fetch(Request(url, headers, 30, max_size, proxy, method, body))
+        return client.fetch(Request(url, headers, 30, max_size, proxy, method, body, verify))
 
     yield get
     client.close()
@@ -115,6 +115,72 @@ def test_a_certificate_needs_the_right_name_and_a_known_authority(fetch, sites, 
         assert fetch(url).error == "tls"
     assert named.log == stranger.log == []
     assert fetch(f"https://site.test:{named.port}/").status == 404
+
+
+def test_an_unverified_connection_never_serves_a_request_that_verifies(fetch, sites):
+    stranger = sites(tls=server_context(trustme.CA(), "other.test"))
+    assert [fetch(stranger.url(), verify=False).status for _ in range(2)] == [404, 404]
+    assert fetch(stranger.url()).error == "tls"
+    assert [hit.connection for hit in stranger.log] == [1, 1]
+
+
+def test_a_proxys_own_certificate_is_always_verified(get, proxies, sites, authority):
+    stranger = sites(tls=server_context(trustme.CA(), "127.0.0.1"))
+    known = proxies(tls=server_context(authority, "127.0.0.1"))
+    unknown = proxies(tls=stranger.tls)
+    assert get(stranger.url(), known.url(), verify=False).status == 404
+    for url in (stranger.url(), sites().url()):
+        failure = get(url, unknown.url(), verify=False)
+        assert (failure.error, failure.detail.startswith("the proxy: ")) == ("tls", True)
+    assert unknown.log == []
+
+
+def tls12_context(authority, cipher):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1", key_type=trustme.KeyType.RSA).configure_cert(context)
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers(cipher)
+    return context
+
+
+@pytest.mark.parametrize("cipher", ["AES128-GCM-SHA256", "ECDHE-RSA-AES128-SHA"])
+def test_a_server_with_only_an_older_cipher_is_fetched(fetch, sites, authority, cipher):
+    site = sites(tls=tls12_context(authority, cipher))
+    site["/"] = "page"
+    assert content(fetch(site.url())) == content(fetch(site.url(), verify=False)) == b"page"
+
+
+def test_a_server_that_would_not_encrypt_is_refused_for_that(fetch, sites, authority):
+    failure = fetch(sites(tls=tls12_context(authority, "eNULL:@SECLEVEL=0")).url())
+    assert (failure.error, "HANDSHAKE_FAILURE" in failure.detail) == ("tls", True)
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_server_that_wants_a_client_certificate_is_named_as_such(get, sites, authority, version):
+    context = server_context(authority, "127.0.0.1")
+    context.maximum_version = version
+    context.verify_mode = ssl.CERT_REQUIRED
+    site = sites(tls=context)
+    wanted = Failure("tls", "the server wants a client certificate, and crawld has none")
+    assert get(site.url()) == wanted
+    context.verify_mode = ssl.CERT_OPTIONAL
+    assert get(site.url()).status == 404
+
+
+def test_the_wish_for_a_certificate_is_seen_inside_a_tls_proxy(get, proxies, sites, authority):
+    context = tls12_context(authority, "DEFAULT")
+    context.verify_mode = ssl.CERT_REQUIRED
+    proxy = proxies(tls=server_context(authority, "127.0.0.1"))
+    assert "client certificate" in get(sites(tls=context).url(), proxy.url()).detail
+
+
+def test_the_wish_for_a_certificate_is_read_even_if_the_request_cannot_be_sent(
+    get, sites, authority
+):
+    context = server_context(authority, "127.0.0.1")
+    context.verify_mode = ssl.CERT_REQUIRED
+    failure = get(sites(tls=context).url(), method="POST", body=TEXT * 30)
+    assert (failure.error, "client certificate" in failure.detail) == ("tls", True)
 
 
 def test_one_connection_serves_every_kind_of_framed_response(fetch, sites, authority):
@@ -231,6 +297,38 @@ def test_a_sloppy_response_gives_the_page(fetch, site, answer):
     assert (content(response), response.status) == (b"page", 200)
 
 
+@pytest.mark.parametrize("lengths", [[5], [10**7], [1, 2]])
+def test_a_transfer_coding_overrides_the_length(fetch, web, lengths):
+    declared = b"".join(b"Content-Length: %d\r\n" % length for length in lengths)
+    web["/"] = Raw(OK + b"Transfer-Encoding: gzip\r\n" + declared + b"\r\n" + CODINGS["gzip"])
+    response = fetch(web.url())
+    assert (content(response), response.truncated) == (TEXT, False)
+
+
+@pytest.mark.parametrize(
+    ("content_range", "truncated"),
+    [
+        ("bytes 0-3/10", True),
+        ("bytes 6-9/10", True),
+        ("bytes 0-3/*", True),
+        (None, True),
+        ("bytes 0-3/4", False),
+    ],
+)
+def test_a_part_that_was_not_asked_for_is_truncated(get, site, content_range, truncated):
+    site["/"] = Reply(206, "page", {"Content-Range": content_range})
+    response = get(site.url())
+    assert (content(response), response.truncated) == (b"page", truncated)
+    assert not get(site.url(), headers=[("Range", "bytes=0-3")]).truncated
+
+
+def test_the_first_part_of_a_compressed_body_is_read_as_far_as_it_goes(get, site):
+    headers = {"Content-Range": "bytes 0-999/9999", "Content-Encoding": "gzip"}
+    site["/"] = Reply(206, CODINGS["gzip"][:1000], headers)
+    response = get(site.url())
+    assert response.truncated and content(response).startswith(TEXT[:100])
+
+
 def test_a_broken_response_is_a_failure_of_its_kind(fetch, web):
     for answer, error in [
         (OK + b"Content-Length: 10\r\n\r\nabc", "incomplete"),
@@ -288,8 +386,15 @@ def test_the_proxy_alone_gets_its_password(get, proxies, web, login, spelt):
     assert "proxy-authorization" not in web.log[0].headers
     assert b"Proxy" not in get(web.url(), proxy.url().replace("//", f"//{spelt}@")).request_head
     refused = get(web.url(), proxy.url().replace("//", "//u:wrong@"))
-    assert "407" in refused.detail if web.tls else refused.status == 407
-    assert "wrong" not in repr(refused)
+    cause = "the proxy refused the user and password in fetch.proxy (status 407)"
+    assert refused == Failure("connect", cause)
+
+
+def test_a_proxy_that_wants_a_login_is_not_taken_for_the_site(get, proxies, web):
+    cause = "the proxy wants a user and password in fetch.proxy (status 407)"
+    assert get(web.url(), proxies(login="u:p").url()) == Failure("connect", cause)
+    web["/"] = Reply(407)
+    assert get(web.url()).status == 407
 
 
 def test_a_proxy_may_itself_speak_tls(get, proxies, authority, web):

@@ -12,6 +12,7 @@ import msgspec
 from isal import isal_zlib
 
 from crawld import __version__
+from crawld.fetch.decoding import known_codings
 from crawld.files.segment import Appender
 from crawld.model.http import Response
 from crawld.model.job import HARMLESS_HEADERS, HIDDEN
@@ -44,7 +45,7 @@ class WarcWriter:
 
     def response(self, url: str, response: Response) -> tuple[str, Capture]:
         """Write a response and its request. Returns its line of the index, and where it is."""
-        head = _stored_head(response.head)
+        head = _stored_head(response)
         block = hashlib.sha1(head)
         payload = hashlib.sha1()
         for chunk in self._chunks(response):
@@ -58,7 +59,7 @@ class WarcWriter:
             **_about(url, response),
             "WARC-Block-Digest": _label(block.digest()),
             "WARC-Payload-Digest": capture.digest,
-            "WARC-Truncated": "length" if response.payload_cut else None,
+            "WARC-Truncated": _why_truncated(response),
             "Content-Type": "application/http; msgtype=response",
         }
         offset = self._file.length
@@ -162,14 +163,25 @@ def _index_line(url: str, response: Response, entry: dict[str, str]) -> str:
     return f"{surt(url)} {stamp} {msgspec.json.encode(entry).decode()}\n"
 
 
-def _stored_head(received: bytes) -> bytes:
+def _why_truncated(response: Response) -> str | None:
+    if response.payload_cut:
+        return "length"
+    return "unspecified" if response.partial else None
+
+
+def _stored_head(response: Response) -> bytes:
     """As received, but for what would make a reader misread the payload."""
     # The payload is stored without its chunking, so the header must no longer announce it.
-    head, chunked = _CHUNKED.subn(rb"\1X-Crawld-\2", received)
+    head, chunked = _CHUNKED.subn(rb"\1X-Crawld-\2", response.head)
     if chunked:
         head = _LENGTH.sub(rb"\1X-Crawld-\2", head)
     head = _LOOKS_EMPTY.sub(b"", head)  # warcio takes a line of blanks for the end of the head
-    return head.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")  # FastWARC knows no bare LF
+    head = head.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")  # FastWARC knows no bare LF
+    # Other transfer codings are still on the payload, and readers undo only content codings.
+    codings = ", ".join(known_codings(response.tokens("transfer-encoding")))
+    if codings:
+        head = head.removesuffix(b"\r\n") + _lines({"Content-Encoding": codings}) + b"\r\n"
+    return head
 
 
 def _without_credentials(head: bytes) -> bytes:

@@ -20,6 +20,7 @@ from tests.support.site import Raw
 
 OK = b"HTTP/1.1 200 OK\r\n"
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\n"
+GZIP = gzip.compress(b"page")
 LIMIT = 700_000
 ANSWERS = {
     "/plain": (OK + b"X-Name:caf\xe9 \xc3\xa9\r\nContent-Length: 4\r\n\r\npage", b"page"),
@@ -31,7 +32,16 @@ ANSWERS = {
     "/no-headers": (OK + b"\r\npage", b"page"),
     "/early": (b"HTTP/1.1 103 Early\r\n\r\n" + OK + b"A: b\r\n\r\npage", b"page"),
     "/empty": (b"HTTP/1.1 204 None\r\nA: b\r\n\r\n", b""),
-    "/gzip": (OK + b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(b"page"), b"page"),
+    "/gzip": (OK + b"Content-Encoding: gzip\r\n\r\n" + GZIP, b"page"),
+    "/transfer-gzip": (
+        OK + b"Transfer-Encoding: gzip\r\nContent-Length: 4\r\n\r\n" + GZIP,
+        b"page",
+    ),
+    "/gzip-chunked": (
+        OK + b"Transfer-Encoding: gzip, chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(GZIP), GZIP),
+        b"page",
+    ),
+    "/part": (b"HTTP/1.1 206 Part\r\nContent-Range: bytes 0-3/9\r\n\r\npage", b"page"),
     "/cut": (OK + b"Content-Length: 800000\r\n\r\n" + b"x" * 800_000, b"x" * LIMIT),
 }
 
@@ -87,3 +97,9 @@ def test_bytes_are_stored_as_received_but_for_chunking_and_the_limit(archive):
     assert plain.fields["WARC-Payload-Digest"] == chunked.fields["WARC-Payload-Digest"]
     assert b"\nContent-Length" not in chunked.block
     assert (plain.fields.get("WARC-Truncated"), cut.fields["WARC-Truncated"]) == (None, "length")
+
+
+def test_a_part_that_was_not_asked_for_is_marked_as_truncated(archive):
+    path, _ = archive("/part")
+    (part,) = (record for record in warc.records([path]) if record.kind == "response")
+    assert part.fields["WARC-Truncated"] == "unspecified"
