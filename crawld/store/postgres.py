@@ -1,6 +1,13 @@
-"""The PostgreSQL dialect: any number of nodes, kept apart by row locks."""
+"""The PostgreSQL dialect: any number of nodes, kept apart by row locks.
 
-from collections.abc import Sequence
+A pooler may give each transaction another session, and that session to other programs afterwards.
+So nothing is left in a session that is not known to be this connection's alone.
+"""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,7 +27,14 @@ _WORDS = {
     "IN ?": "= ANY(?)",
     "?": "%s",
 }
-_NOW = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+# The time, and settings that end with the transaction. A frozen node must not keep its locks. And
+# every query has an index to use, though a plan made for empty tables would not think so.
+_OPENING = """
+    SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint,
+        set_config('idle_in_transaction_session_timeout', '{patience_ms}', true),
+        set_config('jit', 'off', true),
+        set_config('enable_seqscan', 'off', true)"""
+_PREPARE_AFTER = 5  # uses of a statement
 _SCHEMA_LOCK = int.from_bytes(b"crawld")
 # A server that has vanished is noticed within about 10 s.
 _DEFAULTS: dict[str, Any] = {
@@ -40,6 +54,29 @@ def _translate(sql: str) -> bytes:
     return sql.encode()
 
 
+@contextlib.contextmanager
+def _private_passfile(path: str | None) -> Iterator[str | None]:
+    """A password file that libpq will read: it ignores one with any access for the group.
+
+    A systemd credential can have mode 0440, so such a file is copied to memory for the while.
+    """
+    if not path or not _is_for_its_group(path):
+        yield path
+        return
+    with open(os.memfd_create("passfile"), "wb") as copy, open(path, "rb") as original:
+        os.fchmod(copy.fileno(), 0o600)
+        copy.write(original.read())
+        copy.flush()
+        yield f"/proc/self/fd/{copy.fileno()}"
+
+
+def _is_for_its_group(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    mode = os.stat(path).st_mode
+    return bool(mode & stat.S_IRWXG) and not mode & stat.S_IRWXO
+
+
 class Postgres:
     """One connection to the server, which is made anew whenever it has been lost."""
 
@@ -50,21 +87,16 @@ class Postgres:
             self._options: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.Error:  # its message may quote the password
             raise Invalid("database: not a URL like postgresql://user@host/name") from None
-        self._patience_ms = int(min(10, max(5, lease / 2)) * 1000)
+        self._options["client_encoding"] = "UTF8"
+        self._passfile = self._options.pop("passfile", os.environ.get("PGPASSFILE"))
+        self._opening = _OPENING.format(patience_ms=int(min(10, max(5, lease / 2)) * 1000))
         self._connection: psycopg.Connection[Any] | None = None
 
     def begin(self, write: bool) -> int:
-        if self._connection is None:
-            self._connection = psycopg.connect(autocommit=True, **self._options)
-            self._connection.execute(
-                # A frozen node must not keep its locks. And every query has an index to use,
-                # though a plan that was made while the tables were empty would not think so.
-                f"""SET idle_in_transaction_session_timeout = {self._patience_ms};
-                    SET client_encoding = 'UTF8'; SET jit = off;
-                    SET enable_seqscan = off""".encode()
-            )
+        connection = self._connection or self._connect()
         level = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
-        cursor = self._connection.execute(f"BEGIN ISOLATION LEVEL {level}; {_NOW}", prepare=False)
+        sql = f"BEGIN ISOLATION LEVEL {level}; {self._opening}"
+        cursor = connection.execute(sql.encode(), prepare=False)
         cursor.nextset()
         return int(cursor.fetchall()[0][0])
 
@@ -116,3 +148,23 @@ class Postgres:
         self._connection = None
         if connection:
             connection.close()
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        try:
+            with _private_passfile(self._passfile) as passfile:
+                connection = psycopg.connect(
+                    autocommit=True, prepare_threshold=None, passfile=passfile, **self._options
+                )
+        except OSError as error:
+            raise psycopg.OperationalError(f"{self._passfile}: {error.strerror}") from None
+        except psycopg.OperationalError as error:
+            if self._passfile and not os.access(self._passfile, os.R_OK):
+                cause = f"the passfile {self._passfile} cannot be read"
+                raise psycopg.OperationalError(f"{cause}; {error}") from None
+            raise
+        self._connection = connection
+        # A prepared statement stays in its session. A pooler greets with a process id of its own.
+        [(backend,)] = connection.execute("SELECT pg_backend_pid()").fetchall()
+        if backend == connection.info.backend_pid:
+            connection.prepare_threshold = _PREPARE_AFTER
+        return connection

@@ -1,5 +1,6 @@
 """A PostgreSQL of the tests' own, in a temporary folder and on a free loopback port."""
 
+import contextlib
 import itertools
 import os
 import shutil
@@ -11,6 +12,19 @@ from pathlib import Path
 import psycopg
 
 from tests.support import outside
+from tests.support.program import wait_until
+
+_POOLER = """
+[databases]
+* = host=127.0.0.1 port={server} user=crawld
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 1
+"""
 
 
 class Postgres:
@@ -27,6 +41,8 @@ class Postgres:
         self._run(
             "initdb", "--no-sync", "--auth=trust", "-U", "crawld", "-E", "UTF8", "--no-locale"
         )
+        rules = self._folder / "data/pg_hba.conf"
+        rules.write_text(f"host all guarded 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
         self.start()
 
     def start(self):
@@ -45,6 +61,35 @@ class Postgres:
         name = f"test{next(self._names)}"
         self.query(self._url("postgres"), f"CREATE DATABASE {name}")
         return self._url(name)
+
+    def new_guarded_database(self, password):
+        """One whose owner, `guarded`, must give a password."""
+        url = self.new_database()
+        if not self.query(url, "SELECT 1 FROM pg_roles WHERE rolname = 'guarded'"):
+            self.query(url, "CREATE ROLE guarded LOGIN")
+        self.query(url, f"ALTER ROLE guarded PASSWORD '{password}'")
+        self.query(url, f"ALTER DATABASE {url.rpartition('/')[2]} OWNER TO guarded")
+        return url.replace("crawld@", "guarded@")
+
+    @contextlib.contextmanager
+    def pooled(self, url):
+        """The database's URL by way of a PgBouncer whose clients take turns on one session."""
+        program = outside.program("pgbouncer")
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        config = self._folder / "pgbouncer.ini"
+        config.write_text(_POOLER.format(server=self.port, port=port))
+        shutil.chown(config, self._user or os.getuid())
+        log = self._folder / "pgbouncer.log"
+        with log.open("w") as file:
+            process = subprocess.Popen([program, config], user=self._user, cwd="/", stderr=file)
+        try:
+            wait_until(lambda: "process up" in log.read_text() or process.poll() is not None)
+            assert process.poll() is None, log.read_text()
+            yield url.replace(f":{self.port}/", f":{port}/")
+        finally:
+            process.kill()
+            process.wait()
 
     @staticmethod
     def query(url, sql):
