@@ -18,6 +18,7 @@ from grafana_foundation_sdk.models import dashboard as models
 Panel = stat.Panel | timeseries.Panel
 
 SOURCE = kinds.DataSourceRef(type_val="prometheus", uid="${datasource}")
+TARGET = 'job="crawld"'
 NODE = 'instance=~"$instance"'
 JOB = f'{NODE},job_name=~"$job_name"'
 GRID_WIDTH = 24
@@ -79,7 +80,7 @@ def overview() -> list[list[Panel]]:
     def jobs(state: str) -> str:
         return f"sum({per_job(f'crawld_job_{state}')})"
 
-    down = f"sum(1 - up{{{NODE}}})"
+    down = f"sum(1 - up{{{TARGET},{NODE}}})"
     pending = f"sum({per_job('crawld_urls_pending')})"
     outcomes = {"{{outcome}}": rate("crawld_urls_total", "outcome", JOB)}
     codes = {"{{code}}": rate("crawld_responses_total", "code")}
@@ -220,7 +221,8 @@ def build() -> models.Dashboard:
     source = dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
     board.with_variable(source)
     # "All" instances must stay a list: a wildcard would take in other programs' process_* and up.
-    board.with_variable(variable("instance", "Instance", "crawld_workers"))
+    # The list comes from `up`, the one series that a daemon has even while it is down.
+    board.with_variable(variable("instance", "Instance", f"up{{{TARGET}}}"))
     pending = f"crawld_urls_pending{{{NODE}}}"
     board.with_variable(variable("job_name", "Job", pending).all_value(".+"))
     ids = itertools.count(1)

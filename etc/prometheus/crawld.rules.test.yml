@@ -51,6 +51,24 @@ tests:
               summary: stuck is running but writes no records.
               action: crawld explain stuck
 
+  - name: a job is not stalled while any node of its own cluster writes records
+    interval: 1m
+    input_series:
+      - {series: 'crawld_job_running{job_name="docs",cluster="x",instance="a"}', values: 1x45}
+      - {series: 'crawld_urls_total{job_name="docs",cluster="x",instance="a"}', values: 0+9x45}
+      - {series: 'crawld_job_running{job_name="docs",cluster="x",instance="b"}', values: 1x45}
+      - {series: 'crawld_urls_total{job_name="docs",cluster="x",instance="b"}', values: 0x45}
+      - {series: 'crawld_job_running{job_name="docs",cluster="y",instance="c"}', values: 1x45}
+      - {series: 'crawld_urls_total{job_name="docs",cluster="y",instance="c"}', values: 0x45}
+    alert_rule_test:
+      - alertname: CrawldJobStalled
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: docs, cluster: "y", instance: c}
+            exp_annotations:
+              summary: docs is running but writes no records.
+              action: crawld explain docs
+
   - name: a run that is due and does not start is overdue, unless its job is paused
     interval: 1m
     input_series:

@@ -10,11 +10,13 @@ groups:
         annotations:
           summary: Prometheus cannot scrape crawld.
 
-      # The wait also keeps a run that has only just started or resumed from firing.
+      # The wait also keeps a run that has only just started or resumed from firing. Every node of
+      # a cluster reports the job as running, but counts only its own records, so all are added up.
       - alert: CrawldJobStalled
         expr: |
           crawld_job_running == 1
-          unless sum without (outcome) (increase(crawld_urls_total[10m])) > 0
+          unless ignoring (instance)
+            sum without (instance, outcome) (increase(crawld_urls_total[10m])) > 0
         for: 20m
         labels: {severity: warning}
         annotations:

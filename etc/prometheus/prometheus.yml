@@ -8,6 +8,6 @@ rule_files:
   - crawld.rules.yml
 
 scrape_configs:
-  - job_name: crawld  # CrawldDown selects on this name
+  - job_name: crawld  # CrawldDown and the dashboard select on this name
     static_configs:
       - targets: ["127.0.0.1:19478"]  # the daemon's `listen` setting

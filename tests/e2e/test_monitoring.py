@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -221,3 +222,17 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
         assert prometheus.values(name), name
     firing = 'ALERTS{alertname="CrawldJobRejected",alertstate="firing"}'
     wait_until(lambda: prometheus.values(firing))
+
+
+def test_a_daemon_that_never_answered_counts_as_down(prometheus):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        instance = f"127.0.0.1:{closed.getsockname()[1]}"
+        prometheus.scrape(instance)
+        wait_until(lambda: prometheus.values("up"))
+
+    query = dashboard()["templating"]["list"][1]["query"]
+    series = re.fullmatch(r"label_values\((.+), instance\)", query)[1]
+    assert prometheus.get("label/instance/values", {"match[]": series}) == [instance]
+    [down] = [panel["targets"][0]["expr"] for panel in panels() if panel["title"] == "Daemons down"]
+    assert prometheus.values(down.replace("$instance", instance)) == [1]
