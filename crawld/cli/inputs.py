@@ -35,7 +35,7 @@ def load_settings(config: str | None, data: str | None, use_system: bool) -> Set
         settings = read_settings(read_file(config), config, Path(config).absolute().parent)
     else:
         settings = read_settings(b"", "", Path.cwd())
-    return replace(settings, data=os.path.abspath(data)) if data else settings
+    return replace(settings, data=_folder("--data", data)) if data else settings
 
 
 def with_listen(settings: Settings, listen: str | None) -> Settings:
@@ -43,7 +43,7 @@ def with_listen(settings: Settings, listen: str | None) -> Settings:
 
 
 def with_output(settings: Settings, output: str | None) -> Settings:
-    return replace(settings, output=os.path.abspath(output)) if output else settings
+    return replace(settings, output=_folder("--output", output)) if output else settings
 
 
 def read_file(path: str) -> bytes:
@@ -100,6 +100,13 @@ def job_for(urls: Sequence[str]) -> Job:
     except ValueError as error:
         raise Invalid(f"URL: {error}") from None
     return Job(name=name_for(seeds[0]), seeds=seeds)
+
+
+def _folder(flag: str, text: str) -> str:
+    try:
+        return os.path.abspath(values.parse_path(text))
+    except ValueError as error:
+        raise Invalid(f"{flag}: {error}") from None
 
 
 def _is_file(target: str) -> bool:

@@ -2,20 +2,24 @@
 
 The records' annotations are the schema: `Annotated[float, Scalar(...)]` says how to read a
 value, and tuples, dicts, literals, unions and nested records mean what they look like.
+
+Problems reach logs and the status page. Text that is out of place may be a credential that lacks
+its quotes or a space, so it is pointed at by its line and never repeated.
 """
 
 import difflib
 import re
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from crawld.config.tree import YamlNode
 from crawld.model.errors import Invalid
-from crawld.model.job import OutputName
+from crawld.model.job import Auth, OutputName
 from crawld.model.keys import Section, fields_of
 from crawld.model.units import printable, quoted
+from crawld.model.values import HeaderName, quoted_url
 
 MAX_PROBLEMS = 50
 
@@ -53,8 +57,14 @@ class FileProblem:
 class Binder:
     """Binds the documents of one file, and notes their problems instead of stopping at one."""
 
-    def __init__(self, source: str, outputs: Sequence[str] = ()) -> None:
-        """`outputs` are the names that an OutputName may be."""
+    def __init__(
+        self, source: str, outputs: Sequence[str] = (), advice: Mapping[str, str] | None = None
+    ) -> None:
+        """`outputs` are the names that an OutputName may be.
+
+        `advice` is for unknown keys, by their paths, where a guess by spelling would mislead.
+        """
+        self._advice = advice or {}
         self.lines: dict[str, int] = {}  # of each key in the latest document
         self._source = printable(source)
         self._problems: list[FileProblem] = []
@@ -127,7 +137,7 @@ class Binder:
         if node.text and words:
             if "://" in words[0] and any(word and "://" not in word for word in words):
                 fix = "write a space in a URL as %20, and give each URL its own list item"
-                cause = f"{quoted(node.text)} could be one URL or several; {fix}"
+                cause = f"{quoted_url(node.text)} could be one URL or several; {fix}"
                 return self.problem(key, cause, node.line)
             items = [YamlNode(node.line, word) for word in words]
         values = [self.value(item, hint, key) for item in items if not _is_blank(item)]
@@ -137,7 +147,13 @@ class Binder:
         values = {}
         for name, child in self._pairs(node, key, str.lower):
             read = self.value(name, key_hint, key)
-            value = self.value(child, value_hint, f"{key}.{name.text}")
+            if key_hint == HeaderName and read is _BAD:
+                continue
+            if key_hint == HeaderName and child.is_null:
+                cause = "a header has no value; give one, and quote a value that holds a comma"
+                self.problem(key, cause, name.line)
+                continue
+            value = self.value(child, value_hint, f"{key}.{_before_colon(name.text or '')}")
             if read is not _BAD and value is not _BAD:
                 values[read] = value
         return values
@@ -152,8 +168,7 @@ class Binder:
             field = _plain(name.text or "")
             path = f"{key}.{field}" if key else field
             if field not in fields:
-                advice, meant = self._suggest(field, section, key)
-                self._problems.append(FileProblem(name.line, path, f"unknown key; {advice}", meant))
+                self._problems.append(self._unknown(name, child, section, key))
                 continue
             self.lines[path] = name.line
             if not child.is_null:
@@ -174,7 +189,7 @@ class Binder:
     def _pairs(self, node: YamlNode, key: str, fold: Callable[[str], str]) -> list[_Pair]:
         """A mapping's entries, with `<<` merged in and repeats refused."""
         if node.pairs is None:
-            found = "a list" if node.text is None else quoted(node.text)
+            found = "a list" if node.text is None else "a single value"
             cause = f'expected "key: value" lines, with a space after the colon; found {found}'
             self.problem(key, cause, node.line)
             return []
@@ -190,15 +205,33 @@ class Binder:
             elif fold(name.text) in own:
                 first, _ = own[fold(name.text)]
                 cause = f"repeated key, first given on line {first.line}; keep one"
-                self.problem(f"{key}.{name.text}" if key else name.text, cause, name.line)
+                shown = _before_colon(name.text)
+                self.problem(f"{key}.{shown}" if key else shown, cause, name.line)
             else:
                 own[fold(name.text)] = (name, child)
         return list((merged | own).values())
 
+    def _unknown(
+        self, name: YamlNode, child: YamlNode, section: type[Section], key: str
+    ) -> FileProblem:
+        """The problem with a key that the section at `key` does not have."""
+        text = (name.text or "").strip()
+        may_hold_a_value = child.is_null or ":" in text
+        field = _plain(re.split(r"[\s:=]", text)[0] if may_hold_a_value else text)
+        path = f"{key}.{field}" if key else field
+        if field in fields_of(section):
+            return FileProblem(name.line, path, 'write "key: value", with a space after the colon')
+        advice, meant = self._suggest(field, section, key)
+        advice = self._advice.get(path, advice)
+        if meant is None and may_hold_a_value:
+            fix = "put a space after each colon, and quote a value that holds a comma"
+            return FileProblem(name.line, key, f"unknown key; {fix}; {advice}")
+        if meant is None and section is Auth:  # as in `name: password`
+            return FileProblem(name.line, key, f"unknown key; {advice}")
+        return FileProblem(name.line, path, f"unknown key; {advice}", meant)
+
     def _suggest(self, name: str, section: type[Section], key: str) -> tuple[str, str | None]:
         """Advice on an unknown key in the section at `key`, and the path that was likely meant."""
-        if ":" in name:
-            return "put a space after the colon", None
         if len(self._problems) > 10 * MAX_PROBLEMS:  # guessing is slow, and few are shown
             return "remove it", None
         paths = _paths_by_name(self._root)
@@ -235,6 +268,11 @@ def _is_blank(node: YamlNode) -> bool:
 
 def _is_single(hint: Any) -> bool:
     return hint is bool or get_origin(hint) in (Annotated, Literal)
+
+
+def _before_colon(key: str) -> str:
+    """Without a space after its colon, a key takes in its value."""
+    return key.partition(":")[0]
 
 
 def _plain(key: str) -> str:

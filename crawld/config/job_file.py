@@ -17,13 +17,20 @@ from crawld.model.values import parse_name
 
 MAX_JOBS = 1000
 
+_ADVICE = {
+    "output": (
+        'the kinds of file are "outputs"; '
+        'their folder is a local one, set by "output" in the settings or by --output'
+    ),
+}
+
 
 def read_jobs(data: bytes, source: str, settings: Settings, outputs: Sequence[str]) -> list[Job]:
     """`source` is the file's name: it heads each message, and names a job that has no name.
 
     `outputs` are the names of the outputs that there are.
     """
-    binder = Binder(source, outputs)
+    binder = Binder(source, outputs, _ADVICE)
     documents: list[YamlNode] = []
     try:
         documents = read_documents(data)
@@ -37,6 +44,10 @@ def read_jobs(data: bytes, source: str, settings: Settings, outputs: Sequence[st
 
     jobs: dict[str, Job] = {}
     for document in documents:
+        if (document.text or "").startswith(urls.WEB):
+            fix = 'put them under "seeds:", each on a line that starts with "- "'
+            binder.problem("", f"this is a list of URLs, not a job; {fix}", document.line)
+            continue
         job: Job = binder.bind(document, Job, name="")
         if not job.name and not binder.faulted("name"):
             if len(documents) > 1:

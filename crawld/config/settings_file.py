@@ -1,13 +1,19 @@
 """Turns the bytes of a settings file into settings, or into every problem that it has."""
 
 import os
+import re
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
+import msgspec
 from msgspec.structs import replace
 
 from crawld.config.binder import Binder
 from crawld.config.tree import Malformed, YamlNode, read_documents
+from crawld.model.job import HIDDEN
 from crawld.model.settings import Api, Settings
+from crawld.model.values import parse_path
 
 
 def read_settings(data: bytes, source: str, folder: Path) -> Settings:
@@ -21,17 +27,49 @@ def read_settings(data: bytes, source: str, folder: Path) -> Settings:
     if len(documents) > 1:
         binder.problem("", "settings are one document; remove the ---", documents[1].line)
     settings: Settings = binder.bind(documents[0] if documents else YamlNode(1, pairs=[]), Settings)
-    binder.raise_problems()
 
-    def anchored(path: str | None) -> str | None:
-        return path and os.path.abspath(folder / os.path.expanduser(path))
+    def anchored(key: str, path: str | None) -> str | None:
+        try:
+            return path and os.path.abspath(folder / os.path.expanduser(parse_path(path)))
+        except ValueError as error:
+            binder.problem(key, str(error))
+            return None
 
-    return replace(
+    network = settings.network
+    settings = replace(
         settings,
-        data=anchored(settings.data),
-        spool=anchored(settings.spool),
-        output=anchored(settings.output),
-        network=replace(settings.network, ca_file=anchored(settings.network.ca_file)),
-        api=Api(anchored(settings.api.token_file)),
-        secrets={name: replace(s, file=anchored(s.file)) for name, s in settings.secrets.items()},
+        data=anchored("data", settings.data),
+        spool=anchored("spool", settings.spool),
+        output=anchored("output", settings.output),
+        network=replace(network, ca_file=anchored("network.ca_file", network.ca_file)),
+        api=Api(anchored("api.token_file", settings.api.token_file)),
+        secrets={
+            name: replace(secret, file=anchored(f"secrets.{name}.file", secret.file) or secret.file)
+            for name, secret in settings.secrets.items()
+        },
     )
+    binder.raise_problems()
+    return settings
+
+
+def shown(settings: Settings) -> dict[str, Any]:
+    """The settings as plain data, with the folders that follow from them, and no password."""
+    data: dict[str, Any] = msgspec.to_builtins(settings)
+    data["spool"] = str(settings.spool_dir)
+    data["output"] = str(settings.output_dir)
+    if settings.database:
+        data["database"] = _without_passwords(settings.database)
+    return data
+
+
+def _without_passwords(url: str) -> str:
+    """By position and not by parsing, so that a password with stray punctuation is hidden too."""
+
+    def parameter(match: re.Match[str]) -> str:
+        is_secret = re.search("password|secret|_key", unquote(match[1]), re.IGNORECASE)
+        return f"{match[1]}={HIDDEN}" if is_secret else match[0]
+
+    url = re.sub(r"(?<=[?&])([\w%]+)=[^&]*", parameter, url)
+    # The @ in the path of a node's credential does not end a password.
+    login, start, passfile = url.partition("passfile=")
+    return re.sub(r"(://[^:/]*:).*@", rf"\1{HIDDEN}@", login, count=1) + start + passfile

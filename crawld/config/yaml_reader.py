@@ -25,7 +25,7 @@ _BOMS = (
 )
 # What word processors and web pages slip into pasted text.
 _LOOKALIKES = str.maketrans("\u00a0\u2007\u202f", "   ", "\ufeff\u200b")
-_KEY = re.compile(r"\s*(?:- )?([\w-]+)\s*:")
+_KEY = re.compile(r"\s*(?:- )?([\w-]+)\s*:(?:\s|$)")  # not the start of name:password
 
 
 def parse_yaml(data: bytes) -> list[YamlNode]:
@@ -74,7 +74,7 @@ class _Builder:
         node = YamlNode(event.start_mark.line + 1 if event.start_mark else 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                cause = f"*{event.anchor} is read as an alias; put the value in quotes"
+                cause = "a value that starts with * is read as an alias; put the value in quotes"
                 raise Malformed(node.line, cause)
             self._count(self._anchors[event.anchor].weight, node.line)
             _check_depth(depth + self._anchors[event.anchor].height, node.line)

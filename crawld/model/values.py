@@ -21,6 +21,8 @@ SECRET = re.compile(r"\$\{secret:([A-Za-z0-9_.-]+)\}")
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?![0-9]+(?:[/?#]|$))")
 _FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding", "upgrade", "te")
+# Endings of files that list URLs. None of them is a top-level domain.
+_LIST_FILE = re.compile(r"\.(?:txt|[ct]sv|lst|list|jsonl?|ya?ml|xml|html?|xlsx?|ods|gz)$", re.I)
 _NUMERIC = ("number", "string")
 
 
@@ -90,15 +92,41 @@ def _is_word(text: str) -> bool:
     return bool(re.match(r"(?!localhost\b)[\w-]+(?:[/?#]|$)", text, re.IGNORECASE))
 
 
+def _is_file_name(text: str) -> bool:
+    """`urls.txt` and `lists/urls.txt` are files, but `example.org/urls.txt` is a URL."""
+    if "://" in text or text.startswith("//") or not _LIST_FILE.search(text):
+        return False
+    is_bare = not re.search("[/?#]", text)
+    return is_bare or text.startswith((".", "/", "~")) or _is_word(text)
+
+
+def quoted_url(text: str) -> str:
+    """What was meant as a URL, for a message, without what may be a user and password."""
+    return quoted(re.sub(r"(?s)\A(\w+://)?.*@", r"\1...@", text))
+
+
+def parse_path(text: str) -> str:
+    """A file or folder on this machine. A URL would make a folder that is named for its scheme."""
+    scheme = re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", text)
+    if scheme:
+        fix = "give a path on this machine; to use other storage, mount it or copy the files"
+        raise ValueError(f"{scheme[0]} starts a URL, and crawld keeps only local files; {fix}")
+    return text
+
+
 def parse_url(text: str) -> str:
     """An http or https URL, as typed by a person: https is assumed where there is no scheme."""
     if re.match(r"(?:\w+://)?[^/?#]*@", text):
         raise ValueError("a URL may not hold a user or password; put them in fetch.auth")
     scheme = _SCHEME.match(_text(text))
+    if _is_file_name(text):
+        fix = "list the URLs themselves, or if it is one, put https:// before it"
+        raise ValueError(f"{quoted_url(text)} looks like a file, not a URL; {fix}")
     if scheme and scheme[1].lower() not in ("http", "https"):
-        raise ValueError(f"{quoted(text)} is not an http or https URL")
+        raise ValueError(f"{quoted_url(text)} is not an http or https URL")
     if re.search(r"\s(?:- |https?://)|^[^?#]*[,;]https?://", text):
-        raise ValueError(f"{quoted(text)} looks like several URLs; give each its own list item")
+        fix = "give each its own list item"
+        raise ValueError(f"{quoted_url(text)} looks like several URLs; {fix}")
     try:
         if re.match(r"https?://https?:/" if scheme else r"[-.~]|/(?!/)|https?/", text):
             raise ValueError
@@ -106,12 +134,12 @@ def parse_url(text: str) -> str:
         if url != urls.without_userinfo(url) or re.search(r"[,;\"'*]", urls.authority_of(url)):
             raise ValueError
     except ValueError:
-        raise ValueError(f"{quoted(text)} is not a URL like https://example.org/") from None
+        raise ValueError(f"{quoted_url(text)} is not a URL like https://example.org/") from None
     if not scheme and _is_word(text):
         fix = "if it is a host, put https:// before it"
-        raise ValueError(f"{quoted(text)} is not a URL like https://example.org/; {fix}")
+        raise ValueError(f"{quoted_url(text)} is not a URL like https://example.org/; {fix}")
     if len(url) > urls.MAX_LENGTH:
-        raise ValueError(f"{quoted(text)} is longer than {urls.MAX_LENGTH:,} characters")
+        raise ValueError(f"{quoted_url(text)} is longer than {urls.MAX_LENGTH:,} characters")
     return url
 
 
@@ -139,8 +167,10 @@ def _proxy(text: str) -> str:
 
 
 def _header_name(text: str) -> str:
+    """A bad one may be a whole header line, so it is never quoted back."""
     if not _TOKEN.fullmatch(text):
-        raise ValueError(f"{quoted(text)} is not a header name")
+        fix = 'write each header as "Name: value", with a space after the colon'
+        raise ValueError(f"holds a key that is not a header name; {fix}")
     if text.lower() in _FRAMING_HEADERS:
         raise ValueError(f"{text} describes the connection, so crawld sets it; remove it")
     return text
@@ -233,6 +263,8 @@ def _webhook(text: str) -> str:
 def parse_database(text: str) -> str:
     if not _line(text).startswith(("postgresql://", "postgres://")):
         raise ValueError("is not a URL like postgresql://user@host/name; leave it out for SQLite")
+    if re.match(r"\w+://[^/?]*@[^/?]*@", text):  # the rest of the password would be the host
+        raise ValueError("has an @ in its user or password; write that as %40")
     return text
 
 

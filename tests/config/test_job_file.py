@@ -71,13 +71,15 @@ def test_lists_may_be_one_string_and_a_password_keeps_its_spaces():
         ("scope:\n\tmode: host", "3: mode", "indent with spaces"),
         ("schedule:\n  cron: */5 * * * *", "3: cron", "in quotes"),
         ("scope:\n  exclude: ['*.pdf']", "3: scope.exclude", "write .* for any text"),
-        ("limits: {max_pages:100}", "2: limits.max_pages:100", "space after the colon"),
+        ("limits: {max_pages:100}", "2: limits.max_pages", "space after the colon"),
         ("name: ../x", "2: name", "not safe as a folder name"),
         ("```", "2", "Markdown fence"),
         ("name: {}", "2: name", "found a mapping"),
         ('fetch:\n  headers: {X: "a\\r\\nb"}', "3: fetch.headers.X", "line break"),
         ("fetch: {timeout: 11m}", "2: fetch.timeout", "pool's timeout of 10m"),
         ("fetch: {proxy: off}", "2: fetch.proxy", "remove the key"),
+        ("output: s3://bucket/x", "2: output", '"output" in the settings'),
+        ("sitemaps: sitemap.xml", "2: sitemaps", "looks like a file"),
         ("sitemaps: auto", "2: sitemaps", "not a URL"),
     ],
 )
@@ -179,3 +181,68 @@ def test_paths_in_settings_start_at_the_file():
 def test_a_secret_needs_real_hosts(hosts):
     (problem,) = problems(f"secrets: {{k: {{env: K, hosts: {hosts}}}}}", settings)
     assert problem.startswith("crawld.yaml:1: secrets.k")
+
+
+@pytest.mark.parametrize("name", ["urls.txt", "URLS.CSV", "./urls.txt", "lists/urls.xlsx"])
+def test_a_file_of_urls_is_not_taken_for_a_host(name):
+    (problem,) = problems(f"seeds: {name}")
+    assert "looks like a file, not a URL; list the URLs" in problem
+
+
+@pytest.mark.parametrize(
+    "seed", ["a.md/", "a.zip/", "a.sh/", "wiki.corp/", "a.example/urls.txt", "localhost/a.xml"]
+)
+def test_a_host_that_resembles_a_file_is_a_seed(seed):
+    assert read(f"seeds: {seed.rstrip('/')}")[0].seeds == (f"https://{seed}",)
+
+
+def test_a_list_of_urls_is_told_from_a_job():
+    (problem,) = problems("https://a.example/\nhttps://b.example/\n")
+    assert 'put them under "seeds:"' in problem
+
+
+@pytest.mark.parametrize("key", ["data", "spool", "output"])
+def test_a_url_is_not_taken_for_a_folder(key):
+    (problem,) = problems(f"{key}: s3://bucket/x", settings)
+    assert problem.startswith(f"crawld.yaml:1: {key}: s3:// starts a URL")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fetch: {auth: name:hunter2}",
+        "fetch: {auth: {name:hunter2}}",
+        "fetch: {auth: {hunter2: x}}",
+        "fetch: {auth: {user: u, password:hunter2}}",
+        "fetch: {auth: {user: u, password hunter2}}",
+        "fetch: {auth: {user: u, password: a,hunter2}}",
+        "fetch: {auth: {user: u, password: *hunter2}}",
+        "fetch: {auth: {user: u, password: !hunter2}}",
+        "fetch: {auth: {user: u, password: @hunter2}}",
+        "fetch: {auth: {user: u, password: 'hunter2}}",
+        "fetch:\n  auth:\n    user: u\n    hunter2:x\n    password: p",
+        "fetch: auth:name:hunter2",
+        "fetch: {proxy:http://u:hunter2@p.example}",
+        "fetch: {headers: 'Authorization: Bearer hunter2'}",
+        "fetch: {headers: ['Authorization: Bearer hunter2']}",
+        "fetch: {headers: {Authorization:Bearer hunter2}}",
+        "fetch: {headers: {Authorization Bearer hunter2}}",
+        "fetch: {headers: {X:hunter2, X:hunter2}}",
+        "fetch: {headers: {Cookie: a, hunter2}}",
+        "fetch:\n  headers:\n    Authorization:Bearer hunter2",
+        "sitemaps: https://u:hunter2/x@a.example/",
+        "sitemaps: https://u:hunter2@a.example/ b",
+        "---\nhunter2",
+    ],
+)
+def test_a_misplaced_credential_is_pointed_at_but_not_repeated(text):
+    for problem in problems(SEED + text):
+        assert problem.split(":")[1].isdigit()
+        assert "hunter2" not in problem
+
+
+@pytest.mark.parametrize(
+    "text", ["secrets: {wiki: hunter2}", "api: hunter2", "database: postgres://u:a@hunter2@h/d"]
+)
+def test_a_misplaced_credential_in_the_settings_is_not_repeated(text):
+    assert "hunter2" not in "".join(problems(text, settings))
