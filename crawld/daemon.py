@@ -1,6 +1,7 @@
 """Puts an engine in a process: its data folder, its signals, its socket and its listener."""
 
 import contextlib
+import functools
 import gc
 import importlib
 import logging
@@ -17,6 +18,7 @@ from crawld.api.service import Service
 from crawld.api.token import Token
 from crawld.engine import Engine
 from crawld.fetch.profile import read_secret
+from crawld.fetch.tls import Trust
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
 from crawld.model.settings import FIXED, Secret, Settings
@@ -57,6 +59,7 @@ class Process:
         self.settings = CurrentSettings(settings)
         self.engine = Engine(folder, identity, self.settings, trusted_hosts)
         self.service = Service(self.engine, folder, identity, self.settings)
+        self.commands = control_socket.commands_of(self.service, questions_only=only is not None)
         self.signal: int | None = None
         self._stopping = Event()
 
@@ -83,8 +86,7 @@ def open_process(
             process = Process(open_data_folder(settings, stack), settings, only, trusted_hosts)
             for number in (signal.SIGTERM, signal.SIGINT):
                 stack.callback(gevent.signal_handler(number, process.on_signal, number).cancel)
-            commands = control_socket.commands_of(process.service, questions_only=only is not None)
-            stack.enter_context(control_socket.listening(settings.control_socket, commands))
+            stack.enter_context(control_socket.listening(settings.control_socket, process.commands))
             keep_freed_memory()
             gc.freeze()  # nothing that is loaded by now will be garbage
             gc.set_threshold(10_000)
@@ -122,19 +124,32 @@ def serve(
             stack.enter_context(web.serving(listener, app))
             host = settings.listen.rpartition(":")[0]
             where = f", listening on http://{host}:{listener.getsockname()[1]}"
+        reload = functools.partial(_reload, process, reread, token, on_reload)
+        process.commands["reload"] = reload
         log.info("crawld %s is ready%s; drop jobs in %s", __version__, where, settings.spool_dir)
         systemd = Systemd(engine.vitals, engine.problems)
         systemd.report(process.service.jobs(), "READY=1")
         while process.wait(hangup, timeout=systemd.interval):
             if hangup.is_set():
                 hangup.clear()
-                with systemd.reloading():
-                    _reload(process, reread, token)
-                    on_reload(process.settings.get())
+                with systemd.reloading(), contextlib.suppress(Invalid):  # it has been logged
+                    reload()
             systemd.report(engine.metrics.jobs)
         systemd.stopping()
         log.info("stopping")
         engine.vitals.stop("spool")
+
+
+def check_files(settings: Settings) -> None:
+    """Raises Invalid with each problem in the files that a start or a reload reads."""
+    problems = []
+    for read in (lambda: _read_token(settings), lambda: Trust(settings.network.ca_file)):
+        try:
+            read()
+        except Invalid as error:
+            problems.append(str(error))
+    if problems:
+        raise Invalid("\n".join(problems))
 
 
 def _stop(process: Process) -> None:
@@ -146,18 +161,27 @@ def _read_token(settings: Settings) -> str | None:
     return read_secret("api.token_file", Secret(file=path, hosts=("*",))) if path else None
 
 
-def _reload(process: Process, reread: Callable[[], Settings], token: Token) -> None:
+def _reload(
+    process: Process,
+    reread: Callable[[], Settings],
+    token: Token,
+    on_reload: Callable[[Settings], None],
+) -> list[str]:
+    """Returns the keys whose change takes a restart. Raises Invalid, having changed nothing."""
     old = process.settings.get()
     try:
         new = reread()
+        check_files(new)
         new_token = _read_token(new)
         process.engine.reload(replace(new, **{key: getattr(old, key) for key in FIXED}))
     except Invalid as error:
         for line in str(error).splitlines():
             log.error("keeping the old settings: %s", line)
-        return
+        raise
     token.value = new_token
     unapplied = [key for key in FIXED if getattr(new, key) != getattr(old, key)]
     if unapplied:
         log.warning("a change of %s takes a restart", ", ".join(unapplied))
     log.info("settings reloaded")
+    on_reload(process.settings.get())
+    return unapplied

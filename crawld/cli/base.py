@@ -40,7 +40,6 @@ def command(system_settings: bool = True) -> Callable[[Command], click.Command]:
         @functools.wraps(function)
         def run(config: str | None, data: str | None, **options: Any) -> None:
             from crawld.cli.inputs import load_settings
-            from crawld.model.units import printable
 
             load = click.get_current_context().obj = functools.partial(
                 load_settings, config, data, system_settings
@@ -48,9 +47,11 @@ def command(system_settings: bool = True) -> Callable[[Command], click.Command]:
             try:
                 status = function(load(), **options)
             except Fatal as error:
+                from crawld.cli import logs
+
                 lead = "" if error.exit_status == 2 else "crawld: "
                 for line in str(error).split("\n"):
-                    click.echo(lead + printable(line), err=True)
+                    logs.tell("ERROR", lead + line)
                 status = error.exit_status
             except KeyboardInterrupt:
                 status = 130

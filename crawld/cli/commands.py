@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 def serve(settings: "Settings", listen: str | None) -> None:
     """Run the daemon, and crawl the jobs dropped in its spool."""
     from crawld import daemon
-    from crawld.cli import inputs, logs
+    from crawld.cli import inputs, logs, proxies
 
     def log_as(settings: "Settings") -> None:
         logs.start(settings.log.level, settings.log.format)
 
     load = click.get_current_context().obj
     log_as(settings)
+    proxies.warn_if_ignored()
     settings = inputs.with_listen(settings, listen)
     daemon.serve(settings, lambda: inputs.with_listen(load(), listen), log_as)
 
@@ -54,16 +55,26 @@ def run(
 
 
 @command()
-@click.argument("files", type=PATH, metavar="JOB.yaml...", nargs=-1, required=True)
+@click.argument("files", type=PATH, metavar="JOB.yaml...", nargs=-1)
+@click.option("--settings", "of_settings", is_flag=True, help="Check the settings instead.")
 @as_json
-def check(settings: "Settings", files: tuple[str, ...], as_json: bool) -> None:
-    """Check job files, and list every problem in them."""
+def check(settings: "Settings", files: tuple[str, ...], of_settings: bool, as_json: bool) -> None:
+    """Check job files or the settings, and list every problem in them."""
     from crawld.cli import inputs, views
 
-    views.checked(inputs.load_all(files, settings), as_json)
+    if of_settings and files:
+        raise click.UsageError("--settings takes no file; name the settings with --config FILE")
+    if of_settings:
+        from crawld.cli import settings_check
+
+        settings_check.check(settings, as_json)
+    elif files:
+        views.checked(inputs.load_all(files, settings), as_json)
+    else:
+        raise click.UsageError("give one or more job files, or --settings")
 
 
-@command(system_settings=False)
+@command()
 @click.argument("file", type=PATH, metavar="JOB.yaml")
 @click.argument("url")
 @as_json
@@ -96,7 +107,8 @@ def migrate_db(settings: "Settings", url: str) -> None:
     try:
         parse_database(url)
     except ValueError:
-        raise Invalid("URL: give one like postgresql://user@host/name") from None
+        fix = "give one like postgresql://user@host/name, with any @ in a password as %40"
+        raise Invalid(f"URL: {fix}") from None
     rows = move_to_postgres(settings, url)
     moved = f"{views.plural(rows['jobs'], 'job')} and {views.plural(rows['runs'], 'run')}"
     views.say(f"Copied {moved}. Now set `database` to that URL in the settings, and start crawld.")

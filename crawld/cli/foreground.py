@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from crawld import daemon
-from crawld.cli import logs, views
+from crawld.cli import logs, proxies, views
 from crawld.cli.progress import progress
 from crawld.fetch.profile import Profile
 from crawld.model.errors import Invalid
@@ -28,6 +28,7 @@ REFRESH = 0.25
 
 def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -> int:
     logs.start("error" if settings.log.level == "error" else "warning", settings.log.format)
+    proxies.warn_if_ignored(jobs)
     jobs = [replace(job, schedule=None) for job in jobs]
     for job in jobs:
         Profile(job, settings)

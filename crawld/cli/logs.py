@@ -5,6 +5,8 @@ import logging
 import os
 import sys
 
+import click
+
 from crawld.model.units import format_time, printable
 
 _SYSLOG = {"DEBUG": 7, "INFO": 6, "WARNING": 4, "ERROR": 3, "CRITICAL": 2}
@@ -46,6 +48,12 @@ def start(level: str, style: str = "text") -> None:
     handler.setFormatter(_Lines(style))
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("crawld").setLevel(level.upper())
+
+
+def tell(level: str, line: str) -> None:
+    """Write a command's own message, whatever the log's level. In the journal it has a priority."""
+    priority = f"<{_SYSLOG[level]}>" if _on_journal() else ""
+    click.echo(priority + printable(line), err=True)
 
 
 def _on_journal() -> bool:

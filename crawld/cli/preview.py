@@ -9,7 +9,7 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from crawld.cli import views
+from crawld.cli import logs, proxies, views
 from crawld.fetch.client import Client
 from crawld.fetch.cookies import Cookies
 from crawld.fetch.guard import Guard
@@ -84,6 +84,8 @@ class _Visit:
 
 
 def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
+    logs.start("warning")
+    proxies.warn_if_ignored([job])
     with tempfile.TemporaryDirectory() as scratch:
         visit = _Visit(job, settings, url, Path(scratch))
         result, step = visit.follow(cleaner(job.scope.drop_params)(url), Kind.PAGE)

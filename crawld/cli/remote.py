@@ -142,3 +142,13 @@ def approve(settings: "Settings", job: str) -> None:
         from crawld.api.service import approve_alone
 
         views.say(approve_alone(settings, job))
+
+
+@command()
+def reload(settings: "Settings") -> None:
+    """Have the daemon read its settings again, and fail if it refuses them."""
+    from crawld.cli import logs
+
+    unapplied = ask(settings, "reload")
+    if unapplied:
+        logs.tell("WARNING", f"crawld: a change of {', '.join(unapplied)} takes a restart")
