@@ -22,6 +22,7 @@ from tests.support.site import page
 
 ROOT = Path(__file__).parents[2]
 UNIT = ROOT / "systemd/crawld.service"
+NODE_UNIT = UNIT.with_name("crawld@.service")
 MEMBER, STRANGER = 61001, 61002
 
 # Stands in for python3: an environment that it makes borrows the packages of this one.
@@ -50,8 +51,13 @@ def analyze(*args):
     return call(outside.program("systemd-analyze", "systemd"), *args)
 
 
-def directive(name):
-    return re.findall(rf"(?m)^{name}=(.*)$", UNIT.read_text())
+def lines_of(unit):
+    lines = unit.read_text().replace("\\\n", " ").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def directive(name, unit=UNIT):
+    return [line.partition("=")[2] for line in lines_of(unit) if line.startswith(f"{name}=")]
 
 
 def allowed_calls():
@@ -120,9 +126,7 @@ def server():
         yield Server(Path(folder))
 
 
-both_units = pytest.mark.parametrize(
-    "unit", [UNIT, UNIT.with_name("crawld@.service")], ids=["one", "each"]
-)
+both_units = pytest.mark.parametrize("unit", [UNIT, NODE_UNIT], ids=["one", "each"])
 
 
 @both_units
@@ -217,3 +221,61 @@ def test_settings_that_the_new_version_refuses_stop_the_install_before_any_chang
     assert list(server.home.glob("releases/*")) == []
     assert not server.program.is_symlink()
     assert not (server.root / "etc/systemd").exists()
+
+
+def test_the_units_differ_only_in_what_names_a_node():
+    shared = "\n".join(line for line in lines_of(NODE_UNIT) if not line.startswith("ExecStartPre="))
+    shared = shared.replace("%i.yaml --data /var/lib/crawld/nodes/%i", "crawld.yaml")
+    for particular in (", node %i", "-%i", " postgresql.service"):
+        shared = shared.replace(particular, "")
+
+    assert shared.splitlines() == lines_of(UNIT)
+
+
+@both_units
+def test_a_reload_asks_the_daemon_that_the_unit_started(unit):
+    [start] = directive("ExecStart", unit)
+
+    assert directive("ExecReload", unit) == [start.replace(" serve ", " reload ")]
+
+
+def test_an_upgrade_leaves_a_disabled_service_off(server):
+    systemctl = ("systemctl", f"--root={server.root}")
+    server.install()
+    call(*systemctl, "is-enabled", "crawld.service")
+    call(*systemctl, "disable", "crawld.service")
+
+    server.install()
+
+    assert call(*systemctl, "is-enabled", "crawld.service", status=1).stdout == "disabled\n"
+
+
+def test_a_member_can_drop_a_job_for_a_node(server, site):
+    site["/"] = page()
+    server.install()
+    uid, gid = server.id_in("passwd"), server.id_in("group")
+    [step] = directive("ExecStartPre", NODE_UNIT)
+    step = step.replace("uid=crawld", f"uid={uid}").replace("gid=crawld", f"gid={gid}")
+    step = step.replace("/var/", f"{server.root}/var/").replace("%i", "a")
+    call(*step.lstrip("-+").split(), umask=0o027)
+    crawld = Crawld(server.settings.parent)
+    crawld.data = server.root / "var/lib/crawld/nodes/a"
+    crawld.configure(data=str(crawld.data))
+    crawld.env.pop("PYTHONPATH", None)
+    crawld.command = [*as_user(uid), "env", server.program]
+    try:
+        crawld.serve(umask=0o027)
+        drop = (*as_user(MEMBER, gid), "tee", crawld.data / "spool/job.yaml")
+        call(*drop, input=yaml.safe_dump(job(site.url())), umask=0o027)
+
+        assert len(crawld.wait_for().records) == 1
+    finally:
+        crawld.close()
+
+
+def test_an_old_sqlite_stops_the_install(server):
+    pretence = "import sqlite3; sqlite3.sqlite_version_info = (3, 34, 1)"
+    server.python.write_text(f"{server.python.read_text()}echo '{pretence}' >old.pth\n")
+
+    assert "needs SQLite 3.35" in server.install(status=1).stderr
+    assert not server.program.is_symlink()
