@@ -36,7 +36,6 @@ QUICK_DRAIN = 1.0  # and after anything else
 
 # What a short run loads on demand, a daemon loads at once: later it may be out of descriptors.
 _PRELOADED = (
-    "crawld.fetch.jar",
     "crawld.fetch.session",
     "crawld.config.yaml_reader",
     "brotli",

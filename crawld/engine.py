@@ -19,9 +19,12 @@ from crawld.fetch.client import Client
 from crawld.fetch.cookies import Cookies
 from crawld.fetch.guard import Guard
 from crawld.fetch.tls import Trust
+from crawld.frontier.addresses import Addresses
+from crawld.frontier.allotment import Allotment
 from crawld.frontier.brakes import Brakes
 from crawld.frontier.flights import Flights
 from crawld.frontier.frontier import Frontier
+from crawld.frontier.ready import Ready
 from crawld.frontier.response_cache import ResponseCache
 from crawld.frontier.suspects import Suspects, weight_of_last_crash
 from crawld.model.settings import Settings
@@ -46,10 +49,12 @@ from crawld.stages.feeder import Feeder
 from crawld.stages.fetcher import Fetcher
 from crawld.stages.janitor import Janitor
 from crawld.stages.lapse_watcher import LapseWatcher
+from crawld.stages.locator import Locator
 from crawld.stages.notifier import Notifier
 from crawld.stages.parser import CHILD_MODULE, Parser
 from crawld.stages.publisher import Publisher
 from crawld.stages.renewer import Renewer
+from crawld.stages.screener import Screener
 from crawld.stages.sweeper import Sweeper
 from crawld.store import claims, nodes, notices
 from crawld.store.database import Unavailable
@@ -84,36 +89,52 @@ class Engine:
         self._make_caretakers()
 
     def _make_shared_parts(self, settings: Settings) -> None:
+        self._queues = QueueRegistry()
+        self._fetch_queue = self._queues.create(
+            "fetch", FETCH_QUEUE, on_demand=self.wakeups.dispatcher
+        )
+        self._parse_queue = self._queues.create(
+            "parse", PARSE_QUEUE, _weight, owner_of=lambda result: result.task.run
+        )
+        self._commit_queue = self._queues.create("commit", COMMIT_QUEUE, _weight)
         self._in_flight = InFlightLog(settings.state_dir / "in-flight")
         self._flights = Flights()
+        self._allotment = Allotment(settings.pools.fetcher.size, self._parse_queue.is_backed_up)
+        self._ready = Ready(self._allotment, self.wakeups.dispatcher)
+        self._addresses = Addresses(settings.politeness.hosts_per_address, self._ready)
         self.suspects = Suspects(self._in_flight, time.monotonic())
         self.frontier = Frontier(
             politeness=settings.politeness,
+            ready=self._ready,
             flights=self._flights,
             suspects=self.suspects,
             in_flight=self._in_flight,
-            wake_dispatcher=self.wakeups.dispatcher,
             wake_feeder=self.wakeups.feeder,
         )
         self._brakes = Brakes(self.wakeups.dispatcher)
         self._responses = ResponseCache()
         self._cookies = Cookies()
-        self._client = Client(*self._network(settings), settings.scratch_dir)
+        self._client = Client(
+            *self._network(settings), settings.scratch_dir, settings.politeness.hosts_per_address
+        )
         self._children = Children(CHILD_MODULE)
         self._segments = OpenSegments(self._store, self._identity.name, settings.output_dir)
 
     def _make_pipeline(self, settings: Settings) -> None:
         """The stages of the diagram above."""
-        queues = QueueRegistry()
-        fetch_queue = queues.create("fetch", FETCH_QUEUE, on_demand=self.wakeups.dispatcher)
-        parse_queue = queues.create("parse", PARSE_QUEUE, _weight)
-        commit_queue = queues.create("commit", COMMIT_QUEUE, _weight)
-
+        fetch_queue = self._fetch_queue
+        parse_queue = self._parse_queue
+        commit_queue = self._commit_queue
+        self._locator = Locator(self._client.addresses, self._ready)
         parser = Parser(
             self._children, parse_queue, commit_queue, self.frontier, settings.output_dir
         )
         self._dispatcher = Dispatcher(
             frontier=self.frontier,
+            ready=self._ready,
+            allotment=self._allotment,
+            addresses=self._addresses,
+            locator=self._locator,
             flights=self._flights,
             suspects=self.suspects,
             in_flight=self._in_flight,
@@ -125,6 +146,7 @@ class Engine:
             metrics=self.metrics,
             wake=self.wakeups.dispatcher,
         )
+        self._screener = Screener(self._store, self.frontier, self._dispatcher, self.problems)
         self._feeder = Feeder(
             store=self._store,
             identity=self._identity,
@@ -133,7 +155,9 @@ class Engine:
             brakes=self._brakes,
             cookies=self._cookies,
             dispatcher=self._dispatcher,
-            downstream=(parse_queue, commit_queue),
+            screener=self._screener,
+            parse_queue=parse_queue,
+            commit_queue=commit_queue,
             metrics=self.metrics,
             problems=self.problems,
             wakeups=self.wakeups,
@@ -149,7 +173,7 @@ class Engine:
         # In the order in which work passes through them. Each has its settings under its name.
         self._pools: list[Pool[Any, Any]] = [fetchers, parsers]
         self._size_pools(settings)
-        self.manager = Manager(self._pools, queues)
+        self.manager = Manager(self._pools, self._queues)
         self._lapse_watcher = LapseWatcher(
             self.frontier,
             self._brakes,
@@ -199,7 +223,7 @@ class Engine:
             wake=self.wakeups.notifier,
         )
         self._renewer = Renewer(
-            # SQLite has one writer; with two, some of its versions can lose a checkpoint's race.
+            # SQLite gets one writer, since before 3.51.3 two can race when its log is reset.
             store=self._query_store if self._store.clustered else self._store,
             identity=self._identity,
             settings=self._settings,
@@ -231,6 +255,8 @@ class Engine:
         self.vitals.spawn("renewer", self._renewer.run)
         self.vitals.spawn("lapse watcher", self._lapse_watcher.run)
         self.vitals.spawn("dispatcher", self._dispatcher.run)
+        self.vitals.spawn("locator", self._locator.run)
+        self.vitals.spawn("screener", self._screener.run)
         self.vitals.spawn("feeder", self._feeder.run)
         self.vitals.spawn("committer", self._committer.run)
         self.vitals.spawn("admitter", self._admitter.run)
@@ -242,7 +268,8 @@ class Engine:
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         self._brakes.apply("stopping")
-        self.vitals.stop("feeder", "admitter", "sweeper", "publisher", "notifier", "janitor")
+        self.vitals.stop("feeder", "screener", "locator")
+        self.vitals.stop("admitter", "sweeper", "publisher", "notifier", "janitor")
         if self.vitals.alive:
             for pool in self._pools:
                 self._wait_until_quiet(pool, grace)
@@ -263,9 +290,11 @@ class Engine:
 
     def reload(self, settings: Settings) -> None:
         """Take on new settings, dropping no work. Raises Invalid before it changes anything."""
-        self._client.reconfigure(*self._network(settings))
+        self._client.reconfigure(*self._network(settings), settings.politeness.hosts_per_address)
         self._settings.replace(settings)
         self._size_pools(settings)
+        self._allotment.fetchers = settings.pools.fetcher.size
+        self._addresses.set_limit(settings.politeness.hosts_per_address)
         self.frontier.reconfigure(settings.politeness)
         self._feeder.reload()
         self.wakeups.survey_now()

@@ -1,5 +1,6 @@
 """Says in words what a job waits for, and why a URL was or was not fetched."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 from crawld.frontier.lane import Lane
@@ -63,15 +64,19 @@ def _wait(lane: Lane, now: float) -> str | None:
         return outage.state
     if host.asked_until > now:
         return f"the host sent Retry-After; {_span(host.asked_until - now)} left"
-    if job.reads_robots and not lane.rules:
+    if host.in_line_since is not None:
+        return f"in line for {host.address}, where politeness.hosts_per_address is reached"
+    if lane.waiting and host.address is None and host.address_until == math.inf:
+        return "waiting for its name to be looked up"
+    if job.reads_robots and not (lane.rules or lane.has_large_robots):
         return "waiting for robots.txt"
     if gate.busy >= gate.size or (gate.busy and not lane.waiting):
         return f"waiting for answers: {gate.busy} under way, of {gate.size} allowed at once"
     if not lane.waiting:
-        later = now < lane.more_at < float("inf")
+        later = now < lane.more_at < math.inf
         return f"the next retry is in {_span(lane.more_at - now)}" if later else None
     left = gate.ready_at() - now
-    if left <= 0 or left == float("inf"):
+    if left <= 0 or left == math.inf:
         return "ready, and waiting for a free fetcher"
     if gate.backoff > gate.delay or gate.not_before > now:
         return f"backing off after a 429, a 503 or a timeout; {_span(left)} left"

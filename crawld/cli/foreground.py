@@ -24,6 +24,7 @@ from crawld.store.database import Database, Unavailable
 
 GRACE = 0.3  # seconds that fetches under way get after Ctrl-C
 REFRESH = 0.25
+JOBS_READ_A_SECOND = 1000  # so that the end of each run does not have all the others read
 
 
 def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -> int:
@@ -109,6 +110,9 @@ def _watch(process: daemon.Process, numbers: dict[str, int]) -> None:
                 if all(_is_over(each, numbers) for each in runs):
                     break
                 show(runs)
+            rest = (len(numbers) - 1) / JOBS_READ_A_SECOND
+            if rest and not process.wait(timeout=rest):
+                return
             if not process.wait(run_ended, timeout=REFRESH):
                 return
     while not engine.settled() and process.wait(timeout=0.005):

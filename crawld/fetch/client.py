@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crawld.fetch.decoding import decode, known_codings
 from crawld.fetch.guard import SHORTAGES, Guard
+from crawld.fetch.idle import IdleConnections
 from crawld.fetch.pacing import Pacer
 from crawld.fetch.tls import Trust
 from crawld.fetch.transport import KEEP_ALIVE, Transport
@@ -19,14 +20,16 @@ from crawld.runtime.body import Body, ScratchError
 class Client:
     """Makes requests. Whatever goes wrong on the way is returned as a Failure."""
 
-    def __init__(self, guard: Guard, trust: Trust, scratch: Path) -> None:
+    def __init__(
+        self, guard: Guard, trust: Trust, scratch: Path, hosts_per_address: int | None = None
+    ) -> None:
         self._scratch = scratch
-        self._transport = _new_transport(guard, trust)
+        self._transport = _new_transport(guard, trust, hosts_per_address)
 
-    def reconfigure(self, guard: Guard, trust: Trust) -> None:
+    def reconfigure(self, guard: Guard, trust: Trust, hosts_per_address: int | None = None) -> None:
         """Requests under way go on, but no connection is reused that the new guard has not seen."""
         self._transport.retire()
-        self._transport = _new_transport(guard, trust)
+        self._transport = _new_transport(guard, trust, hosts_per_address)
 
     def fetch(
         self, request: Request, on_sent: Callable[[], None] | None = None
@@ -45,6 +48,10 @@ class Client:
         if failure.error == "local":
             self.close()  # idle connections hold descriptors
         return failure
+
+    def addresses(self, host: str) -> list[str]:
+        """Where `host` may be reached. Raises FetchError if that is nowhere."""
+        return self._transport.guard.addresses(host)
 
     def close(self) -> None:
         """Close the idle connections."""
@@ -92,9 +99,9 @@ class Client:
             raise
 
 
-def _new_transport(guard: Guard, trust: Trust) -> Transport:
+def _new_transport(guard: Guard, trust: Trust, hosts_per_address: int | None) -> Transport:
     descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return Transport(guard, trust, max_idle=min(1000, descriptors // 4))
+    return Transport(guard, trust, IdleConnections(min(1000, descriptors // 4), hosts_per_address))
 
 
 def _asks_for_range(request: Request) -> bool:

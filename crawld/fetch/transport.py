@@ -3,16 +3,12 @@
 It sends a URL as it was resolved, keeps the exact bytes of both heads, and reuses connections.
 """
 
-import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from crawld.fetch.connection import (
     PROXY_WANTS_LOGIN,
-    Connection,
-    Route,
     connect,
     login_refused,
     proxy_headers,
@@ -20,6 +16,7 @@ from crawld.fetch.connection import (
     route_of,
 )
 from crawld.fetch.guard import Guard
+from crawld.fetch.idle import IdleConnections
 from crawld.fetch.tls import Trust
 from crawld.fetch.wire import Head, Reader
 from crawld.model.http import FetchError, Request
@@ -42,12 +39,10 @@ class Exchange(NamedTuple):
 class Transport:
     """Sends requests on new or kept connections, all of which the guard has checked."""
 
-    def __init__(self, guard: Guard, trust: Trust, max_idle: int = 1000) -> None:
-        self._guard = guard
+    def __init__(self, guard: Guard, trust: Trust, idle: IdleConnections) -> None:
+        self.guard = guard
         self._trust = trust
-        self._max_idle = max_idle
-        self._idle: dict[Route, list[Connection]] = {}
-        self._by_age: OrderedDict[Connection, None] = OrderedDict()
+        self._idle = idle
 
     @contextmanager
     def send(self, request: Request, on_sent: Callable[[], None] | None) -> Iterator[Exchange]:
@@ -57,16 +52,16 @@ class Transport:
         the request goes again on a new one. Nothing tells whether the server acted on it first,
         and so a request that is not safe to repeat never uses a kept connection.
         """
-        route = route_of(request, self._guard)
+        route = route_of(request, self.guard)
         sent = request_head(request.method, target_of(request.url), request.headers)
         on_the_wire = sent
         forwarder = None if route.origin else route.proxy  # a proxy that reads the request
         if forwarder:
             headers = request.headers + proxy_headers(forwarder)
             on_the_wire = request_head(request.method, request.url, headers)
-        kept = self._take(route) if request.method in _SAFE_TO_REPEAT else None
+        kept = self._idle.take(route) if request.method in _SAFE_TO_REPEAT else None
         while True:
-            connection = kept or connect(route, self._guard, self._trust)
+            connection = kept or connect(route, self.guard, self._trust)
             reader = Reader(connection.recv)
             try:
                 try:
@@ -87,45 +82,14 @@ class Transport:
                 kept = None
             finally:
                 if reader.reusable:
-                    self._keep(connection)
+                    self._idle.keep(connection)
                 else:
                     connection.close()
 
     def close_idle(self, idle_for: float = 0.0) -> None:
-        now = time.monotonic()
-        while self._by_age and now - self._oldest().idle_since >= idle_for:
-            self._close_oldest()
+        self._idle.close(idle_for)
 
     def retire(self) -> None:
         """Keep no connection any more, not even those that are in use now."""
-        self._max_idle = 0
-        self.close_idle()
-
-    def _take(self, route: Route) -> Connection | None:
-        if route not in self._idle:
-            return None
-        connection = self._idle[route][-1]
-        self._unlist(connection)
-        return connection
-
-    def _keep(self, connection: Connection) -> None:
-        connection.idle_since = time.monotonic()
-        self._idle.setdefault(connection.route, []).append(connection)
-        self._by_age[connection] = None
-        if len(self._by_age) > self._max_idle:
-            self._close_oldest()
-
-    def _oldest(self) -> Connection:
-        return next(iter(self._by_age))
-
-    def _close_oldest(self) -> None:
-        connection = self._oldest()
-        self._unlist(connection)
-        connection.close()
-
-    def _unlist(self, connection: Connection) -> None:
-        del self._by_age[connection]
-        siblings = self._idle[connection.route]
-        siblings.remove(connection)
-        if not siblings:
-            del self._idle[connection.route]
+        self._idle.most = 0
+        self._idle.close()

@@ -9,7 +9,7 @@ MAX_ROWS = 256
 
 
 def appetite(lane: Lane, lane_count: int, now: float) -> int:
-    if lane.more_at > now or not lane.is_open:
+    if lane.more_at > now or not lane.is_open or lane.screening:
         return 0
     if lane.probing(now):
         probe_is_due = not lane.in_hand and now >= lane.outage.next_probe
@@ -22,7 +22,7 @@ def appetite(lane: Lane, lane_count: int, now: float) -> int:
 
 def may_tag_along(lane: Lane) -> bool:
     """Whether a lane that wants nothing may still be given the URLs that a sibling claims."""
-    return lane.is_open and not lane.run.stopping and not lane.is_down
+    return lane.is_open and not (lane.run.stopping or lane.is_down or lane.screening)
 
 
 def _full_stock(lane: Lane, lane_count: int) -> int:
@@ -33,7 +33,7 @@ def _full_stock(lane: Lane, lane_count: int) -> int:
     stock = max(MIN_ROWS, min(wanted, MAX_ROWS, MAX_WAITING // lane_count))
     if len(host.lanes) > 1:
         # The host's queue is first come, first served, so places in it are shares of the host.
-        priorities = [other.job.priority for other in host.lanes.values()]
-        unit = max(stock / max(priorities), MIN_ROWS / min(priorities))
+        lowest, highest = host.priorities
+        unit = max(stock / highest, MIN_ROWS / lowest)
         stock = min(MAX_ROWS, unit * lane.job.priority)
     return round(stock)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 
+from crawld.frontier.addresses import Seat
 from crawld.frontier.gate import Permit
 from crawld.frontier.host import Host
 from crawld.frontier.lane import Lane, Waiter
@@ -11,12 +12,13 @@ from crawld.model.http import Request
 class Flight:
     """A fetch. It owns its key: waiters may all leave, and a newcomer still joins it."""
 
-    __slots__ = ("host", "permit", "request", "waiters")
+    __slots__ = ("host", "permit", "request", "seat", "waiters")
 
-    def __init__(self, request: Request, host: Host, permit: Permit) -> None:
+    def __init__(self, request: Request, host: Host, permit: Permit, seat: Seat | None) -> None:
         self.request = request
         self.host = host
         self.permit = permit
+        self.seat = seat
         self.waiters: list[Waiter] = []
 
     def __str__(self) -> str:
@@ -42,8 +44,8 @@ class Flights:
     def get(self, request: Request) -> Flight | None:
         return self._flights.get(request)
 
-    def start(self, request: Request, host: Host, permit: Permit) -> Flight:
-        flight = Flight(request, host, permit)
+    def start(self, request: Request, host: Host, permit: Permit, seat: Seat | None) -> Flight:
+        flight = Flight(request, host, permit, seat)
         self._flights[request] = flight
         return flight
 

@@ -1,8 +1,8 @@
 """The part of the frontier that is in memory: leased hosts, and a few seconds' work for each.
 
 It owns every lane. A claimed row is in its lane's hand until it is committed or put back, and
-meanwhile it is in one place: its host's queue, the suspects, a flight, or on its way to the
-committer. Claims are not written down, so putting a row back loses nothing: the store has it still.
+meanwhile it is in one place: the screener, its host's queue, the suspects, a flight, or on its
+way to the committer. Claims are not written down, so putting a row back loses nothing.
 """
 
 from collections import Counter
@@ -16,12 +16,16 @@ from crawld.frontier.flights import Flight, Flights
 from crawld.frontier.host import Host
 from crawld.frontier.lane import ActiveRun, Lane, Waiter
 from crawld.frontier.ready import Ready
+from crawld.frontier.rules import Rules
 from crawld.frontier.suspects import Suspects
 from crawld.model.http import Failure, Request, Response
 from crawld.model.policy import too_long
+from crawld.model.robots import Robots
 from crawld.model.settings import PolitenessSettings
-from crawld.model.work import Claim, LaneRef, Lease, Run, Task, Want
+from crawld.model.work import MAX_SIBLINGS, Claim, LaneRef, Lease, Run, Task, Want
 from crawld.runtime.in_flight import InFlightLog
+
+LEAST_COST = 10  # a lane's claim takes the store as long as so many rows do
 
 
 class Frontier:
@@ -30,29 +34,32 @@ class Frontier:
     def __init__(
         self,
         politeness: PolitenessSettings,
+        ready: Ready,
         flights: Flights,
         suspects: Suspects,
         in_flight: InFlightLog,
-        wake_dispatcher: Event,
         wake_feeder: Event,
     ) -> None:
         self.runs: dict[int, ActiveRun] = {}
         self.hosts: dict[str, Host] = {}
         self.lanes: dict[int, Lane] = {}
-        self.wants_hosts = False  # there may be work on hosts that are not leased
+        self.want_hosts_for: set[int] = set()  # runs that may have work on hosts not leased
         self._politeness = politeness
         self._flights = flights
         self._suspects = suspects
         self._in_flight = in_flight
-        self._wake_dispatcher = wake_dispatcher
         self._wake_feeder = wake_feeder
-        self._ready = Ready()
+        self._ready = ready
+        self._by_job: dict[str, ActiveRun] = {}
         self._hungry: set[Lane] = set()  # lanes that may want a claim
 
     # Runs
 
     def update_run(self, run: Run, foreign: bool, now: float) -> ActiveRun:
-        active = self.runs.setdefault(run.id, ActiveRun(run, None, now))
+        if run.id not in self.runs:
+            self.runs[run.id] = ActiveRun(run, None, now)
+            self._by_job[run.job.name] = self.runs[run.id]
+        active = self.runs[run.id]
         before = active.run
         active.run = run
         active.foreign = foreign
@@ -76,6 +83,8 @@ class Frontier:
 
     def drop_run(self, active: ActiveRun) -> None:
         del self.runs[active.run.id]
+        if self._by_job.get(active.job.name) is active:
+            del self._by_job[active.job.name]
         self._desert_flights(active.lanes)
         for lane in list(active.lanes):
             self._drop_lane(lane)
@@ -86,23 +95,27 @@ class Frontier:
             self._reconsider(active)
 
     def lanes_of(self, job: str) -> list[Lane]:
-        runs = (active for active in self.runs.values() if active.job.name == job)
-        return [lane for active in runs for lane in active.lanes]
+        active = self._by_job.get(job)
+        return list(active.lanes) if active else []
 
     # Hosts
 
     def host_quotas(self) -> dict[int, int]:
-        """How many more hosts to lease for each run. Asking this clears `wants_hosts`."""
-        self.wants_hosts = False
+        """How many more hosts to lease for some of the runs in `want_hosts_for`, which leave it."""
+        wanted = self.want_hosts_for
+        asking = [wanted.pop() for _ in range(min(len(wanted), turns.LEASE_FOR_AT_ONCE))]
+        if wanted:
+            self._wake_feeder.set()
         quota = turns.lane_quota(self.runs.values())
+        runs = (self.runs[run] for run in sorted(asking) if run in self.runs)
         return {
-            run: quota - len(active.lanes)
-            for run, active in self.runs.items()
+            active.run.id: quota - len(active.lanes)
+            for active in runs
             if active.claiming and len(active.lanes) < quota
         }
 
-    def want_hosts(self) -> None:
-        self.wants_hosts = True
+    def want_hosts(self, runs: Iterable[int]) -> None:
+        self.want_hosts_for.update(runs)
         self._wake_feeder.set()
 
     def add_host(self, lease: Lease, now: float) -> None:
@@ -164,18 +177,25 @@ class Frontier:
             elif active and ref.host in self.hosts:
                 self._add_lane(ref, active, self.hosts[ref.host])
             else:
-                self.want_hosts()
+                self.want_hosts([ref.run])
 
-    def begin_claims(self, most: int, now: float) -> dict[Lane, Want]:
-        """What to ask the store for, up to about `most` rows. Each must be ended or cancelled."""
+    def begin_claims(
+        self, most: int, is_backed_up: Callable[[int], bool], now: float
+    ) -> dict[Lane, Want]:
+        """What to ask the store for, up to about `most` rows. Each must be ended or cancelled.
+
+        A run that is backed up gets nothing for now, and `tend` comes back to its lanes.
+        """
         limits: dict[Lane, int] = {}
         while self._hungry and most > 0:
             lane = self._hungry.pop()
             limit = appetite(lane, len(self.lanes), now)
-            if not limit:
+            if not limit or is_backed_up(lane.ref.run):
                 continue
             limits[lane] = limit
-            most -= limit
+            most -= max(limit, LEAST_COST)
+            if len(lane.host.lanes) > MAX_SIBLINGS:
+                continue
             for sibling in lane.host.lanes.values():
                 if sibling.ref.origin == lane.ref.origin and may_tag_along(sibling):
                     limits.setdefault(sibling, 0)
@@ -192,7 +212,7 @@ class Frontier:
             return []
         lane.end_claim(claim, now)
         if claim.robots:
-            lane.host.set_limits(self._politeness)
+            lane.host.reconsider(lane, self._politeness)
         # The run may have paused, or the site gone down, while the store was asked.
         more_than_a_probe = lane.probing(now) and len(lane.in_hand) + len(claim.tasks) > 1
         if not lane.is_open or more_than_a_probe:
@@ -204,6 +224,19 @@ class Frontier:
         elif lane.more_at <= now:
             self._make_hungry(lane)
         return [Waiter(task, lane) for task in claim.tasks]
+
+    def begin_screening(self, lane: Lane, waiters: list[Waiter]) -> None:
+        lane.screening = lane.screening + waiters
+
+    def end_screening(self, lane: Lane, waiters: list[Waiter], crawl_delay: float | None) -> bool:
+        """False if the rows have been put back, or have been joined by more."""
+        if lane.screening is not waiters:
+            return False
+        lane.screening = []
+        lane.rules = Rules(Robots(delay=crawl_delay))
+        lane.host.reconsider(lane, self._politeness)
+        self._make_hungry(lane)
+        return True
 
     def tend(self, now: float) -> list[Lane]:
         """Wake the lanes whose time has come, and drop idle ones. Returns those that seem done."""
@@ -239,25 +272,16 @@ class Frontier:
     def enqueue(self, waiter: Waiter, request: Request) -> None:
         """The caller schedules its host."""
         lane = waiter.lane
-        lane.host.waiting.add(request, waiter)
-        lane.waiting += 1
+        lane.tickets[waiter.task.id] = lane.host.waiting.add(request, waiter)
 
     def dequeue(self, host: Host, now: float) -> tuple[Request, list[Waiter]]:
         """The host's oldest request, with every row that waits for the same."""
         request, waiters = host.waiting.take()
-        for _, lane in waiters:
-            lane.waiting -= 1
+        for task, lane in waiters:
+            del lane.tickets[task.id]
             if appetite(lane, len(self.lanes), now):
                 self._make_hungry(lane)
         return request, waiters
-
-    def schedule(self, host: Host) -> None:
-        if self._ready.schedule(host):
-            self._wake_dispatcher.set()
-
-    def pop_ready_host(self, now: float) -> Host | None:
-        """The caller schedules it again."""
-        return self._ready.pop(now)
 
     def next_ready_at(self) -> float:
         return self._ready.next_time()
@@ -308,35 +332,33 @@ class Frontier:
     def _add_lane(self, ref: LaneRef, active: ActiveRun, host: Host) -> None:
         lane = Lane(ref, active, host)
         self.lanes[ref.id] = lane
-        host.lanes[ref.id] = lane
         active.lanes.add(lane)
-        host.set_limits(self._politeness)
+        host.add_lane(lane, self._politeness)
         self._make_hungry(lane)
 
     def _drop_lane(self, lane: Lane) -> None:
         self._unclaim(lane)
         host = lane.host
         del self.lanes[lane.ref.id]
-        del host.lanes[lane.ref.id]
         lane.active_run.lanes.discard(lane)
         self._hungry.discard(lane)
-        host.set_limits(self._politeness)
-        self.schedule(host)
+        host.remove_lane(lane, self._politeness)
+        self._ready.schedule(host)
 
     def _reconsider(self, active: ActiveRun) -> None:
         for lane in active.lanes:
             self._unclaim(lane)
-            lane.host.set_limits(self._politeness)
-            self.schedule(lane.host)
+            lane.host.reconsider(lane, self._politeness)
+            self._ready.schedule(lane.host)
+        self.want_hosts([active.run.id])
 
     def _unclaim(self, lane: Lane) -> None:
         """Put back the lane's waiting rows, so that they are claimed and judged afresh."""
         waiters = self._suspects.release(lane)
-        if lane.waiting:
-            queue = lane.host.waiting
-            tickets = [ticket for ticket, waiter in queue if waiter.lane is lane]
-            waiters += [queue.remove(ticket) for ticket in tickets]
-            lane.waiting = 0
+        waiters += map(lane.host.waiting.remove, lane.tickets.values())
+        waiters += lane.screening
+        lane.tickets.clear()
+        lane.screening = []
         for waiter in waiters:
             self.put_back(waiter)
         self._expect_rows(lane)

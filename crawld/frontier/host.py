@@ -1,6 +1,8 @@
 """A leased host. Politeness is kept here, across all the runs that have work on it."""
 
 import math
+from collections import Counter
+from typing import Any, NamedTuple
 
 from crawld.frontier.gate import Gate, Permit
 from crawld.frontier.lane import Lane, Waiter
@@ -13,18 +15,33 @@ from crawld.runtime.keyed_queue import KeyedQueue
 _YEAR = 365 * 86400.0
 
 
+class _Terms(NamedTuple):
+    """What one lane asks of its host."""
+
+    per_host: int
+    delay: float
+    priority: float
+
+
 class Host:
     """Its queue has the rows of all its lanes in order of arrival, grouped by their requests."""
 
     __slots__ = (
+        "_lanes_by_run",
+        "_lanes_by_terms",
+        "_terms",
+        "address",
+        "address_until",
         "asked_until",
         "due_at",
         "gate",
+        "in_line_since",
         "lanes",
         "leased_at",
         "leaving",
         "name",
         "pace",
+        "priorities",
         "token",
         "waiting",
     )
@@ -40,10 +57,17 @@ class Host:
         self.waiting: KeyedQueue[Request, Waiter] = KeyedQueue()
         self.pace = 0.05  # seconds that a fetch takes, smoothed
         self.due_at: float | None = None  # its place among the ready hosts, if it has one
+        self.address: str | None = None  # None until it is looked up, and "" if that failed
+        self.address_until = -math.inf
+        self.in_line_since: float | None = None  # for a seat at its address
+        self.priorities = (1.0, 1.0)  # the lowest and the highest of the runs that fetch here
+        self._terms: dict[int, _Terms] = {}  # of each lane that fetches
+        self._lanes_by_terms: Counter[_Terms] = Counter()
+        self._lanes_by_run: Counter[int] = Counter()
 
     @property
     def has_several_runs(self) -> bool:
-        return len(self.lanes) > 1 and len({lane.ref.run for lane in self.lanes.values()}) > 1
+        return len(self._lanes_by_run) > 1
 
     @property
     def is_quiet(self) -> bool:
@@ -59,24 +83,28 @@ class Host:
             return "backoff"
         if not self.waiting:
             return "idle"
-        return "ready" if self.gate.ready_at() <= now else "waiting"
+        is_ready = self.gate.ready_at() <= now and self.in_line_since is None
+        return "ready" if is_ready else "waiting"
 
-    def set_limits(self, settings: PolitenessSettings) -> None:
-        """The strictest job with work here sets the pace for all."""
-        fetching = [lane for lane in self.lanes.values() if lane.active_run.fetching]
-        if not fetching:
-            return
-        size = settings.max_per_host
-        delay = settings.min_delay
-        for lane in fetching:
-            politeness = lane.job.politeness
-            size = min(size, politeness.per_host)
-            delay = max(delay, politeness.delay)
-            if lane.crawl_delay and not policy.too_long(lane.crawl_delay, lane.job):
-                size = 1
-                delay = max(delay, lane.crawl_delay)
-        self.gate.resize(size)
-        self.gate.delay = delay
+    def add_lane(self, lane: Lane, settings: PolitenessSettings) -> None:
+        self.lanes[lane.ref.id] = lane
+        self._lanes_by_run[lane.ref.run] += 1
+        self.reconsider(lane, settings)
+
+    def remove_lane(self, lane: Lane, settings: PolitenessSettings) -> None:
+        del self.lanes[lane.ref.id]
+        _count_one_less(self._lanes_by_run, lane.ref.run)
+        self._forget_terms(lane)
+        self._set_limits(settings)
+
+    def reconsider(self, lane: Lane, settings: PolitenessSettings) -> None:
+        """The lane's job, its robots.txt or the settings have changed."""
+        self._forget_terms(lane)
+        if lane.active_run.fetching:
+            terms = _terms_of(lane)
+            self._terms[lane.ref.id] = terms
+            self._lanes_by_terms[terms] += 1
+        self._set_limits(settings)
 
     def learn(self, permit: Permit, answer: Response | Failure, now: float) -> float:
         """Slow down or speed up after an answer. Returns the wait that the host asked for."""
@@ -89,8 +117,8 @@ class Host:
         if not policy.is_transient(answer.status):
             self.gate.speed_up()
             return 0.0
-        waits = [policy.host_wait(answer, lane.job) for lane in self.lanes.values()]
-        wait = max(waits, default=0.0)
+        lanes = self.lanes.values() if "retry-after" in answer.headers else ()
+        wait = max((policy.host_wait(answer, lane.job) for lane in lanes), default=0.0)
         if wait:
             self.asked_until = max(self.asked_until, now + wait)
         if wait or answer.status in (429, 503):
@@ -108,6 +136,33 @@ class Host:
         ]
         idle_for = min(now - gate.last_end, _YEAR)
         return Handback(self.name, self.token, idle_for, max(0.0, self.asked_until - now), lanes)
+
+    def _forget_terms(self, lane: Lane) -> None:
+        if lane.ref.id in self._terms:
+            _count_one_less(self._lanes_by_terms, self._terms.pop(lane.ref.id))
+
+    def _set_limits(self, settings: PolitenessSettings) -> None:
+        """The strictest job with work here sets the pace for all."""
+        if not self._lanes_by_terms:
+            return
+        sizes, delays, priorities = zip(*self._lanes_by_terms, strict=True)
+        self.gate.resize(min(settings.max_per_host, *sizes))
+        self.gate.delay = max(settings.min_delay, *delays)
+        self.priorities = (min(priorities), max(priorities))
+
+
+def _terms_of(lane: Lane) -> _Terms:
+    job = lane.job
+    delay = job.politeness.delay
+    if lane.crawl_delay and not policy.too_long(lane.crawl_delay, job):
+        return _Terms(1, max(delay, lane.crawl_delay), job.priority)
+    return _Terms(job.politeness.per_host, delay, job.priority)
+
+
+def _count_one_less(counts: Counter[Any], key: object) -> None:
+    counts[key] -= 1
+    if not counts[key]:
+        del counts[key]
 
 
 def _return_at(lane: Lane, ready_at: float, now: float) -> float:

@@ -56,6 +56,7 @@ class Lane:
     __slots__ = (
         "active_run",
         "empty",
+        "has_large_robots",
         "host",
         "in_hand",
         "more_at",
@@ -63,8 +64,9 @@ class Lane:
         "ref",
         "robots_stamp",
         "rules",
+        "screening",
+        "tickets",
         "version",
-        "waiting",
     )
 
     def __init__(self, ref: LaneRef, active_run: ActiveRun, host: "Host") -> None:
@@ -73,10 +75,12 @@ class Lane:
         self.host = host
         self.version = ref.version
         self.in_hand: set[int] = set()  # rows that are claimed and not yet committed
-        self.waiting = 0  # how many of those are in the host's queue
+        self.tickets: dict[int, int] = {}  # of those of them that are in the host's queue
+        self.screening: list[Waiter] = []  # those that are with the screener
         self.more_at = -math.inf  # when the store will have another row due
         self.empty = False  # the store has no other row at all
         self.rules: Rules | None = None
+        self.has_large_robots = False  # then `rules` has only the delay, and rows are screened
         self.robots_stamp: int | None = None
         self.outage = Outage()
 
@@ -89,6 +93,11 @@ class Lane:
         return self.active_run.job
 
     @property
+    def waiting(self) -> int:
+        """How many of its rows are in the host's queue."""
+        return len(self.tickets)
+
+    @property
     def is_down(self) -> bool:
         return self.outage.since is not None
 
@@ -96,6 +105,10 @@ class Lane:
     def is_open(self) -> bool:
         """Whether it may be given rows."""
         return self.active_run.claiming and self.host.leaving is None
+
+    @property
+    def needs_screening(self) -> bool:
+        return self.has_large_robots and self.job.politeness.robots and not self.run.stopping
 
     @property
     def crawl_delay(self) -> float | None:
@@ -113,8 +126,8 @@ class Lane:
         left = max(0, round(self.outage.ends_at(self.job.fetch) - now))
         return OutageNote(self.ref.origin, self.outage.cause, left)
 
-    def verdict(self, task: Task, now: float) -> Verdict | None:
-        """The task's outcome, if it is not to be requested."""
+    def verdict(self, task: Task, now: float, refusal: Verdict | None = None) -> Verdict | None:
+        """The task's outcome, if it is not to be requested. `refusal` is by a large robots.txt."""
         run = self.run
         job = run.job
         if task.deferred_record:
@@ -122,7 +135,7 @@ class Lane:
         if run.stopping or task.unwanted or (run.edition and _past_limits(task, job)):
             return Verdict("expired")
         if self.rules and job.politeness.robots and task.kind is not Kind.ROBOTS:
-            refusal = self.rules.verdict(task.url)
+            refusal = refusal or self.rules.verdict(task.url)
             if refusal:
                 return refusal
             if self.rules.delay and too_long(self.rules.delay, job):
@@ -158,6 +171,8 @@ class Lane:
         self.robots_stamp = claim.robots_stamp
         if claim.more_in is not None:
             self.more_at = min(self.more_at, now + claim.more_in)
+        if claim.robots_are_new:
+            self.has_large_robots = claim.robots is None
         if claim.robots:
             self.rules = Rules(claim.robots)
 

@@ -1,7 +1,8 @@
 """Which host goes next.
 
 Hosts wait in a heap until their time comes. Then each stands in the line of the run that it would
-serve, and the run that has had least for its priority goes first.
+serve, and the run that has had least for its priority goes first. Hanging hosts have a line of
+their own.
 """
 
 import heapq
@@ -9,6 +10,9 @@ import itertools
 import math
 from collections import deque
 
+from gevent.event import Event
+
+from crawld.frontier.allotment import Allotment
 from crawld.frontier.host import Host
 from crawld.frontier.lane import ActiveRun
 
@@ -16,42 +20,66 @@ from crawld.frontier.lane import ActiveRun
 class Ready:
     """A host has at most one place here, which its `due_at` marks. Other entries are outdated."""
 
-    def __init__(self) -> None:
-        self._heap: list[tuple[float, int, Host]] = []
+    def __init__(self, allotment: Allotment, wake_dispatcher: Event) -> None:
+        self._allotment = allotment
+        self._wake_dispatcher = wake_dispatcher
+        self._later: list[tuple[float, int, Host]] = []  # a heap, by time
         self._lines: dict[ActiveRun, deque[Host]] = {}
+        self._runs: list[tuple[float, int, ActiveRun]] = []  # a heap of those, by their turns
+        self._hanging: deque[Host] = deque()
         self._order = itertools.count()
-        self._level = 0.0  # the turns that the run that went last had had
+        self._level = 0.0  # the most turns that a run had had when it went
 
     def next_time(self) -> float:
-        if self._lines:
-            return -math.inf
-        return self._heap[0][0] if self._heap else math.inf
+        """When a host will be ready, whether or not it can have a fetcher."""
+        return -math.inf if self._lines else self.next_arrival()
 
-    def schedule(self, host: Host) -> bool:
+    def next_arrival(self) -> float:
+        """When another host will join a line."""
+        return self._later[0][0] if self._later else math.inf
+
+    def schedule(self, host: Host) -> None:
         """Give the host its place, if it has work and needs an earlier one than it has."""
-        at = max(0.0, host.gate.ready_at()) if host.waiting else math.inf
-        current = math.inf if host.due_at is None else host.due_at
-        if at >= current:
-            return False
-        host.due_at = at
-        heapq.heappush(self._heap, (at, next(self._order), host))
-        return True
+        if not host.waiting or host.in_line_since is not None:
+            return
+        at = max(0.0, host.gate.ready_at())
+        if at < (math.inf if host.due_at is None else host.due_at):
+            host.due_at = at
+            heapq.heappush(self._later, (at, next(self._order), host))
+            self._wake_dispatcher.set()
 
-    def pop(self, now: float) -> Host | None:
-        """A host that was due when it was scheduled. The caller schedules it again."""
-        while self._heap and self._heap[0][0] <= now:
-            at, _, host = heapq.heappop(self._heap)
-            if host.due_at == at:
-                self._line_up(host)
-        if not self._lines:
-            return None
-        run = min(self._lines, key=lambda run: run.turns)
-        self._level = run.turns
-        run.turns += 1 / run.job.priority
+    def pop(self, now: float, free: int) -> Host | None:
+        """A host that was due, and may have one of the `free` fetchers. Schedule it again."""
+        while self._later and self._later[0][0] <= now:
+            at, _, due = heapq.heappop(self._later)
+            if due.due_at == at:
+                self._line_up(due)
+        host: Host | None
+        if self._hanging and self._allotment.allows_hanging(free):
+            host = self._hanging.popleft()
+        else:
+            host = self._next_in_turn(free)
+        if host:
+            host.due_at = None
+        return host
+
+    def _next_in_turn(self, free: int) -> Host | None:
+        passed_over = []
+        while self._runs and not self._allotment.allows(self._runs[0][2].run.id, free):
+            passed_over.append(heapq.heappop(self._runs))
+        host = self._serve(heapq.heappop(self._runs)[2]) if self._runs else None
+        for entry in passed_over:
+            heapq.heappush(self._runs, entry)
+        return host
+
+    def _serve(self, run: ActiveRun) -> Host:
+        self._level = max(self._level, run.turns)
+        run.turns = self._level + 1 / run.job.priority
         host = self._lines[run].popleft()
-        if not self._lines[run]:
+        if self._lines[run]:
+            heapq.heappush(self._runs, (run.turns, next(self._order), run))
+        else:
             del self._lines[run]
-        host.due_at = None
         return host
 
     def _line_up(self, host: Host) -> None:
@@ -59,8 +87,13 @@ class Ready:
             host.due_at = None
             return
         host.due_at = -math.inf
-        run = host.waiting.peek().lane.active_run
+        if self._allotment.is_hanging(host):
+            self._hanging.append(host)
+            return
+        _, waiter = host.waiting.peek()
+        run = waiter.lane.active_run
         if run not in self._lines:
             self._lines[run] = deque()
             run.turns = max(run.turns, self._level)  # no credit for time spent idle
+            heapq.heappush(self._runs, (run.turns, next(self._order), run))
         self._lines[run].append(host)

@@ -7,7 +7,9 @@ from crawld.frontier.lane import ActiveRun
 
 MAX_LANES = 2000  # shared between runs
 MIN_QUOTA = 20
+LEASE_FOR_AT_ONCE = 100  # runs
 WORTH_KEEPING = 10.0  # a host with nothing to do for longer is given back
+LONGEST_IN_LINE = 30.0  # and so is one that waits longer for its address
 
 
 def lane_quota(runs: Iterable[ActiveRun]) -> int:
@@ -28,5 +30,7 @@ def turn_is_over(host: Host, crowded: Container[ActiveRun], now: float, tenure: 
         return True
     if host.gate.busy or any(len(lane.in_hand) > lane.waiting for lane in lanes):
         return False
+    if host.in_line_since is not None and now - host.in_line_since > LONGEST_IN_LINE:
+        return True
     work_at = min(now if lane.waiting else lane.more_at for lane in lanes)
     return max(work_at, host.gate.ready_at()) - now > WORTH_KEEPING

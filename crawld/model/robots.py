@@ -3,21 +3,49 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from urllib.parse import unquote
 
 import msgspec
 
 MAX_SIZE = 512 * 1024  # RFC 9309 asks for at least 500 KiB
 MAX_REDIRECTS = 5
 
+_KEPT_ESCAPE = re.compile("%(2[Ff5])")  # an escaped slash is not a slash
+
 
 class Robots(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The part of one robots.txt that speaks to this crawler, or why there is none."""
+    """The part of one robots.txt that speaks to this crawler, or why there is none.
 
-    rules: tuple[tuple[bool, str], ...] = ()  # our group's: whether each allows, and its pattern
+    A file may have tens of thousands of rules. They are kept as two texts with a line for each,
+    which cost next to nothing to pass on, store and load. `pack_rules` makes them.
+    """
+
+    patterns: str = ""  # in the order of precedence, each after "+" if it allows, or else "-"
+    needles: str = ""  # a text that each pattern's paths must contain
     delay: float | None = None
     sitemaps: tuple[str, ...] = ()
     error: str | None = None  # it could not be read, so nothing may be fetched
     detail: str | None = None
+
+
+def pack_rules(rules: Iterable[tuple[bool, str]]) -> tuple[str, str]:
+    """The patterns and needles of `Robots`, from whether each rule allows, and its pattern."""
+    ordered = sorted(set(rules), key=lambda rule: (len(rule[1]), *rule), reverse=True)
+    patterns = ["+" + pattern if allows else "-" + pattern for allows, pattern in ordered]
+    needles = [_needle(pattern) for _, pattern in ordered]
+    return "\n".join(patterns), "\n".join(needles)
+
+
+def plain(text: str) -> str:
+    """One spelling for all ways of percent-encoding the same octets."""
+    if "%" not in text:
+        return text
+    return unquote(_KEPT_ESCAPE.sub(lambda match: f"%25{match[1].upper()}", text), "latin-1")
+
+
+def _needle(pattern: str) -> str:
+    longest_piece = max(pattern.removesuffix("$").split("*"), key=len)
+    return plain(longest_piece).partition("\n")[0]
 
 
 @lru_cache(maxsize=256)

@@ -42,6 +42,7 @@ class PolitenessSettings(Section, frozen=True):
 
     min_delay: v.Duration = 0.0
     max_per_host: Annotated[int, v.counts(1, 10_000)] = 64
+    hosts_per_address: Annotated[int, v.counts(1, 10_000)] | None = 8
 
 
 class NetworkSettings(Section, frozen=True):

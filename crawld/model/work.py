@@ -14,6 +14,9 @@ from crawld.model.robots import Robots
 Outcome = Literal["fetched", "failed", "blocked", "expired"]
 OUTCOMES: tuple[Outcome, ...] = ("fetched", "failed", "blocked", "expired")
 
+# So many lanes of one origin are claimed together, at a cost that grows with the square.
+MAX_SIBLINGS = 16
+
 
 class Kind(enum.IntEnum):
     """Why a URL is fetched. The numbers are stored."""
@@ -139,7 +142,8 @@ class Claim(msgspec.Struct, frozen=True):
     empty: bool
     has_served: bool  # the origin has given this run a page
     robots_stamp: int
-    robots: Robots | None  # None where the asker's copy is current
+    robots_are_new: bool  # to the asker
+    robots: Robots | None  # the new ones, unless they are large
     needs_robots: bool
 
 
@@ -187,4 +191,6 @@ class Result(msgspec.Struct):
         weight = 1000 + (self.answer.weight if isinstance(self.answer, Response) else 0)
         if self.parsed:
             weight += len(self.parsed.content) + 100 * len(self.parsed.links)
+            if self.parsed.robots:
+                weight += 2 * len(self.parsed.robots.patterns)
         return weight

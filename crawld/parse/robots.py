@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote
 
 from crawld.model import url as urls
-from crawld.model.robots import Robots
+from crawld.model.robots import Robots, pack_rules
 from crawld.parse import charset
 
 MAX_SITEMAPS = 1000
@@ -53,7 +53,8 @@ def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots
             for member in members if value else ():
                 groups[member].append((bool(allow), value))
     ours = agent if agent in groups else "*"
-    return Robots(tuple(dict.fromkeys(groups.get(ours, ()))), delays.get(ours), tuple(sitemaps))
+    patterns, needles = pack_rules(groups.get(ours, ()))
+    return Robots(patterns, needles, delays.get(ours), tuple(sitemaps))
 
 
 def _lines(data: bytes, cut: bool) -> list[str]:
@@ -62,7 +63,7 @@ def _lines(data: bytes, cut: bool) -> list[str]:
     if encoding and encoding != "utf-8":
         data = charset.decode(data, encoding).encode()
     data = re.sub(rb"\A\xef(?:\xbb\xbf?)?", b"", data)  # part of a mark counts too
-    lines = [quote(line, safe=_PRINTABLE + "\t") for line in re.split(rb"\r\n?|\n", data)]
+    lines = re.split(r"\r\n?|\n", quote(data, safe=_PRINTABLE + "\t\r\n"))
     return lines[:-1] if cut else lines
 
 

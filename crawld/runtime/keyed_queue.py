@@ -37,8 +37,8 @@ class KeyedQueue(Generic[K, V]):
         self._groups.setdefault(key, {})[ticket] = value
         return ticket
 
-    def peek(self) -> V:
-        return self._order[self._oldest()][1]
+    def peek(self) -> tuple[K, V]:
+        return self._order[self._oldest()]
 
     def take(self) -> tuple[K, list[V]]:
         """Remove the oldest entry together with every entry that has its key."""

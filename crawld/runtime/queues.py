@@ -1,36 +1,60 @@
 """Named queues, bounded by the weight of what they hold.
 
-`put` never blocks, so handing an item on cannot be interrupted half-way. A producer waits for
-room *after* it has put, and a queue therefore holds at most its capacity plus one item a producer.
+`put` never blocks, so handing an item on cannot be interrupted half-way. A producer waits *after*
+it has put, until there is room or its own items have been taken. A queue therefore holds at most
+its capacity plus one item a producer.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
+import gevent
 import gevent.queue
 from gevent.event import Event
+
+from crawld.runtime.rota import Rota
 
 T = TypeVar("T")
 
 
+class _Overdraft:
+    """The items that one producer has put past the capacity."""
+
+    __slots__ = ("items", "paid", "producer")
+
+    def __init__(self, producer: object) -> None:
+        self.producer = producer
+        self.items = 0
+        self.paid = Event()
+
+
 class Queue(Generic[T]):
-    """First in, first out. `on_demand` is set whenever a consumer comes for an item."""
+    """First in, first out for each owner of items, and the owners take turns.
+
+    `on_demand` is set whenever a consumer comes for an item.
+    """
 
     def __init__(
-        self, name: str, capacity: int, weigh: Callable[[T], int], on_demand: Event | None = None
+        self,
+        name: str,
+        capacity: int,
+        weigh: Callable[[T], int],
+        on_demand: Event | None = None,
+        owner_of: Callable[[T], Hashable] = lambda _: None,
     ) -> None:
         self.name = name
         self.capacity = capacity
         self.weight = 0
         self._weigh = weigh
         self._on_demand = on_demand
-        self._items: gevent.queue.SimpleQueue[tuple[T, int]] = gevent.queue.SimpleQueue()
+        self._owner_of = owner_of
+        self._items: Rota[tuple[T, int, _Overdraft | None]] = Rota()
+        self._tokens: gevent.queue.SimpleQueue[None] = gevent.queue.SimpleQueue()  # one an item
         self._consumers = 0  # that are in `get`
-        self._room = Event()
-        self._room.set()
+        self._overdrafts: dict[object, _Overdraft] = {}  # by producer
 
     def __len__(self) -> int:
-        return self._items.qsize()
+        return self._tokens.qsize()
 
     @property
     def full(self) -> bool:
@@ -41,37 +65,59 @@ class Queue(Generic[T]):
         """How many more items would be taken at once."""
         return self._consumers - len(self)
 
+    def is_backed_up(self, owner: Hashable) -> bool:
+        """Whether it is full, and this owner has a part in that."""
+        return self.full and self._items.has(owner)
+
     def put(self, item: T) -> None:
         weight = self._weigh(item)
-        self._items.put((item, weight))
         self.weight += weight
-        if self.full:
-            self._room.clear()
+        overdraft = self._overdraw() if self.full else None
+        self._items.add(self._owner_of(item), (item, weight, overdraft))
+        self._tokens.put(None)
 
     def get(self) -> T:
         if self._on_demand is not None:
             self._on_demand.set()
         self._consumers += 1
         try:
-            item, weight = self._items.get()
+            self._tokens.get()
         finally:
             self._consumers -= 1
-        was_full = self.full
+        item, weight, overdraft = self._items.take()
         self.weight -= weight
-        if was_full and not self.full:
-            self._room.set()
+        if self._overdrafts:
+            self._release_producers(overdraft)
         return item
 
     def wait_for_item(self, timeout: float) -> bool:
         try:
-            self._items.peek(timeout=timeout)
+            self._tokens.peek(timeout=timeout)
         except gevent.queue.Empty:
             return False
         return True
 
     def wait_for_room(self) -> None:
-        while self.full:
-            self._room.wait()
+        overdraft = self._overdrafts.get(gevent.getcurrent()) if self._overdrafts else None
+        if overdraft:
+            overdraft.paid.wait()
+
+    def _overdraw(self) -> _Overdraft:
+        producer = gevent.getcurrent()
+        if producer not in self._overdrafts:
+            self._overdrafts[producer] = _Overdraft(producer)
+        self._overdrafts[producer].items += 1
+        return self._overdrafts[producer]
+
+    def _release_producers(self, of_taken_item: _Overdraft | None) -> None:
+        if not self.full:
+            for overdraft in self._overdrafts.values():
+                overdraft.paid.set()
+            self._overdrafts.clear()
+        elif of_taken_item and not of_taken_item.paid.is_set():
+            of_taken_item.items -= 1
+            if not of_taken_item.items:
+                self._overdrafts.pop(of_taken_item.producer).paid.set()
 
 
 class QueueRegistry:
@@ -86,10 +132,11 @@ class QueueRegistry:
         capacity: int,
         weigh: Callable[[Any], int] = lambda _: 1,
         on_demand: Event | None = None,
+        owner_of: Callable[[Any], Hashable] = lambda _: None,
     ) -> Queue[Any]:
         if name in self._queues:
             raise ValueError(f"queue {name!r} exists already")
-        self._queues[name] = Queue(name, capacity, weigh, on_demand)
+        self._queues[name] = Queue(name, capacity, weigh, on_demand, owner_of)
         return self._queues[name]
 
     def __iter__(self) -> Iterator[Queue[Any]]:

@@ -1,36 +1,40 @@
 """The dispatcher: turns claimed rows into flights, and flights' answers into results.
 
 It never blocks, and takes a host's permit only when a fetcher is free, so no worker ever waits
-for a host. A row that it is given ends up as exactly one result, or is put back.
+for a host or an address. A row that it is given ends up as exactly one result, or is put back.
 """
 
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from gevent.event import Event
 
 from crawld.fetch.cookies import Cookies
+from crawld.frontier.addresses import Addresses
+from crawld.frontier.allotment import Allotment
 from crawld.frontier.brakes import Brakes
 from crawld.frontier.flights import Flight, Flights
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import Host
 from crawld.frontier.lane import Waiter
+from crawld.frontier.ready import Ready
 from crawld.frontier.response_cache import ResponseCache
 from crawld.frontier.suspects import Suspects, goes_alone, is_suspect, verdict_on_crashes
 from crawld.model import policy
 from crawld.model.http import Failure, Request, Response
-from crawld.model.work import Result
+from crawld.model.work import Result, Verdict
 from crawld.node.metrics import Metrics
 from crawld.runtime.clock import Clock
 from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.queues import Queue
+from crawld.stages.locator import Locator
 from crawld.stages.parser import Parser
 
 log = logging.getLogger(__name__)
 
-OFFER_TIME = 0.03  # seconds of the hub that one claim may take, whatever robots.txt holds
+OFFER_TIME = 0.03  # seconds of the hub that one lane's claim may take, whatever robots.txt holds
 LONGEST_SLEEP = 1.0
 SLEEP_WITH_SUSPECTS = 0.02
 WORTH_DRAINING = 5.0  # all else waits for a suspect only if its host will be ready this soon
@@ -42,6 +46,10 @@ class Dispatcher:
     def __init__(
         self,
         frontier: Frontier,
+        ready: Ready,
+        allotment: Allotment,
+        addresses: Addresses,
+        locator: Locator,
         flights: Flights,
         suspects: Suspects,
         in_flight: InFlightLog,
@@ -55,6 +63,10 @@ class Dispatcher:
         clock: Clock = time.monotonic,
     ) -> None:
         self._frontier = frontier
+        self._ready = ready
+        self._allotment = allotment
+        self._addresses = addresses
+        self._locator = locator
         self._flights = flights
         self._suspects = suspects
         self._in_flight = in_flight
@@ -67,19 +79,20 @@ class Dispatcher:
         self._wake = wake
         self._clock = clock
 
-    def offer(self, waiters: list[Waiter], since: float) -> None:
-        """Find a place for each row of one lane's claim, whose answer came at `since`."""
+    def offer(self, waiters: list[Waiter], refusals: Mapping[int, Verdict | None] = {}) -> None:
+        """Find a place for each row of one lane's claim. `refusals` are the screener's, by row."""
         if not waiters:
             return
         host = waiters[0].lane.host
         may_have_twin = host.has_several_runs or self._flights.any_deserted
+        until = self._clock() + OFFER_TIME
         for waiter in waiters:
             now = self._clock()
-            if waiter is waiters[0] or now <= since + OFFER_TIME:
-                self._place(waiter, may_have_twin, now)
+            if waiter is waiters[0] or now <= until:
+                self._place(waiter, refusals.get(waiter.task.id), may_have_twin, now)
             else:
                 self._frontier.put_back(waiter)
-        self._frontier.schedule(host)
+        self._ready.schedule(host)
 
     def run(self, beat: Callable[[], None]) -> None:
         while True:
@@ -95,27 +108,26 @@ class Dispatcher:
         longest = SLEEP_WITH_SUSPECTS if self._suspects.any_in_hand else LONGEST_SLEEP
         if self._try_suspect(now):
             return longest
-        while self._fetch_queue.demand > 0 and self._brakes.allow(now):
-            host = self._frontier.pop_ready_host(now)
-            if not host:
-                return min(longest, self._frontier.next_ready_at() - now)
-            self._launch(host, now)
-            self._frontier.schedule(host)
-            now = self._clock()
-        return longest
+        self._start_flights()
+        self._addresses.free_cooled(self._clock())  # afterwards, so that a host can keep its seat
+        due_at = min(self._start_flights(), self._addresses.next_time())
+        return min(longest, due_at - self._clock())
 
     def depart(self, flight: Flight) -> None:
         """Its request has been sent, and so the host's next may be due."""
         gate = flight.host.gate
         flight.permit.sent(self._clock())
         if gate.size > 1 and gate.spacing:
-            self._frontier.schedule(flight.host)
+            self._ready.schedule(flight.host)
 
     def land(self, flight: Flight, answer: Response | Failure | None) -> None:
         """The end of every flight. With no answer it was called off, and its rows are put back."""
         now = self._clock()
         host = flight.host
         self._flights.end(flight, now)
+        self._allotment.note_end(flight, host, answer)
+        if flight.seat:
+            self._addresses.note_end(flight.seat, now)
         if answer is None:
             for waiter in flight.waiters:
                 self._frontier.put_back(waiter)
@@ -129,11 +141,13 @@ class Dispatcher:
                 self._responses.add(flight.request, answer, started_at)
             for waiter in flight.waiters:
                 self._answer(waiter, answer, now)
-        self._frontier.schedule(host)
+        self._ready.schedule(host)
 
-    def _place(self, waiter: Waiter, may_have_twin: bool, now: float) -> None:
+    def _place(
+        self, waiter: Waiter, refusal: Verdict | None, may_have_twin: bool, now: float
+    ) -> None:
         task, lane = waiter
-        verdict = lane.verdict(task, now) or verdict_on_crashes(task)
+        verdict = lane.verdict(task, now, refusal) or verdict_on_crashes(task)
         if verdict:
             self._parser.accept(Result(task, lane.run, verdict))
         elif is_suspect(task):
@@ -144,10 +158,23 @@ class Dispatcher:
             if not (may_have_twin and self._coalesce(waiter, self._with_cookies(waiter, request))):
                 self._frontier.enqueue(waiter, request)
 
+    def _start_flights(self) -> float:
+        """Returns when the next host will be due, if it may find a fetcher free."""
+        now = self._clock()
+        while self._fetch_queue.demand > 0 and self._brakes.allow(now):
+            host = self._ready.pop(now, self._fetch_queue.demand)
+            if not host:
+                return self._ready.next_arrival()
+            self._launch(host, now)
+            now = self._clock()
+        return math.inf
+
     def _launch(self, host: Host, now: float) -> None:
         """Start the host's oldest request, unless it turns out to need no fetch of its own."""
         flight = None
         while not flight and host.waiting and host.gate.ready_at() <= now:
+            if not self._has_seat(host, now):
+                return
             bare, waiters = self._frontier.dequeue(host, now)
             for waiter in waiters:
                 request = self._with_cookies(waiter, bare)
@@ -155,12 +182,22 @@ class Dispatcher:
                     self._frontier.enqueue(waiter, bare)
                 elif not self._coalesce(waiter, request):
                     flight = self._start_flight(waiter, request, now)
+        self._ready.schedule(host)
+
+    def _has_seat(self, host: Host, now: float) -> bool:
+        """If not, the locator or its address will schedule it. Behind a proxy it needs none."""
+        request, (task, _) = host.waiting.peek()
+        if request.proxy or not self._addresses.limit:
+            return True
+        located = self._locator.has_located(host, task.run, now)
+        return located and self._addresses.admits(host, task.run, now)
 
     def _start_flight(self, waiter: Waiter, request: Request, now: float) -> Flight:
         host = waiter.lane.host
         permit = host.gate.acquire(now)
         assert permit, "the gate was ready"
-        flight = self._flights.start(request, host, permit)
+        flight = self._flights.start(request, host, permit, self._addresses.note_start(host, now))
+        self._allotment.note_start(flight, host, waiter.task.run)
         self._board(flight, waiter)
         self._fetch_queue.put(flight)
         return flight
@@ -211,7 +248,7 @@ class Dispatcher:
         if not goes_alone(task):
             self._suspects.begin_trial(now, is_only_row=self._frontier.rows_in_hand() == 1)
             self._frontier.enqueue(waiter, _request_of(waiter))
-            self._frontier.schedule(host)
+            self._ready.schedule(host)
             return False
         if self._flights.empty and self._in_flight.empty and ready_at <= now:
             self._suspects.begin_trial(now, is_only_row=self._frontier.rows_in_hand() == 1)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from crawld.fetch.cookies import Cookies
+from crawld.fetch.pacing import Pacer
 from crawld.fetch.profile import Profile
 from crawld.frontier import sharing
 from crawld.frontier.brakes import Brakes
@@ -28,12 +29,16 @@ from crawld.node.wakeups import Wakeups
 from crawld.runtime.clock import Clock
 from crawld.runtime.queues import Queue
 from crawld.stages.dispatcher import Dispatcher
+from crawld.stages.screener import Screener
 from crawld.store import claims, leases, robots, runs
 from crawld.store.database import Database
 from crawld.store.sharing import shares
 
 SURVEY_EVERY = 1.0
 SURVEY_EVERY_IN_A_CLUSTER = 0.5  # where other nodes bring work and commands too
+SURVEYED_A_SECOND = 2000  # runs; this spaces the surveys that other stages ask for
+FEW_RUNS = 20
+LEASED_FOR_A_SECOND = 250  # runs that have not asked
 TEND_EVERY = 0.1
 CLAIM_AT_ONCE = 2000  # rows
 
@@ -50,13 +55,15 @@ class Feeder:
         brakes: Brakes,
         cookies: Cookies,
         dispatcher: Dispatcher,
-        downstream: Sequence[Queue[Any]],
+        screener: Screener,
+        parse_queue: Queue[Any],
+        commit_queue: Queue[Any],
         metrics: Metrics,
         problems: Problems,
         wakeups: Wakeups,
         clock: Clock = time.monotonic,
     ) -> None:
-        """`downstream` are the queues into which a row may go without a fetch."""
+        """It is given the two queues because a row may go into either without a fetch."""
         self._store = store
         self._identity = identity
         self._settings = settings
@@ -64,13 +71,16 @@ class Feeder:
         self._brakes = brakes
         self._cookies = cookies
         self._dispatcher = dispatcher
-        self._downstream = downstream
+        self._screener = screener
+        self._parse_queue = parse_queue
+        self._commit_queue = commit_queue
         self._metrics = metrics
         self._problems = problems
         self._wake = wakeups.feeder
         self._survey_wanted = wakeups.survey
         self._clock = clock
-        self._survey_at = -math.inf
+        self._surveyed_at = -math.inf
+        self._lease_for_all_at = -math.inf
         self._tend_at = -math.inf
 
     def run(self, beat: Callable[[], None]) -> None:
@@ -79,19 +89,19 @@ class Feeder:
             self._wake.clear()
             with self._problems.waiting_out_the_store("feeder"):
                 self.step()
-            due_at = self._survey_at
+            due_at = self._survey_at()
             if self._frontier.hosts:
                 due_at = min(due_at, self._tend_at)
             self._wake.wait(max(0.001, due_at - self._clock()))
 
     def step(self) -> None:
-        if self._survey_wanted.is_set() or self._clock() >= self._survey_at:
+        if self._clock() >= self._survey_at():
             self._survey()
-        if self._frontier.wants_hosts:
+        if self._frontier.want_hosts_for:
             self._lease()
         if self._clock() >= self._tend_at:
             self._tend()
-        if not any(queue.full for queue in self._downstream):
+        if not self._commit_queue.full:
             self._claim()
 
     def reload(self) -> None:
@@ -105,16 +115,24 @@ class Feeder:
             return
         now = self._clock()
         handbacks = [host.handback(now) for host in hosts]
+        freed = {lane.ref.run for host in hosts for lane in host.lanes.values()}
         self._frontier.drop_hosts(hosts)
         self._store.write(leases.give_back, self._identity.name, handbacks)
-        self._frontier.want_hosts()
+        self._frontier.want_hosts(freed)
+
+    def _survey_at(self) -> float:
+        runs = len(self._frontier.runs)
+        least_gap = runs / SURVEYED_A_SECOND if runs > FEW_RUNS else 0.0
+        if self._survey_wanted.is_set():
+            return self._surveyed_at + least_gap
+        interval = SURVEY_EVERY_IN_A_CLUSTER if self._store.clustered else SURVEY_EVERY
+        return self._surveyed_at + max(interval, least_gap)
 
     def _survey(self) -> None:
         """Bring the frontier's runs and lanes into line with the store's."""
         frontier = self._frontier
         identity = self._identity
-        interval = SURVEY_EVERY_IN_A_CLUSTER if self._store.clustered else SURVEY_EVERY
-        self._survey_at = self._clock() + interval
+        self._surveyed_at = self._clock()
         self._survey_wanted.clear()
         found = {run.id: run for run in self._store.read(runs.active, identity.only)}
         for gone in frontier.runs.keys() - found.keys():
@@ -135,7 +153,9 @@ class Feeder:
             self._store.write(leases.abandon, identity.name, sorted(strays))
         if self._store.clustered:
             self._share_hosts(lanes)
-        frontier.want_hosts()
+        if self._clock() >= self._lease_for_all_at:  # time alone may make a host ready, or free
+            self._lease_for_all_at = self._clock() + len(found) / LEASED_FOR_A_SECOND
+            frontier.want_hosts(found)
 
     def _equip(self, active: ActiveRun) -> None:
         """A run whose secrets cannot be read waits for them, rather than failing its URLs."""
@@ -181,13 +201,14 @@ class Feeder:
             retired = set(self._store.write(claims.retire, [lane.ref for lane in spent]))
             for lane in spent:
                 frontier.retire(lane, store_agrees=lane.ref.id in retired)
+            frontier.want_hosts(lane.ref.run for lane in spent)
         self.give_back(frontier.spare_hosts(self._clock(), self._settings.get().lease))
         # A pass over many lanes takes a while, and then no single one matters much.
         self._tend_at = self._clock() + TEND_EVERY * (1 + len(frontier.lanes) / 250)
 
     def _claim(self) -> None:
         frontier = self._frontier
-        wants = frontier.begin_claims(CLAIM_AT_ONCE, self._clock())
+        wants = frontier.begin_claims(CLAIM_AT_ONCE, self._parse_queue.is_backed_up, self._clock())
         if not wants:
             return
         output = self._settings.get().output_dir
@@ -200,10 +221,16 @@ class Feeder:
             raise
         for jar in jars:
             self._cookies.load(jar)
-        now = self._clock()
         by_lane = dict(zip(wants, claimed, strict=True))
+        pacer = Pacer()
         for lane, claim in by_lane.items():
-            self._dispatcher.offer(frontier.end_claim(lane, claim, now), now)
+            waiters = frontier.end_claim(lane, claim, self._clock())
+            if waiters and lane.needs_screening:
+                self._screener.add(waiters)
+            else:
+                self._dispatcher.offer(waiters)
+            if not lane.host.has_several_runs:  # siblings' rows must wait side by side
+                pacer.step()
         lacking = [lane.ref for lane, claim in by_lane.items() if claim.needs_robots]
         if lacking:
             frontier.note_lanes(self._store.write(robots.ask, lacking), certain=True)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from crawld.model.leads import kind_of_asset
 from crawld.model.url import domain_of
-from crawld.model.work import Chain, Claim, Jar, Kind, LaneRef, Run, Task, Want
+from crawld.model.work import MAX_SIBLINGS, Chain, Claim, Jar, Kind, LaneRef, Run, Task, Want
 from crawld.store import pages, robots
 from crawld.store.admission import key_of
 from crawld.store.database import Row, Tx
@@ -57,7 +57,7 @@ def claim(
         if not lacks_robots and not run.stopping:
             by_origin[want.lane.origin].append((want, claims[-1].tasks))
     for siblings in by_origin.values():
-        if len(siblings) > 1:
+        if 1 < len(siblings) <= MAX_SIBLINGS:
             _add_each_others_urls(tx, siblings)
     for want, claimed in zip(wants, claims, strict=True):
         tasks = claimed.tasks
@@ -98,7 +98,8 @@ def _claim_lane(tx: Tx, want: Want, lane: _LaneRow, lacks_robots: bool) -> Claim
         empty=more_in is None and not waits_for_robots,
         has_served=bool(lane.has_served),
         robots_stamp=lane.robots_until if robots_are_new else want.robots_stamp or 0,
-        robots=robots.load(tx, want.lane.id) if robots_are_new else None,
+        robots_are_new=robots_are_new,
+        robots=robots.load_if_small(tx, want.lane.id) if robots_are_new else None,
         needs_robots=waits_for_robots and not lane.robots_asked,
     )
 

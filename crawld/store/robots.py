@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from crawld.model.robots import Robots
+from crawld.model.robots import Robots, pack_rules
 from crawld.model.work import Kind, LaneRef
 from crawld.store.admission import Admission, Link
 from crawld.store.database import Tx
@@ -13,6 +13,11 @@ from crawld.store.locked_run import LockedRun
 
 FRESH_FOR = 86400.0  # RFC 9309, 2.4
 FAILURE_STANDS_FOR = 600.0
+SMALL = 8000  # bytes as stored, or about 150 rules
+
+
+class _Stored(Robots, frozen=True):
+    rules: tuple[tuple[bool, str], ...] = ()  # format 1 has these, in place of the two texts
 
 
 def ask(tx: Tx, lanes: Sequence[LaneRef]) -> list[LaneRef]:
@@ -48,5 +53,21 @@ def save(run: LockedRun, lane: int, robots: Robots) -> None:
 
 
 def load(tx: Tx, lane: int) -> Robots:
-    stored = tx.value("SELECT robots FROM robots WHERE lane = ?", lane)
-    return msgspec.json.decode(stored or b"{}", type=Robots)
+    return _decode(tx.value("SELECT robots FROM robots WHERE lane = ?", lane))
+
+
+def load_if_small(tx: Tx, lane: int) -> Robots | None:
+    """None if it is too large for each of thousands of lanes to keep one like it in memory."""
+    sql = "SELECT CASE WHEN length(robots) <= ? THEN robots END FROM robots WHERE lane = ?"
+    found = tx.column(sql, SMALL, lane)
+    if found == [None]:
+        return None
+    return _decode(found[0] if found else None)
+
+
+def _decode(data: bytes | None) -> Robots:
+    stored = msgspec.json.decode(data or b"{}", type=_Stored)
+    patterns, needles = (
+        pack_rules(stored.rules) if stored.rules else (stored.patterns, stored.needles)
+    )
+    return Robots(patterns, needles, stored.delay, stored.sitemaps, stored.error, stored.detail)

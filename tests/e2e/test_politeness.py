@@ -130,3 +130,33 @@ def test_retries_back_off_and_the_last_answer_is_the_record(crawld, site):
     assert second.start - first.end >= 1
     assert third.start - second.end >= 2
     assert len(site.hits("/gone")) == 1
+
+
+def test_names_that_share_an_address_are_crawled_a_few_at_a_time(crawld, site):
+    go_on = threading.Event()
+    site.default = page(wait_for=go_on)
+    seeds = [f"http://n{n}.localhost:{site.port}/" for n in range(30)]
+    crawld.configure(politeness={"hosts_per_address": 3})
+    crawld.serve().drop(job(*seeds, politeness={"robots": False}))
+
+    wait_until(lambda: len(site.log) == 3)
+    wait_until(lambda: "politeness.hosts_per_address" in crawld("explain", "job").stdout)
+    assert crawld.metric("crawld_workers", pool="fetcher", state="run") == 3
+    go_on.set()
+
+    assert len(crawld.wait_for().records) == 30
+    assert site.most_at_once() == 3
+    wait_until(lambda: site.connections() <= 3)
+
+
+def test_behind_a_proxy_the_address_of_a_name_is_not_asked_for(crawld, site):
+    go_on = threading.Event()
+    site.default = page(wait_for=go_on)
+    seeds = [f"http://n{n}.localhost/" for n in range(5)]
+    crawld.configure(politeness={"hosts_per_address": 1})
+    through_site = job(*seeds, fetch={"proxy": site.url("")}, politeness={"robots": False})
+    crawld.serve().drop(through_site)
+
+    wait_until(lambda: len(site.log) == 5)
+    go_on.set()
+    assert len(crawld.wait_for().records) == 5

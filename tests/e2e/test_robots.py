@@ -76,3 +76,17 @@ def test_a_robots_txt_with_thousands_of_wildcards_is_applied(crawld, site):
 
     assert site.paths() == ["/", "/a/p7/b.xy"]
     assert output.manifest["counts"]["outcomes"]["blocked"] == 300
+
+
+def test_a_robots_txt_near_the_size_limit_is_obeyed_like_a_small_one(crawld, site, database):
+    crawld.configure(database=database)
+    rules = "".join(f"Disallow: /*/secret{n}/*.pdf$\n" for n in range(15_000))
+    site["/robots.txt"] = f"User-agent: *\nCrawl-delay: 0.2\nAllow: /open/secret7/*.pdf$\n{rules}"
+    site["/"] = page("/a/secret14999/x.pdf", "/a/secret7/x.pdf?v", "/open/secret7/x.pdf")
+    site.default = page()
+
+    pages = crawld.crawl(job(site.url(), politeness={"per_host": 4})).pages
+
+    assert [path for path in pages if pages[path]["error"] == "robots"] == ["/a/secret14999/x.pdf"]
+    assert sorted(site.paths()) == ["/", "/a/secret7/x.pdf?v", "/open/secret7/x.pdf"]
+    assert min(site.idle_gaps()) >= 0.2

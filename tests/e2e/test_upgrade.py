@@ -116,3 +116,19 @@ def test_a_killed_run_and_all_that_a_job_remembers_survive_an_upgrade(
     assert feed(third, site) == []
     assert third.manifest["counts"]["changes"]["unchanged"] == 4
     assert link_history(third, site)["/dead"]["failures"] == 3
+
+
+@pytest.mark.parametrize("commit", releases.FORMATS.values())
+def test_the_robots_txt_that_an_earlier_release_stored_is_obeyed(crawld, site, commit):
+    site["/robots.txt"] = "User-agent: *\nDisallow: /*/private$"
+    site["/"] = [page(wait_for=threading.Event()), page("/a/private", "/a/public")]
+    with as_release(crawld, commit):
+        crawld.serve().drop(job(site.url()))
+        wait_until(lambda: site.hits("/"))
+        crawld.stop(signal.SIGKILL)
+
+    pages = crawld.serve().wait_for().pages
+
+    assert pages["/a/private"]["error"] == "robots"
+    assert site.paths() == ["/", "/", "/a/public"]
+    assert len(site.hits("/robots.txt")) == 1

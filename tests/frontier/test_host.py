@@ -10,11 +10,11 @@ def test_the_strictest_unpaused_job_sets_the_limits_within_the_bounds():
         active_run(per_host=4, delay=0),
         active_run(paused=True, delay=60),
     )
-    host.set_limits(PolitenessSettings())
+    host.reconsider(host.lanes[0], PolitenessSettings())
     assert (host.gate.size, host.gate.delay) == (4, 2)
-    host.set_limits(PolitenessSettings(min_delay=3, max_per_host=2))
+    host.reconsider(host.lanes[0], PolitenessSettings(min_delay=3, max_per_host=2))
     assert (host.gate.size, host.gate.delay) == (2, 3)
     for asked, limits in [(9, (1, 9)), (1, (1, 2)), (10**6, (4, 2))]:
         host.lanes[0].rules = Rules(Robots(delay=asked))
-        host.set_limits(PolitenessSettings())
+        host.reconsider(host.lanes[0], PolitenessSettings())
         assert (host.gate.size, host.gate.delay) == limits

@@ -89,7 +89,7 @@ def test_robots_files_in_utf_16_read_like_their_utf_8_form():
     for path in suite("crawler-commons").glob("robots/*utf16*"):
         plain = path.read_text("utf-16").encode()
         found = parse_robots(path.read_bytes(), "http://site.test/", "crawld")
-        assert found.rules
+        assert found.patterns
         assert found == parse_robots(plain, "http://site.test/", "crawld")
 
 

@@ -105,7 +105,7 @@ def test_any_robots_txt_gives_rules_that_can_be_applied(data):
 
     assert 0 <= (robots.delay or 0) <= 1e9
     assert Rules(robots).verdict("http://site.test/robots.txt") is None
-    assert Rules(robots).verdict(URL) is None or not all(allows for allows, _ in robots.rules)
+    assert Rules(robots).verdict(URL) is None or "\n-" in f"\n{robots.patterns}"
 
 
 @settings(max_examples=500)

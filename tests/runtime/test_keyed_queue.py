@@ -36,6 +36,6 @@ def test_it_behaves_like_a_plain_list(steps):
             ticket, _, expected = model.pop(number % len(model))
             assert queue.remove(ticket) == expected
         else:
-            assert queue.peek() == model[0][2]
+            assert queue.peek() == model[0][1:]
         assert list(queue) == [(ticket, v) for ticket, _, v in model]
         assert len(queue) == len(model)

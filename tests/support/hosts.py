@@ -4,6 +4,7 @@ from crawld.frontier.host import Host
 from crawld.frontier.lane import ActiveRun, Lane, Waiter
 from crawld.model.http import Request
 from crawld.model.job import Job, Politeness
+from crawld.model.settings import PolitenessSettings
 from crawld.model.work import LaneRef, Lease, Run
 from tests.support.samples import task
 
@@ -20,6 +21,7 @@ def active_run(priority=1, paused=False, **politeness):
 def host_with(*runs, wait=0):
     host = Host(Lease("a.example", 1, 1000, wait), 0)
     for number, each in enumerate(runs):
-        lane = host.lanes[number] = Lane(LaneRef(number, number, host.name, "", 0), each, host)
+        lane = Lane(LaneRef(number, number, host.name, "", 0), each, host)
+        host.add_lane(lane, PolitenessSettings())
         host.waiting.add(request(str(number)), Waiter(task(), lane))
     return host

@@ -1,14 +1,19 @@
 """The stages from the feeder to the committer, on a real store, with a clock that tests move.
 
-No greenlet runs and no request is sent: a test takes each step itself, and answers each flight.
+No stage runs its loop and no request is sent: a test takes each step, and answers each flight.
 """
 
 from contextlib import ExitStack
 
+import gevent
+
 from crawld.fetch.cookies import Cookies
+from crawld.frontier.addresses import Addresses
+from crawld.frontier.allotment import Allotment
 from crawld.frontier.brakes import Brakes
 from crawld.frontier.flights import Flights
 from crawld.frontier.frontier import Frontier
+from crawld.frontier.ready import Ready
 from crawld.frontier.response_cache import ResponseCache
 from crawld.frontier.suspects import Suspects, weight_of_last_crash
 from crawld.model.job import Job, Politeness
@@ -26,7 +31,9 @@ from crawld.runtime.queues import Queue
 from crawld.stages.committer import Committer
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.feeder import Feeder
+from crawld.stages.locator import Locator
 from crawld.stages.parser import Parser
+from crawld.stages.screener import Screener
 from crawld.store import claims, jobs, nodes, status
 from tests.support.program import Output
 from tests.support.samples import response
@@ -66,14 +73,20 @@ class Pipeline:
         settings, identity = self.settings.get(), Identity("node", "home")
         self.metrics, self.problems, self.wakeups = Metrics(), Problems(), Wakeups()
         self.fetching = FreeFetchers()
-        self.parse_queue = Queue("parse", 1000, lambda _: 1)
+        self.parse_queue = Queue("parse", 1000, lambda _: 1, owner_of=lambda each: each.task.run)
         self.commit_queue = Queue("commit", 1000, lambda _: 1)
         self.brakes = Brakes(self.wakeups.dispatcher)
         log, flights, cookies = InFlightLog(settings.state_dir / "in-flight"), Flights(), Cookies()
         self.log = log
         suspects = Suspects(log, self.clock())
-        wakes = (self.wakeups.dispatcher, self.wakeups.feeder)
-        self.frontier = Frontier(settings.politeness, flights, suspects, log, *wakes)
+        self.allotment = Allotment(1, self.parse_queue.is_backed_up)
+        ready = Ready(self.allotment, self.wakeups.dispatcher)
+        self.addresses = Addresses(settings.politeness.hosts_per_address, ready)
+        self.dns = {}  # a name that is not here has an address of its own
+        self.locator = Locator(lambda name: self.dns.get(name, [name]), ready, self.clock)
+        self.frontier = Frontier(
+            settings.politeness, ready, flights, suspects, log, self.wakeups.feeder
+        )
         self.parser = Parser(
             None, self.parse_queue, self.commit_queue, self.frontier, settings.output_dir
         )
@@ -84,6 +97,10 @@ class Pipeline:
             "clock": self.clock,
         }
         self.dispatcher = Dispatcher(
+            ready=ready,
+            allotment=self.allotment,
+            addresses=self.addresses,
+            locator=self.locator,
             flights=flights,
             suspects=suspects,
             in_flight=log,
@@ -100,11 +117,14 @@ class Pipeline:
             "problems": self.problems,
             "wakeups": self.wakeups,
         }
+        self.screener = Screener(self.store, self.frontier, self.dispatcher, self.problems)
         self.feeder = Feeder(
             identity=identity,
             cookies=cookies,
             dispatcher=self.dispatcher,
-            downstream=(self.parse_queue, self.commit_queue),
+            screener=self.screener,
+            parse_queue=self.parse_queue,
+            commit_queue=self.commit_queue,
             **shared,
         )
         segments = OpenSegments(self.store, identity.name, settings.output_dir)
@@ -137,6 +157,10 @@ class Pipeline:
         self.clock.now += after
         for _ in range(3):
             self.feeder.step()
+            self.screener.step(lambda: None)
+            self.dispatcher.step()
+            self.locator.step(lambda: None)
+            gevent.sleep(0)
             self.dispatcher.step()
         return [flight.request.url for flight in self.fetching]
 

@@ -125,6 +125,10 @@ class Site:
         edges = [(hit.start, 1) for hit in self.log] + [(h.end, -1) for h in self.log if h.end]
         return max(itertools.accumulate(step for _, step in sorted(edges)), default=0)
 
+    def connections(self):
+        """How many are open now."""
+        return len(self._sockets)
+
     def start_gaps(self):
         return [b - a for a, b in itertools.pairwise(sorted(hit.start for hit in self.log))]
 

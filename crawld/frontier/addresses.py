@@ -1,0 +1,143 @@
+"""Politeness for an address: only so many of its host names are crawled at any moment.
+
+An address has a BoundedSemaphore of seats. A host holds one seat for all its requests, from the
+first permit that it takes until the last one has cooled. The hosts that find none stand in line,
+where runs take turns, and a seat that is given up goes straight to the next. Nothing here blocks
+or reads the clock.
+"""
+
+import heapq
+import itertools
+import math
+
+from gevent.lock import BoundedSemaphore
+
+from crawld.frontier.host import Host
+from crawld.frontier.ready import Ready
+from crawld.runtime.rota import Rota
+
+TURN = 1.0  # seconds for which a host may start requests while others are in line
+LONGEST_COOLING = 10.0  # one host's long Crawl-delay is not its neighbours'
+CHECK_UNUSED_EVERY = 0.1
+
+
+class _Address:
+    __slots__ = ("line", "name", "semaphore")
+
+    def __init__(self, name: str, seats: int) -> None:
+        self.name = name
+        self.semaphore = BoundedSemaphore(seats)
+        self.line: Rota[Host] = Rota()  # empty while a seat is free
+
+
+class Seat:
+    """One host's place at its address."""
+
+    __slots__ = ("address", "busy", "first_start", "free_at", "host")
+
+    def __init__(self, address: _Address, host: Host) -> None:
+        self.address = address
+        self.host = host
+        self.busy = 0  # requests under way
+        self.first_start: float | None = None
+        self.free_at = math.inf
+
+
+class Addresses:
+    """Seats go by a host's name, so that one goes on cooling after its host is given back."""
+
+    def __init__(self, limit: int | None, ready: Ready) -> None:
+        self.limit = limit
+        self._ready = ready
+        self._addresses: dict[str, _Address] = {}  # those with a seat taken
+        self._seats: dict[str, Seat] = {}
+        self._cooling: list[tuple[float, int, Seat]] = []  # a heap; `free_at` marks a live entry
+        self._order = itertools.count()
+
+    def set_limit(self, limit: int | None) -> None:
+        """Everyone starts afresh. Requests that are under way end without a seat."""
+        if limit == self.limit:
+            return
+        self.limit = limit
+        for address in self._addresses.values():
+            while address.line:
+                self._call(address.line.take())
+        self._addresses.clear()
+        self._seats.clear()
+
+    def admits(self, host: Host, run: int, now: float) -> bool:
+        """Whether the host may start a request. If not it is in line, and will be scheduled."""
+        if not self.limit or not host.address:
+            return True
+        if host.in_line_since is not None:
+            return False
+        seat = self._seats.get(host.name)
+        if seat:
+            address = seat.address
+            turn_is_over = seat.first_start is not None and now - seat.first_start > TURN
+            if not (turn_is_over and address.line):
+                return True
+        else:
+            if host.address not in self._addresses:
+                self._addresses[host.address] = _Address(host.address, self.limit)
+            address = self._addresses[host.address]
+            if address.semaphore.acquire(blocking=False):
+                self._seat(host, address, now)
+                return True
+        host.in_line_since = now
+        address.line.add(run, host)
+        return False
+
+    def note_start(self, host: Host, now: float) -> Seat | None:
+        seat = self._seats.get(host.name)
+        if seat:
+            seat.host = host
+            seat.busy += 1
+            seat.free_at = math.inf
+            if seat.first_start is None:
+                seat.first_start = now
+        return seat
+
+    def note_end(self, seat: Seat, now: float) -> None:
+        seat.busy -= 1
+        if not seat.busy:
+            self._free_at(seat, now + min(seat.host.gate.delay, LONGEST_COOLING))
+
+    def next_time(self) -> float:
+        return self._cooling[0][0] if self._cooling else math.inf
+
+    def free_cooled(self, now: float) -> None:
+        while self._cooling and self._cooling[0][0] <= now:
+            at, _, seat = heapq.heappop(self._cooling)
+            host = seat.host
+            if seat.free_at != at or self._seats.get(host.name) is not seat:
+                continue
+            if seat.first_start is None and host.waiting and host.gate.ready_at() <= now:
+                self._free_at(seat, now + CHECK_UNUSED_EVERY)  # it waits only for a fetcher
+            else:
+                del self._seats[host.name]
+                self._pass_on(seat.address, now)
+
+    def _pass_on(self, address: _Address, now: float) -> None:
+        while address.line:
+            host = address.line.take()
+            self._call(host)
+            if host.waiting and host.name not in self._seats:
+                self._seat(host, address, now)
+                return
+        address.semaphore.release()
+        if address.semaphore.counter == self.limit:
+            del self._addresses[address.name]
+
+    def _call(self, host: Host) -> None:
+        host.in_line_since = None
+        self._ready.schedule(host)
+
+    def _seat(self, host: Host, address: _Address, now: float) -> None:
+        seat = Seat(address, host)
+        self._seats[host.name] = seat
+        self._free_at(seat, now + CHECK_UNUSED_EVERY)
+
+    def _free_at(self, seat: Seat, moment: float) -> None:
+        seat.free_at = moment
+        heapq.heappush(self._cooling, (moment, next(self._order), seat))

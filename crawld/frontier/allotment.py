@@ -1,0 +1,57 @@
+"""Who may have a free fetcher, so that no run and no set of hanging hosts can hold them all."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable
+
+from crawld.frontier.host import Host
+from crawld.model.http import Failure, Response
+
+RESERVE = 1 / 20  # of the fetchers are kept for runs that have none
+HANGING_SHARE = 1 / 4
+MAX_REMEMBERED = 20_000  # names of hanging hosts
+
+
+class Allotment:
+    """A host counts as hanging from a fetch that timed out until one that did not."""
+
+    def __init__(self, fetchers: int, is_backed_up: Callable[[int], bool]) -> None:
+        """`is_backed_up` says whether a run's fetchers may be waiting to hand their answers on."""
+        self.fetchers = fetchers
+        self._is_backed_up = is_backed_up
+        self._run_of: dict[Hashable, int] = {}
+        self._flights_by_run: Counter[int] = Counter()
+        self._to_hanging_hosts: set[Hashable] = set()
+        self._hanging: OrderedDict[str, None] = OrderedDict()  # by name, so as to outlast a lease
+
+    def is_hanging(self, host: Host) -> bool:
+        return host.name in self._hanging
+
+    def allows_hanging(self, free: int) -> bool:
+        """Past their share, hanging hosts get only fetchers that nobody else has a use for."""
+        within_share = len(self._to_hanging_hosts) < self.fetchers * HANGING_SHARE
+        return within_share or free > self.fetchers / 2
+
+    def allows(self, run: int, free: int) -> bool:
+        if free > self.fetchers * RESERVE:
+            return True
+        return run not in self._flights_by_run and not self._is_backed_up(run)
+
+    def note_start(self, flight: Hashable, host: Host, run: int) -> None:
+        self._run_of[flight] = run
+        self._flights_by_run[run] += 1
+        if self.is_hanging(host):
+            self._to_hanging_hosts.add(flight)
+
+    def note_end(self, flight: Hashable, host: Host, answer: Response | Failure | None) -> None:
+        run = self._run_of.pop(flight)
+        self._flights_by_run[run] -= 1
+        if not self._flights_by_run[run]:
+            del self._flights_by_run[run]
+        self._to_hanging_hosts.discard(flight)
+        if answer is None:
+            return
+        self._hanging.pop(host.name, None)
+        if isinstance(answer, Failure) and answer.error == "timeout":
+            self._hanging[host.name] = None
+            if len(self._hanging) > MAX_REMEMBERED:
+                self._hanging.popitem(last=False)

@@ -1,0 +1,72 @@
+"""The screener: judges claimed rows by a robots.txt that is too large for their lane to keep.
+
+It has one such file in memory at a time, and lets the other greenlets in as it goes.
+"""
+
+from collections.abc import Callable
+
+from gevent.event import Event
+
+from crawld.fetch.pacing import Pacer
+from crawld.frontier.frontier import Frontier
+from crawld.frontier.lane import Lane, Waiter
+from crawld.frontier.rules import Rules
+from crawld.model.work import Kind, Verdict
+from crawld.node.problems import Problems
+from crawld.runtime.rota import Rota
+from crawld.stages.dispatcher import Dispatcher
+from crawld.store import robots
+from crawld.store.database import Database
+
+
+class Screener:
+    """The rows that it is given go on to the dispatcher, unless the frontier takes them back."""
+
+    def __init__(
+        self, store: Database, frontier: Frontier, dispatcher: Dispatcher, problems: Problems
+    ) -> None:
+        self._store = store
+        self._frontier = frontier
+        self._dispatcher = dispatcher
+        self._problems = problems
+        self._lanes: Rota[Lane] = Rota()
+        self._wake = Event()
+
+    def add(self, waiters: list[Waiter]) -> None:
+        """The rows of one lane's claim."""
+        lane = waiters[0].lane
+        self._frontier.begin_screening(lane, waiters)
+        self._lanes.add(lane.ref.run, lane)
+        self._wake.set()
+
+    def run(self, beat: Callable[[], None]) -> None:
+        while True:
+            beat()
+            self._wake.clear()
+            with self._problems.waiting_out_the_store("screener"):
+                self.step(beat)
+                self._wake.wait(10)
+
+    def step(self, beat: Callable[[], None]) -> None:
+        while self._lanes:
+            beat()
+            lane = self._lanes.take()
+            try:
+                self._screen(lane)
+            except Exception:
+                self._lanes.add(lane.ref.run, lane)
+                raise
+
+    def _screen(self, lane: Lane) -> None:
+        waiters = lane.screening
+        if not waiters:
+            return
+        rules = Rules(self._store.read(robots.load, lane.ref.id))
+        refusals: dict[int, Verdict | None] = {}
+        pacer = Pacer()
+        for task, _ in waiters:
+            if task.kind is not Kind.ROBOTS and not task.deferred_record:
+                refusals[task.id] = rules.verdict(task.url)
+                pacer.step()
+        if self._frontier.end_screening(lane, waiters, rules.delay):
+            self._dispatcher.offer(waiters, refusals=refusals)
