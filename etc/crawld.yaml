@@ -18,7 +18,7 @@ spool: /var/spool/crawld    # drop job files here
 #  parser: {size: null, timeout: 20s}     # null: the usable cores, and two at least
 
 # Bounds that no job can pass.
-#politeness: {min_delay: 0s, max_per_host: 64}
+#politeness: {min_delay: 0s, max_per_host: 64, hosts_per_address: 8}
 
 #network:
 #  allow: []                # non-public ranges that may be crawled, such as 10.0.0.0/8
