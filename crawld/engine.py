@@ -55,6 +55,7 @@ from crawld.stages.parser import CHILD_MODULE, Parser
 from crawld.stages.publisher import Publisher
 from crawld.stages.renewer import Renewer
 from crawld.stages.screener import Screener
+from crawld.stages.starter import Starter
 from crawld.stages.sweeper import Sweeper
 from crawld.store import claims, nodes, notices
 from crawld.store.database import Unavailable
@@ -93,10 +94,8 @@ class Engine:
         self._fetch_queue = self._queues.create(
             "fetch", FETCH_QUEUE, on_demand=self.wakeups.dispatcher
         )
-        self._parse_queue = self._queues.create(
-            "parse", PARSE_QUEUE, _weight, owner_of=lambda result: result.task.run
-        )
-        self._commit_queue = self._queues.create("commit", COMMIT_QUEUE, _weight)
+        self._parse_queue = self._queues.create("parse", PARSE_QUEUE, _weight, owner_of=_run_of)
+        self._commit_queue = self._queues.create("commit", COMMIT_QUEUE, _weight, owner_of=_run_of)
         self._in_flight = InFlightLog(settings.state_dir / "in-flight")
         self._flights = Flights()
         self._allotment = Allotment(settings.pools.fetcher.size, self._parse_queue.is_backed_up)
@@ -199,6 +198,10 @@ class Engine:
 
     def _make_caretakers(self) -> None:
         """The stages that no URL passes through."""
+        result_queues = (self._parse_queue, self._commit_queue)
+        self._starter = Starter(
+            self._store, self._identity, result_queues, self.problems, self.wakeups
+        )
         self._sweeper = Sweeper(
             store=self._store,
             identity=self._identity,
@@ -260,6 +263,7 @@ class Engine:
         self.vitals.spawn("feeder", self._feeder.run)
         self.vitals.spawn("committer", self._committer.run)
         self.vitals.spawn("admitter", self._admitter.run)
+        self.vitals.spawn("starter", self._starter.run)
         self.vitals.spawn("sweeper", self._sweeper.run)
         self.vitals.spawn("publisher", self._publisher.run)
         self.vitals.spawn("notifier", self._notifier.run)
@@ -269,7 +273,7 @@ class Engine:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         self._brakes.apply("stopping")
         self.vitals.stop("feeder", "screener", "locator")
-        self.vitals.stop("admitter", "sweeper", "publisher", "notifier", "janitor")
+        self.vitals.stop("admitter", "starter", "sweeper", "publisher", "notifier", "janitor")
         if self.vitals.alive:
             for pool in self._pools:
                 self._wait_until_quiet(pool, grace)
@@ -322,3 +326,7 @@ class Engine:
 
 def _weight(result: Result | None) -> int:
     return result.weight if result else 0
+
+
+def _run_of(result: Result | None) -> int | None:
+    return result.task.run if result else None

@@ -31,6 +31,7 @@ from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems, Subject, Topic
 from crawld.outputs import table
 from crawld.runtime.thread import Thread
+from crawld.store.jobs import CROWD
 
 log = logging.getLogger(__name__)
 
@@ -83,13 +84,19 @@ class Spool:
             problem = None
             with self._problems.waiting_out_the_store("spool"):
                 try:
-                    self._take(self._settled(time.monotonic()))
-                    if self._leftovers:
-                        self._process()
+                    self._take_settled(beat)
                 except OSError as error:
                     problem = f"cannot use {self._path}: {error}"
             self._problems.report(Topic(Subject.SPOOL), problem)
             gevent.sleep(POLL)
+
+    def _take_settled(self, beat: Callable[[], None]) -> None:
+        names = self._thread.call(self._settled, time.monotonic())
+        while names or self._leftovers:
+            beat()
+            self._thread.call(self._take, names[:CROWD])
+            del names[:CROWD]
+            self._process()
 
     def _settled(self, now: float) -> list[str]:
         """The files to take now, the oldest first."""
@@ -138,7 +145,8 @@ class Spool:
                 by_receipt = {_receipt_in(entry): jobs for entry, jobs in good.items()}
                 self._service.submit_files(by_receipt)
             for entry in good:
-                self._move(taken, entry, ACCEPTED)
+                self._thread.call(self._move, taken, entry, ACCEPTED)
+                self._metrics.spool_files[ACCEPTED] += 1
         self._leftovers = False
 
     def _read(self, folder: int, entry: str) -> list[Job]:
@@ -167,6 +175,7 @@ class Spool:
             with open(fd, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(f"{problems}\n")
         self._move(taken, entry, REJECTED)
+        self._metrics.spool_files[REJECTED] += 1
         self._rejections.append(Rejected(time.time(), _name_in(entry), problems))
         for line in problems.splitlines()[:5]:
             log.warning("rejected %s", line)
@@ -180,7 +189,6 @@ class Spool:
             with self._folder(REJECTED) as rejected:
                 _remove(rejected, f"{name}.error")
                 _remove(rejected, name)
-        self._metrics.spool_files[result] += 1
 
     @contextlib.contextmanager
     def _folder(self, name: str) -> Iterator[int]:

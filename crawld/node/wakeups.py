@@ -11,6 +11,7 @@ class Wakeups:
     def __init__(self) -> None:
         self.dispatcher = Event()
         self.feeder = Event()
+        self.starter = Event()
         self.sweeper = Event()
         self.publisher = Event()
         self.notifier = Event()
@@ -34,11 +35,17 @@ class Wakeups:
     def jobs_changed(self) -> None:
         """A command may have started, edited, stopped or removed something."""
         self.survey_now()
+        self.starter.set()
         self.sweeper.set()
         self.admitter.set()
         self.publisher.set()
 
+    def jobs_started(self) -> None:
+        self.survey_now()
+        self.admitter.set()
+
     def run_ended(self) -> None:
-        self.sweeper.set()  # another may have been waiting for that
+        self.starter.set()  # another may have been waiting for that
+        self.sweeper.set()
         self.notifier.set()
         self.foreground.set()

@@ -65,6 +65,11 @@ class Queue(Generic[T]):
         """How many more items would be taken at once."""
         return self._consumers - len(self)
 
+    @property
+    def owners(self) -> int:
+        """How many have items here."""
+        return self._items.keys
+
     def is_backed_up(self, owner: Hashable) -> bool:
         """Whether it is full, and this owner has a part in that."""
         return self.full and self._items.has(owner)

@@ -18,6 +18,11 @@ class Rota(Generic[V]):
     def __bool__(self) -> bool:
         return bool(self._lines)
 
+    @property
+    def keys(self) -> int:
+        """How many have a line."""
+        return len(self._lines)
+
     def has(self, key: Hashable) -> bool:
         return key in self._lines
 

@@ -56,6 +56,7 @@ class Publisher:
         self._thread = Thread()
         self._to_tidy: dict[str, None] = {}  # jobs that may have runs to delete, in their order
         self._tidy_all_at = 0.0
+        self._newest_first = False  # every other turn, so that a short run waits behind no crowd
 
     def run(self, beat: Callable[[], None]) -> None:
         wake = self._wakeups.publisher
@@ -72,7 +73,11 @@ class Publisher:
 
     def step(self, beat: Callable[[], None]) -> float:
         """Give publishing, pruning and deleting one turn each. Returns how long to wait then."""
-        sealed = self._store.write(runs.claim_sealed, self._identity.name, self._identity.only)
+        identity = self._identity
+        self._newest_first = not self._newest_first
+        sealed = self._store.write(
+            runs.claim_sealed, identity.name, identity.only, self._newest_first
+        )
         published = sealed is not None and self._publish(sealed, beat)
         pruned_for = self._store.write(transactions.prune)
         if pruned_for:

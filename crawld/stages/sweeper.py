@@ -1,4 +1,4 @@
-"""The sweeper: asks the store which runs are due, out of time or out of work, and moves them on.
+"""The sweeper: asks the store which runs are out of time or out of work, and moves them on.
 
 It looks at once at each run that another stage has named, and at the others in turn, so many each
 second. Its work therefore does not grow with the number of runs that are under way.
@@ -7,11 +7,10 @@ second. Its work therefore does not grow with the number of runs that are under 
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 from crawld.frontier.brakes import Brakes
-from crawld.model.job import Job
 from crawld.node.identity import Identity
 from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems
@@ -20,7 +19,7 @@ from crawld.outputs import transactions
 from crawld.outputs.table import LEASABLE
 from crawld.runtime.clock import Clock
 from crawld.stages.committer import Committer
-from crawld.store import consumer_leases, jobs, runs, segments, status
+from crawld.store import consumer_leases, runs, segments, status
 from crawld.store.database import Database, Tx
 
 SWEEP_EVERY = 1.0
@@ -63,7 +62,6 @@ class Sweeper:
         self._clock = clock
         self._round: deque[int] = deque()  # the runs that have yet to have their turn
         self._longest_tick = LONGEST_TICK
-        self._clock_ahead: int | None = None
         self._next_turn_at = 0.0
         self._count_jobs_at = 0.0
         self._count_backlogs_at = 0.0
@@ -78,22 +76,12 @@ class Sweeper:
             wake.wait(max(0.01, self._next_turn_at - self._clock()))
 
     def step(self) -> None:
-        self._start_due()
         self._sweep(self._named_runs())
         if self._clock() >= self._next_turn_at:
             self._next_turn_at = self._clock() + SWEEP_EVERY
             self._store.write(segments.fence_orphans, self._identity.name)
             self._sweep(self._next_in_turn())
         self._count()
-
-    def _start_due(self) -> None:
-        only = self._identity.only
-        started, self._clock_ahead = self._store.write(start_due, only, self._clock_ahead)
-        if started:
-            self._wakeups.survey_now()
-            self._wakeups.admitter.set()
-        if started == jobs.START_AT_ONCE:
-            self._wakeups.sweeper.set()
 
     def _named_runs(self) -> list[int]:
         named = self._wakeups.runs_to_sweep
@@ -133,16 +121,6 @@ class Sweeper:
             self._metrics.backlogs = self._store.read(consumer_leases.backlogs, LEASABLE)
             if self._metrics.backlogs:
                 self._store.write(consumer_leases.forget_old_leases)
-
-
-def start_due(tx: Tx, only: Mapping[str, Job] | None, was_ahead: int | None) -> tuple[int, int]:
-    """Returns how many runs it started, and how far the store's time is ahead of the wall clock."""
-    ahead = tx.now - tx.wall
-    if only is None:
-        if ahead != was_ahead:
-            jobs.mend_schedules(tx)
-        jobs.want_due(tx)
-    return jobs.start_wanted(tx, only), ahead
 
 
 def sweep_runs(tx: Tx, ids: list[int], working: bool, longest_tick: int = LONGEST_TICK) -> Sweep:

@@ -19,7 +19,7 @@ NO_RUN = 0
 USUAL_RUN = 1
 FULL_RUN = 2
 
-START_AT_ONCE = 50  # runs in one transaction
+CROWD = 50  # so many jobs that are submitted together wait for the sweeper to start them
 KEEP_RECEIPTS = 30 * 86400.0
 
 
@@ -80,8 +80,7 @@ def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Acce
 
 
 def submit_all(tx: Tx, submissions: Sequence[Submission]) -> list[Accepted]:
-    """Only the first few runs start here. The sweeper starts the others."""
-    return [submit(tx, each, place < START_AT_ONCE) for place, each in enumerate(submissions)]
+    return [submit(tx, each, may_start=len(submissions) < CROWD) for each in submissions]
 
 
 def trigger(tx: Tx, name: str, full: bool, job: Job | None = None) -> Accepted:
@@ -106,7 +105,7 @@ def set_paused(tx: Tx, name: str, paused: bool) -> None:
 
 
 def remove(tx: Tx, name: str) -> int | None:
-    """End its schedule, run and consumers. What it remembers of pages is kept,."""
+    """End its schedule, run and consumers. What it remembers of pages is kept."""
     sql = "UPDATE jobs SET removed = 1, paused = 0, schedule = NULL, due_at = NULL WHERE name = ?"
     tx.run(sql, name)
     consumer_leases.delete_groups(tx, name)
@@ -144,13 +143,22 @@ def mend_schedules(tx: Tx) -> None:
             tx.run("UPDATE jobs SET due_at = ? WHERE name = ?", next_due_at, name)
 
 
-def start_wanted(tx: Tx, only: Mapping[str, Job] | None) -> int:
-    """Start some of the runs that are due, or waited for an earlier one. Says how many."""
+def start_wanted(tx: Tx, only: Mapping[str, Job] | None, most: int) -> int:
+    """Start some of the runs that are due, or waited for an earlier one. Says how many.
+
+    They are those that have waited longest, and the one that fell due last: a job on a short
+    schedule does not stand behind a thousand others.
+    """
     sql = f"""SELECT name FROM jobs WHERE wanted > {NO_RUN} AND paused = 0
               AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.name AND state <> 'ended')
               {"" if only is None else "AND name IN ?"}
-              ORDER BY COALESCE(overdue_since, 0) LIMIT {START_AT_ONCE} {SKIP_LOCKED}"""
-    names = tx.column(sql) if only is None else tx.column(sql, list(only))
+              ORDER BY COALESCE(overdue_since, 0)"""
+    among = [] if only is None else [list(only)]
+    names = tx.column(f"{sql} LIMIT ? {SKIP_LOCKED}", *among, most)
+    if len(names) == most:
+        [newest] = tx.column(f"{sql} DESC LIMIT 1 {SKIP_LOCKED}", *among)
+        if newest not in names:
+            names[-1] = newest
     for name in names:
         trigger(tx, name, full=False, job=only[name] if only else None)
     return len(names)

@@ -124,14 +124,18 @@ def fail_for_lost_output(run: LockedRun) -> None:
     run.tx.run("UPDATE runs SET ending = 'failed', reason = 'output_lost' WHERE id = ?", run.id)
 
 
-def claim_sealed(tx: Tx, node: str, only: Only) -> Sealed | None:
-    """A run whose segments are all sealed, and that no other living node is publishing."""
+def claim_sealed(tx: Tx, node: str, only: Only, newest: bool = False) -> Sealed | None:
+    """A run whose segments are all sealed, and that no other living node is publishing.
+
+    It is the one that has waited longest, or with `newest` the last begun of those never tried.
+    """
+    order = "publisher IS NULL DESC, id DESC" if newest else "ticked_at"
     sql = f"""SELECT id, job, ending, reason, started_at, finished_at FROM runs
               WHERE state = 'sealing' {"" if only is None else "AND job IN ?"}
                 AND NOT EXISTS (SELECT 1 FROM segments WHERE run = runs.id AND state <> 'sealed')
                 AND (publisher IS NULL OR publisher = ?
                      OR publisher NOT IN (SELECT name FROM nodes WHERE expires_at >= ?))
-              ORDER BY ticked_at LIMIT 1 {SKIP_LOCKED}"""
+              ORDER BY {order} LIMIT 1 {SKIP_LOCKED}"""
     among = [] if only is None else [list(only)]
     for run_id, job, ending, reason, started_at, finished_at in tx.rows(sql, *among, node, tx.now):
         # To the back of the line, so that a run that cannot be published holds up no other.
@@ -153,6 +157,10 @@ def claim_sealed(tx: Tx, node: str, only: Only) -> Sealed | None:
         )
         return Sealed(run_id, manifest, run.job, parts)
     return None
+
+
+def count_sealing(tx: Tx) -> int:
+    return int(tx.value("SELECT COUNT(*) FROM runs WHERE state = 'sealing'"))
 
 
 def is_publishing(tx: Tx, node: str, run: int) -> bool:

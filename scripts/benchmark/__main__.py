@@ -8,14 +8,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import chart, cluster, cost, processes, scenarios
+from benchmark import chart, cluster, cost, processes, scale, scenarios
 from benchmark.nginx import Nginx
 
 PARTS = {
     "cost": cost.measure,
     "polite": scenarios.polite,
     "chain": scenarios.chain,
-    "scale": scenarios.scale,
+    "frontier": scenarios.frontier,
+    "scale": scale.measure,
     "large": scenarios.large,
     "idle": scenarios.idle,
     "cores": scenarios.cores,
@@ -30,6 +31,9 @@ def main() -> None:
     parser.add_argument("--crawlers", help="for `cost`: only these, with commas between")
     parser.add_argument("--site", choices=cost.SITES, help="for `cost`: only this one")
     parser.add_argument("--chart", type=Path, help="for `cost`: draw it in this SVG file")
+    parser.add_argument(
+        "--work", action="append", choices=scale.WORKS, help="for `scale`: only this"
+    )
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--baseline", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -28,7 +28,7 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, Figures]:
 
 def _once(nginx: Nginx, count: int) -> Figures:
     folder, nodes = nginx.fresh(), []
-    database = _postgres(folder)
+    database = start_postgres(folder)
     pools = {"fetcher": {"size": FETCHERS}}
     for place in range(count):
         (home := folder / f"node{place}").mkdir()
@@ -55,11 +55,11 @@ def _once(nginx: Nginx, count: int) -> Figures:
     }
 
 
-def _postgres(folder: Path) -> Tree:
+def start_postgres(folder: Path) -> Tree:
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     options = ["-D", "pg", "--no-sync", "--auth=trust", "-U", "crawld", "-E", "UTF8", "--no-locale"]
     Tree([*NOT_ROOT, programs / "initdb", *options], folder).wait()
-    server = Tree([*NOT_ROOT, programs / "postgres", "-D", "pg", "-k", ""], folder, CORES[:1])
+    server = Tree([*NOT_ROOT, programs / "postgres", "-D", ".", "-k", ""], folder / "pg", CORES[:1])
     while "ready to accept" not in server.log.read_text():
         assert server.process.poll() is None, server.log.read_text()
         time.sleep(0.05)

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from benchmark import sites
 
-PORT, SLOW_PORT = 8080, 8081
+PORT = 8080
+SLOW_PORT = 8081
+LARGE_ROBOTS_PORT = 8082
 LATENCY = 0.1
 
 _SETTINGS = """
@@ -24,7 +26,16 @@ http {{
     uwsgi_temp_path {folder}/t; scgi_temp_path {folder}/t;
     log_format plain '$msec $request_time $server_addr $status $request_uri';
     access_log {folder}/access.log plain;
-    server {{ listen {port} backlog=4096; }}
+    server {{
+        listen {port} backlog=4096;
+        rewrite ^/five/[^/]+/(.+) /five/$1;
+        rewrite ^/listed/ /listed.html;
+    }}
+    server {{
+        listen {large_robots_port} backlog=4096;
+        rewrite ^/five/[^/]+/(.+) /five/$1;
+        rewrite ^/robots.txt /large-robots.txt;
+    }}
     server {{
         listen {slow_port} backlog=4096;
         location / {{ echo_sleep {latency}; echo_exec @file; }}
@@ -52,8 +63,8 @@ class Nginx:
     def __enter__(self) -> "Nginx":
         sites.generate(self.www)
         path = self._folder / "nginx.conf"
-        names = {"port": PORT, "slow_port": SLOW_PORT, "latency": LATENCY}
-        path.write_text(_SETTINGS.format(folder=self._folder, **names))
+        ports = {"port": PORT, "slow_port": SLOW_PORT, "large_robots_port": LARGE_ROBOTS_PORT}
+        path.write_text(_SETTINGS.format(folder=self._folder, latency=LATENCY, **ports))
         self._process = subprocess.Popen(["nginx", "-e", "stderr", "-c", path])
         while self._process.poll() is None:
             with socket.socket() as sock:

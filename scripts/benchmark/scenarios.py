@@ -24,8 +24,8 @@ from crawld.api import socket as control
 Figures = dict[str, float]
 
 LISTEN = "127.0.0.1:19478"
-SCALE_HOSTS = 20_000
-SCALE_PAGES = 30_000
+FRONTIER_HOSTS = 20_000
+FRONTIER_PAGES = 30_000
 
 
 def polite(nginx: Nginx, options: Namespace) -> Figures:
@@ -55,15 +55,15 @@ def chain(nginx: Nginx, options: Namespace) -> Figures:
     return _medians(options, once)
 
 
-def scale(nginx: Nginx, options: Namespace) -> dict[str, Figures]:
-    folders = [f"http://{host}:{PORT}/scale/" for host in hosts(SCALE_HOSTS)]
+def frontier(nginx: Nginx, options: Namespace) -> dict[str, Figures]:
+    folders = [f"http://{host}:{PORT}/scale/" for host in hosts(FRONTIER_HOSTS)]
     sizes = {each: nginx.www.with_name(f"frontier-{each}") for each in (10, 100)}
     for each, data in sizes.items():
         preload(data, folders, each)
     runs = [{each: _load(nginx, data) for each, data in sizes.items()} for _ in range(options.runs)]
     worst = dict.fromkeys(("metrics_ms", "status_ms", "lag_p99_under_ms"), max)
     return {
-        f"{each * SCALE_HOSTS} waiting": summary([run[each] for run in runs], worst)
+        f"{each * FRONTIER_HOSTS} waiting": summary([run[each] for run in runs], worst)
         for each in sizes
     }
 
@@ -74,23 +74,21 @@ def _load(nginx: Nginx, data: Path) -> Figures:
     shutil.copytree(data, folder / "data")
     os.sync()
     daemon, scrapes, answers, commands, done = serve(folder), [], [], [], 0
-    while done < SCALE_PAGES:
+    while done < FRONTIER_PAGES:
         time.sleep(1)
-        took, samples = _timed(_metrics)
+        took, samples = timed(metrics)
         scrapes.append(took)
-        took, status = _timed(lambda: control.call(folder / "data/control.sock", "status"))
+        took, status = timed(lambda: control.call(folder / "data/control.sock", "status"))
         answers.append(took)
         done = status["jobs"][0]["outcomes"]["fetched"]
         cpu, peak = daemon.cpu(), daemon.peak_mb()
-        commands.append(_timed(lambda: _quietly("status", "--data", folder / "data"))[0])
+        commands.append(timed(lambda: _quietly("status", "--data", folder / "data"))[0])
     daemon.process.terminate()
     daemon.wait()
-    buckets = [s for s in samples if s.name == "crawld_event_loop_lag_seconds_bucket"]
-    p99 = next(s.labels["le"] for s in buckets if s.value >= 0.99 * buckets[-1].value)
     return {
         "cpu_us_a_page": cpu / done * 1e6,
         "peak_mb": peak,
-        "lag_p99_under_ms": float(p99) * 1000,
+        "lag_p99_under_ms": lag_bound(samples, share=0.99) * 1000,
         "metrics_ms": max(scrapes),
         "status_ms": max(answers),
         "status_command_median_ms": statistics.median(commands),
@@ -123,7 +121,7 @@ def idle(nginx: Nginx, options: Namespace) -> Figures:
         share = (daemon.cpu() - before) / 10
         daemon.process.terminate()
         daemon.wait()
-        return {"percent_of_a_core": share * 100, "help_ms": _timed(lambda: _quietly("--help"))[0]}
+        return {"percent_of_a_core": share * 100, "help_ms": timed(lambda: _quietly("--help"))[0]}
 
     return _medians(options, once)
 
@@ -157,17 +155,23 @@ def serve(folder: Path, cores: Sequence[int] = (), **extra: Any) -> Tree:
     return daemon
 
 
-def _metrics() -> list[Any]:
+def metrics() -> list[Any]:
     with urllib.request.urlopen(f"http://{LISTEN}/metrics") as response:
         families = text_string_to_metric_families(response.read().decode())
     return [sample for family in families for sample in family.samples]
+
+
+def lag_bound(samples: list[Any], share: float) -> float:
+    """The least bound of the lag histogram, in seconds, under which this share of it lies."""
+    buckets = [s for s in samples if s.name == "crawld_event_loop_lag_seconds_bucket"]
+    return next(float(s.labels["le"]) for s in buckets if s.value >= share * buckets[-1].value)
 
 
 def _quietly(*args: Any) -> None:
     subprocess.run([CRAWLD, *args], stdout=subprocess.DEVNULL, check=True)
 
 
-def _timed(action: Callable[[], Any]) -> tuple[float, Any]:
+def timed(action: Callable[[], Any]) -> tuple[float, Any]:
     started = time.monotonic()
     result = action()
     return (time.monotonic() - started) * 1000, result

@@ -1,6 +1,6 @@
 from crawld.model.http import Failure
 from crawld.model.schedule import Schedule
-from crawld.stages.sweeper import start_due
+from crawld.stages.starter import start_due
 from crawld.store import jobs, leases, nodes
 from crawld.store.database import Database, Tx
 from tests.support.store import LEASE, A, job_status, start

@@ -1,0 +1,90 @@
+"""The starter: starts the runs that are due, no faster than this node keeps up with them.
+
+A thousand jobs may fall due in one second. Started together, they would fill every stage's queue,
+and each run that came after them would wait behind them all.
+"""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from crawld.model.job import Job
+from crawld.node.identity import Identity
+from crawld.node.problems import Problems
+from crawld.node.wakeups import Wakeups
+from crawld.runtime.clock import Clock
+from crawld.runtime.queues import Queue
+from crawld.store import jobs, runs
+from crawld.store.database import Database, Tx
+
+AT_ONCE = 10  # runs
+LOOK_EVERY = 1.0  # and so often some are started, however far behind the node is
+LEAST_GAP = 0.1  # between starts, while more runs are due
+BEHIND_AT = 10  # runs that wait for this node, and not for their sites
+
+
+class Started(NamedTuple):
+    """What one look at the schedules came to."""
+
+    runs: int
+    clock_ahead: int  # how far the store's time is ahead of the wall clock
+
+
+class Starter:
+    """`queues` are those in which results wait, by their runs."""
+
+    def __init__(
+        self,
+        store: Database,
+        identity: Identity,
+        queues: Sequence[Queue[Any]],
+        problems: Problems,
+        wakeups: Wakeups,
+        clock: Clock = time.monotonic,
+    ) -> None:
+        self._store = store
+        self._identity = identity
+        self._queues = queues
+        self._problems = problems
+        self._wakeups = wakeups
+        self._clock = clock
+        self._clock_ahead: int | None = None
+        self._crowd_since: float | None = None  # the last start, if it left others due
+
+    def run(self, beat: Callable[[], None]) -> None:
+        wake = self._wakeups.starter
+        while True:
+            beat()
+            wake.clear()
+            with self._problems.waiting_out_the_store("starter"):
+                self.step()
+            wake.wait(LOOK_EVERY if self._crowd_since is None else LEAST_GAP)
+
+    def step(self) -> None:
+        if self._must_hold_back():
+            return
+        started = self._store.write(start_due, self._identity.only, self._clock_ahead)
+        self._clock_ahead = started.clock_ahead
+        self._crowd_since = self._clock() if started.runs == AT_ONCE else None
+        if started.runs:
+            self._wakeups.jobs_started()
+
+    def _must_hold_back(self) -> bool:
+        if self._crowd_since is None:
+            return False
+        waited = self._clock() - self._crowd_since
+        if waited >= LOOK_EVERY:
+            return False
+        return waited < LEAST_GAP or self._runs_waiting_for_us() >= BEHIND_AT
+
+    def _runs_waiting_for_us(self) -> int:
+        return sum(queue.owners for queue in self._queues) + self._store.read(runs.count_sealing)
+
+
+def start_due(tx: Tx, only: Mapping[str, Job] | None, was_ahead: int | None) -> Started:
+    ahead = tx.now - tx.wall
+    if only is None:
+        if ahead != was_ahead:
+            jobs.mend_schedules(tx)
+        jobs.want_due(tx)
+    return Started(jobs.start_wanted(tx, only, AT_ONCE), ahead)
