@@ -97,19 +97,21 @@ def delete_some(tx: Tx, table: str, run: int, key: str = "id") -> int:
 
 
 def _kept(tx: Tx, job: str, ended: list[_EndedRun], keep: int, leasable: list[str]) -> set[int]:
-    """The numbers of the job's runs that are still wanted. `ended` has the newest first."""
-    wanted = [run.number for run in ended[:keep]]
-    wanted += [run.number for run in ended if run.ending == "finished"][:1]
-    wanted += consumer_leases.needed_runs(tx, job, leasable)
+    """The numbers of the job's runs that are still wanted. `ended` has the newest first.
+
+    A run that is kept only for its responses keeps no others. On a site that changes bit by bit
+    each run has a revisit of an earlier one, so following those would keep every run.
+    """
+    wanted = {run.number for run in ended[:keep]}
+    finished = [run.number for run in ended if run.ending == "finished"]
+    wanted.update(finished[:1])
+    wanted.update(consumer_leases.needed_runs(tx, job, leasable))
+
     # A run under way may come to refer to any file that the job remembers.
-    wanted += tx.column("SELECT DISTINCT needs FROM pages WHERE job = ? AND needs IS NOT NULL", job)
-    for tally in tx.column("SELECT tally FROM runs WHERE job = ? AND state <> 'ended'", job):
-        wanted += decode_tally(tally).needs
-    tallies = {run.number: run.tally for run in ended}
-    kept = set()
-    while wanted:
-        number = wanted.pop()
-        if number not in kept and number in tallies:
-            kept.add(number)
-            wanted += decode_tally(tallies[number]).needs
-    return kept
+    sql = "SELECT DISTINCT needs FROM pages WHERE job = ? AND needs IS NOT NULL"
+    referred_to = set(tx.column(sql, job))
+    tallies = tx.column("SELECT tally FROM runs WHERE job = ? AND state <> 'ended'", job)
+    tallies += [run.tally for run in ended if run.number in wanted]
+    for tally in tallies:
+        referred_to.update(decode_tally(tally).needs)
+    return wanted | referred_to

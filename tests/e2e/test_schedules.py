@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from tests.support import warc
 from tests.support.living import Living
 from tests.support.program import job, wait_until
 from tests.support.site import Reply, page
@@ -145,6 +146,28 @@ def test_keep_runs_deletes_old_output_but_not_what_a_revisit_needs(crawld, site,
 
     assert kept == [[1], [1, 2], [1, 3], [4]]
     assert len(site.hits("/hook")) == 4
+
+
+@pytest.mark.parametrize(("keep", "expected"), [(1, [4, 5]), (2, [3, 4, 5])])
+def test_keep_runs_bounds_the_archive_of_a_site_that_changes_bit_by_bit(
+    crawld, site, keep, expected
+):
+    living = Living(site)
+    living.put("/a")
+    living.put("/b")
+    archive = job(site.url("/a"), site.url("/b"), outputs=["warc"], keep_runs=keep)
+    for changed in ("/a", "/b", "/a", "/b", "/a"):
+        living.put(changed)
+        crawld.crawl(archive)
+
+    # Each run has a revisit of the one before it, which must not keep them all.
+    assert runs(crawld) == expected
+    archived = warc.records(crawld.out.glob("job/0*/*.warc.gz"))
+    ids = {record.fields["WARC-Record-ID"] for record in archived}
+    for run in expected[-keep:]:
+        records = warc.records(crawld.output(run=run).warcs)
+        [revisit] = [record for record in records if record.kind == "revisit"]
+        assert revisit.fields["WARC-Refers-To"] in ids
 
 
 def test_the_database_does_not_grow_with_each_run(crawld, site):
