@@ -41,6 +41,7 @@ from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.manager import Manager
 from crawld.runtime.pool import CalledOff, Pool, size_of
 from crawld.runtime.queues import QueueRegistry
+from crawld.runtime.scratch import Scratch
 from crawld.runtime.vitals import Vitals
 from crawld.stages.admitter import Admitter
 from crawld.stages.committer import Committer
@@ -113,8 +114,9 @@ class Engine:
         self._brakes = Brakes(self.wakeups.dispatcher)
         self._responses = ResponseCache()
         self._cookies = Cookies()
+        self._scratch = Scratch(settings.scratch_dir)
         self._client = Client(
-            *self._network(settings), settings.scratch_dir, settings.politeness.hosts_per_address
+            *self._network(settings), self._scratch, settings.politeness.hosts_per_address
         )
         self._children = Children(CHILD_MODULE)
         self._segments = OpenSegments(self._store, self._identity.name, settings.output_dir)
@@ -291,6 +293,7 @@ class Engine:
                 self._store.write(nodes.leave, self._identity.name)
         self._segments.close()
         self._publisher.close()
+        self._scratch.close()
 
     def reload(self, settings: Settings) -> None:
         """Take on new settings, dropping no work. Raises Invalid before it changes anything."""

@@ -30,6 +30,7 @@ from crawld.model.work import Kind, Result, Run, Task, Verdict
 from crawld.outputs.table import needs_of
 from crawld.runtime.child import ChildDied, Children
 from crawld.runtime.deadline import given
+from crawld.runtime.scratch import Scratch
 from crawld.stages import parser
 
 
@@ -40,7 +41,7 @@ class _Visit:
         self._run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0)), 0)
         self._needs = needs_of(job)._replace(content=True)
         guard = Guard(settings.network.allow, map(host_of, (url, *job.seeds)))
-        self._client = Client(guard, Trust(settings.network.ca_file), scratch)
+        self._client = Client(guard, Trust(settings.network.ca_file), Scratch(scratch))
         self._profile = Profile(job, settings)
         self._cookies = Cookies()
         self._parse_time = settings.pools.parser.timeout

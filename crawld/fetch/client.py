@@ -4,7 +4,6 @@ import hashlib
 import resource
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from crawld.fetch.decoding import decode, known_codings
 from crawld.fetch.guard import SHORTAGES, Guard
@@ -12,18 +11,25 @@ from crawld.fetch.idle import IdleConnections
 from crawld.fetch.pacing import Pacer
 from crawld.fetch.tls import Trust
 from crawld.fetch.transport import KEEP_ALIVE, Transport
-from crawld.fetch.wire import Head, lacks_a_part
+from crawld.fetch.wire import Head, ends_at_close, lacks_a_part
 from crawld.model.http import Failure, FetchError, Request, Response
 from crawld.runtime.body import Body, ScratchError
+from crawld.runtime.scratch import Scratch, Writer
+
+_HUNG_UP = "the server hung up while the body waited for room in the temporary files"
+_MOST_HUNG_UP = 10_000
 
 
 class Client:
     """Makes requests. Whatever goes wrong on the way is returned as a Failure."""
 
     def __init__(
-        self, guard: Guard, trust: Trust, scratch: Path, hosts_per_address: int | None = None
+        self, guard: Guard, trust: Trust, scratch: Scratch, hosts_per_address: int | None = None
     ) -> None:
         self._scratch = scratch
+        # Hashes of the URLs whose server may have tired of a wait for room, the oldest first.
+        # Their next fetch waits before it asks, so that its outcome is the server's own.
+        self._hung_up: dict[int, None] = {}
         self._transport = _new_transport(guard, trust, hosts_per_address)
 
     def reconfigure(self, guard: Guard, trust: Trust, hosts_per_address: int | None = None) -> None:
@@ -35,10 +41,18 @@ class Client:
         self, request: Request, on_sent: Callable[[], None] | None = None
     ) -> Response | Failure:
         """Waits for as long as the server takes: the caller's deadline is the only one."""
+        writer = Writer(self._scratch)
         try:
-            return self._fetch(request, on_sent)
+            with writer:
+                if hash(request.url) in self._hung_up:
+                    writer.take_pass()
+                    self._hung_up.pop(hash(request.url), None)
+                return self._fetch(request, on_sent, writer)
         except FetchError as error:
             failure = error.failure
+            if writer.has_waited and failure.error == "incomplete":
+                self._note_hang_up(request)
+                failure = Failure("local", _HUNG_UP)
         except ScratchError as error:
             failure = Failure("local", str(error))
         except OSError as error:
@@ -60,14 +74,23 @@ class Client:
     def evict(self) -> None:
         self._transport.close_idle(KEEP_ALIVE)
 
-    def _fetch(self, request: Request, on_sent: Callable[[], None] | None) -> Response:
+    def _note_hang_up(self, request: Request) -> None:
+        self._hung_up[hash(request.url)] = None
+        if len(self._hung_up) > _MOST_HUNG_UP:
+            del self._hung_up[next(iter(self._hung_up))]
+
+    def _fetch(
+        self, request: Request, on_sent: Callable[[], None] | None, writer: Writer
+    ) -> Response:
         fetched_at = time.time()
         with self._transport.send(request, on_sent) as exchange:
-            payload, cut = Body.collect(exchange.payload, request.max_size, self._scratch)
+            pace = Pacer()  # one read from the socket may hold thousands of chunks
+            payload, cut = Body.collect(pace(exchange.payload), request.max_size, writer)
         head = exchange.head
-        pace = Pacer()
+        if writer.has_waited and not cut and ends_at_close(head):
+            raise FetchError("incomplete", _HUNG_UP)
         partial = lacks_a_part(head) and not _asks_for_range(request)
-        body, truncated = self._decoded(head, payload, cut or partial, request.max_size, pace)
+        body, truncated = _decoded(head, payload, cut or partial, request.max_size, pace, writer)
         return Response(
             status=head.status,
             headers=head.headers,
@@ -83,20 +106,21 @@ class Client:
             partial=partial,
         )
 
-    def _decoded(
-        self, head: Head, payload: Body, cut: bool, max_size: int, pace: Pacer
-    ) -> tuple[Body, bool]:
-        """The payload without its codings, and whether that passed `max_size`."""
-        codings = known_codings(head.tokens("content-encoding") + head.tokens("transfer-encoding"))
-        if not codings or not payload.size:
+
+def _decoded(
+    head: Head, payload: Body, cut: bool, max_size: int, pace: Pacer, writer: Writer
+) -> tuple[Body, bool]:
+    """The payload without its codings, and whether that passed `max_size`."""
+    codings = known_codings(head.tokens("content-encoding") + head.tokens("transfer-encoding"))
+    if not codings or not payload.size:
+        return payload, False
+    try:
+        chunks = decode(payload.chunks(), codings, cut, pace)
+        return Body.collect(chunks, max_size, writer)
+    except FetchError:
+        if 300 <= head.status < 400:  # nobody reads the body of a redirect
             return payload, False
-        try:
-            chunks = decode(payload.chunks(), codings, cut, pace)
-            return Body.collect(chunks, max_size, self._scratch)
-        except FetchError:
-            if 300 <= head.status < 400:  # nobody reads the body of a redirect
-                return payload, False
-            raise
+        raise
 
 
 def _new_transport(guard: Guard, trust: Trust, hosts_per_address: int | None) -> Transport:

@@ -10,23 +10,35 @@ from collections.abc import Iterator
 import gevent
 
 SLICE = 0.005
+ROUND = 0.025  # for all that are busy together: the hub runs each before it looks at a timer again
 
 
 class Pacer:
-    """Yields to the hub whenever one slice of time has been used."""
+    """Yields to the hub whenever one slice of time has been used. Many busy ones get less each."""
 
-    __slots__ = ("_due",)
+    __slots__ = ("_due", "_loop", "_turn")
+
+    _yielding = 0  # how many pacers wait for their next slice
 
     def __init__(self) -> None:
+        self._loop = gevent.get_hub().loop
         self.restart()
 
     def restart(self) -> None:
-        self._due = time.monotonic() + SLICE
+        self._due = time.monotonic() + min(SLICE, ROUND / (Pacer._yielding + 1))
+        self._turn = self._loop.now()
 
     def step(self) -> None:
-        if time.monotonic() > self._due:
-            gevent.sleep(0.00001)  # a timer, so that the loop polls sockets and fires timers too
-            self.restart()
+        if time.monotonic() <= self._due:
+            return
+        has_waited = self._loop.now() != self._turn  # the loop's clock stands while a greenlet runs
+        if not has_waited:
+            Pacer._yielding += 1
+            try:
+                gevent.sleep(0.00001)  # a timer, so that the loop polls sockets and fires timers
+            finally:
+                Pacer._yielding -= 1
+        self.restart()
 
     def __call__(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:

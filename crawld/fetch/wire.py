@@ -64,6 +64,11 @@ def declared_length(head: Head) -> int | None:
     return lengths.pop() if lengths else None
 
 
+def ends_at_close(head: Head) -> bool:
+    """Whether only the connection's end marks the body's, so that a cut one looks whole."""
+    return "chunked" not in head.tokens("transfer-encoding") and declared_length(head) is None
+
+
 def lacks_a_part(head: Head) -> bool:
     """Whether it is a 206, and its range is not the whole of the resource."""
     if head.status != 206:

@@ -8,7 +8,9 @@ or is killed. That holds because a worker never switches between taking an item 
 import itertools
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import gevent
@@ -45,7 +47,7 @@ class Handler(Protocol[T_contra, R]):
 class Worker(Generic[T]):
     """One greenlet of a pool, with its item and its deadline."""
 
-    __slots__ = ("deadline", "greenlet", "item", "items_taken", "name", "state")
+    __slots__ = ("deadline", "greenlet", "in_handler", "item", "items_taken", "name", "state")
     greenlet: "gevent.Greenlet[..., None]"
 
     def __init__(self, name: str) -> None:
@@ -54,16 +56,40 @@ class Worker(Generic[T]):
         self.item: T | None = None
         self.deadline = 0.0
         self.items_taken = 0
+        self.in_handler = False
 
     def interrupt(self, error: BaseException) -> None:
         """Throw `error` into the handler, unless the worker has moved on by then."""
         items_taken = self.items_taken
 
         def throw() -> None:
-            if self.state == "run" and self.items_taken == items_taken:
+            if self.in_handler and self.items_taken == items_taken:
                 self.greenlet.throw(error)
 
         gevent.get_hub().loop.run_callback(throw)
+
+
+_current_worker: ContextVar[Worker[Any] | None] = ContextVar("worker", default=None)
+
+
+@contextmanager
+def deadline_stopped() -> Iterator[None]:
+    """For a handler's wait that is no fault of its item. The worker is in state `wait` meanwhile.
+
+    It can still be called off. Outside a pool's worker, or within another such wait, this does
+    nothing.
+    """
+    worker = _current_worker.get()
+    if worker is None or worker.state != "run":
+        yield
+        return
+    time_left = worker.deadline - time.monotonic()
+    worker.state = "wait"
+    try:
+        yield
+    finally:
+        worker.deadline = time.monotonic() + time_left
+        worker.state = "run"
 
 
 class Pool(Generic[T, R]):
@@ -143,6 +169,7 @@ class Pool(Generic[T, R]):
         self.restore()
 
     def _work(self, worker: Worker[T]) -> None:
+        _current_worker.set(worker)
         while self._serve(worker, self._inbox.get()):
             for outbox in self._outboxes:
                 outbox.wait_for_room()
@@ -159,6 +186,7 @@ class Pool(Generic[T, R]):
         worker.state = "run"
         worker.item = item
         worker.items_taken += 1
+        worker.in_handler = True
         outcome: R | BaseException
         try:
             limit = self._time_limit(item) if self._time_limit else self.timeout
@@ -166,11 +194,14 @@ class Pool(Generic[T, R]):
             outcome = self._handler.handle(item)
         except BaseException as error:
             outcome = error
+        worker.in_handler = False
         worker.state = "wait"
         if isinstance(outcome, Overrun):
             self.kills += 1
         self._handler.finish(item, outcome)
-        return not isinstance(outcome, gevent.GreenletExit)
+        lives_on = not isinstance(outcome, gevent.GreenletExit)
+        del outcome  # an error's traceback has this frame, and that cycle would keep the item alive
+        return lives_on
 
     def _forget(self, worker: Worker[T]) -> None:
         if self.workers.pop(worker.name, None) and worker.state == "idle":

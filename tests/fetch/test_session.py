@@ -9,13 +9,14 @@ from crawld.fetch.client import Client
 from crawld.fetch.guard import Guard
 from crawld.fetch.session import open_session
 from crawld.fetch.tls import Trust
+from crawld.runtime.scratch import Scratch
 from tests.support.proxy import Proxy
 from tests.support.site import Reply, redirect, trickle
 
 
 @pytest.fixture
 def session(tmp_path):
-    client = Client(Guard(["127.0.0.1/32"]), Trust(), tmp_path)
+    client = Client(Guard(["127.0.0.1/32"]), Trust(), Scratch(tmp_path))
     yield open_session(client, max_size=1000)
     client.close()
 

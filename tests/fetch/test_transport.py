@@ -20,6 +20,7 @@ from crawld.fetch.guard import Guard
 from crawld.fetch.tls import Trust
 from crawld.model.http import Failure, Request
 from crawld.model.url import authority_of, resolve
+from crawld.runtime.scratch import Scratch
 from tests.support.proxy import Proxy
 from tests.support.site import Raw, Reply, redirect
 
@@ -76,7 +77,7 @@ def proxies():
 @pytest.fixture
 def get(trust, tmp_path):
     guard = Guard(["127.0.0.1/32"], resolve=lambda name: ["127.0.0.1"])
-    client = Client(guard, trust, tmp_path)
+    client = Client(guard, trust, Scratch(tmp_path))
 
     def get(url, proxy=None, max_size=5_000_000, method="GET", body=b"", headers=(), verify=True):
         headers = (("Host", authority_of(url)), ("User-Agent", "test"), *headers)

@@ -15,6 +15,7 @@ from crawld.model.job import Job
 from crawld.model.settlement import settlement_of
 from crawld.model.work import Kind, Result, Run, Task
 from crawld.outputs.warc.output import Archive
+from crawld.runtime.scratch import Scratch
 from tests.support import warc
 from tests.support.site import Raw
 
@@ -51,7 +52,7 @@ def archive(site, tmp_path):
     """Writes a batch for each path, and returns the file and the index's entries."""
 
     def write(*paths):
-        client = Client(Guard(["127.0.0.1/32"]), Trust(), tmp_path)
+        client = Client(Guard(["127.0.0.1/32"]), Trust(), Scratch(tmp_path))
         segment, entries = Segment(1, 1, "warc", "a.warc.gz", "node", 0, 0), []
         headers = (("Host", "a"), ("Authorization", "hush"), ("Cookie", "hush"), ("X-K", "hush"))
         for path in paths:
