@@ -246,7 +246,19 @@ UPDATE groups SET offered = (SELECT COALESCE(MAX(id), 0) FROM offers WHERE grp =
 DROP INDEX offers_by_group;
 CREATE INDEX offers_by_group ON offers (grp, place);
 CREATE INDEX offers_by_segment ON offers (segment, grp);
-CREATE INDEX cursors_by_segment ON cursors (segment)
+CREATE INDEX cursors_by_segment ON cursors (segment);
+
+-- Each run writes the links that are still broken afresh, in rows that are numbered from 1.
+CREATE TABLE link_history (
+    job TEXT NOT NULL, run BIGINT NOT NULL, place BIGINT NOT NULL, problem {blob} NOT NULL,
+    PRIMARY KEY (job, run, place)
+);
+-- The rows that count: those of this run, up to this place.
+CREATE TABLE link_history_heads (job TEXT PRIMARY KEY, run BIGINT NOT NULL, places BIGINT NOT NULL);
+DELETE FROM problems WHERE job IN (SELECT name FROM jobs WHERE removed = 1);
+INSERT INTO link_history SELECT job, 0, ROW_NUMBER() OVER (PARTITION BY job), problem FROM problems;
+INSERT INTO link_history_heads SELECT job, 0, COUNT(*) FROM problems GROUP BY job;
+DROP TABLE problems
 """
 
 MIGRATIONS = [_FIRST, _SECOND]

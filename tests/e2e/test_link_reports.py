@@ -137,3 +137,23 @@ def test_the_page_sorts_and_filters_and_text_from_the_site_stays_text(crawld, si
         tab.fill("[type=search]", "CALC")
         assert shown() == "a"
         assert len(tab.requested) == 1
+
+
+def test_a_report_and_its_history_stay_whole_where_the_page_is_cut(crawld, site, database):
+    crawld.configure(database=database)
+    paths = [f"/{number:03}" for number in range(120)]
+    site["/"], site["/dead"] = page(*paths), Reply(404)
+    site.default = page("/dead", *(f"/#missing-{number}" for number in range(300)))
+
+    first = crawld.crawl(checking(site), status=3)
+    site.default = page()
+    second = crawld.crawl(checking(site))
+
+    for output, state in [(first, "broken"), (second, "fixed")]:
+        problems = report(output).values()
+        assert [problem["state"] for problem in problems] == 301 * [state]
+        for problem in problems:
+            assert [each["url"] for each in problem["referrers"]] == list(map(site.url, paths))
+        records = {file["name"]: file["records"] for file in output.manifest["files"]}
+        assert records == {"links.jsonl": 301, "links.csv": 301 * 120, "links.html": 301}
+        assert (output.path / "links.html").read_text().count("Left out here: 20.") == 301

@@ -1,55 +1,62 @@
-"""The link report as JSONL, CSV and a page. Whatever came from a site stays text in each."""
+"""The whole link report, as JSONL and as CSV. Whatever came from a site stays text in each."""
 
 import csv
-import io
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from importlib import resources
+from collections.abc import Iterator
 
 import msgspec
 
-from crawld.model.files import Manifest
-from crawld.outputs.links.problems import STATES, LinkProblem, Referrer
+from crawld.outputs.links.findings import Findings
+from crawld.outputs.links.problems import Referrer
 
 _COLUMNS = "url state status error cause redirects referrer text first_seen failures"
+_FORMULA_STARTS = tuple("=+-@\t\r")
 
 
-def tally(problems: Sequence[LinkProblem]) -> dict[str, int]:
-    counts = Counter(problem.state for problem in problems)
-    return {state: counts[state] for state in STATES}
+class _Encoder:
+    """Stands for a file, so that a CSV writer returns each row's bytes."""
+
+    def write(self, text: str) -> bytes:
+        return text.encode()
 
 
-def as_jsonl(problems: Sequence[LinkProblem]) -> Iterator[bytes]:
-    return (msgspec.json.encode(problem) + b"\n" for problem in problems)
+def as_jsonl(findings: Findings) -> Iterator[bytes]:
+    """A line for each problem, in pieces, since it may have any number of referrers."""
+    for problem in findings.problems():
+        what = {
+            "url": problem.url,
+            "state": problem.state,
+            "status": problem.status,
+            "error": problem.error,
+            "cause": problem.cause,
+            "redirects": problem.redirects,
+        }
+        history = {"first_seen": problem.first_seen, "failures": problem.failures}
+        before = b'{%s,"referrers":[' % _without_brackets(what)
+        for piece in findings.referrers(problem.referrer_list):
+            yield before + _without_brackets(piece)
+            before = b","
+        yield b"],%s}\n" % _without_brackets(history)
 
 
-def as_csv(problems: Sequence[LinkProblem]) -> Iterator[bytes]:
+def as_csv(findings: Findings) -> Iterator[bytes]:
     """A row for each problem and referrer."""
-    yield _row(_COLUMNS.split())
-    for problem in problems:
-        what = [problem.url, problem.state, problem.status, problem.error, problem.cause]
-        redirects = " ".join(problem.redirects)
+    row = csv.writer(_Encoder()).writerow
+    yield row(_COLUMNS.split())
+    for problem in findings.problems():
+        cells = [problem.url, problem.state, problem.status, problem.error, problem.cause]
+        what = [_defused(cell) for cell in [*cells, " ".join(problem.redirects)]]
         history = [problem.first_seen, problem.failures]
-        for referrer in problem.referrers or [Referrer("", "")]:
-            yield _row([*what, redirects, referrer.url, referrer.text, *history])
+        for piece in findings.referrers(problem.referrer_list):
+            for referrer in piece or [Referrer("", "")]:
+                yield row([*what, _defused(referrer.url), _defused(referrer.text), *history])
 
 
-def as_html(problems: Sequence[LinkProblem], manifest: Manifest) -> Iterator[bytes]:
-    import jinja2
-
-    source = resources.files(__package__).joinpath("links.html").read_text("utf-8")
-    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    parts = template.generate(problems=problems, manifest=manifest, counts=tally(problems))
-    return (part.encode() for part in parts)
-
-
-def _row(cells: Sequence[object]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerow(map(_defused, cells))
-    return text.getvalue().encode()
+def _without_brackets(value: object) -> bytes:
+    """The members of a JSON object, or the items of an array."""
+    return msgspec.json.encode(value)[1:-1]
 
 
 def _defused(cell: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
+    is_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell

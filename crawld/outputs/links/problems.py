@@ -37,7 +37,7 @@ class Referrer(msgspec.Struct, frozen=True):
 
 
 class LinkProblem(msgspec.Struct, frozen=True):
-    """A line of `links.jsonl`. Those that are still open are stored in this form too."""
+    """A line of the report. Its referrers, of which there may be any number, are kept apart."""
 
     url: str
     state: State
@@ -45,6 +45,16 @@ class LinkProblem(msgspec.Struct, frozen=True):
     error: str | None
     cause: str
     redirects: list[str]
-    referrers: list[Referrer]
     first_seen: str
     failures: int
+    referrer_list: int  # the number under which the findings have them
+    referrer_count: int
+
+
+class Remembered(msgspec.Struct, frozen=True):
+    """A row of the history: an open problem, and some of its referrers. More rows have the rest."""
+
+    url: str
+    first_seen: str
+    failures: int
+    referrers: list[Referrer]

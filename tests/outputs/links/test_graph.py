@@ -1,30 +1,26 @@
+from types import SimpleNamespace
+
 import pytest
 
-from crawld.model.job import Job, LinkRules
-from crawld.model.parsing import Refs, pack
-from crawld.outputs.links.graph import LinkGraph
-from crawld.outputs.links.problems import Fate, Referrer
+from crawld.model.parsing import Refs
+from crawld.outputs.links.graph import LONGEST_ANCHOR
+from crawld.outputs.links.problems import Fate
+from tests.support.links import HOME, answered, judged, lines_of
 
-HOME, OLD, NEW = (f"https://a.example/{path}" for path in ("", "old", "new"))
-
-
-def answered(url, status, redirect=None):
-    return Fate(url, "fetched", status, None, None, redirect)
+OLD, NEW = (f"{HOME}{path}" for path in ("old", "new"))
 
 
 @pytest.fixture
-def report(tmp_path):
+def report():
     """Runs that end on the day given, each with the history that the one before it left."""
     history = []
 
     def run(day, links, fates, anchors=None, complete=True, **rules):
-        graph = LinkGraph(Job(seeds=(HOME,), links=LinkRules(**rules)), tmp_path, lambda: None)
-        graph.add_fates([answered(HOME, 200), *fates])
         edges = [(*link.partition("#")[::2], "text") for link in links]
-        graph.add_pages([(HOME, pack(Refs(edges, []))), (NEW, pack(Refs([], anchors)))])
-        found, history[:] = graph.problems(history, day, complete)
-        graph.close()
-        return found
+        pages = {HOME: Refs(edges, []), NEW: Refs([], anchors)}
+        findings = judged(pages, fates, history, day, complete, **rules)
+        history[:] = findings.next_history()
+        return [SimpleNamespace(**line) for line in lines_of(findings)]
 
     return run
 
@@ -35,7 +31,7 @@ def test_a_problem_keeps_its_first_day_and_is_reported_as_fixed_once(report):
     [fixed] = report("Wednesday", [OLD], [answered(OLD, 200)])
 
     assert (broken.state, broken.first_seen, broken.failures) == ("broken", "Monday", 2)
-    assert broken.referrers == [Referrer(HOME, "text")]
+    assert broken.referrers == [{"url": HOME, "text": "text"}]
     assert (fixed.state, fixed.cause) == ("fixed", "it works again")
     assert report("Thursday", [OLD], [answered(OLD, 200)]) == []
 
@@ -72,3 +68,8 @@ def test_a_fragment_is_broken_only_where_the_pages_anchors_are_known(report):
 def test_ignored_links_and_those_that_were_never_tried_are_left_out(report):
     expired = Fate(NEW, "expired", None, None, None, None)
     assert report("Monday", [OLD, NEW], [answered(OLD, 404), expired], ignore=("old",)) == []
+
+
+def test_an_overlong_fragment_is_not_checked(report):
+    link = f"{NEW}#{'x' * (LONGEST_ANCHOR + 1)}"
+    assert report("Monday", [link], [answered(NEW, 200)], anchors=[]) == []

@@ -1,0 +1,111 @@
+"""A run's problems and those of the history, with their referrers, in the scratch database.
+
+Each table is kept in the order in which it is read, so nothing is sorted, and a problem with any
+number of referrers is read in pieces.
+"""
+
+import itertools
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from crawld.outputs.links.problems import STATES, LinkProblem, Referrer, Remembered
+
+REFERRERS_AT_ONCE = 100  # in a piece, and so in a row of the history
+
+_SCHEMA = """
+CREATE TABLE referrers (list, page, text, PRIMARY KEY (list, page)) WITHOUT ROWID;
+CREATE TABLE problems (rank, url, problem, PRIMARY KEY (rank, url)) WITHOUT ROWID;
+-- The history, less the problems that this run has judged.
+CREATE TABLE past (url PRIMARY KEY, first_seen, failures, list) WITHOUT ROWID;
+"""
+
+_decode_problem = msgspec.msgpack.Decoder(LinkProblem).decode
+_decode_remembered = msgspec.json.Decoder(Remembered).decode
+
+
+class Past(NamedTuple):
+    """A problem that an earlier run left open."""
+
+    url: str
+    first_seen: str
+    failures: int
+    referrer_list: int
+
+
+class Findings:
+    """The link graph fills it in, and the report's files and the next history are read from it."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.counts: dict[str, int] = dict.fromkeys(STATES, 0)
+        self.csv_rows = 0
+        self._db = db
+        self._lists = itertools.count()
+        db.executescript(_SCHEMA)
+
+    # The history
+
+    def add_history(self, rows: Sequence[bytes]) -> None:
+        for old in map(_decode_remembered, rows):
+            past = self.past(old.url)
+            if past is None:
+                past = Past(old.url, old.first_seen, old.failures, self.new_list())
+                self._db.execute("INSERT INTO past VALUES (?, ?, ?, ?)", past)
+            referrers = ((past.referrer_list, each.url, each.text) for each in old.referrers)
+            self._db.executemany("INSERT OR IGNORE INTO referrers VALUES (?, ?, ?)", referrers)
+
+    def past(self, url: str) -> Past | None:
+        row = self._db.execute("SELECT * FROM past WHERE url = ?", [url]).fetchone()
+        return Past(*row) if row else None
+
+    def unjudged(self) -> Iterator[Past]:
+        """The one in hand may be forgotten meanwhile."""
+        return itertools.starmap(Past, self._db.execute("SELECT * FROM past ORDER BY url"))
+
+    def forget(self, past: Past) -> None:
+        self._db.execute("DELETE FROM past WHERE url = ?", [past.url])
+
+    def next_history(self) -> Iterator[bytes]:
+        """The rows to remember: this run's open problems, and those that it could not judge."""
+        still_open = (problem for problem in self.problems() if problem.state != "fixed")
+        for each in still_open:
+            yield from self._history_rows(each)
+        for past in self.unjudged():
+            yield from self._history_rows(past)
+
+    def _history_rows(self, problem: LinkProblem | Past) -> Iterator[bytes]:
+        for piece in self.referrers(problem.referrer_list):
+            row = Remembered(problem.url, problem.first_seen, problem.failures, piece)
+            yield msgspec.json.encode(row)
+
+    # The report
+
+    def add(self, problem: LinkProblem) -> None:
+        row = (STATES.index(problem.state), problem.url, msgspec.msgpack.encode(problem))
+        self._db.execute("INSERT INTO problems VALUES (?, ?, ?)", row)
+        self.counts[problem.state] += 1
+        self.csv_rows += problem.referrer_count or 1
+
+    def problems(self) -> Iterator[LinkProblem]:
+        """By state, and then by URL."""
+        rows = self._db.execute("SELECT problem FROM problems ORDER BY rank, url")
+        return (_decode_problem(packed) for (packed,) in rows)
+
+    # Lists of referrers
+
+    def new_list(self) -> int:
+        return next(self._lists)
+
+    def count_referrers(self, referrer_list: int) -> int:
+        sql = "SELECT COUNT(*) FROM referrers WHERE list = ?"
+        return int(self._db.execute(sql, [referrer_list]).fetchone()[0])
+
+    def referrers(self, referrer_list: int) -> Iterator[list[Referrer]]:
+        """By URL, in pieces. There is always a first, which is empty for a seed."""
+        sql = "SELECT page, text FROM referrers WHERE list = ? ORDER BY page"
+        cursor = self._db.execute(sql, [referrer_list])
+        yield list(itertools.starmap(Referrer, cursor.fetchmany(REFERRERS_AT_ONCE)))
+        while rows := cursor.fetchmany(REFERRERS_AT_ONCE):
+            yield list(itertools.starmap(Referrer, rows))

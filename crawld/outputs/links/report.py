@@ -1,0 +1,101 @@
+"""Makes the link report as a run ends: from the store, by way of a scratch database, to its files.
+
+The hub only hands slices from the store's thread to the ending's, and back.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from crawld.model.files import File
+from crawld.model.work import Kind
+from crawld.outputs.ending import Ending
+from crawld.outputs.links import formats, history
+from crawld.outputs.links.findings import Findings
+from crawld.outputs.links.graph import LinkGraph
+from crawld.outputs.links.page import Page
+from crawld.outputs.links.problems import Fate
+from crawld.store.database import Database
+from crawld.store.states import DONE, SEED
+
+
+def write(ending: Ending) -> list[File]:
+    try:
+        with _scratch_database(ending) as db:
+            findings = _find_problems(ending, db)
+            _remember(ending, findings)
+            return _write_files(ending, findings)
+    except sqlite3.OperationalError as error:  # of the scratch database
+        raise OSError(0, str(error), str(ending.scratch)) from None
+
+
+@contextmanager
+def _scratch_database(ending: Ending) -> Iterator[sqlite3.Connection]:
+    path = ending.scratch / "links.db"
+    db = ending.thread.call(_create, path, ending.beat)
+    try:
+        yield db
+    finally:
+        db.interrupt()  # if the process is stopping, the thread may still be at work
+        ending.thread.call(db.close)
+        ending.thread.call(path.unlink, missing_ok=True)
+
+
+def _create(path: Path, beat: Callable[[], None]) -> sqlite3.Connection:
+    path.unlink(missing_ok=True)
+    db = sqlite3.connect(path, check_same_thread=False)
+    db.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
+    db.set_progress_handler(beat, 100_000)
+    return db
+
+
+def _find_problems(ending: Ending, db: sqlite3.Connection) -> Findings:
+    store = ending.store
+    call = ending.thread.call
+    findings = call(Findings, db)
+    for rows in history.read(store, ending.job.name):
+        ending.beat()
+        call(findings.add_history, rows)
+    graph = call(LinkGraph, ending.job, db, findings)
+    for fates in _fates(store, ending.run):
+        ending.beat()
+        call(graph.add_fates, fates)
+    sql = "SELECT id, url, refs FROM refs WHERE run = ? AND id > ? ORDER BY id LIMIT 50"
+    for pages in store.in_slices(sql, ending.run):
+        ending.beat()
+        call(graph.add_pages, [(url, refs) for _, url, refs in pages])
+    call(graph.judge, ending.manifest.started_at, ending.manifest.complete)
+    return findings
+
+
+def _fates(store: Database, run: int) -> Iterator[list[Fate]]:
+    """Pages first: a URL that was both crawled and checked is judged by the crawl."""
+    sql = f"""SELECT key, kind, url, outcome, status, error, detail, redirect FROM urls
+              WHERE run = ? AND kind >= {SEED} AND state = {DONE} AND key > ?
+              ORDER BY key LIMIT 2000"""
+    for checks in (False, True):
+        for rows in store.in_slices(sql, run, start=""):
+            yield [Fate(*rest) for _, kind, *rest in rows if (kind == Kind.CHECK) == checks]
+
+
+def _remember(ending: Ending, findings: Findings) -> None:
+    rows = findings.next_history()
+    done = 0
+    while some := ending.thread.call(history.next_slice, rows):
+        ending.beat()
+        ending.store.write(history.write, ending.run, ending.job.name, done, some)
+        done += len(some)
+    ending.last_steps.append(partial(history.move_head, done))
+
+
+def _write_files(ending: Ending, findings: Findings) -> list[File]:
+    ending.manifest.counts.links = findings.counts
+    jsonl = ending.write("links.jsonl", formats.as_jsonl(findings), sum(findings.counts.values()))
+    csv = ending.write("links.csv", formats.as_csv(findings), findings.csv_rows)
+    page = Page(findings, ending.manifest)
+    html = ending.write("links.html", page.chunks(), records=0)
+    return [jsonl, csv, replace(html, records=page.listed)]
