@@ -11,9 +11,9 @@ from crawld.model.files import Manifest
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.problems import LinkProblem, Referrer
 
-MAX_PROBLEMS = 25_000
-MAX_BYTES = 25_000_000  # no row is begun after so many
-MAX_REFERRERS = 80_000  # of all problems together
+MAX_PROBLEMS = 10_000
+MAX_BYTES = 10_000_000  # no row is begun after so many
+MAX_REFERRERS = 40_000  # of all problems together
 MOST_REFERRERS_EACH = 100
 LEAST_REFERRERS_EACH = 3  # those that show before a row is unfolded
 
