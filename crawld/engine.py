@@ -99,7 +99,7 @@ class Engine:
         self._commit_queue = self._queues.create("commit", COMMIT_QUEUE, _weight, owner_of=_run_of)
         self._in_flight = InFlightLog(settings.state_dir / "in-flight")
         self._flights = Flights()
-        self._allotment = Allotment(settings.pools.fetcher.size, self._parse_queue.is_backed_up)
+        self._allotment = Allotment(settings.pools.fetcher.size, self._is_backed_up)
         self._ready = Ready(self._allotment, self.wakeups.dispatcher)
         self._addresses = Addresses(settings.politeness.hosts_per_address, self._ready)
         self.suspects = Suspects(self._in_flight, time.monotonic())
@@ -157,8 +157,7 @@ class Engine:
             cookies=self._cookies,
             dispatcher=self._dispatcher,
             screener=self._screener,
-            parse_queue=parse_queue,
-            commit_queue=commit_queue,
+            is_backed_up=self._is_backed_up,
             metrics=self.metrics,
             problems=self.problems,
             wakeups=self.wakeups,
@@ -311,6 +310,9 @@ class Engine:
         """Whether all that follows the end of a run has been done, or at least tried."""
         jobs = self._identity.only or ()
         return self._publisher.tidy and not self._store.read(notices.untried, jobs)
+
+    def _is_backed_up(self, run: int) -> bool:
+        return self._parse_queue.is_backed_up(run) or self._commit_queue.is_backed_up(run)
 
     def _network(self, settings: Settings) -> tuple[Guard, Trust]:
         return Guard(settings.network.allow, self._trusted_hosts), Trust(settings.network.ca_file)

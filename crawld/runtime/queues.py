@@ -1,12 +1,14 @@
 """Named queues, bounded by the weight of what they hold.
 
 `put` never blocks, so handing an item on cannot be interrupted half-way. A producer waits *after*
-it has put, until there is room or its own items have been taken. A queue therefore holds at most
-its capacity plus one item a producer.
+it has put, until there is room or its own items have been taken. It need not wait while their owner
+has less than an even share of the capacity. So a queue holds its capacity, those shares, and one
+item a producer.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import gevent
 import gevent.queue
@@ -15,6 +17,8 @@ from gevent.event import Event
 from crawld.runtime.rota import Rota
 
 T = TypeVar("T")
+
+TURN = 1 / 16  # of the capacity: the weight that one owner may have taken before the next's turn
 
 
 class _Overdraft:
@@ -26,6 +30,13 @@ class _Overdraft:
         self.producer = producer
         self.items = 0
         self.paid = Event()
+
+
+class _Entry(NamedTuple):
+    item: Any
+    owner: Hashable
+    weight: int
+    overdraft: _Overdraft | None
 
 
 class Queue(Generic[T]):
@@ -48,7 +59,9 @@ class Queue(Generic[T]):
         self._weigh = weigh
         self._on_demand = on_demand
         self._owner_of = owner_of
-        self._items: Rota[tuple[T, int, _Overdraft | None]] = Rota()
+        self._items: Rota[_Entry] = Rota()
+        self._weights: Counter[Hashable] = Counter()  # of the owners that have any
+        self._taken_in_turn = 0
         self._tokens: gevent.queue.SimpleQueue[None] = gevent.queue.SimpleQueue()  # one an item
         self._consumers = 0  # that are in `get`
         self._overdrafts: dict[object, _Overdraft] = {}  # by producer
@@ -68,17 +81,19 @@ class Queue(Generic[T]):
     @property
     def owners(self) -> int:
         """How many have items here."""
-        return self._items.keys
+        return len(self._weights)
 
     def is_backed_up(self, owner: Hashable) -> bool:
-        """Whether it is full, and this owner has a part in that."""
-        return self.full and self._items.has(owner)
+        """Whether it is full, and this owner has its share or more."""
+        return self.full and self._weights[owner] * self.owners >= self.capacity
 
     def put(self, item: T) -> None:
         weight = self._weigh(item)
+        owner = self._owner_of(item)
         self.weight += weight
-        overdraft = self._overdraw() if self.full else None
-        self._items.add(self._owner_of(item), (item, weight, overdraft))
+        self._weights[owner] += weight
+        overdraft = self._overdraw() if self.is_backed_up(owner) else None
+        self._items.add(owner, _Entry(item, owner, weight, overdraft))
         self._tokens.put(None)
 
     def get(self) -> T:
@@ -89,11 +104,10 @@ class Queue(Generic[T]):
             self._tokens.get()
         finally:
             self._consumers -= 1
-        item, weight, overdraft = self._items.take()
-        self.weight -= weight
+        entry = self._take()
         if self._overdrafts:
-            self._release_producers(overdraft)
-        return item
+            self._release_producers(entry.overdraft)
+        return cast(T, entry.item)
 
     def wait_for_item(self, timeout: float) -> bool:
         try:
@@ -106,6 +120,18 @@ class Queue(Generic[T]):
         overdraft = self._overdrafts.get(gevent.getcurrent()) if self._overdrafts else None
         if overdraft:
             overdraft.paid.wait()
+
+    def _take(self) -> _Entry:
+        entry = self._items.peek()
+        self.weight -= entry.weight
+        self._weights[entry.owner] -= entry.weight
+        self._taken_in_turn += entry.weight
+        if not self._weights[entry.owner]:
+            del self._weights[entry.owner]
+        ends_turn = self._taken_in_turn >= self.capacity * TURN or entry.owner not in self._weights
+        if ends_turn:
+            self._taken_in_turn = 0
+        return self._items.take(ends_turn)
 
     def _overdraw(self) -> _Overdraft:
         producer = gevent.getcurrent()

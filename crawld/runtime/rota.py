@@ -18,25 +18,20 @@ class Rota(Generic[V]):
     def __bool__(self) -> bool:
         return bool(self._lines)
 
-    @property
-    def keys(self) -> int:
-        """How many have a line."""
-        return len(self._lines)
-
-    def has(self, key: Hashable) -> bool:
-        return key in self._lines
-
     def add(self, key: Hashable, value: V) -> None:
         if key not in self._lines:
             self._lines[key] = deque()
         self._lines[key].append(value)
 
-    def take(self) -> V:
+    def peek(self) -> V:
+        return next(iter(self._lines.values()))[0]
+
+    def take(self, ends_turn: bool = True) -> V:
         key = next(iter(self._lines))
         line = self._lines[key]
         value = line.popleft()
-        if line:
-            self._lines.move_to_end(key)
-        else:
+        if not line:
             del self._lines[key]
+        elif ends_turn:
+            self._lines.move_to_end(key)
         return value

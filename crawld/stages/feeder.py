@@ -9,7 +9,6 @@ import math
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from crawld.fetch.cookies import Cookies
 from crawld.fetch.pacing import Pacer
@@ -27,7 +26,6 @@ from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems, Subject, Topic
 from crawld.node.wakeups import Wakeups
 from crawld.runtime.clock import Clock
-from crawld.runtime.queues import Queue
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.screener import Screener
 from crawld.store import claims, leases, robots, runs
@@ -56,14 +54,13 @@ class Feeder:
         cookies: Cookies,
         dispatcher: Dispatcher,
         screener: Screener,
-        parse_queue: Queue[Any],
-        commit_queue: Queue[Any],
+        is_backed_up: Callable[[int], bool],
         metrics: Metrics,
         problems: Problems,
         wakeups: Wakeups,
         clock: Clock = time.monotonic,
     ) -> None:
-        """It is given the two queues because a row may go into either without a fetch."""
+        """`is_backed_up` says whether a run has its fill of results that wait in the queues."""
         self._store = store
         self._identity = identity
         self._settings = settings
@@ -72,8 +69,7 @@ class Feeder:
         self._cookies = cookies
         self._dispatcher = dispatcher
         self._screener = screener
-        self._parse_queue = parse_queue
-        self._commit_queue = commit_queue
+        self._is_backed_up = is_backed_up
         self._metrics = metrics
         self._problems = problems
         self._wake = wakeups.feeder
@@ -101,8 +97,7 @@ class Feeder:
             self._lease()
         if self._clock() >= self._tend_at:
             self._tend()
-        if not self._commit_queue.full:
-            self._claim()
+        self._claim()
 
     def reload(self) -> None:
         """The settings have changed, and with them perhaps the secrets."""
@@ -208,7 +203,7 @@ class Feeder:
 
     def _claim(self) -> None:
         frontier = self._frontier
-        wants = frontier.begin_claims(CLAIM_AT_ONCE, self._parse_queue.is_backed_up, self._clock())
+        wants = frontier.begin_claims(CLAIM_AT_ONCE, self._is_backed_up, self._clock())
         if not wants:
             return
         output = self._settings.get().output_dir

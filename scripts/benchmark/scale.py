@@ -82,20 +82,18 @@ def sitemap_index(nginx: Nginx, urls: int) -> Load:
     }
 
     def load(user: Bystander, folder: Path) -> None:
-        def status() -> Any:
-            return user.call("status_of_run", job=JOB, run=1)
-
-        def admitted(now: Any) -> int:
-            return now["pending"] + sum(now["outcomes"].values())
+        def admitted() -> int:
+            status = user.call("status_of_run", job=JOB, run=1)
+            return status["pending"] + sum(status["outcomes"].values())
 
         def all_are_known() -> bool:
-            now = status()
-            return admitted(now) + sum(now["skipped"].values()) > urls
+            last = sites.listed_url(SITE, urls - 1)
+            return "max_pages" in " ".join(user.call("explain", job=JOB, url=last))
 
         user.submit(job | {"limits": {"max_pages": FIRST_MAX_PAGES}})
         user.wait_until(all_are_known)
         user.submit(job | {"limits": {"max_pages": 2 * urls}})
-        user.wait_until(lambda: admitted(status()) > urls)
+        user.wait_until(lambda: admitted() > urls)
         user.call("cancel", job=JOB)
         assert sum(_counts(user, folder, JOB, 1)["outcomes"].values()) == urls + 1
 

@@ -68,12 +68,16 @@ def generate_sitemaps(folder: Path, origin: str, urls: int) -> str:
     firsts = range(0, urls, URLS_A_SITEMAP)
     for first in firsts:
         numbers = range(first, min(first + URLS_A_SITEMAP, urls))
-        listed = (f"{origin}/listed/section{n % 100}/page-{n}" for n in numbers)
+        listed = (listed_url(origin, n) for n in numbers)
         (folder / f"{first}.xml").write_text(_sitemap("urlset", "url", listed))
     base = f"{origin}/{folder.name}"
     sitemaps = (f"{base}/{first}.xml" for first in firsts)
     (folder / "index.xml").write_text(_sitemap("sitemapindex", "sitemap", sitemaps))
     return f"{base}/index.xml"
+
+
+def listed_url(origin: str, number: int) -> str:
+    return f"{origin}/listed/section{number % 100}/page-{number}"
 
 
 def _sitemap(root: str, entry: str, urls: Iterable[str]) -> str:

@@ -60,6 +60,10 @@ class FreeFetchers(list):
         self.append(flight)
 
 
+def run_of(result):
+    return result and result.task.run
+
+
 class Pipeline:
     def __init__(self, data):
         self.settings = CurrentSettings(Settings(data=str(data)))
@@ -73,13 +77,13 @@ class Pipeline:
         settings, identity = self.settings.get(), Identity("node", "home")
         self.metrics, self.problems, self.wakeups = Metrics(), Problems(), Wakeups()
         self.fetching = FreeFetchers()
-        self.parse_queue = Queue("parse", 1000, lambda _: 1, owner_of=lambda each: each.task.run)
-        self.commit_queue = Queue("commit", 1000, lambda _: 1)
+        self.parse_queue = Queue("parse", 1000, lambda _: 1, owner_of=run_of)
+        self.commit_queue = Queue("commit", 1000, lambda _: 1, owner_of=run_of)
         self.brakes = Brakes(self.wakeups.dispatcher)
         log, flights, cookies = InFlightLog(settings.state_dir / "in-flight"), Flights(), Cookies()
         self.log = log
         suspects = Suspects(log, self.clock())
-        self.allotment = Allotment(1, self.parse_queue.is_backed_up)
+        self.allotment = Allotment(1, self.is_backed_up)
         ready = Ready(self.allotment, self.wakeups.dispatcher)
         self.addresses = Addresses(settings.politeness.hosts_per_address, ready)
         self.dns = {}  # a name that is not here has an address of its own
@@ -123,8 +127,7 @@ class Pipeline:
             cookies=cookies,
             dispatcher=self.dispatcher,
             screener=self.screener,
-            parse_queue=self.parse_queue,
-            commit_queue=self.commit_queue,
+            is_backed_up=self.is_backed_up,
             **shared,
         )
         segments = OpenSegments(self.store, identity.name, settings.output_dir)
@@ -139,6 +142,9 @@ class Pipeline:
         )
         self.store.write(nodes.join, identity.member(), settings.lease)
         self.store.write(claims.blame, log.crashed, weight_of_last_crash(log))
+
+    def is_backed_up(self, run):
+        return self.parse_queue.is_backed_up(run) or self.commit_queue.is_backed_up(run)
 
     def close(self):
         self._stack.close()
