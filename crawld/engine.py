@@ -96,7 +96,11 @@ class Engine:
             "fetch", FETCH_QUEUE, on_demand=self.wakeups.dispatcher
         )
         self._parse_queue = self._queues.create("parse", PARSE_QUEUE, _weight, owner_of=_run_of)
+        self._large_queue = self._queues.create(
+            "parse_large", PARSE_QUEUE, _weight, owner_of=_run_of
+        )
         self._commit_queue = self._queues.create("commit", COMMIT_QUEUE, _weight, owner_of=_run_of)
+        self._result_queues = (self._large_queue, self._parse_queue, self._commit_queue)
         self._in_flight = InFlightLog(settings.state_dir / "in-flight")
         self._flights = Flights()
         self._allotment = Allotment(settings.pools.fetcher.size, self._is_backed_up)
@@ -128,7 +132,12 @@ class Engine:
         commit_queue = self._commit_queue
         self._locator = Locator(self._client.addresses, self._ready)
         parser = Parser(
-            self._children, parse_queue, commit_queue, self.frontier, settings.output_dir
+            self._children,
+            self._large_queue,
+            parse_queue,
+            commit_queue,
+            self.frontier,
+            self._settings,
         )
         self._dispatcher = Dispatcher(
             frontier=self.frontier,
@@ -166,7 +175,7 @@ class Engine:
             "fetcher",
             Fetcher(self._client, self._dispatcher, self._brakes),
             inbox=fetch_queue,
-            outboxes=(parse_queue, commit_queue),
+            outboxes=self._result_queues,
             time_limit=lambda flight: flight.request.timeout,
         )
         parsers = Pool("parser", parser, inbox=parse_queue, outboxes=(commit_queue,))
@@ -199,9 +208,8 @@ class Engine:
 
     def _make_caretakers(self) -> None:
         """The stages that no URL passes through."""
-        result_queues = (self._parse_queue, self._commit_queue)
         self._starter = Starter(
-            self._store, self._identity, result_queues, self.problems, self.wakeups
+            self._store, self._identity, self._result_queues, self.problems, self.wakeups
         )
         self._sweeper = Sweeper(
             store=self._store,
@@ -312,7 +320,7 @@ class Engine:
         return self._publisher.tidy and not self._store.read(notices.untried, jobs)
 
     def _is_backed_up(self, run: int) -> bool:
-        return self._parse_queue.is_backed_up(run) or self._commit_queue.is_backed_up(run)
+        return any(queue.is_backed_up(run) for queue in self._result_queues)
 
     def _network(self, settings: Settings) -> tuple[Guard, Trust]:
         return Guard(settings.network.allow, self._trusted_hosts), Trust(settings.network.ca_file)

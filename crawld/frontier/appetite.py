@@ -6,16 +6,20 @@ MAX_WAITING = 16_000  # over all lanes
 LOOKAHEAD = 1.0  # seconds
 MIN_ROWS = 4
 MAX_ROWS = 256
+MAX_UNCOMMITTED = 1000  # of one lane: each claim must pass over them
 
 
 def appetite(lane: Lane, lane_count: int, now: float) -> int:
     if lane.more_at > now or not lane.is_open or lane.screening:
         return 0
+    if len(lane.in_hand) > MAX_UNCOMMITTED + lane.host.gate.size:
+        return 0
     if lane.probing(now):
         probe_is_due = not lane.in_hand and now >= lane.outage.next_probe
         return 1 if probe_is_due else 0
     if lane.run.stopping or lane.is_down:
-        return MAX_ROWS  # none of them will be fetched
+        # None of them will be fetched.
+        return max(MAX_ROWS, min(MAX_UNCOMMITTED, MAX_WAITING // lane_count))
     stock = _full_stock(lane, lane_count)
     return stock - lane.waiting if lane.waiting <= stock // 2 else 0
 

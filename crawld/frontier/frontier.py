@@ -11,7 +11,7 @@ from collections.abc import Callable, Container, Iterable
 from gevent.event import Event
 
 from crawld.frontier import turns
-from crawld.frontier.appetite import appetite, may_tag_along
+from crawld.frontier.appetite import MAX_UNCOMMITTED, appetite, may_tag_along
 from crawld.frontier.flights import Flight, Flights
 from crawld.frontier.host import Host
 from crawld.frontier.lane import ActiveRun, Lane, Waiter
@@ -320,7 +320,7 @@ class Frontier:
         lane = self.lanes.get(task.lane)
         if lane and lane.host.token == task.token:
             lane.in_hand.discard(task.id)
-            if lane.is_down:
+            if lane.is_down or len(lane.in_hand) == MAX_UNCOMMITTED:
                 self._make_hungry(lane)
 
     def dropped(self, task: Task) -> None:

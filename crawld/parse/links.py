@@ -34,8 +34,9 @@ class _Recent:
         return self._tables.setdefault((base, rules), {})
 
     def remember(self, table: dict[str, str], reference: str, url: str) -> None:
-        table[reference] = url
-        self._size += len(reference) + len(url) + 150
+        if self._size <= self.BUDGET:
+            table[reference] = url
+            self._size += len(reference) + len(url) + 150
 
 
 _recent = _Recent()

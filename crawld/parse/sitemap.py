@@ -45,6 +45,7 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
         found.pages = _URL_LINE.findall(data.decode(errors="replace").replace("\r", "\n"))
     links = Links(url, options.drop_params)
     pages = links.resolve(found.pages, sitemaps.MAX_URLS)
+    found.pages = []  # lxml keeps its target until the next full collection
     return Parsed(
         links=pages,
         refs=plain_refs(pages, options),
@@ -98,7 +99,7 @@ class _Entries:
         self._permalink = True
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        name = re.split("[}:]", tag)[-1].lower()
+        name = tag.rpartition("}")[2].rpartition(":")[2].lower()
         if name == "item":
             self._linked = False
             self._guid = ""

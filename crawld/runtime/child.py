@@ -31,6 +31,7 @@ class Child:
     """One process, which answers one request at a time."""
 
     def __init__(self, module: str) -> None:
+        self.has_grown = False  # it has had a heavy request
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, str(os.getpid())],
             stdin=subprocess.PIPE,
@@ -84,24 +85,27 @@ class Children:
         self._idle: list[Child] = []
         self._cores = Semaphore(usable_cores())
 
-    def ask(self, request: bytes) -> bytes:
+    def ask(self, request: bytes, heavy: bool = False) -> bytes:
+        """Heavy requests go to the same few children, since each keeps the memory it has used."""
+        if heavy:
+            return self._ask_any(request, heavy)
         # Starting more children than cores gains nothing, unless those at work are taking long.
         if self._cores.linkcount():
             gevent.sleep(0)  # those who have waited go first
         has_core = self._cores.acquire(timeout=0 if self._idle else PATIENCE)
         try:
-            return self._ask_any(request)
+            return self._ask_any(request, heavy)
         finally:
             if has_core:
                 self._cores.release()
 
-    def _ask_any(self, request: bytes) -> bytes:
+    def _ask_any(self, request: bytes, heavy: bool) -> bytes:
         if self._idle:
             # A child that has served before may have died of something other than this request.
             # The second try is on a new one, so that a deadly request does not end them all.
             with contextlib.suppress(ChildDied):
-                return self._ask(self._idle.pop(), request)
-        return self._ask(Child(self._module), request)
+                return self._ask(self._take_idle(heavy), request, heavy)
+        return self._ask(Child(self._module), request, heavy)
 
     def trim(self, keep: int = 0) -> None:
         while len(self._idle) > keep:
@@ -109,7 +113,14 @@ class Children:
             child.kill()
             child.wait()
 
-    def _ask(self, child: Child, request: bytes) -> bytes:
+    def _take_idle(self, heavy: bool) -> Child:
+        alike = [child for child in self._idle if child.has_grown == heavy]
+        child = (alike or self._idle)[-1]
+        self._idle.remove(child)
+        return child
+
+    def _ask(self, child: Child, request: bytes, heavy: bool) -> bytes:
+        child.has_grown |= heavy
         try:
             answer = child.ask(request)
         except BaseException:

@@ -12,15 +12,18 @@ from crawld.model.job import Job
 from crawld.model.parsing import Document, DocumentKind, Options, Parsed, has_content
 from crawld.model.robots import directives, product_token
 from crawld.model.work import Kind, Result
+from crawld.node.current_settings import CurrentSettings
 from crawld.outputs.base import Needs
 from crawld.outputs.table import needs_of, outputs_of
 from crawld.runtime.child import ChildDied, Children
-from crawld.runtime.pool import Overrun
+from crawld.runtime.pool import Overrun, size_of
 from crawld.runtime.queues import Queue
 
 log = logging.getLogger(__name__)
 
 CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py
+
+LARGE = 256_000  # bytes of a body; a sitemap or a PDF of a few megabytes takes seconds
 
 _DOCUMENT_KINDS: dict[Kind, DocumentKind] = {Kind.ROBOTS: "robots", Kind.SITEMAP: "sitemap"}
 
@@ -29,30 +32,40 @@ _decode = msgspec.msgpack.Decoder(Parsed).decode
 
 
 class Parser:
-    """Every result passes here on its way to the committer, parsed or not."""
+    """Every result passes here on its way to the committer, parsed or not.
+
+    Large bodies wait in a queue of their own, and leave one parser to the others.
+    """
 
     def __init__(
         self,
         children: Children,
+        large_queue: Queue[Result],
         parse_queue: Queue[Result],
         commit_queue: Queue[Result | None],
         frontier: Frontier,
-        output_dir: Path,
+        settings: CurrentSettings,
     ) -> None:
         self._children = children
+        self._large_queue = large_queue
         self._parse_queue = parse_queue
         self._commit_queue = commit_queue
         self._frontier = frontier
-        self._output_dir = output_dir
+        self._settings = settings
+        self._output_dir = settings.get().output_dir
+        self._large_let_in = 0  # that are in the parse queue, or being parsed
 
     def accept(self, result: Result) -> None:
         """Send a result on: by way of a parser if it has a body worth reading."""
         if not policy.wants_parsing(result):
             self._commit_queue.put(result)
-        elif _needs_child(result):
-            self._parse_queue.put(result)
+        elif not _needs_child(result):
+            self._pass_on(result, Parsed())
+        elif _is_large(result):
+            self._large_queue.put(result)
+            self._let_large_in()
         else:
-            self.finish(result, Parsed())
+            self._parse_queue.put(result)
 
     def handle(self, result: Result) -> Parsed:
         return ask(self._children, result, needs_of(result.run.job), self._output_dir)
@@ -62,6 +75,18 @@ class Parser:
             result.overran = True
             self._parse_queue.put(result)
             return
+        if _is_large(result):
+            self._large_let_in -= 1
+            self._let_large_in()
+        self._pass_on(result, outcome)
+
+    def _let_large_in(self) -> None:
+        most = max(1, size_of(self._settings.get().pools.parser.size) - 1)
+        while len(self._large_queue) and self._large_let_in < most:
+            self._large_let_in += 1
+            self._parse_queue.put(self._large_queue.get())
+
+    def _pass_on(self, result: Result, outcome: Parsed | BaseException) -> None:
         if isinstance(outcome, OSError):
             result.answer = Failure("local", f"cannot start a parser: {outcome.strerror}")
         elif isinstance(outcome, Parsed | Overrun | Exception):
@@ -93,7 +118,7 @@ def ask(children: Children, result: Result, needs: Needs, output_dir: Path) -> P
             cut=response.truncated,
             remember="etag" in response.headers or "last-modified" in response.headers,
         )
-    return _decode(children.ask(_encode(document)))
+    return _decode(children.ask(_encode(document), _is_large(result)))
 
 
 def with_headers(parsed: Parsed, result: Result) -> Parsed:
@@ -134,6 +159,11 @@ def _needs_child(result: Result) -> bool:
     if known:
         return bool(known.memo)
     return not result.task.kind.has_record or has_content(_response(result).media_type)
+
+
+def _is_large(result: Result) -> bool:
+    """A sitemap always counts, since a small one may be gzipped."""
+    return result.task.kind is Kind.SITEMAP or _response(result).body.size > LARGE
 
 
 def _parsed(result: Result, outcome: Parsed | BaseException) -> Parsed:

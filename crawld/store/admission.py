@@ -30,6 +30,7 @@ from crawld.store.states import DEFERRED, GATED, PARKED, PENDING, SEED, SITEMAP,
 
 URLS_AT_ONCE = 4000
 SECONDS_AT_ONCE = 0.15
+BACKLOG_AT_ONCE = 1000  # fewer, since such transactions follow each other for minutes
 
 _COLUMNS = """urls (run, key, lane, state, kind, depth, url, referrer, gated, not_before, rank,
                     chain, serves)"""
@@ -97,6 +98,7 @@ class Admission:
 
     def work_off_backlog(self) -> None:
         """As much of it as one transaction may do, and one slice at least."""
+        self._room = min(self._room, BACKLOG_AT_ONCE)
         while piece := backlog.take(self._run):
             if isinstance(piece, Found):
                 piece.depth = self._depth_by_now(piece)

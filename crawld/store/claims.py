@@ -165,7 +165,8 @@ def _task(want: Want, row: Row) -> Task:
 
 def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
     """Rows are judged by the scope as they are claimed, so that an edit's cost does not grow."""
-    if not run.edition and not any(task.kind is Kind.ASSET for task in tasks):
+    was_edited = run.edition and not run.stopping  # if it stops, they all expire anyway
+    if not was_edited and not any(task.kind is Kind.ASSET for task in tasks):
         return
     scope = scope_of(tx, run.id)
     for place, task in enumerate(tasks):
@@ -174,7 +175,7 @@ def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
             embedded = run.job.scope.assets and not scope.excludes(task.url)
             unwanted = kind is Kind.ASSET and not embedded
             tasks[place] = replace(task, kind=kind, embedded=embedded, unwanted=unwanted)
-        elif task.kind is Kind.PAGE and run.edition and scope.refusal(task.url):
+        elif task.kind is Kind.PAGE and was_edited and scope.refusal(task.url):
             tasks[place] = replace(task, unwanted=True)
 
 

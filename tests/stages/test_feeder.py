@@ -5,7 +5,7 @@ from crawld.model.job import Auth, Fetch
 from crawld.model.settings import Secret
 from crawld.store import claims, jobs, leases
 from crawld.store.database import Tx, Unavailable
-from tests.support.samples import response
+from tests.support.samples import response, result
 
 A1, A2 = "http://a.test/1", "http://a.test/2"
 ROBOTS = "http://a.test/robots.txt"
@@ -92,9 +92,12 @@ def test_a_claim_that_fails_is_made_again(pipeline, monkeypatch):
     assert pipeline.dispatch() == [A1]
 
 
-def test_nothing_is_claimed_while_a_queue_further_on_is_full(pipeline):
+def test_nothing_is_claimed_for_a_run_that_has_filled_a_queue_further_on(pipeline):
     pipeline.submit(A1)
-    pipeline.commit_queue.capacity = 0
-    assert pipeline.dispatch() == []
+    pipeline.submit("http://c.test/", name="other")
     pipeline.commit_queue.capacity = 1
-    assert pipeline.dispatch() == [A1]
+    pipeline.commit_queue.put(result(None))  # of the first run
+    assert pipeline.dispatch() == ["http://c.test/"]
+
+    pipeline.commit_queue.get()
+    assert pipeline.dispatch(after=1) == ["http://c.test/", A1]

@@ -78,6 +78,7 @@ class Pipeline:
         self.metrics, self.problems, self.wakeups = Metrics(), Problems(), Wakeups()
         self.fetching = FreeFetchers()
         self.parse_queue = Queue("parse", 1000, lambda _: 1, owner_of=run_of)
+        large_queue = Queue("parse_large", 1000, lambda _: 1, owner_of=run_of)
         self.commit_queue = Queue("commit", 1000, lambda _: 1, owner_of=run_of)
         self.brakes = Brakes(self.wakeups.dispatcher)
         log, flights, cookies = InFlightLog(settings.state_dir / "in-flight"), Flights(), Cookies()
@@ -92,7 +93,7 @@ class Pipeline:
             settings.politeness, ready, flights, suspects, log, self.wakeups.feeder
         )
         self.parser = Parser(
-            None, self.parse_queue, self.commit_queue, self.frontier, settings.output_dir
+            None, large_queue, self.parse_queue, self.commit_queue, self.frontier, self.settings
         )
         shared = {
             "frontier": self.frontier,
