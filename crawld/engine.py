@@ -43,6 +43,7 @@ from crawld.runtime.pool import CalledOff, Pool, size_of
 from crawld.runtime.queues import QueueRegistry
 from crawld.runtime.scratch import Scratch
 from crawld.runtime.vitals import Vitals
+from crawld.stages import publisher
 from crawld.stages.admitter import Admitter
 from crawld.stages.committer import Committer
 from crawld.stages.dispatcher import Dispatcher
@@ -53,6 +54,7 @@ from crawld.stages.lapse_watcher import LapseWatcher
 from crawld.stages.locator import Locator
 from crawld.stages.notifier import Notifier
 from crawld.stages.parser import CHILD_MODULE, Parser
+from crawld.stages.pruner import Pruner
 from crawld.stages.publisher import Publisher
 from crawld.stages.renewer import Renewer
 from crawld.stages.screener import Screener
@@ -64,6 +66,8 @@ from crawld.store.database import Unavailable
 FETCH_QUEUE = 10_000  # flights; the dispatcher puts no more than there are free fetchers
 PARSE_QUEUE = 8_000_000  # bytes
 COMMIT_QUEUE = 16_000_000
+
+_PUBLISHERS = [f"publisher {n + 1}" for n in range(publisher.AT_ONCE)]
 
 
 class Engine:
@@ -226,6 +230,8 @@ class Engine:
         self._publisher = Publisher(
             self._store, self._identity, self._settings, self.problems, self.wakeups
         )
+        output_dir = self._settings.get().output_dir
+        self._pruner = Pruner(self._store, output_dir, self.problems, self.wakeups)
         self._notifier = Notifier(
             store=self._store,
             identity=self._identity,
@@ -274,7 +280,9 @@ class Engine:
         self.vitals.spawn("admitter", self._admitter.run)
         self.vitals.spawn("starter", self._starter.run)
         self.vitals.spawn("sweeper", self._sweeper.run)
-        self.vitals.spawn("publisher", self._publisher.run)
+        for name in _PUBLISHERS:
+            self.vitals.spawn(name, self._publisher.run)
+        self.vitals.spawn("pruner", self._pruner.run)
         self.vitals.spawn("notifier", self._notifier.run)
         self.vitals.spawn("janitor", self._janitor.run)
 
@@ -282,7 +290,9 @@ class Engine:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         self._brakes.apply("stopping")
         self.vitals.stop("feeder", "screener", "locator")
-        self.vitals.stop("admitter", "starter", "sweeper", "publisher", "notifier", "janitor")
+        self.vitals.stop(
+            "admitter", "starter", "sweeper", *_PUBLISHERS, "pruner", "notifier", "janitor"
+        )
         if self.vitals.alive:
             for pool in self._pools:
                 self._wait_until_quiet(pool, grace)
@@ -299,7 +309,7 @@ class Engine:
                 self._feeder.give_back(list(self.frontier.hosts.values()))
                 self._store.write(nodes.leave, self._identity.name)
         self._segments.close()
-        self._publisher.close()
+        self._pruner.close()
         self._scratch.close()
 
     def reload(self, settings: Settings) -> None:
@@ -317,7 +327,8 @@ class Engine:
     def settled(self) -> bool:
         """Whether all that follows the end of a run has been done, or at least tried."""
         jobs = self._identity.only or ()
-        return self._publisher.tidy and not self._store.read(notices.untried, jobs)
+        is_tidy = self._publisher.quiet and self._pruner.quiet
+        return is_tidy and not self._store.read(notices.untried, jobs)
 
     def _is_backed_up(self, run: int) -> bool:
         return any(queue.is_backed_up(run) for queue in self._result_queues)

@@ -14,6 +14,7 @@ class Wakeups:
         self.starter = Event()
         self.sweeper = Event()
         self.publisher = Event()
+        self.pruner = Event()
         self.notifier = Event()
         self.renewer = Event()
         self.lapse_watcher = Event()
@@ -21,6 +22,7 @@ class Wakeups:
         self.survey = Event()  # set with `feeder`: it should read the runs again
         self.foreground = Event()
         self.runs_to_sweep: set[int] = set()  # for the sweeper, ahead of their turn
+        self.jobs_to_tidy: dict[str, None] = {}  # for the pruner, in their order
 
     def survey_now(self) -> None:
         self.survey.set()
@@ -39,12 +41,15 @@ class Wakeups:
         self.sweeper.set()
         self.admitter.set()
         self.publisher.set()
+        self.pruner.set()
 
     def jobs_started(self) -> None:
         self.survey_now()
         self.admitter.set()
 
-    def run_ended(self) -> None:
+    def run_ended(self, job: str) -> None:
+        self.jobs_to_tidy[job] = None
+        self.pruner.set()
         self.starter.set()  # another may have been waiting for that
         self.sweeper.set()
         self.notifier.set()

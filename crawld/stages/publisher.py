@@ -1,12 +1,13 @@
-"""The publisher: writes a sealed run's last files, ends the run, and clears away older ones.
+"""The publisher: writes a sealed run's last files, and ends the run.
 
 Every step may be repeated, so after a crash it simply starts over.
 """
 
 import logging
-import time
 from collections.abc import Callable
+from contextlib import closing
 
+from gevent.lock import Semaphore
 from msgspec.structs import replace
 
 from crawld.files import durable, manifest
@@ -19,16 +20,16 @@ from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
 from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending, PartsLost
-from crawld.outputs.table import LEASABLE, outputs_of
+from crawld.outputs.table import outputs_of
 from crawld.runtime.thread import Thread
-from crawld.store import consumer_leases, pages, retention, runs
+from crawld.store import pages, runs
 from crawld.store.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
 
+AT_ONCE = 3  # runs; the report of a large one takes minutes
 LOOK_EVERY = 10.0
 RETRY_AFTER = 1.0
-TIDY_ALL_EVERY = 60.0
 
 
 class _RunSpoilt(Exception):
@@ -36,7 +37,7 @@ class _RunSpoilt(Exception):
 
 
 class Publisher:
-    """Publishes one run at a time. A run's files become visible only while it is this node's."""
+    """A run's files become visible only while it is this node's."""
 
     def __init__(
         self,
@@ -46,58 +47,62 @@ class Publisher:
         problems: Problems,
         wakeups: Wakeups,
     ) -> None:
-        self.tidy = False  # nothing is left to clear away
         self._store = store
         self._identity = identity
         self._settings = settings
         self._problems = problems
         self._wakeups = wakeups
         self._output_dir = settings.get().output_dir
-        self._thread = Thread()
-        self._to_tidy: dict[str, None] = {}  # jobs that may have runs to delete, in their order
-        self._tidy_all_at = 0.0
+        self._claiming = Semaphore()
+        self._under_way: set[int] = set()
         self._newest_first = False  # every other turn, so that a short run waits behind no crowd
 
+    @property
+    def quiet(self) -> bool:
+        return not self._under_way
+
     def run(self, beat: Callable[[], None]) -> None:
+        """The engine runs this `AT_ONCE` times."""
         wake = self._wakeups.publisher
-        while True:
-            beat()
-            wake.clear()
-            pause = 0.0
-            with self._problems.waiting_out_the_store("publisher"):
-                pause = self.step(beat)
-            wake.wait(pause)
+        with closing(Thread()) as thread:
+            while True:
+                beat()
+                wake.clear()
+                pause = 0.0
+                with self._problems.waiting_out_the_store("publisher"):
+                    pause = self.step(thread, beat)
+                wake.wait(pause)
 
-    def close(self) -> None:
-        self._thread.close()
+    def step(self, thread: Thread, beat: Callable[[], None]) -> float:
+        """Publish one run, if any is sealed. Returns how long to wait then."""
+        sealed = self._claim()
+        if not sealed:
+            return LOOK_EVERY
+        try:
+            return 0.0 if self._publish(sealed, thread, beat) else RETRY_AFTER
+        finally:
+            self._under_way.remove(sealed.run)
 
-    def step(self, beat: Callable[[], None]) -> float:
-        """Give publishing, pruning and deleting one turn each. Returns how long to wait then."""
-        identity = self._identity
-        self._newest_first = not self._newest_first
-        sealed = self._store.write(
-            runs.claim_sealed, identity.name, identity.only, self._newest_first
-        )
-        published = sealed is not None and self._publish(sealed, beat)
-        pruned_for = self._store.write(transactions.prune)
-        if pruned_for:
-            self._to_tidy[pruned_for] = None
-        pruned_offers = self._store.write(consumer_leases.prune)
-        if time.monotonic() >= self._tidy_all_at:  # consumers may have finished with some runs
-            self._to_tidy.update(dict.fromkeys(self._store.read(retention.keeping_jobs)))
-            self._tidy_all_at = time.monotonic() + TIDY_ALL_EVERY
-        if self._to_tidy:
-            self._delete_expired(next(iter(self._to_tidy)), beat)
-        self.tidy = not (pruned_for or self._to_tidy)
-        if published or pruned_offers or not self.tidy:
-            return 0.0
-        return RETRY_AFTER if sealed else LOOK_EVERY
+    def _claim(self) -> runs.Sealed | None:
+        name = self._identity.name
+        with self._claiming:
+            self._newest_first = not self._newest_first
+            sealed = self._store.write(
+                runs.claim_sealed,
+                name,
+                self._identity.only,
+                list(self._under_way),
+                self._newest_first,
+            )
+            if sealed:
+                self._under_way.add(sealed.run)
+        return sealed
 
-    def _publish(self, sealed: runs.Sealed, beat: Callable[[], None]) -> bool:
+    def _publish(self, sealed: runs.Sealed, thread: Thread, beat: Callable[[], None]) -> bool:
         """False if it is no use trying again at once."""
         topic = Topic(Subject.MANIFEST, sealed.job.name)
         home = self._identity.home
-        ending = Ending(sealed, self._store, self._settings.get(), home, self._thread, beat)
+        ending = Ending(sealed, self._store, self._settings.get(), home, thread, beat)
         try:
             published = self._write_last_files(ending)
         except PartsLost as lost:
@@ -125,15 +130,13 @@ class Publisher:
         while after is not None:
             ending.beat()
             after = self._store.write(pages.forget_unseen, published.job, published.run, after)
-        self.tidy = False
-        self._to_tidy[published.job] = None
         self._store.write(transactions.end_run, run, published, ending.last_steps)
         _log_ending(published)
-        self._wakeups.run_ended()
+        self._wakeups.run_ended(published.job)
 
     def _write_last_files(self, ending: Ending) -> Manifest | None:
         """None if another node has taken the run over."""
-        self._thread.call(durable.make_folder, ending.folder)
+        ending.thread.call(durable.make_folder, ending.folder)
         files = list(ending.manifest.files)
         for output in outputs_of(ending.job):
             files += self._finish(output, ending)
@@ -141,7 +144,7 @@ class Publisher:
             return None
         ending.release(files)
         published = replace(ending.manifest, files=files)
-        self._thread.call(manifest.publish, self._output_dir, published)
+        ending.thread.call(manifest.publish, self._output_dir, published)
         return published
 
     def _finish(self, output: Output, ending: Ending) -> list[File]:
@@ -158,18 +161,6 @@ class Publisher:
 
     def _is_ours(self, run: int) -> bool:
         return self._store.write(runs.is_publishing, self._identity.name, run)
-
-    def _delete_expired(self, job: str, beat: Callable[[], None]) -> None:
-        expired = self._store.read(retention.expired, job, LEASABLE)
-        del self._to_tidy[job]
-        for run, _, number in expired:
-            beat()
-            try:
-                self._thread.call(manifest.delete_run, self._output_dir, job, number)
-            except OSError as error:
-                log.warning("%s: cannot delete run %d: %s", job, number, error)
-            else:
-                self._store.write(retention.drop, run)
 
 
 def _log_ending(published: Manifest) -> None:

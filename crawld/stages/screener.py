@@ -45,6 +45,7 @@ class Screener:
             self._wake.clear()
             with self._problems.waiting_out_the_store("screener"):
                 self.step(beat)
+            if not self._lanes:
                 self._wake.wait(10)
 
     def step(self, beat: Callable[[], None]) -> None:

@@ -89,7 +89,11 @@ class Admission:
         else:
             parts = [Outlinks(level=some) for some in in_slices(new.level)]
             parts += [Outlinks(deeper=some) for some in in_slices(new.deeper)]
-        return self._now_or_later([Found(task.url, depth, part) for part in parts])
+        slices = [Found(task.url, depth, part) for part in parts]
+        if len(slices) * SLICE > URLS_AT_ONCE:  # it takes several transactions anyway
+            backlog.add(self._run, slices)
+            return []
+        return self._now_or_later(slices)
 
     def checks(self, urls: Iterable[str], referrer: str) -> list[Link]:
         """Those of these URLs that may be checked, and are new."""

@@ -4,7 +4,7 @@ A run leaves `running` or `stopping` only when the store has no pending row for 
 when every segment is sealed and its manifest is on disk.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -124,20 +124,23 @@ def fail_for_lost_output(run: LockedRun) -> None:
     run.tx.run("UPDATE runs SET ending = 'failed', reason = 'output_lost' WHERE id = ?", run.id)
 
 
-def claim_sealed(tx: Tx, node: str, only: Only, newest: bool = False) -> Sealed | None:
+def claim_sealed(
+    tx: Tx, node: str, only: Only, under_way: Sequence[int] = (), newest: bool = False
+) -> Sealed | None:
     """A run whose segments are all sealed, and that no other living node is publishing.
 
     It is the one that has waited longest, or with `newest` the last begun of those never tried.
     """
     order = "publisher IS NULL DESC, id DESC" if newest else "ticked_at"
     sql = f"""SELECT id, job, ending, reason, started_at, finished_at FROM runs
-              WHERE state = 'sealing' {"" if only is None else "AND job IN ?"}
+              WHERE state = 'sealing' AND NOT id IN ? {"" if only is None else "AND job IN ?"}
                 AND NOT EXISTS (SELECT 1 FROM segments WHERE run = runs.id AND state <> 'sealed')
                 AND (publisher IS NULL OR publisher = ?
                      OR publisher NOT IN (SELECT name FROM nodes WHERE expires_at >= ?))
               ORDER BY {order} LIMIT 1 {SKIP_LOCKED}"""
     among = [] if only is None else [list(only)]
-    for run_id, job, ending, reason, started_at, finished_at in tx.rows(sql, *among, node, tx.now):
+    found = tx.rows(sql, list(under_way), *among, node, tx.now)
+    for run_id, job, ending, reason, started_at, finished_at in found:
         # To the back of the line, so that a run that cannot be published holds up no other.
         tx.run("UPDATE runs SET publisher = ?, ticked_at = ? WHERE id = ?", node, tx.now, run_id)
         run = LockedRun(tx, run_id)

@@ -1,6 +1,7 @@
 """What a user of a busy daemon notices: how soon it answers, and how soon a small job is done."""
 
 import base64
+import itertools
 import json
 import threading
 import time
@@ -11,14 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmark import scenarios
-from benchmark.nginx import PORT
+from benchmark.nginx import PORT, Nginx
 from benchmark.processes import Tree
 from benchmark.scenarios import LISTEN, Figures
 from crawld.api import socket as control
 
+SMALL_HOST = "127.0.0.9"
 SMALL_JOB = {
     "name": "small",
-    "seeds": [f"http://127.0.0.9:{PORT}/five/small/0.html"],
+    "seeds": [f"http://{SMALL_HOST}:{PORT}/five/small/0.html"],
     "politeness": {"delay": 0},
     "keep_runs": 1,
 }
@@ -33,7 +35,7 @@ class Bystander:
         self._folder = folder
         self._job_to_pause = job_to_pause
         self._slowest: dict[str, float] = defaultdict(float)
-        self._small_runs = 0
+        self._small_runs: list[tuple[float, float]] = []  # when each began and ended
         self._errors: list[Exception] = []
         self._finished = threading.Event()
         self._cpu_at_start = daemon.cpu()
@@ -58,7 +60,7 @@ class Bystander:
             self._daemon.peak_mb()
             time.sleep(every)
 
-    def finish(self) -> Figures:
+    def finish(self, nginx: Nginx) -> Figures:
         figures = {
             "seconds": time.monotonic() - self._started,
             "cpu_s": self._daemon.cpu() - self._cpu_at_start,
@@ -69,6 +71,7 @@ class Bystander:
             thread.join()
         assert not self._errors, self._errors
         figures["hub_stall_under_s"] = scenarios.lag_bound(scenarios.metrics(), share=1.0)
+        figures["small_job_longest_wait_s"] = self._longest_wait(nginx)
         return figures | {f"slowest_{name}_s": took for name, took in self._slowest.items()}
 
     def _repeat(self, action: Callable[[], None]) -> None:
@@ -88,20 +91,27 @@ class Bystander:
             self.call("resume", job=self._job_to_pause)
 
     def _run_small_job(self) -> None:
-        """Timed from its submission until its manifest is there, so every wait in it counts."""
-        self._small_runs += 1
-        manifest = self._folder / f"data/out/small/{self._small_runs:06}/manifest.json"
+        number = len(self._small_runs) + 1
+        manifest = self._folder / f"data/out/small/{number:06}/manifest.json"
 
         def run() -> None:
+            began = time.time()
             self.submit(SMALL_JOB)
             self.wait_until(manifest.exists, every=0.02)
+            self._small_runs.append((began, time.time()))
 
         self._timed("small_job", run)
         assert json.loads(manifest.read_text())["counts"]["outcomes"]["fetched"] == 5
-        self.wait_until(self._small_run_has_ended, every=0.05)
+        self.wait_until(lambda: self.call("status_of_run", job="small", run=number)["finished_at"])
 
-    def _small_run_has_ended(self) -> bool:
-        return bool(self.call("status_of_run", job="small", run=self._small_runs)["finished_at"])
+    def _longest_wait(self, nginx: Nginx) -> float:
+        """Between the small job's submission, each of its requests, and its manifest."""
+        requests = sorted(hit.start for hit in nginx.hits() if hit.host == SMALL_HOST)
+        waits = []
+        for began, ended in self._small_runs:
+            moments = [began, *(at for at in requests if began < at < ended), ended]
+            waits += [later - earlier for earlier, later in itertools.pairwise(moments)]
+        return max(waits)
 
     def _timed(self, name: str, action: Callable[[], Any]) -> Any:
         milliseconds, result = scenarios.timed(action)

@@ -75,9 +75,17 @@ class Tree:
         total = 0
         for pid in self.pids():
             with contextlib.suppress(OSError, IndexError):
-                total += int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+                if not self._is_fresh_fork(pid):
+                    status = Path(f"/proc/{pid}/status").read_text()
+                    total += int(status.split("VmHWM:")[1].split()[0])
         self._peak = max(self._peak, total * 1024 / 1e6)
         return self._peak
+
+    def _is_fresh_fork(self, pid: int) -> bool:
+        """Until it runs its own program, it shows its parent's pages, which it only shares."""
+        root = self.process.pid
+        commands = {Path(f"/proc/{each}/cmdline").read_bytes() for each in (pid, root)}
+        return pid != root and len(commands) == 1
 
     def wait(self, statuses: Sequence[int] = (0,)) -> Usage:
         while not (ended := os.wait4(self.process.pid, os.WNOHANG))[0]:

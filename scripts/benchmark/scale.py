@@ -146,7 +146,7 @@ def _once(nginx: Nginx, work: Work, size: int) -> Figures:
     try:
         user = Bystander(daemon, folder, job_to_pause=JOB)
         load(user, folder)
-        figures = user.finish()
+        figures = user.finish(nginx)
     finally:
         daemon.process.terminate()
         daemon.wait()

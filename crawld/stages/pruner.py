@@ -1,0 +1,78 @@
+"""The pruner: clears away the rows of old runs, a slice at a time, and output past `keep_runs`."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from crawld.files import manifest
+from crawld.node.problems import Problems
+from crawld.node.wakeups import Wakeups
+from crawld.outputs import transactions
+from crawld.outputs.table import LEASABLE
+from crawld.runtime.thread import Thread
+from crawld.store import consumer_leases, retention
+from crawld.store.database import Database
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY = 10.0
+TIDY_ALL_EVERY = 60.0
+
+
+class Pruner:
+    """Every step may be repeated, and any node may take it."""
+
+    def __init__(
+        self, store: Database, output_dir: Path, problems: Problems, wakeups: Wakeups
+    ) -> None:
+        self._store = store
+        self._output_dir = output_dir
+        self._problems = problems
+        self._wake = wakeups.pruner
+        self._to_tidy = wakeups.jobs_to_tidy
+        self._thread = Thread()
+        self._tidy_all_at = 0.0
+        self._resting = False
+
+    @property
+    def quiet(self) -> bool:
+        """Nothing is left to clear away."""
+        return self._resting and not self._wake.is_set()
+
+    def run(self, beat: Callable[[], None]) -> None:
+        while True:
+            beat()
+            self._wake.clear()
+            self._resting = False
+            with self._problems.waiting_out_the_store("pruner"):
+                self._resting = not self.step(beat)
+            if self._resting:
+                self._wake.wait(LOOK_EVERY)
+
+    def close(self) -> None:
+        self._thread.close()
+
+    def step(self, beat: Callable[[], None]) -> bool:
+        """Give each kind of clearing one turn, and say whether there may be more to do."""
+        pruned_for = self._store.write(transactions.prune)
+        if pruned_for:
+            self._to_tidy[pruned_for] = None
+        pruned_offers = self._store.write(consumer_leases.prune)
+        if time.monotonic() >= self._tidy_all_at:  # consumers may have finished with some runs
+            self._to_tidy.update(dict.fromkeys(self._store.read(retention.keeping_jobs)))
+            self._tidy_all_at = time.monotonic() + TIDY_ALL_EVERY
+        if self._to_tidy:
+            self._delete_expired(next(iter(self._to_tidy)), beat)
+        return bool(pruned_for or pruned_offers or self._to_tidy)
+
+    def _delete_expired(self, job: str, beat: Callable[[], None]) -> None:
+        del self._to_tidy[job]  # first, since a run of it may end meanwhile
+        for run, _, number in self._store.read(retention.expired, job, LEASABLE):
+            beat()
+            try:
+                self._thread.call(manifest.delete_run, self._output_dir, job, number)
+            except OSError as error:
+                log.warning("%s: cannot delete run %d: %s", job, number, error)
+            else:
+                self._store.write(retention.drop, run)
