@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from crawld.outputs.table import NAMES
-from tests.support.program import COMMAND, job
+from tests.support.program import COMMAND, job, wait_until
 from tests.support.site import page
 
 ROOT = Path(__file__).parents[2]
@@ -75,3 +75,17 @@ def test_a_bug_in_an_outputs_last_steps_fails_its_run_and_no_other(with_toy, sit
     assert (manifest["state"], manifest["reason"]) == ("failed", "output_lost")
     assert list(crawld.output().pages) == ["/"]
     assert crawld.output("other").manifest["state"] == "finished"
+
+
+def test_a_run_whose_last_files_take_long_holds_up_no_other(with_toy, site):
+    crawld = with_toy
+    with open(crawld.root.parent / "copy/crawld/outputs/titles.py", "a") as file:
+        file.write("\n    def finish(self, ending):\n        __import__('gevent').sleep(200)\n")
+    site["/"] = page(title="Home")
+    crawld.serve().drop(job(site.url(), name="slow", outputs=["titles"]))
+    wait_until(lambda: (crawld.status("slow") or {}).get("state") == "sealing")
+
+    crawld.drop(job(site.url(), name="other"))
+
+    assert crawld.wait_for("other").manifest["state"] == "finished"
+    assert not crawld.output("slow").ended
