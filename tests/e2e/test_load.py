@@ -31,9 +31,10 @@ def test_old_runs_are_deleted_while_others_wait_to_be_published(crawld, site):
 
     crawld("submit", crawld.job_file(*jobs))
 
-    wait_until(
-        lambda: all(any((crawld.out / each["name"]).glob("00000[6-9]")) for each in jobs), 150
-    )
+    def has_had_six_runs(each):
+        return any(int(run.name) >= 6 for run in (crawld.out / each["name"]).glob("0*"))
+
+    wait_until(lambda: all(map(has_had_six_runs, jobs)), 150)
     assert not any(crawld.out.glob("*/000001"))
 
 
