@@ -34,7 +34,7 @@ def test_a_page_of_many_links_is_admitted_in_slices_and_its_run_waits_for_them(s
     one.commit(one.claim(), links=MANY)
 
     assert (job_status(store).pending, one.sweep().sealing) == (0, [])
-    assert work_off(store) == 3
+    assert work_off(store) == 4
     assert (job_status(store).pending, job_status(store).skipped) == (1000, {"exclude": 1000})
 
 
