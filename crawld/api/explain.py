@@ -13,6 +13,7 @@ from crawld.store.lookup import Finding, UrlRow
 from crawld.store.states import State
 
 MAX_LANES = 10
+WORTH_TELLING = 60.0  # seconds of Retry-After, from which `status` names it
 
 
 def about_job(
@@ -28,6 +29,10 @@ def about_job(
             yield f"it waits for its schedule: the next run is at {job.next_run_at}"
         else:
             yield "it has no schedule; `crawld trigger` starts a run"
+    elif job.state == "due" and job.paused:
+        yield f"{run} is due, but the job is paused; `crawld resume` lets it start"
+    elif job.state == "due":
+        yield f"{run} is due, and waits its turn among the runs that fell due with it"
     elif job.state == "paused":
         yield f"{run} is paused with {job.pending:,} URLs pending; `crawld resume` carries on"
     elif job.state != "running":
@@ -55,6 +60,18 @@ def about_nodes(job: Job, holders: Mapping[str, int], able: bool) -> Iterator[st
         yield f"node {node} has {count:,} of its hosts; `crawld explain` there says more"
 
 
+def long_wait(lanes: Iterable[Lane], now: float) -> str | None:
+    """The first of a job's sites that is down, or has asked to be left alone for long."""
+    for lane in lanes:
+        outage = lane.outage_note(now)
+        if outage:
+            return str(outage)
+        left = lane.host.asked_until - now
+        if left >= WORTH_TELLING:
+            return f"{lane.ref.origin} sent Retry-After; {format_duration(round(left))} left"
+    return None
+
+
 def _wait(lane: Lane, now: float) -> str | None:
     host = lane.host
     gate = host.gate
@@ -76,6 +93,8 @@ def _wait(lane: Lane, now: float) -> str | None:
         later = now < lane.more_at < math.inf
         return f"the next retry is in {_span(lane.more_at - now)}" if later else None
     left = gate.ready_at() - now
+    if left <= 0 and host.waits_as_hanging:
+        return "its last fetch timed out, and such hosts have all their share of the fetchers"
     if left <= 0 or left == math.inf:
         return "ready, and waiting for a free fetcher"
     if gate.backoff > gate.delay or gate.not_before > now:

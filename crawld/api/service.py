@@ -18,7 +18,7 @@ from crawld.fetch.profile import Profile
 from crawld.files.manifest import last_number
 from crawld.model.job import Job
 from crawld.model.settings import Settings
-from crawld.model.status import JobStatus, Overview, no_such_job
+from crawld.model.status import ENDED, JobStatus, Overview, no_such_job
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder, open_data_folder
 from crawld.node.identity import Identity
@@ -77,9 +77,9 @@ class Service:
         return Overview(self.jobs(), self._problems.shown())
 
     def status_of_run(self, job: str, run: int) -> JobStatus | None:
-        """None until the run has started."""
-        found = self._query_store.read(status.jobs, job, run)
-        return self._as_seen_here(found[0]) if found else None
+        """None if there is no such run, and none is due."""
+        found = self._query_store.read(status.of_run, job, run)
+        return self._as_seen_here(found) if found else None
 
     def workers(self) -> list[WorkerStatus]:
         return self._manager.workers()
@@ -90,7 +90,11 @@ class Service:
         )
         if not found:
             raise no_such_job(job)
-        return self._explain_url(job, url) if url else self._explain_job(found)
+        if url and found.state != "due":
+            return self._explain_url(job, url)
+        if found.state in ENDED and not found.paused:
+            found = self._query_store.read(status.of_run, job, found.run + 1) or found
+        return self._explain_job(found)
 
     # Commands
 
@@ -149,9 +153,7 @@ class Service:
         """With its folder's whole path, and whatever keeps this node from working on it."""
         problem = self._problem_of(job)
         if not problem and job.state == "running":
-            now = time.monotonic()
-            down = (lane for lane in self._frontier.lanes_of(job.job) if lane.is_down)
-            problem = next((str(lane.outage_note(now)) for lane in down), None)
+            problem = explain.long_wait(self._frontier.lanes_of(job.job), time.monotonic())
         return replace(job, output=str(self._output_dir / job.output), problem=problem)
 
     def _problem_of(self, job: JobStatus) -> str | None:
@@ -209,6 +211,7 @@ def _resume(tx: Tx, job: str) -> str:
 
 
 def _cancel(tx: Tx, job: str) -> str:
+    jobs.start_if_asked_for(tx, job)  # so that the run that was announced has an end to show
     run = jobs.cancel(tx, job)
     return f"run {run} cancelled; what it fetched is published" if run else "no run is under way"
 

@@ -16,28 +16,34 @@ REFRESH = 0.25
 
 
 def wait(settings: Settings, numbers: Mapping[str, int]) -> int:
+    runs: dict[str, JobStatus] = {}
+    unfinished = list(numbers)
     with progress() as show:
         while True:
-            found = [_status(settings, job, number) for job, number in numbers.items()]
-            runs = [run for run in found if run]
-            if len(runs) == len(numbers) and all(run.state in ENDED for run in runs):
+            for job in unfinished:
+                runs[job] = _follow(settings, job, numbers[job])
+            unfinished = [job for job, run in runs.items() if run.state not in ENDED]
+            if not unfinished:
                 break
-            show(runs)
+            show([run for run in runs.values() if run.state != "due"])
             time.sleep(REFRESH)
-    for run in runs:
+    for run in runs.values():
         views.summary(run)
-    return exit_status(runs)
+    return exit_status(list(runs.values()))
 
 
-def _status(settings: Settings, job: str, number: int) -> JobStatus | None:
-    """None while the run waits for the one before it to end."""
-    for run in (number, number - 1, number):
-        answer = control_socket.call(settings.control_socket, "status_of_run", job=job, run=run)
-        status = msgspec.convert(answer, JobStatus) if answer else None
-        if status and run == number:
-            return status
-        if status and status.state not in ENDED:
-            return None
-        if status:
-            time.sleep(2)  # the next starts at the daemon's next sweep
-    raise Fatal(f"run {number} of {job} was called off, or held by a pause, before it started")
+def _follow(settings: Settings, job: str, number: int) -> JobStatus:
+    """Raises Fatal if the run will not start by itself."""
+    status = _ask(settings, job, number)
+    if not status:
+        raise Fatal(f"run {number} of {job} was called off before it started")
+    if status.state == "due" and status.paused:
+        before = _ask(settings, job, number - 1)
+        if not before or before.state in ENDED:
+            raise Fatal(f"run {number} of {job} is held by a pause; `crawld resume` lets it start")
+    return status
+
+
+def _ask(settings: Settings, job: str, number: int) -> JobStatus | None:
+    answer = control_socket.call(settings.control_socket, "status_of_run", job=job, run=number)
+    return msgspec.convert(answer, JobStatus) if answer else None

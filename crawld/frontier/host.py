@@ -44,6 +44,7 @@ class Host:
         "priorities",
         "token",
         "waiting",
+        "waits_as_hanging",
     )
 
     def __init__(self, lease: Lease, now: float) -> None:
@@ -57,6 +58,7 @@ class Host:
         self.waiting: KeyedQueue[Request, Waiter] = KeyedQueue()
         self.pace = 0.05  # seconds that a fetch takes, smoothed
         self.due_at: float | None = None  # its place among the ready hosts, if it has one
+        self.waits_as_hanging = False  # and that place is among the hanging ones
         self.address: str | None = None  # None until it is looked up, and "" if that failed
         self.address_until = -math.inf
         self.in_line_since: float | None = None  # for a seat at its address

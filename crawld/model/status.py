@@ -15,7 +15,7 @@ class JobStatus(msgspec.Struct, frozen=True):
 
     job: str
     run: int
-    state: str  # running, paused, stopping, sealing, or one of ENDED
+    state: str  # due, running, paused, stopping, sealing, or one of ENDED
     reason: str | None
     started_at: str | None
     finished_at: str | None

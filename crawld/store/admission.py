@@ -29,6 +29,7 @@ from crawld.store.seen_cache import SeenCache
 from crawld.store.states import DEFERRED, GATED, PARKED, PENDING, SEED, SITEMAP, UNGATED
 
 URLS_AT_ONCE = 4000
+LEAST_ROOM = 100  # for each run, however much the others in its transaction have taken
 SECONDS_AT_ONCE = 0.15
 BACKLOG_AT_ONCE = 1000  # fewer, since such transactions follow each other for minutes
 
@@ -67,7 +68,7 @@ class Admission:
         self._limits = run.job.limits
         self._seen = SeenCache.of(run.tx, run.id, run.edition, run.tally.moves)
         self.scope = self._seen.scope
-        self._room = URLS_AT_ONCE
+        self._room = max(LEAST_ROOM, URLS_AT_ONCE - run.tx.effort)
         self._seconds_left = SECONDS_AT_ONCE
 
     def move_root(self, source: str, target: str) -> None:
@@ -148,13 +149,17 @@ class Admission:
     def _now_or_later(self, slices: Sequence[Slice]) -> list[Link]:
         links: list[Link] = []
         for place, piece in enumerate(slices):
-            if self._is_full():
+            if self._is_full() or backlog.size_of(piece) > self._room:
                 backlog.add(self._run, slices[place:])
                 break
             links += self._carry_out(piece)
         return links
 
     def _carry_out(self, piece: Slice) -> list[Link]:
+        # Counted first, which bounds how deep the steps that lead to further steps recurse.
+        size = backlog.size_of(piece)
+        self._room -= size
+        self._tx.effort += size
         started_at = time.monotonic()
         links = self._links_from(piece)
         self._seconds_left -= time.monotonic() - started_at
@@ -165,7 +170,6 @@ class Admission:
             case Found():
                 return self._judge(piece)
             case Seeds():
-                self._room -= len(piece.urls)
                 return [Link(url, Kind.SEED, 0) for url in piece.urls]
             case Checks():
                 return self._worth_checking(piece)
@@ -176,9 +180,7 @@ class Admission:
         return []
 
     def _judge(self, found: Found) -> list[Link]:
-        outlinks = found.outlinks
-        self._room -= len(outlinks.deeper) + len(outlinks.level)
-        leads = leads_of(outlinks, self.scope)
+        leads = leads_of(found.outlinks, self.scope)
         if leads.skipped:
             self._tally.skip(Counter(leads.skipped.values()))
         pages = [Link(url, Kind.PAGE, found.depth + 1, found.source) for url in leads.pages]
@@ -188,7 +190,6 @@ class Admission:
         return assets + pages
 
     def _worth_checking(self, checks: Checks) -> list[Link]:
-        self._room -= len(checks.urls)
         urls = [url for url in checks.urls if may_check(url, self._job, self.scope)]
         for url in urls:
             self._seen.note(_as_check(url), 0)
@@ -209,8 +210,6 @@ class Admission:
             self._now_or_later([Nearer(some) for some in slices])
 
     def _pass_depths_on(self, depths: dict[str, int]) -> None:
-        # A step counts as a whole slice, which also bounds how deep this recurses.
-        self._room -= SLICE
         further: dict[str, int] = {}
         sql = "SELECT id, url, depth, links FROM urls WHERE run = ? AND key IN ?"
         keys = [key_of(url) for url in depths]
@@ -238,7 +237,6 @@ class Admission:
                         FROM ({nearest}) AS nearest) AS ranked
                   WHERE id = ranked.row_id RETURNING lane"""
         lanes = self._tx.column(sql, self._tx.now, self._tally.admitted, self._run.id, depth, most)
-        self._room -= len(lanes)
         self._tally.admitted += len(lanes)
         self._tally.urls += len(lanes)
         self._run.woken.update(lanes)

@@ -50,6 +50,15 @@ Slice = Seeds | Found | Checks | Nearer | Unparking
 _decode = msgspec.msgpack.Decoder(Slice).decode
 
 
+def size_of(piece: Slice) -> int:
+    """In URLs. A step whose size is not known ahead counts as a whole slice."""
+    if isinstance(piece, Found):
+        return len(piece.outlinks.deeper) + len(piece.outlinks.level)
+    if isinstance(piece, Seeds | Checks):
+        return len(piece.urls)
+    return SLICE
+
+
 def add(run: LockedRun, slices: Iterable[Slice]) -> None:
     rows = ((run.id, type(each).__name__, msgspec.msgpack.encode(each)) for each in slices)
     run.tx.insert("backlog (run, kind, slice)", rows)

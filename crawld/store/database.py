@@ -75,6 +75,7 @@ class Tx:
         self.clustered = dialect.clustered
         self.cache = cache  # of what is stored; emptied when a transaction fails
         self.dialect = dialect
+        self.effort = 0  # URLs that it has dealt with, so that its steps can leave some for later
         self._execute = dialect.execute
 
     def run(self, sql: str, *params: Any) -> int:

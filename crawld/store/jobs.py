@@ -19,7 +19,8 @@ NO_RUN = 0
 USUAL_RUN = 1
 FULL_RUN = 2
 
-CROWD = 50  # so many jobs that are submitted together wait for the sweeper to start them
+CROWD = 50  # so many jobs that are submitted together wait for the starter
+MOST_EFFORT = 20_000  # URLs, after which a transaction leaves further runs to the starter
 KEEP_RECEIPTS = 30 * 86400.0
 
 
@@ -80,7 +81,8 @@ def submit_files(tx: Tx, files: Mapping[str, Sequence[Submission]]) -> list[Acce
 
 
 def submit_all(tx: Tx, submissions: Sequence[Submission]) -> list[Accepted]:
-    return [submit(tx, each, may_start=len(submissions) < CROWD) for each in submissions]
+    are_few = len(submissions) < CROWD
+    return [submit(tx, each, are_few and tx.effort < MOST_EFFORT) for each in submissions]
 
 
 def trigger(tx: Tx, name: str, full: bool, job: Job | None = None) -> Accepted:
@@ -93,6 +95,13 @@ def trigger(tx: Tx, name: str, full: bool, job: Job | None = None) -> Accepted:
         return Accepted(name, last_number + 1, "queued", bool(paused))
     number = _start(tx, job or msgspec.json.decode(spec, type=Job), wanted == FULL_RUN)
     return Accepted(name, number, "started", bool(paused))
+
+
+def start_if_asked_for(tx: Tx, name: str) -> None:
+    """Start the run that a submission or a trigger has left due, unless one is unfinished."""
+    sql = f"SELECT 1 FROM jobs WHERE name = ? AND wanted > {NO_RUN} AND overdue_since IS NULL"
+    if tx.value(sql, name):
+        trigger(tx, name, full=False)
 
 
 def exists(tx: Tx, name: str) -> bool:
@@ -144,7 +153,7 @@ def mend_schedules(tx: Tx) -> None:
 
 
 def start_wanted(tx: Tx, only: Mapping[str, Job] | None, most: int) -> int:
-    """Start some of the runs that are due, or waited for an earlier one. Says how many.
+    """Start some of the runs that are due, or waited for an earlier one. Says how many it saw.
 
     They are those that have waited longest, and the one that fell due last: a job on a short
     schedule does not stand behind a thousand others.
@@ -157,10 +166,10 @@ def start_wanted(tx: Tx, only: Mapping[str, Job] | None, most: int) -> int:
     names = tx.column(f"{sql} LIMIT ? {SKIP_LOCKED}", *among, most)
     if len(names) == most:
         [newest] = tx.column(f"{sql} DESC LIMIT 1 {SKIP_LOCKED}", *among)
-        if newest not in names:
-            names[-1] = newest
+        names = [newest, *(name for name in names if name != newest)][:most]
     for name in names:
-        trigger(tx, name, full=False, job=only[name] if only else None)
+        if tx.effort < MOST_EFFORT:
+            trigger(tx, name, full=False, job=only[name] if only else None)
     return len(names)
 
 
@@ -195,7 +204,8 @@ def _edit_or_start(
     if not may_start and not run:
         sql = f"UPDATE jobs SET wanted = {USUAL_RUN} WHERE name = ? AND wanted = {NO_RUN}"
         tx.run(sql, job.name)
-        return Accepted(job.name, number, "due")
+        paused = tx.value("SELECT paused FROM jobs WHERE name = ?", job.name)
+        return Accepted(job.name, number, "due", bool(paused))
     return trigger(tx, job.name, full=False, job=job)
 
 
@@ -219,6 +229,7 @@ def _start(tx: Tx, job: Job, full: bool) -> int:
     if isinstance(job.sitemaps, tuple):
         links += [Link(url, Kind.SITEMAP, 0) for url in job.sitemaps]
     admission.offer(links)
+    tx.effort += len(job.seeds)  # cleaning and storing them, admitted or not
     run.close()
     return number
 

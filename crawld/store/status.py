@@ -7,7 +7,8 @@ from crawld.model.status import JobStatus
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES
 from crawld.store.database import Tx
-from crawld.store.locked_run import decode_tally
+from crawld.store.jobs import NO_RUN
+from crawld.store.locked_run import Tally, decode_tally
 from crawld.store.states import SEED
 
 
@@ -31,22 +32,34 @@ class _JobRow(NamedTuple):
     state: str
     ending: str
     reason: str | None
-    started_at: int
+    started_at: int | None
     finished_at: int | None
-    tally: bytes
+    tally: bytes | None
 
 
-def jobs(tx: Tx, job: str | None = None, run: int = 0) -> list[JobStatus]:
-    """Each job, with its newest run; or one job with one run."""
-    sql = """SELECT j.name, j.paused, j.last_success, j.held, COALESCE(j.overdue_since, j.due_at),
-                 r.number, r.state, r.ending, r.reason, r.started_at, r.finished_at, r.tally
-             FROM jobs j JOIN runs r ON r.job = j.name WHERE """
-    if job is None:
-        newest = "r.number = (SELECT MAX(number) FROM runs WHERE job = j.name)"
-        rows = tx.rows(f"{sql} {newest} AND (j.removed = 0 OR r.state <> 'ended') ORDER BY j.name")
-    else:
-        rows = tx.rows(f"{sql} j.name = ? AND r.number = ?", job, run)
-    return [_status(_JobRow(*row)) for row in rows]
+_JOB = "j.name, j.paused, j.last_success, j.held, COALESCE(j.overdue_since, j.due_at)"
+_STARTED = f"""SELECT {_JOB}, r.number, r.state, r.ending, r.reason, r.started_at, r.finished_at,
+                   r.tally
+               FROM jobs j JOIN runs r ON r.job = j.name"""
+_DUE = f"""SELECT {_JOB}, j.last_number + 1, 'due', NULL, NULL, NULL, NULL, NULL
+           FROM jobs j WHERE j.wanted > {NO_RUN}"""
+
+
+def jobs(tx: Tx) -> list[JobStatus]:
+    """Each job with its newest run, or with its first if that has yet to start."""
+    newest = "r.number = (SELECT MAX(number) FROM runs WHERE job = j.name)"
+    sql = f"""{_STARTED} WHERE {newest} AND (j.removed = 0 OR r.state <> 'ended')
+              UNION ALL {_DUE} AND NOT EXISTS (SELECT 1 FROM runs WHERE job = j.name)
+              ORDER BY 1"""
+    return [_status(_JobRow(*row)) for row in tx.rows(sql)]
+
+
+def of_run(tx: Tx, job: str, number: int) -> JobStatus | None:
+    """None unless the run has started, or is due to."""
+    sql = f"""{_STARTED} WHERE j.name = ? AND r.number = ?
+              UNION ALL {_DUE} AND j.name = ? AND j.last_number + 1 = ?"""
+    rows = tx.rows(sql, job, number, job, number)
+    return _status(_JobRow(*rows[0])) if rows else None
 
 
 def seed_misses(tx: Tx, job: str, number: int) -> list[Miss]:
@@ -58,7 +71,7 @@ def seed_misses(tx: Tx, job: str, number: int) -> list[Miss]:
 
 
 def _status(row: _JobRow) -> JobStatus:
-    tally = decode_tally(row.tally)
+    tally = decode_tally(row.tally) if row.tally else Tally()
     counts = tally.counts
     return JobStatus(
         job=row.name,

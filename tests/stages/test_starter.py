@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from crawld.api import explain
 from crawld.model.job import Job
 from crawld.model.schedule import Schedule
 from crawld.node.identity import Identity
@@ -27,7 +28,7 @@ def starter(pipeline):
 def started_after(seconds, starter, pipeline):
     pipeline.clock.now += seconds
     starter.step()
-    return pipeline.store.read(status.jobs)
+    return [job for job in pipeline.store.read(status.jobs) if job.state != "due"]
 
 
 def test_a_crowd_of_runs_starts_more_slowly_while_the_node_is_behind(pipeline, starter):
@@ -50,3 +51,28 @@ def test_a_job_that_falls_due_does_not_stand_behind_the_crowd(pipeline, starter)
     pipeline.store.write(Tx.run, "UPDATE jobs SET due_at = 1 WHERE name = 'hourly'")
 
     assert "hourly" in [each.job for each in started_after(0, starter, pipeline)]
+
+
+def test_a_job_whose_first_run_is_due_is_shown_and_can_be_cancelled(pipeline, starter):
+    due = pipeline.status("job99")
+    assert (due.run, due.state, due.started_at) == (1, "due", None)
+    assert "run 1 is due" in next(explain.about_job(due, [], 0, None, 0))
+
+    pipeline.store.write(jobs.start_if_asked_for, "job99")
+    assert pipeline.store.write(jobs.cancel, "job99") == 1
+
+
+def test_a_few_jobs_with_very_many_seeds_start_over_several_transactions(pipeline, monkeypatch):
+    monkeypatch.setattr(jobs, "MOST_EFFORT", 1000)
+    seeds = tuple(f"http://a.test/{n}" for n in range(1000))
+    submissions = [jobs.Submission(Job(name=f"job{n}", seeds=seeds)) for n in range(3)]
+
+    accepted = pipeline.store.write(jobs.submit_all, submissions)
+    pipeline.store.write(jobs.start_wanted, None, AT_ONCE)
+
+    assert [each.action for each in accepted] == ["started", "due", "due"]
+    assert sorted(job.state for job in pipeline.store.read(status.jobs)) == [
+        "due",
+        "running",
+        "running",
+    ]

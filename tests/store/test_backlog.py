@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from crawld.model.job import Limits, ScopeRules
+from crawld.model.job import Job, Limits, ScopeRules
 from crawld.model.work import Kind
 from crawld.stages.admitter import admit_some
-from crawld.store import admission, backlog, jobs
+from crawld.store import admission, backlog, jobs, status
 from crawld.store.database import Tx
 from tests.support.store import A, job_status, start
 
@@ -87,3 +87,14 @@ def test_a_cancelled_run_ends_without_its_backlog(store, one):
 
     assert one.sweep().sealing
     assert work_off(store) == 0
+
+
+def test_the_runs_of_one_transaction_share_its_room_and_a_small_one_still_gets_in(store):
+    sizes = {"first": 500, "second": 500, "small": 5}
+    batch = [jobs.Submission(Job(name=name, seeds=tuple(MANY[:n]))) for name, n in sizes.items()]
+
+    store.write(jobs.submit_all, batch)
+
+    assert [job.pending for job in store.read(status.jobs)] == [500, 0, 5]
+    work_off(store)
+    assert [job.pending for job in store.read(status.jobs)] == [500, 500, 5]

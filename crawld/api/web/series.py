@@ -67,7 +67,7 @@ class _Series(Collector):
         about = "Records that a group of consumers has not yet acknowledged."
         backlogs = {key: n for key, n in self._metrics.backlogs.items() if key[0] in held}
         yield _series("consumer_backlog", about, backlogs, "job_name", "group")
-        running = {job.job: job.state not in (*ENDED, "paused") for job in jobs}
+        running = {job.job: job.state not in (*ENDED, "due", "paused") for job in jobs}
         yield _series("job_running", "1 while a run is under way, unpaused.", running, "job_name")
         paused = {job.job: job.paused for job in jobs}
         yield _series("job_paused", "1 while paused, also between runs.", paused, "job_name")
