@@ -38,10 +38,10 @@ class Client:
         self._transport = _new_transport(guard, trust, hosts_per_address)
 
     def fetch(
-        self, request: Request, on_sent: Callable[[], None] | None = None
+        self, request: Request, on_sent: Callable[[], None] | None = None, run: int = 0
     ) -> Response | Failure:
         """Waits for as long as the server takes: the caller's deadline is the only one."""
-        writer = Writer(self._scratch)
+        writer = Writer(self._scratch, run)
         try:
             with writer:
                 if hash(request.url) in self._hung_up:

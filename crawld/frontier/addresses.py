@@ -2,13 +2,14 @@
 
 An address has a BoundedSemaphore of seats. A host holds one seat for all its requests, from the
 first permit that it takes until the last one has cooled. The hosts that find none stand in line,
-where runs take turns, and a seat that is given up goes straight to the next. Nothing here blocks
-or reads the clock.
+and a seat that is given up goes straight to the run with the fewest. A run does not lose its only
+seat to runs that have one. Nothing here blocks or reads the clock.
 """
 
 import heapq
 import itertools
 import math
+from collections import Counter
 
 from gevent.lock import BoundedSemaphore
 
@@ -18,26 +19,43 @@ from crawld.runtime.rota import Rota
 
 TURN = 1.0  # seconds for which a host may start requests while others are in line
 LONGEST_COOLING = 10.0  # one host's long Crawl-delay is not its neighbours'
+LINGERING = 1.0  # a run's only seat is kept so long, while its last page is read for more
 CHECK_UNUSED_EVERY = 0.1
 
 
 class _Address:
-    __slots__ = ("line", "name", "semaphore")
+    __slots__ = ("line", "name", "seats_by_run", "semaphore")
 
     def __init__(self, name: str, seats: int) -> None:
         self.name = name
         self.semaphore = BoundedSemaphore(seats)
-        self.line: Rota[Host] = Rota()  # empty while a seat is free
+        self.line: Rota[int, Host] = Rota()  # by run; empty while a seat is free
+        self.seats_by_run: Counter[int] = Counter()
+
+    def neediest(self) -> int:
+        """The first of the runs in line that have the fewest seats."""
+        for run in self.line:
+            if run not in self.seats_by_run:
+                return run
+        return min(self.line, key=self.seats_by_run.__getitem__)
+
+    def is_owed_its_seat(self, run: int) -> bool:
+        """It has only one, and all who are in line are of other runs that have their own."""
+        if self.seats_by_run[run] != 1 or not self.line:
+            return False
+        return all(other != run and other in self.seats_by_run for other in self.line)
 
 
 class Seat:
     """One host's place at its address."""
 
-    __slots__ = ("address", "busy", "first_start", "free_at", "host")
+    __slots__ = ("address", "busy", "first_start", "free_at", "has_lingered", "host", "run")
 
-    def __init__(self, address: _Address, host: Host) -> None:
+    def __init__(self, address: _Address, host: Host, run: int) -> None:
         self.address = address
         self.host = host
+        self.run = run  # the one that it was given for
+        self.has_lingered = False  # since its last request
         self.busy = 0  # requests under way
         self.first_start: float | None = None
         self.free_at = math.inf
@@ -75,14 +93,14 @@ class Addresses:
         if seat:
             address = seat.address
             turn_is_over = seat.first_start is not None and now - seat.first_start > TURN
-            if not (turn_is_over and address.line):
+            if not (turn_is_over and address.line) or address.is_owed_its_seat(seat.run):
                 return True
         else:
             if host.address not in self._addresses:
                 self._addresses[host.address] = _Address(host.address, self.limit)
             address = self._addresses[host.address]
             if address.semaphore.acquire(blocking=False):
-                self._seat(host, address, now)
+                self._seat(host, run, address, now)
                 return True
         host.in_line_since = now
         address.line.add(run, host)
@@ -93,6 +111,7 @@ class Addresses:
         if seat:
             seat.host = host
             seat.busy += 1
+            seat.has_lingered = False
             seat.free_at = math.inf
             if seat.first_start is None:
                 seat.first_start = now
@@ -114,16 +133,22 @@ class Addresses:
                 continue
             if seat.first_start is None and host.waiting and host.gate.ready_at() <= now:
                 self._free_at(seat, now + CHECK_UNUSED_EVERY)  # it waits only for a fetcher
+            elif not seat.has_lingered and seat.address.is_owed_its_seat(seat.run):
+                seat.has_lingered = True
+                self._free_at(seat, now + LINGERING)
             else:
-                del self._seats[host.name]
-                self._pass_on(seat.address, now)
+                self._pass_on(seat, now)
 
-    def _pass_on(self, address: _Address, now: float) -> None:
+    def _pass_on(self, seat: Seat, now: float) -> None:
+        del self._seats[seat.host.name]
+        address = seat.address
+        address.seats_by_run -= Counter([seat.run])
         while address.line:
-            host = address.line.take()
+            run = address.neediest()
+            host = address.line.take_for(run)
             self._call(host)
             if host.waiting and host.name not in self._seats:
-                self._seat(host, address, now)
+                self._seat(host, run, address, now)
                 return
         address.semaphore.release()
         if address.semaphore.counter == self.limit:
@@ -133,8 +158,9 @@ class Addresses:
         host.in_line_since = None
         self._ready.schedule(host)
 
-    def _seat(self, host: Host, address: _Address, now: float) -> None:
-        seat = Seat(address, host)
+    def _seat(self, host: Host, run: int, address: _Address, now: float) -> None:
+        seat = Seat(address, host, run)
+        address.seats_by_run[run] += 1
         self._seats[host.name] = seat
         self._free_at(seat, now + CHECK_UNUSED_EVERY)
 

@@ -31,10 +31,15 @@ class Allotment:
         within_share = len(self._to_hanging_hosts) < self.fetchers * HANGING_SHARE
         return within_share or free > self.fetchers / 2
 
-    def allows(self, run: int, free: int) -> bool:
-        if free > self.fetchers * RESERVE:
-            return True
+    def has_reserve_for_hanging(self) -> bool:
+        """A run whose only host has timed out once must not wait behind all those that hang."""
+        return len(self._to_hanging_hosts) < self.fetchers * (1 / 2 + RESERVE)
+
+    def has_none(self, run: int) -> bool:
         return run not in self._flights_by_run and not self._is_backed_up(run)
+
+    def allows(self, run: int, free: int) -> bool:
+        return free > self.fetchers * RESERVE or self.has_none(run)
 
     def note_start(self, flight: Hashable, host: Host, run: int) -> None:
         self._run_of[flight] = run

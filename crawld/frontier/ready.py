@@ -2,7 +2,7 @@
 
 Hosts wait in a heap until their time comes. Then each stands in the line of the run that it would
 serve, and the run that has had least for its priority goes first. Hanging hosts have a line of
-their own.
+their own, where runs also take turns.
 """
 
 import heapq
@@ -15,6 +15,7 @@ from gevent.event import Event
 from crawld.frontier.allotment import Allotment
 from crawld.frontier.host import Host
 from crawld.frontier.lane import ActiveRun
+from crawld.runtime.rota import Rota
 
 
 class Ready:
@@ -26,7 +27,7 @@ class Ready:
         self._later: list[tuple[float, int, Host]] = []  # a heap, by time
         self._lines: dict[ActiveRun, deque[Host]] = {}
         self._runs: list[tuple[float, int, ActiveRun]] = []  # a heap of those, by their turns
-        self._hanging: deque[Host] = deque()
+        self._hanging: Rota[int, Host] = Rota()
         self._order = itertools.count()
         self._level = 0.0  # the most turns that a run had had when it went
 
@@ -54,14 +55,22 @@ class Ready:
             at, _, due = heapq.heappop(self._later)
             if due.due_at == at:
                 self._line_up(due)
-        host: Host | None
-        if self._hanging and self._allotment.allows_hanging(free):
-            host = self._hanging.popleft()
-        else:
-            host = self._next_in_turn(free)
+        host = self._next_hanging(free) or self._next_in_turn(free)
         if host:
             host.due_at = None
+            host.waits_as_hanging = False
         return host
+
+    def _next_hanging(self, free: int) -> Host | None:
+        if not self._hanging:
+            return None
+        if self._allotment.allows_hanging(free):
+            return self._hanging.take()
+        if self._allotment.has_reserve_for_hanging():
+            for run in self._hanging:
+                if self._allotment.has_none(run):
+                    return self._hanging.take_for(run)
+        return None
 
     def _next_in_turn(self, free: int) -> Host | None:
         passed_over = []
@@ -87,10 +96,11 @@ class Ready:
             host.due_at = None
             return
         host.due_at = -math.inf
-        if self._allotment.is_hanging(host):
-            self._hanging.append(host)
-            return
         _, waiter = host.waiting.peek()
+        if self._allotment.is_hanging(host):
+            host.waits_as_hanging = True
+            self._hanging.add(waiter.task.run, host)
+            return
         run = waiter.lane.active_run
         if run not in self._lines:
             self._lines[run] = deque()

@@ -7,6 +7,8 @@ which it goes on to its end without waiting again. Passes are given out until th
 use, and the last quarter is for their holders to finish in. So when none can be given, either the
 holders are at work, or a quarter of the budget is in whole bodies on their way to being deleted.
 Writers thus never wait for each other in a circle, and one slow sender holds only one pass.
+
+Each writer works for a run. The last pass is kept for a run that has none, which also goes first.
 """
 
 import contextlib
@@ -34,9 +36,10 @@ PATIENCE = 60.0  # seconds in which nothing is deleted, after which a writer sto
 class Writer:
     """The files of one fetch. They share a pass, since one may be made from another."""
 
-    __slots__ = ("_deleters", "_scratch", "has_waited", "needs_pass")
+    __slots__ = ("_deleters", "_scratch", "has_waited", "needs_pass", "run")
 
-    def __init__(self, scratch: "Scratch") -> None:
+    def __init__(self, scratch: "Scratch", run: int = 0) -> None:
+        self.run = run
         self.has_waited = False  # in the middle of a body
         self.needs_pass = False  # however much room there is
         self._scratch = scratch
@@ -77,7 +80,7 @@ class _Wish(NamedTuple):
 
 
 class Scratch:
-    """Gives out room in the order in which it was asked for. Only `delete` is for any thread."""
+    """Gives each run room in the order in which it asked. Only `delete` is for any thread."""
 
     def __init__(self, folder: Path, budget: int = BUDGET, patience: float = PATIENCE) -> None:
         self.used = 0
@@ -94,7 +97,7 @@ class Scratch:
         self._thread = threading.Thread(target=self._do_chores, daemon=True)
 
     def take_room(self, writer: Writer, file: TempFile | None, size: int) -> None:
-        is_its_turn = writer in self._passes or not self._waiting
+        is_its_turn = writer in self._passes or not self._waiting or self._has_no_pass(writer.run)
         if is_its_turn and self._grant(writer, file, size):
             return
         writer.has_waited = True
@@ -135,7 +138,8 @@ class Scratch:
     def _grant(self, writer: Writer, file: TempFile | None, size: int) -> bool:
         needs_pass = writer.needs_pass or self.used + size > self._budget / 2
         if needs_pass and writer not in self._passes:
-            if len(self._passes) == PASSES or self.used >= self._budget * 3 / 4:
+            most = PASSES if self._has_no_pass(writer.run) else PASSES - 1
+            if len(self._passes) >= most or self.used >= self._budget * 3 / 4:
                 return False
             self._passes.add(writer)
         if file:
@@ -143,6 +147,9 @@ class Scratch:
             file.size += size
             self.used += size
         return True
+
+    def _has_no_pass(self, run: int) -> bool:
+        return all(holder.run != run for holder in self._passes)
 
     def _wait_for(self, granted: Event) -> None:
         """Bodies stay while the store is down, say. Giving up frees the worker, and its room."""
@@ -155,7 +162,9 @@ class Scratch:
 
     def _serve_waiting(self) -> None:
         while self._waiting:
-            writer, wish = next(iter(self._waiting.items()))
+            without = (each for each in self._waiting if self._has_no_pass(each.run))
+            writer = next(without, next(iter(self._waiting)))
+            wish = self._waiting[writer]
             if not self._grant(writer, wish.file, wish.size):
                 return
             del self._waiting[writer]

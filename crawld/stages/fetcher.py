@@ -26,7 +26,8 @@ class Fetcher:
     def handle(self, flight: Flight) -> Response | Failure:
         if not flight.waiters or not self._brakes.allow(time.monotonic()):
             raise CalledOff
-        return self._client.fetch(flight.request, partial(self._dispatcher.depart, flight))
+        on_sent = partial(self._dispatcher.depart, flight)
+        return self._client.fetch(flight.request, on_sent, flight.waiters[0].task.run)
 
     def finish(self, flight: Flight, outcome: Response | Failure | BaseException) -> None:
         answer: Response | Failure | None = None

@@ -20,6 +20,7 @@ from crawld.runtime.pool import CalledOff, Pool
 log = logging.getLogger(__name__)
 
 LONGEST_SLEEP = 1.0
+TIME_TO_RENEW = 5.0  # after a standstill, before the database is blamed
 
 
 class LapseWatcher:
@@ -42,11 +43,12 @@ class LapseWatcher:
         self._wake = wake
 
     def run(self, beat: Callable[[], None]) -> None:
+        blame_from = 0.0
         while True:
             beat()
             self._wake.clear()
             left = self._brakes.leased_until - time.monotonic()
-            if left <= 0:
+            if left <= 0 and time.monotonic() >= blame_from:
                 self._report()
             if left <= 0 and self._frontier.hosts:
                 self._lapse()
@@ -56,6 +58,7 @@ class LapseWatcher:
             late = time.monotonic() - due_at
             if late > STANDSTILL:
                 self._frontier.excuse(late)
+                blame_from = time.monotonic() + TIME_TO_RENEW
 
     def _report(self) -> None:
         """A database that is frozen gives no error. The renewer clears this when it answers."""

@@ -33,7 +33,7 @@ class Locator:
         self._look_up = look_up
         self._ready = ready
         self._clock = clock
-        self._wanted: Rota[Host] = Rota()
+        self._wanted: Rota[int, Host] = Rota()
         self._lookups = Pool(AT_ONCE)
         self._wake = Event()
 

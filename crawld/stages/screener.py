@@ -29,7 +29,7 @@ class Screener:
         self._frontier = frontier
         self._dispatcher = dispatcher
         self._problems = problems
-        self._lanes: Rota[Lane] = Rota()
+        self._lanes: Rota[int, Lane] = Rota()
         self._wake = Event()
 
     def add(self, waiters: list[Waiter]) -> None:

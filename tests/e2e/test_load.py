@@ -7,6 +7,7 @@ import threading
 
 from crawld.api import socket as control_socket
 from crawld.api.web import app
+from crawld.store.jobs import CROWD
 from tests.support.program import job, wait_until
 from tests.support.site import Reply, page
 
@@ -93,3 +94,30 @@ def test_a_host_that_always_answers_429_is_named_and_given_up_after_max_outage(c
     assert "status 429" in wait_until(lambda: (crawld.status() or {}).get("problem"))
     assert len(crawld.wait_for().records) == 200
     assert len(site.paths()) < 20
+
+
+def test_a_long_retry_after_is_named_in_the_status(crawld, site):
+    site["/"] = Reply(429, headers={"Retry-After": "3000"})
+    crawld.serve().drop(job(site.url()))
+    assert "sent Retry-After" in wait_until(lambda: (crawld.status() or {}).get("problem"))
+
+
+def test_submit_waits_for_every_run_of_a_crowd(crawld, site):
+    site["/"] = page()
+    crowd = [job(site.url(), name=f"job{n}") for n in range(CROWD + 10)]
+
+    answer = crawld.serve()("submit", crawld.job_file(*crowd), "--wait")
+
+    assert answer.stdout.count("run 1 finished") == len(crowd)
+
+
+def test_a_standstill_that_outlasts_the_leases_is_not_blamed_on_the_database(crawld, site):
+    site["/"] = page()
+    crawld.configure(lease="3s")
+    crawld.serve().daemon.send_signal(signal.SIGSTOP)
+    site.sleep(5)
+    crawld.daemon.send_signal(signal.SIGCONT)
+    crawld.drop(job(site.url()))
+
+    assert crawld.wait_for().pages["/"]["status"] == 200
+    assert "has not answered" not in crawld.log

@@ -2,6 +2,8 @@
 
 import pytest
 
+from crawld.frontier.addresses import LINGERING
+from crawld.model.http import Failure
 from crawld.model.url import host_of
 from tests.support.pipeline import Pipeline
 
@@ -77,3 +79,23 @@ def test_a_name_that_cannot_be_looked_up_is_still_tried(pipeline):
     pipeline.dns |= {f"{letter}.test": [] for letter in "abcd"}
     pipeline.submit(*urls("abcd"))
     assert len(pipeline.dispatch()) == 4
+
+
+def test_a_run_keeps_its_only_seat_from_a_run_whose_names_hang(pipeline):
+    pipeline.submit(*urls("abcde"), name="hanging")
+    first, _ = pipeline.dispatch()
+    pipeline.submit(*urls("f"), name="small")
+    pipeline.dispatch()
+    pipeline.answer(first, Failure("timeout", "no answer"))
+
+    for number in range(5):
+        page = f"http://f.test/{number}"
+        assert page in pipeline.dispatch(after=0.4)
+        pipeline.answer(page, links=[f"http://f.test/{number + 1}"])
+        pipeline.dispatch(after=0.4)
+        pipeline.commit()
+
+    assert len(pipeline.dispatch()) == 2
+    pipeline.answer("http://f.test/5")
+    pipeline.dispatch(after=0.1)
+    assert len(pipeline.dispatch(after=LINGERING)) == 2

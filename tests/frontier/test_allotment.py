@@ -2,6 +2,7 @@
 
 import pytest
 
+from crawld.api import explain
 from crawld.model.http import Failure
 from tests.support.pipeline import Pipeline
 
@@ -45,3 +46,19 @@ def test_hosts_that_timed_out_leave_most_fetchers_to_the_others(pipeline):
 
     assert sum("hanging" in url for url in started) <= FETCHERS / 2
     assert sum("healthy" in url for url in started) >= FETCHERS / 2 - 1
+
+
+def test_a_run_whose_host_timed_out_once_does_not_wait_for_those_that_hang(pipeline):
+    pipeline.submit("http://small.test/0", "http://small.test/1", name="small")
+    pipeline.submit(*urls("hanging", 18, pages=3), name="hanging")
+    for url in pipeline.dispatch():
+        if "hanging" in url:
+            pipeline.answer(url, Failure("timeout", "no answer"))
+    pipeline.dispatch(after=100)
+
+    pipeline.answer("http://small.test/0", Failure("timeout", "no answer"))
+
+    assert "http://small.test/1" in pipeline.dispatch(after=1)
+    lanes = pipeline.frontier.lanes_of("hanging")
+    said = explain.about_job(pipeline.status("hanging"), lanes, 0, None, pipeline.clock())
+    assert "its last fetch timed out" in "\n".join(said)

@@ -86,6 +86,25 @@ def test_a_sender_that_hangs_holds_up_no_other(scratch):
     stuck.kill()
 
 
+def test_another_run_does_not_wait_behind_one_whose_senders_hang(tmp_path):
+    def hanging():
+        yield from chunks(MB)
+        Event().wait()
+
+    scratch = Scratch(tmp_path, 100 * MB)
+    held = collect(scratch, chunks(50 * MB))
+    writers = [Writer(scratch, run=1) for _ in range(2 * PASSES)]
+    stuck = [gevent.spawn(collect, scratch, hanging(), writer) for writer in writers]
+    run_until(lambda: sum(writer.has_waited for writer in writers) >= PASSES)
+
+    other = Writer(scratch, run=2)
+    assert collect(scratch, chunks(MB), other).size == MB
+    assert not other.has_waited
+    gevent.killall(stuck)
+    del held
+    scratch.close()
+
+
 def test_downloads_that_fail_or_are_killed_give_back_their_room_and_passes(scratch, tmp_path):
     def failing():
         yield from chunks(5 * MB)
