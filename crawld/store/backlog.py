@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from crawld.model.leads import Outlinks
-from crawld.store.database import Tx
+from crawld.store.database import FIRST_ONLY, Tx
 from crawld.store.locked_run import LockedRun
 
 SLICE = 500  # URLs
@@ -83,8 +83,8 @@ def has(run: LockedRun, kind: type[Slice] | None = None) -> bool:
 
 def runs_with_some(tx: Tx, only: Collection[str] | None) -> list[int]:
     """Those that are running. What a run that stops has left here is pruned with its other rows."""
-    sql = """SELECT id, job FROM runs WHERE state <> 'ended' AND state = 'running'
-             AND EXISTS (SELECT 1 FROM backlog WHERE run = runs.id) ORDER BY id"""
+    sql = f"""SELECT id, job FROM runs WHERE state <> 'ended' AND state = 'running'
+              AND EXISTS (SELECT 1 FROM backlog WHERE run = runs.id {FIRST_ONLY}) ORDER BY id"""
     return [run for run, job in tx.rows(sql) if only is None or job in only]
 
 

@@ -20,7 +20,7 @@ from crawld.store.admission import key_of
 from crawld.store.database import Row, Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.seen_cache import scope_of
-from crawld.store.states import GATED, PENDING, UNGATED
+from crawld.store.states import GATED, LANE_HAS_ROWS, PENDING, UNGATED
 
 PROBE_AMONG = 2000
 
@@ -72,9 +72,7 @@ def retire(tx: Tx, lanes: Sequence[LaneRef]) -> list[int]:
     """Take lanes off the list of those with work, if they really have none."""
     for run in sorted({lane.run for lane in lanes}):
         LockedRun(tx, run)
-    sql = f"""UPDATE lanes SET ready_at = NULL WHERE id IN ?
-              AND NOT EXISTS (SELECT 1 FROM urls WHERE lane = lanes.id AND state = {PENDING})
-              RETURNING id"""
+    sql = f"UPDATE lanes SET ready_at = NULL WHERE id IN ? AND NOT {LANE_HAS_ROWS} RETURNING id"
     return tx.column(sql, [lane.id for lane in lanes])
 
 

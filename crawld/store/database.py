@@ -21,6 +21,8 @@ Row = tuple[Any, ...]
 # For queries that are f-strings. A locked row waits for its holder, or else is passed over.
 LOCK = "{lock}"
 SKIP_LOCKED = "{skip_locked}"
+# Ends an EXISTS over a large table. PostgreSQL would make that a join, and read every match.
+FIRST_ONLY = "LIMIT 1 OFFSET 0"
 
 _ROWS_AT_ONCE = 256
 

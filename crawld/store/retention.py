@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from crawld.store import consumer_leases
-from crawld.store.database import SKIP_LOCKED, Tx
+from crawld.store.database import FIRST_ONLY, SKIP_LOCKED, Tx
 from crawld.store.locked_run import decode_tally
 
 PRUNE_AT_ONCE = 2000
@@ -80,8 +80,8 @@ def prune(tx: Tx, run: int) -> None:
     hosts = tx.column(f"DELETE FROM lanes WHERE id IN ({doomed}) RETURNING host", run)
     if hosts:
         # Another node may be adding a lane for one of them, unseen. `leases.take` mends that.
-        sql = """DELETE FROM hosts WHERE name IN ? AND owner IS NULL AND next_fetch_at < ?
-                 AND NOT EXISTS (SELECT 1 FROM lanes WHERE host = hosts.name)"""
+        sql = f"""DELETE FROM hosts WHERE name IN ? AND owner IS NULL AND next_fetch_at < ?
+                  AND NOT EXISTS (SELECT 1 FROM lanes WHERE host = hosts.name {FIRST_ONLY})"""
         tx.run(sql, hosts, tx.now)
     if len(hosts) == PRUNE_AT_ONCE:
         return

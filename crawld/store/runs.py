@@ -16,7 +16,7 @@ from crawld.model.work import OUTCOMES, Run
 from crawld.store import backlog, notices, retention, segments
 from crawld.store.database import SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
-from crawld.store.states import PENDING
+from crawld.store.states import LANE_HAS_ROWS
 
 Only = Collection[str] | None  # the jobs that this process works on; None for all
 
@@ -74,8 +74,7 @@ def is_out_of_work(run: LockedRun) -> bool:
     """Whether the run has no row left to settle. Rows that were deferred in vain are freed."""
     if run.state not in ("running", "stopping"):
         return False
-    with_rows = f"""SELECT id FROM lanes WHERE run = ? AND EXISTS
-                    (SELECT 1 FROM urls WHERE lane = lanes.id AND state = {PENDING})"""
+    with_rows = f"SELECT id FROM lanes WHERE run = ? AND {LANE_HAS_ROWS}"
     if run.tx.value(f"{with_rows} AND ready_at IS NOT NULL LIMIT 1", run.id):
         return False
     if run.state == "running" and backlog.has(run):

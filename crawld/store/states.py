@@ -6,6 +6,7 @@ Queries have them as literals rather than as parameters, because partial indexes
 import enum
 
 from crawld.model.work import Kind
+from crawld.store.database import FIRST_ONLY
 
 
 class State(enum.IntEnum):
@@ -21,6 +22,9 @@ PENDING = State.PENDING.value
 DEFERRED = State.DEFERRED.value
 PARKED = State.PARKED.value
 DONE = State.DONE.value
+
+LANE_HAS_ROWS = f"""EXISTS
+    (SELECT 1 FROM urls WHERE lane = lanes.id AND state = {PENDING} {FIRST_ONLY})"""
 
 SITEMAP = Kind.SITEMAP.value
 SEED = Kind.SEED.value

@@ -1,18 +1,27 @@
-"""Connecting to PostgreSQL: through a pooler, and with a password file."""
+"""What is peculiar to PostgreSQL: its planner, a pooler, and a password file."""
 
 from contextlib import closing
 
 import pytest
 
+from crawld.model.job import Job
+from crawld.stages.admitter import admit_some
+from crawld.store import backlog, claims, jobs, leases, migrations, runs
 from crawld.store.database import Database, Tx
+from crawld.store.locked_run import LockedRun
 from crawld.store.postgres import Postgres
 from tests.support.program import job
 from tests.support.site import page
+from tests.support.store import A, Node, start
 
 SESSION = """
     SELECT current_setting('enable_seqscan'), current_setting('jit'),
         current_setting('idle_in_transaction_session_timeout'),
         (SELECT count(*) FROM pg_prepared_statements)"""
+OTHER_SITES = tuple(f"http://site{n}.test/" for n in range(5))
+ENTRIES_READ = """
+    SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index
+    WHERE indrelid = 'urls'::regclass"""
 
 
 @pytest.fixture
@@ -58,3 +67,27 @@ def test_a_passfile_of_mode_0440_serves_migrate_db_and_a_crawl(postgres, crawld,
     assert crawld("migrate-db", url).stderr == ""
     crawld.configure(database=url)
     assert crawld.crawl(job(site.url())).path.name == "000002"
+
+
+def test_asking_whether_a_long_lane_has_work_does_not_read_the_lane(postgres):
+    with closing(Database(Postgres(postgres.new_database(), 60))) as store:
+        migrations.prepare(store)
+        node = Node(store, "one")
+        start(store, *(f"{A}{n}" for n in range(5000)))
+        run = node.run.id
+        while store.read(backlog.runs_with_some, None):
+            store.write(admit_some, run)
+        node.take()
+        lanes = store.read(leases.lanes_of, "one")
+        # Lanes without rows, as other jobs leave them.
+        store.write(jobs.submit, jobs.Submission(Job(name="other", seeds=OTHER_SITES)))
+        store.write(Tx.run, "DELETE FROM urls WHERE run <> ?", run)
+        store.write(Tx.run, "ANALYZE")
+
+        def entries_read(tx):
+            before = tx.value(ENTRIES_READ)
+            assert not runs.is_out_of_work(LockedRun(tx, run))
+            assert not claims.retire(tx, lanes)
+            return tx.value(ENTRIES_READ) - before
+
+        assert 0 < store.write(entries_read) < 10
