@@ -23,7 +23,7 @@ from crawld.model.url import host_of, origin_of
 from crawld.model.work import Chain, Kind, Task
 from crawld.store import backlog
 from crawld.store.backlog import SLICE, Checks, Found, Nearer, Seeds, Slice, Unparking, in_slices
-from crawld.store.database import Row
+from crawld.store.database import Row, each_of
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
 from crawld.store.seen_cache import SeenCache
 from crawld.store.states import DEFERRED, GATED, PARKED, PENDING, SEED, SITEMAP, UNGATED
@@ -32,6 +32,8 @@ URLS_AT_ONCE = 4000
 LEAST_ROOM = 100  # for each run, however much the others in its transaction have taken
 SECONDS_AT_ONCE = 0.15
 BACKLOG_AT_ONCE = 1000  # fewer, since such transactions follow each other for minutes
+
+URLS_BY_KEY = each_of("urls", "run", "key")
 
 _COLUMNS = """urls (run, key, lane, state, kind, depth, url, referrer, gated, not_before, rank,
                     chain, serves)"""
@@ -126,7 +128,7 @@ class Admission:
             return 0
         unparked = 0
         lowered = {}
-        sql = "SELECT key, id, state, depth, lane FROM urls WHERE run = ? AND key IN ?"
+        sql = f"SELECT key, id, state, depth, lane FROM urls WHERE {URLS_BY_KEY}"
         for key, row, state, depth, lane in self._tx.rows(sql, self._run.id, list(new)):
             link = new.pop(key)
             if link.chain and state == PARKED:
@@ -211,7 +213,7 @@ class Admission:
 
     def _pass_depths_on(self, depths: dict[str, int]) -> None:
         further: dict[str, int] = {}
-        sql = "SELECT id, url, depth, links FROM urls WHERE run = ? AND key IN ?"
+        sql = f"SELECT id, url, depth, links FROM urls WHERE {URLS_BY_KEY}"
         keys = [key_of(url) for url in depths]
         for row, url, old_depth, stored in self._tx.rows(sql, self._run.id, keys):
             depth = depths[url]
@@ -310,7 +312,7 @@ class Admission:
         """The run's lanes by origin, with one for each of these."""
         lanes = self._seen.lanes
         run = self._run.id
-        sql = "SELECT origin, id FROM lanes WHERE run = ? AND origin IN ?"
+        sql = f"SELECT origin, id FROM lanes WHERE {each_of('lanes', 'run', 'origin')}"
         unknown = [origin for origin in origins if origin not in lanes]
         if unknown:
             self._seen.size += 150 * len(unknown)

@@ -16,8 +16,8 @@ from crawld.model.leads import kind_of_asset
 from crawld.model.url import domain_of
 from crawld.model.work import MAX_SIBLINGS, Chain, Claim, Jar, Kind, LaneRef, Run, Task, Want
 from crawld.store import pages, robots
-from crawld.store.admission import key_of
-from crawld.store.database import Row, Tx
+from crawld.store.admission import URLS_BY_KEY, key_of
+from crawld.store.database import Row, Tx, each_of
 from crawld.store.locked_run import LockedRun
 from crawld.store.seen_cache import scope_of
 from crawld.store.states import GATED, LANE_HAS_ROWS, PENDING, UNGATED
@@ -130,7 +130,7 @@ def _add_each_others_urls(tx: Tx, siblings: list[tuple[Want, list[Task]]]) -> No
     if not keys:
         return
     # The state is tested here, or the planner might read all that is pending by its index.
-    sql = f"SELECT state, {_COLUMNS} FROM urls WHERE run = ? AND key IN ?"
+    sql = f"SELECT state, {_COLUMNS} FROM urls WHERE {URLS_BY_KEY}"
     for want, tasks in siblings:
         taken = {*want.in_hand, *(task.id for task in tasks)}
         pending = [row[1:] for row in tx.rows(sql, want.run.id, keys) if row[0] == PENDING]
@@ -186,6 +186,7 @@ def _jars(tx: Tx, wants: Sequence[Want], claims: list[Claim]) -> list[Jar]:
     jars = []
     for run, names in hosts.items():
         if tx.value("SELECT 1 FROM cookies WHERE run = ? LIMIT 1", run):
-            sql = "SELECT run, domain, version, cookies FROM cookies WHERE run = ? AND domain IN ?"
+            wanted = each_of("cookies", "run", "domain")
+            sql = f"SELECT run, domain, version, cookies FROM cookies WHERE {wanted}"
             jars += [Jar(*row) for row in tx.rows(sql, run, [domain_of(name) for name in names])]
     return jars

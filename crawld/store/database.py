@@ -7,6 +7,7 @@ differently. Times are integer milliseconds, from the database's wall clock.
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
@@ -24,7 +25,19 @@ SKIP_LOCKED = "{skip_locked}"
 # Ends an EXISTS over a large table. PostgreSQL would make that a join, and read every match.
 FIRST_ONLY = "LIMIT 1 OFFSET 0"
 
+# What `each_of` writes, for a dialect to spell.
+EACH_OF = re.compile(r"\{each of (?P<table>\w+) (?P<owner>\w+) (?P<name>\w+)\}")
+
 _ROWS_AT_ONCE = 256
+
+
+def each_of(table: str, owner: str, name: str) -> str:
+    """Stands for `owner = ? AND name IN ?`, where the pair is unique and the names are text.
+
+    Written so, PostgreSQL reads all the rows of an owner that is newer than its statistics.
+    To change rows by this, hold the lock of their run.
+    """
+    return f"{{each of {table} {owner} {name}}}"
 
 
 class Unavailable(Exception):

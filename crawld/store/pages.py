@@ -11,10 +11,11 @@ from crawld.model.past import Known, Past
 from crawld.model.settlement import Settlement
 from crawld.model.work import Run, Task
 from crawld.store.admission import key_of
-from crawld.store.database import Row, Tx
+from crawld.store.database import Row, Tx, each_of
 from crawld.store.locked_run import LockedRun
 
 FORGET_AMONG = 5000
+PAGES_BY_KEY = each_of("pages", "job", "key")
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Known).decode
@@ -27,7 +28,7 @@ def add_past(tx: Tx, run: Run, tasks: list[Task], exists: Callable[[str], bool])
         for place, task in enumerate(tasks)
         if task.kind.has_record and not task.deferred_record
     }
-    sql = "SELECT key, fingerprint, fed, known FROM pages WHERE job = ? AND key IN ?"
+    sql = f"SELECT key, fingerprint, fed, known FROM pages WHERE {PAGES_BY_KEY}"
     for key, fingerprint, fed, stored in tx.rows(sql, run.job.name, list(places)):
         known = _decode(stored) if stored and not run.full else None
         if known and not _still_holds(known, run, exists):
@@ -45,7 +46,7 @@ def remember(run: LockedRun, batch: Sequence[Settlement]) -> None:
     run.tx.insert(into, [_row(settlement) for settlement in batch if settlement.change], tail)
     useless = [key_of(settlement.task.url) for settlement in batch if settlement.step.forget]
     if useless:
-        sql = "UPDATE pages SET known = NULL, needs = NULL WHERE job = ? AND key IN ?"
+        sql = f"UPDATE pages SET known = NULL, needs = NULL WHERE {PAGES_BY_KEY}"
         run.tx.run(sql, run.job.name, useless)
 
 

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import errors
 
 from crawld.model.errors import Fatal, Invalid
-from crawld.store.database import Unavailable
+from crawld.store.database import EACH_OF, Unavailable
 
 _WORDS = {
     "{id}": "BIGSERIAL PRIMARY KEY",
@@ -27,6 +27,9 @@ _WORDS = {
     "IN ?": "= ANY(?)",
     "?": "%s",
 }
+_EACH_OF = r"""ctid = ANY(ARRAY(
+    SELECT (SELECT ctid FROM \g<table> WHERE \g<owner> = ? AND \g<name> = wanted)
+    FROM unnest(?::text[]) AS wanted))"""
 # The time, and settings that end with the transaction. A frozen node must not keep its locks. And
 # every query has an index to use, though a plan made for empty tables would not think so.
 _OPENING = """
@@ -49,6 +52,7 @@ _DEFAULTS: dict[str, Any] = {
 
 @lru_cache(maxsize=256)
 def _translate(sql: str) -> bytes:
+    sql = EACH_OF.sub(_EACH_OF, sql)
     for word, spelling in _WORDS.items():
         sql = sql.replace(word, spelling)
     return sql.encode()

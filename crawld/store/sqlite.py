@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from crawld.model.errors import Fatal
-from crawld.store.database import Unavailable
+from crawld.store.database import EACH_OF, Unavailable
 
 VERIFY_UP_TO = 64_000_000
 
@@ -37,6 +37,7 @@ _PASSING = ("BUSY", "LOCKED", "NOMEM", "IOERR", "FULL", "CANTOPEN", "READONLY", 
 
 @lru_cache(maxsize=256)
 def _translate(sql: str) -> str:
+    sql = EACH_OF.sub(r"\g<owner> = ? AND \g<name> IN ?", sql)
     for word, spelling in _WORDS.items():
         sql = sql.replace(word, spelling)
     return sql
@@ -80,9 +81,10 @@ class Sqlite:
 
     def execute(self, sql: str, params: Sequence[Any]) -> sqlite3.Cursor:
         assert self._connection
-        if "IN ?" in sql:
+        sql = _translate(sql)
+        if "json_each(?)" in sql:
             params = [msgspec.json.encode(p).decode() if type(p) is list else p for p in params]
-        return self._connection.execute(_translate(sql), params)
+        return self._connection.execute(sql, params)
 
     def commit(self) -> None:
         assert self._connection

@@ -5,11 +5,14 @@ from contextlib import closing
 import pytest
 
 from crawld.model.job import Job
+from crawld.model.work import Kind
 from crawld.stages.admitter import admit_some
 from crawld.store import backlog, claims, jobs, leases, migrations, runs
+from crawld.store.admission import Admission, Link
 from crawld.store.database import Database, Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.postgres import Postgres
+from crawld.store.states import DONE
 from tests.support.program import job
 from tests.support.site import page
 from tests.support.store import A, Node, start
@@ -69,25 +72,54 @@ def test_a_passfile_of_mode_0440_serves_migrate_db_and_a_crawl(postgres, crawld,
     assert crawld.crawl(job(site.url())).path.name == "000002"
 
 
-def test_asking_whether_a_long_lane_has_work_does_not_read_the_lane(postgres):
+@pytest.fixture
+def store(postgres):
     with closing(Database(Postgres(postgres.new_database(), 60))) as store:
         migrations.prepare(store)
-        node = Node(store, "one")
-        start(store, *(f"{A}{n}" for n in range(5000)))
-        run = node.run.id
-        while store.read(backlog.runs_with_some, None):
-            store.write(admit_some, run)
-        node.take()
-        lanes = store.read(leases.lanes_of, "one")
-        # Lanes without rows, as other jobs leave them.
-        store.write(jobs.submit, jobs.Submission(Job(name="other", seeds=OTHER_SITES)))
-        store.write(Tx.run, "DELETE FROM urls WHERE run <> ?", run)
-        store.write(Tx.run, "ANALYZE")
+        yield store
 
-        def entries_read(tx):
-            before = tx.value(ENTRIES_READ)
-            assert not runs.is_out_of_work(LockedRun(tx, run))
-            assert not claims.retire(tx, lanes)
-            return tx.value(ENTRIES_READ) - before
 
-        assert 0 < store.write(entries_read) < 10
+def admit_all(store, run):
+    while store.read(backlog.runs_with_some, None):
+        store.write(admit_some, run)
+
+
+def test_asking_whether_a_long_lane_has_work_does_not_read_the_lane(store):
+    node = Node(store, "one")
+    start(store, *(f"{A}{n}" for n in range(5000)))
+    run = node.run.id
+    admit_all(store, run)
+    node.take()
+    lanes = store.read(leases.lanes_of, "one")
+    # Lanes without rows, as other jobs leave them.
+    store.write(jobs.submit, jobs.Submission(Job(name="other", seeds=OTHER_SITES)))
+    store.write(Tx.run, "DELETE FROM urls WHERE run <> ?", run)
+    store.write(Tx.run, "ANALYZE")
+
+    def entries_read(tx):
+        before = tx.value(ENTRIES_READ)
+        assert not runs.is_out_of_work(LockedRun(tx, run))
+        assert not claims.retire(tx, lanes)
+        return tx.value(ENTRIES_READ) - before
+
+    assert 0 < store.write(entries_read) < 10
+
+
+def test_a_run_that_the_statistics_have_not_seen_is_not_read_whole_to_find_some_urls(store):
+    urls = [f"{A}{n}" for n in range(5000)]
+    node = Node(store, "one")
+    start(store, *urls)
+    run = node.run.id
+    admit_all(store, run)
+    store.write(Tx.run, "UPDATE urls SET run = 0, lane = 0, state = ?", DONE)  # an earlier run's
+    store.write(Tx.run, "ANALYZE")
+    store.write(Tx.run, "ALTER TABLE urls SET (autovacuum_enabled = false)")
+    links = [Link(url, Kind.PAGE, 1) for url in urls]
+    store.write(lambda tx: Admission(LockedRun(tx, run)).offer(links))
+
+    def entries_read(tx):
+        before = tx.value(ENTRIES_READ)
+        assert Admission(LockedRun(tx, run)).offer(links[:20]) == 0
+        return tx.value(ENTRIES_READ) - before
+
+    assert store.write(entries_read) == 20

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from crawld.model.work import Chain, Kind
 from crawld.outputs.changes import policy
 from crawld.store.admission import Admission, Link, key_of
-from crawld.store.database import Database, Tx
+from crawld.store.database import LOCK, Database, Tx
 from crawld.store.locked_run import LockedRun
+from crawld.store.pages import PAGES_BY_KEY
 from crawld.store.states import PARKED, SEED
 
 ASK_AT_ONCE = 2000
@@ -103,6 +104,7 @@ def count_held(run: LockedRun) -> int:
 
 def approve(tx: Tx, job: str) -> int:
     """Let the removals that are held back into the next complete run's feed."""
+    tx.rows(f"SELECT id FROM runs WHERE job = ? AND state <> 'ended' {LOCK}", job)
     tx.run("UPDATE jobs SET held = 0 WHERE name = ?", job)
     sql = (
         f"UPDATE pages SET held = {APPROVED} WHERE job = ? AND held > {NOT_HELD} AND held = {HELD}"
@@ -129,5 +131,5 @@ def _count(run: LockedRun, where: str, *params: int) -> int:
 
 def _update(run: LockedRun, urls: Sequence[str], changes: str, where: str, *values: int) -> None:
     if urls:
-        sql = f"UPDATE pages SET {changes} WHERE job = ? AND key IN ? AND ({where})"
+        sql = f"UPDATE pages SET {changes} WHERE {PAGES_BY_KEY} AND ({where})"
         run.tx.run(sql, *values, run.job.name, [key_of(url) for url in urls])
