@@ -264,7 +264,7 @@ class Engine:
         )
 
     def start(self) -> None:
-        self._store.write(nodes.join, self._identity.member(), self._settings.get().lease)
+        self._renewer.join()
         if self._in_flight.crashed:
             weight = weight_of_last_crash(self._in_flight)
             self._store.write(claims.blame, self._in_flight.crashed, weight)

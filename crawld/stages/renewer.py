@@ -15,7 +15,7 @@ from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems
 from crawld.node.wakeups import Wakeups
 from crawld.runtime.clock import Clock
-from crawld.store import leases
+from crawld.store import leases, nodes
 from crawld.store.database import Database
 
 TRUSTED_PART = 0.8  # of a lease; the rest allows for clocks that run at different rates
@@ -47,6 +47,13 @@ class Renewer:
         self._problems = problems
         self._wakeups = wakeups
         self._clock = clock
+
+    def join(self) -> None:
+        """Enter the node in the store. Leases taken before the first renewal lapse like any."""
+        period = self._settings.get().lease
+        asked_at = self._clock()
+        self._store.write(nodes.join, self._identity.member(), period)
+        self._brakes.trust_leases_until(asked_at + period * TRUSTED_PART)
 
     def run(self, beat: Callable[[], None]) -> None:
         wake = self._wakeups.renewer
