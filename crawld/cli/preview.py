@@ -19,7 +19,7 @@ from crawld.frontier.rules import Rules
 from crawld.model import leads, policy
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
-from crawld.model.parsing import Parsed
+from crawld.model.parsing import Choice, Parsed
 from crawld.model.record import record_line
 from crawld.model.robots import Robots
 from crawld.model.scope import Scope
@@ -39,7 +39,7 @@ class _Visit:
         self.children = Children(parser.CHILD_MODULE)
         self._job = job
         self._run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0)), 0)
-        self._needs = needs_of(job)._replace(content=True)
+        self._needs = needs_of(job)._replace(content=True, explain=True)
         guard = Guard(settings.network.allow, map(host_of, (url, *job.seeds)))
         self._client = Client(guard, Trust(settings.network.ca_file), Scratch(scratch))
         self._profile = Profile(job, settings)
@@ -92,12 +92,16 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
         result, step = visit.follow(cleaner(job.scope.drop_params)(url), Kind.PAGE)
         visit.children.trim()
     record = msgspec.json.decode(record_line(result, step, time.time()))
-    links = _links(job, result.parsed or Parsed())
+    parsed = result.parsed or Parsed()
+    links = _links(job, parsed)
     if as_json:
-        views.print_json({"record": record, "links": links})
+        views.print_json({"record": record, "main": parsed.choice, "links": links})
     else:
-        _show(record, job.content, links)
-    if result.parsed and result.parsed.main_missing:
+        _show_record(record, job.content)
+        if parsed.choice:
+            _show_choice(parsed.choice)
+        _show_links(links)
+    if parsed.main_missing:
         views.say(
             "crawld: extract.main matches nothing, so the content is crawld's guess", err=True
         )
@@ -116,7 +120,7 @@ def _links(job: Job, parsed: Parsed) -> list[dict[str, str | None]]:
     return [{"url": url, "skipped": skipped.get(url)} for url in dict.fromkeys(urls)]
 
 
-def _show(record: dict[str, object], content: str, links: list[dict[str, str | None]]) -> None:
+def _show_record(record: dict[str, object], content: str) -> None:
     body = record.pop(content, None)
     fields = record.pop("fields")
     assert isinstance(fields, dict)
@@ -128,6 +132,17 @@ def _show(record: dict[str, object], content: str, links: list[dict[str, str | N
     if isinstance(body, str):
         click.echo(f"\n--- {content} ---")
         click.echo("\n".join(map(printable, body.expandtabs().splitlines())))
+
+
+def _show_choice(choice: Choice) -> None:
+    click.echo("\n--- main content ---")
+    for element in choice.elements:
+        views.say(f"chosen: {element}")
+    for pruned in choice.pruned:
+        views.say(f"pruned: {pruned.element} ({pruned.why}): {pruned.text}")
+
+
+def _show_links(links: list[dict[str, str | None]]) -> None:
     click.echo(f"\n--- {views.plural(len(links), 'link')} ---")
     for link in links:
         views.say(

@@ -9,6 +9,7 @@ from crawld import __version__
 from crawld.model import values as v
 from crawld.model.keys import Key, Section
 from crawld.model.schedule import Schedule
+from crawld.model.units import quoted
 from crawld.model.url import authority_of
 
 Content = Literal["text", "markdown", "html", "none"]
@@ -169,15 +170,37 @@ class Fetch(Section, frozen=True):
 class Extract(Section, frozen=True):
     """What is taken from a page."""
 
+    part: Annotated[
+        Literal["main", "page"] | None,
+        Key("Only the main content, or all. Default: by `content`.", shapes_record=True),
+    ] = None
     main: Annotated[
         v.Selector | None,
-        Key("The main content. Default: found by the page's landmarks.", shapes_record=True),
+        Key("The main content. Default: crawld finds it.", shapes_record=True),
     ] = None
     drop: Annotated[tuple[v.Selector, ...], Key("Parts to leave out.", shapes_record=True)] = ()
     fields: Annotated[
         dict[v.Text, v.Field],
         Key("Values to record; a selector may end in @attribute.", shapes_record=True),
     ] = msgspec.field(default_factory=dict)
+    lists: Annotated[
+        dict[v.Text, v.Field],
+        Key("Like fields, but each has every match, as a list.", shapes_record=True),
+    ] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.part == "page" and self.main:
+            raise ValueError("part: page is the whole page, so main has no effect; remove one")
+        both = sorted(self.fields.keys() & self.lists.keys())
+        if both:
+            raise ValueError(f"{quoted(both[0])} is in both fields and lists; rename one")
+
+
+class MarkdownStyle(Section, frozen=True):
+    """The keys of `content: markdown`."""
+
+    links: Annotated[bool, Key("false keeps only a link's text.", shapes_record=True)] = True
+    images: Annotated[bool, Key("false keeps only an image's alt text.", shapes_record=True)] = True
 
 
 class Changes(Section, frozen=True):
@@ -235,6 +258,9 @@ class Job(Section, frozen=True):
     extract: Annotated[
         Extract, Key("What to take from a page, by CSS selectors.", shapes_record=False)
     ] = Extract()
+    markdown: Annotated[MarkdownStyle, Key("How Markdown is written.", shapes_record=False)] = (
+        MarkdownStyle()
+    )
     changes: Annotated[Changes, Key("The change feed.", shapes_record=False)] = Changes()
     links: Annotated[LinkRules, Key("The link report.", shapes_record=False)] = LinkRules()
     schedule: Annotated[Schedule | None, Key("When to run again.", shapes_record=False)] = None

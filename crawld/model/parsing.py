@@ -10,10 +10,12 @@ from crawld.model.past import Span
 from crawld.model.robots import Robots
 
 T = TypeVar("T")
+FieldValue = str | list[str] | None
 DocumentKind = Literal["page", "robots", "sitemap", "recall"]  # recall: its `data` is a memo
 
 MAX_FIELD = 10_000  # characters of a title, a description or a field
-MAX_PAGE = 10_000_000  # lexbor needs about 25 times a page's size
+MAX_LIST = 1000  # values of one of `extract.lists`
+MAX_PAGE = 10_000_000  # a tree takes many times its page's size
 PDF_TYPE = "application/pdf"
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 VAGUE_TYPES = (None, "unknown/unknown", "application/unknown")
@@ -31,6 +33,23 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     fields: dict[str, str] = {}
     fingerprint: bool = False  # changes are looked for, so the main content is what counts
     refs: bool = False  # links are reported on
+    part: str | None = None
+    lists: dict[str, str] = {}
+    markdown_links: bool = True
+    markdown_images: bool = True
+    explain: bool = False  # `Parsed.choice` is wanted
+
+    @property
+    def wants_main(self) -> bool:
+        """Whether the content, or its fingerprint, is of the main part alone."""
+        if self.part:
+            return self.part == "main"
+        return bool(self.main or self.drop) or self.fingerprint or self.content == "markdown"
+
+    @property
+    def wants_source(self) -> bool:
+        is_cut = bool(self.main or self.drop) or self.part == "main"
+        return self.content == "html" and not is_cut
 
 
 class Document(msgspec.Struct, frozen=True, array_like=True):
@@ -54,6 +73,21 @@ class Refs(msgspec.Struct, array_like=True):
     anchors: list[str] | None = None  # None if they are not all known
 
 
+class Pruned(msgspec.Struct):
+    """A part of a page that was left out of its main content."""
+
+    element: str  # a CSS selector
+    why: str
+    text: str  # its first words
+
+
+class Choice(msgspec.Struct):
+    """How the main content was arrived at, for `preview`."""
+
+    elements: list[str]  # CSS selectors
+    pruned: list[Pruned] = []
+
+
 class Parsed(msgspec.Struct, array_like=True):
     """What a document holds. Memos store it by position, so a new field goes at the end."""
 
@@ -71,13 +105,16 @@ class Parsed(msgspec.Struct, array_like=True):
     sitemaps: list[str] = []
     skipped: dict[str, int] = {}
     robots: Robots | None = None
-    fields: dict[str, str | None] = {}
+    fields: dict[str, FieldValue] = {}
     readable: bool = False  # it is a page with text, whatever `content` was asked for
     fingerprint: str | None = None  # None where only the body's digest tells a change
     refs: bytes = b""  # packed
     memo: bytes = b""  # all this but the content, packed
     main_missing: bool = False  # `extract.main` matched nothing
     lost: bool = False  # a recalled page's content is no longer where it was
+    published_at: str | None = None
+    modified_at: str | None = None
+    choice: Choice | None = None
 
 
 def pack(value: Parsed | Refs) -> bytes:

@@ -6,7 +6,7 @@ import msgspec
 
 from crawld.model.http import Response
 from crawld.model.job import Job
-from crawld.model.parsing import Parsed
+from crawld.model.parsing import FieldValue, Parsed
 from crawld.model.policy import Step
 from crawld.model.units import format_time
 from crawld.model.work import Outcome, Result
@@ -40,7 +40,9 @@ class Record(msgspec.Struct):
     language: str | None
     canonical: str | None
     noindex: bool
-    fields: dict[str, str | None]
+    published_at: str | None
+    modified_at: str | None
+    fields: dict[str, FieldValue]
 
 
 def url_id(url: str) -> str:
@@ -83,6 +85,8 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
         language=parsed.language,
         canonical=parsed.canonical,
         noindex=parsed.noindex,
+        published_at=parsed.published_at,
+        modified_at=parsed.modified_at,
         fields=parsed.fields,
     )
     return with_content(_encode(record), job, parsed)

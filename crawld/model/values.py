@@ -225,11 +225,13 @@ def _host_pattern(text: str) -> str:
 
 
 def _selector(text: str) -> str:
-    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+    from turbohtml import Element, SelectorSyntaxError  # slow to load
+
+    from crawld.model.selectors import select
 
     try:
-        LexborHTMLParser("").css(_text(text))
-    except SelectolaxError:
+        select(Element("p"), _text(text))
+    except SelectorSyntaxError:
         fix = "write it like main, div.note or meta[name=author]"
         raise ValueError(f"{quoted(text)} is not a CSS selector; {fix}") from None
     return text

@@ -26,6 +26,7 @@ class Needs(NamedTuple):
     fingerprint: bool = False  # of the main content, whatever `content` says
     assets: bool = False  # even where the job fetches none
     refs: bool = False  # each link's text and fragment, and the page's anchors
+    explain: bool = False  # how the main content was chosen
 
 
 class Output:

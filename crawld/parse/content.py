@@ -1,46 +1,39 @@
 """A page's content as the job wants it: text, Markdown or HTML, whole or only its main part."""
 
-import contextlib
 import hashlib
-import re
-from html import escape
 
 import msgspec
-from ada_url import join_url
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from turbohtml import Document, Element, Node
 
-from crawld.model.parsing import MAX_FIELD, Options, Parsed, split_field
-from crawld.parse.main_content import main_parts
-from crawld.parse.text import text_of
+from crawld.model.parsing import Choice, Options, Parsed
+from crawld.model.selectors import select
+from crawld.parse.fields import fields_of
+from crawld.parse.links import Links
+from crawld.parse.text import make_plain, text_of
+from crawld.parse.visible import remove_unseen
 
-_ESCAPE = "\ufdd2"  # stands for a backslash, which the converter would double
-_URL_ATTRIBUTES = ("href", "src")
+_TABLE_PARTS = ("thead", "tbody", "tfoot", "tr")
 
 
-def read_content(
-    tree: LexborHTMLParser, source: str, base: str, options: Options, parsed: Parsed
-) -> None:
+def read_content(tree: Document, links: Links, options: Options, parsed: Parsed) -> None:
     """Fill in the fields, the content and, for a feed, its fingerprint. Alters the tree."""
-    for name, field in options.fields.items():
-        value = _field(tree, field, base)
-        parsed.fields[name] = value and value[:MAX_FIELD]
-    parsed.main_missing = bool(options.main and not tree.css_first(options.main))
+    parsed.fields = fields_of(tree, links, options)
     kind = options.content
-    chosen = bool(options.main or options.drop)
-    parts = [tree.body] if tree.body else []
-    if chosen or options.fingerprint or kind == "markdown":
-        parts = main_parts(tree, options.main, options.drop)
-    if kind == "markdown":
-        parsed.content = msgspec.json.encode(_markdown(parts, base) or _text(parts))
-    elif kind == "text":
-        parsed.content = msgspec.json.encode(_text(parts))
+    if not options.fingerprint and (kind == "none" or options.wants_source):
+        return
+    parts = _parts(tree, options, parsed)
+    if kind == "html":
+        content = "\n".join(part.html for part in parts)
+    elif kind == "markdown":
+        from crawld.parse.markdown import markdown_of
+
+        content = markdown_of(_together(parts), links, options)
     else:
-        if kind == "html":
-            html = "\n".join(part.html or "" for part in parts) if chosen else source
-            parsed.content = msgspec.json.encode(html)
-        if options.fingerprint:
-            main = "".join(part.html or "" for part in parts) if kind == "html" else _text(parts)
-            parsed.fingerprint = fingerprint(parsed, main.encode())
+        content = text_of(_together(parts))
+    if kind in ("none", "html") and options.fingerprint:
+        parsed.fingerprint = fingerprint(parsed, content.encode())
+    if kind != "none" and not options.wants_source:
+        parsed.content = msgspec.json.encode(content)
 
 
 def fingerprint(parsed: Parsed, content: bytes) -> str:
@@ -49,75 +42,44 @@ def fingerprint(parsed: Parsed, content: bytes) -> str:
     return hashlib.sha256(msgspec.json.encode(about) + content).hexdigest()[:32]
 
 
-def _text(parts: list[LexborNode]) -> str:
-    return "\n".join(filter(None, map(text_of, parts)))
+def _parts(tree: Document, options: Options, parsed: Parsed) -> list[Element]:
+    """The elements that hold the content, with all else taken out of them."""
+    body = tree.select_one("body")
+    if not body:
+        return []
+    for selector in options.drop:
+        for node in select(body, selector):
+            node.extract()
+    parts = _outermost(select(tree, options.main)) if options.main else []
+    parsed.main_missing = bool(options.main and not parts)
+    if options.explain and parts:
+        parsed.choice = Choice([part.css_path() for part in parts])
+    for part in parts or [body]:
+        remove_unseen(part)
+    if parts or not options.wants_main:
+        return parts or [body]
+    from crawld.parse.main_content import find_main
+
+    main, choice = find_main(tree, body, options.explain)
+    parsed.choice = choice
+    return [main]
 
 
-def _field(tree: LexborHTMLParser, field: str, base: str) -> str | None:
-    selector, attribute = split_field(field)
-    for node in tree.css(selector):
-        if attribute is None:
-            return " ".join(text_of(node.clone()).split())
-        if attribute in node.attrs:
-            value = node.attrs.get(attribute) or ""
-            return _absolute(value, base) if attribute in _URL_ATTRIBUTES else value
-    return None
+def _outermost(nodes: list[Element]) -> list[Element]:
+    all_of_them: set[Node] = set(nodes)
+    return [node for node in nodes if all_of_them.isdisjoint(node.ancestors)]
 
 
-def _absolute(reference: str, base: str) -> str:
-    with contextlib.suppress(ValueError):
-        return join_url(base, reference)
-    return reference
+def _together(parts: list[Element]) -> Element:
+    """One plain tree, in which each part is a block."""
+    if len(parts) == 1 and parts[0].tag in ("body", "main", "article", "div", "section"):
+        root = parts[0]
+    else:
+        holders = ["table" if part.tag in _TABLE_PARTS else "div" for part in parts]
+        root = Element("div", None, map(_within, holders, parts))
+    make_plain(root)
+    return root
 
 
-def _markdown(parts: list[LexborNode], base: str) -> str:
-    from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-
-    for part in parts:
-        for node in part.css("a[href],img[src]"):
-            name = "href" if node.tag == "a" else "src"
-            url = _absolute(node.attrs.get(name) or "", base)
-            if url.startswith(("data:", "javascript:")):
-                del node.attrs[name]
-            else:
-                node.attrs[name] = url
-            if "title" in node.attrs:
-                del node.attrs["title"]
-        _mark_code(part)
-    options = ConversionOptions(
-        escape_asterisks=True,
-        extract_metadata=False,
-        compact_tables=True,
-        autolinks=False,
-        preprocessing=PreprocessingOptions(enabled=False),  # `main_parts` has chosen already
-    )
-    texts = (convert(_as_prose(_whole(part)), options).content or "" for part in parts)
-    return "\n\n".join(filter(None, map(str.strip, texts))).replace(_ESCAPE, "\\")
-
-
-def _mark_code(root: LexborNode) -> None:
-    """Say in plain HTML what documentation generators say with classes."""
-    for node in root.css("dt.sig"):
-        node.inner_html = f"<code>{escape(node.text().strip())}</code>"
-    for node in root.css("div[class^=highlight-]"):
-        language = (node.attrs.get("class") or "").split()[0].removeprefix("highlight-")
-        for pre in node.css("pre") if language not in ("default", "none", "text") else ():
-            pre.attrs["class"] = f"language-{language}"
-
-
-def _whole(node: LexborNode) -> str:
-    """Its HTML, in a form that means the same on its own."""
-    in_table = node.tag in ("thead", "tbody", "tfoot", "tr")
-    return f"<table>{node.html}</table>" if in_table else node.html or ""
-
-
-def _as_prose(html: str) -> str:
-    """Outside code, line breaks mean nothing, and text must not turn into a tag or a link."""
-    pieces = re.split(r"(<pre\b.*?</pre>|<code\b.*?</code>)", html, flags=re.S)
-    for place, piece in enumerate(pieces):
-        if not piece.startswith("<pre"):
-            piece = re.sub(r"\s*\n\s*", " ", piece)
-        pieces[place] = (
-            piece if place % 2 else re.sub(r"&lt;[A-Za-z/!]|\]\(", _ESCAPE + r"\g<0>", piece)
-        )
-    return "".join(pieces)
+def _within(tag: str, part: Element) -> Element:
+    return Element(tag, None, [part])

@@ -17,9 +17,9 @@ from crawld.model.parsing import (
     pack,
     unpack,
 )
-from crawld.parse import charset
 from crawld.parse.content import fingerprint
 from crawld.parse.css import css_references
+from crawld.parse.decoding import text_of_body
 from crawld.parse.html import parse_html
 from crawld.parse.links import Links
 from crawld.parse.refs import plain_refs
@@ -30,6 +30,7 @@ _LOOKS_LIKE_HTML = re.compile(
     rb"iframe|table|div|font|h1|br|a|b|p)[\s>])",
     re.I,
 )
+_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")  # in UTF-8
 # How the common binary formats start; a server that calls one of them HTML is wrong.
 _BINARY = (b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"PK\x03\x04", b"\x1f\x8b")
 
@@ -71,6 +72,8 @@ def _recall(document: Document) -> Parsed:
 
 def _page(document: Document) -> Parsed:
     data, partial = _read(document, MAX_PAGE)
+    if partial or document.cut:  # half a character would spoil the guess at the encoding
+        data = data[:-4] + _LAST_CHARACTER.sub(b"", data[-4:])
     options = document.options
     media_type = media_type_of(document.content_type)
     if media_type in VAGUE_TYPES and _LOOKS_LIKE_HTML.match(data):
@@ -88,13 +91,13 @@ def _page(document: Document) -> Parsed:
     elif media_type == "text/css":
         if options.assets:
             links = Links(document.url, options.drop_params)
-            text = charset.decode(data, charset.of_text(data, document.content_type))
+            text = text_of_body(data, document.content_type)
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
             parsed.refs = plain_refs(parsed.assets, options)
     elif media_type.startswith("text/"):
         parsed.readable = True
         if options.content in ("text", "markdown"):
-            text = charset.decode(data, charset.of_text(data, document.content_type))
+            text = text_of_body(data, document.content_type)
             parsed.content = msgspec.json.encode(text)
     parsed.partial = partial
     return parsed

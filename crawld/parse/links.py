@@ -4,11 +4,16 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote_from_bytes
 
+import webencodings
+from ada_url import join_url
+
 from crawld.model import url as urls
-from crawld.parse import charset
 
 MAX_LINKS = 200_000
 
+# The web's encodings are supersets of the Python codecs that have their names.
+_SUPERSETS = {"shift_jis": "cp932", "euc-kr": "cp949", "gbk": "gb18030", "big5": "big5hkscs"}
+_PLAIN_FRAGMENT = re.compile(r"[\w.~:/-]*", re.A).fullmatch
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 # Paths with nothing to escape and no dot segments, which resolve by being appended.
 _PLAIN_PATH = re.compile(r"/?(?:[\w~-][\w.~-]*+/?)++", re.A).fullmatch
@@ -50,6 +55,7 @@ class Links:
         self._base = base
         self._clean = urls.cleaner(drop_params)
         self._encoding = "utf-8" if encoding.startswith("utf") else encoding
+        self._heads: dict[str, str] = {}
         self._stems: tuple[str, str] | None = None
         self._known: tuple[dict[str, str], dict[str, str]] = ({}, {})
         if base and base.startswith(urls.WEB):
@@ -102,9 +108,29 @@ class Links:
         except ValueError:
             return None
 
-    def _escape(self, match: re.Match[str]) -> str:
+    def whole(self, reference: str) -> str:
+        """The URL that a reader would be sent to, with its fragment. Else the reference itself."""
+        head, mark, fragment = reference.partition("#")
+        if not _PLAIN_FRAGMENT(fragment) or head.endswith(" "):
+            return self._joined(reference)
+        if head not in self._heads:
+            self._heads[head] = self._joined(head)
+        return self._heads[head] + mark + fragment
+
+    def _joined(self, reference: str) -> str:
+        if self._stems and _PLAIN_PATH(reference):
+            return self._stems[reference[0] != "/"] + reference
         try:
-            return quote_from_bytes(charset.codec_of(self._encoding).encode(match[0])[0])
+            return join_url(self._base, reference)
+        except ValueError:
+            return reference
+
+    def _escape(self, match: re.Match[str]) -> str:
+        codec = (
+            _SUPERSETS.get(self._encoding) or webencodings.lookup(self._encoding).codec_info.name
+        )
+        try:
+            return quote_from_bytes(match[0].encode(codec))
         except UnicodeError:
             return f"%26%23{ord(match[0])}%3B"
 

@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from turbohtml import Document, Element
 
 from crawld.model.parsing import Options, Parsed, Refs, pack
 from crawld.parse.links import MAX_LINKS, Links
@@ -14,23 +14,23 @@ def plain_refs(urls: list[str], options: Options) -> bytes:
     return pack(Refs([(url, "", "") for url in urls])) if options.refs else b""
 
 
-def page_refs(tree: LexborHTMLParser, links: Links, parsed: Parsed, whole: bool) -> bytes:
+def page_refs(tree: Document, links: Links, parsed: Parsed, whole: bool) -> bytes:
     edges: dict[tuple[str, str], str] = {}
-    for node in tree.css("a[href],area[href],img[src]")[:MAX_LINKS]:
-        reference = node.attrs.get("src" if node.tag == "img" else "href") or ""
+    for node in tree.select("a[href],area[href],img[src]")[:MAX_LINKS]:
+        reference = node.attr("src" if node.tag == "img" else "href") or ""
         fragment = "" if node.tag == "img" else unquote(reference.strip().partition("#")[2])
         for url in links.resolve([reference]):
             if not edges.get((url, fragment)):
                 edges[url, fragment] = _label(node)
     named = {url for url, _ in edges}
     edges |= {(url, ""): "" for url in parsed.links + parsed.assets if url not in named}
-    anchors = [node.attrs.get("id") or "" for node in tree.css("[id]")]
-    anchors += [node.attrs.get("name") or "" for node in tree.css("a[name]")]
+    anchors = [node.attr("id") or "" for node in tree.select("[id]")]
+    anchors += [node.attr("name") or "" for node in tree.select("a[name]")]
     found = [(url, fragment, text) for (url, fragment), text in edges.items()]
     return pack(Refs(found, [unquote(anchor) for anchor in anchors] if whole else None))
 
 
-def _label(node: LexborNode) -> str:
-    image = node.css_first("[alt]")
-    text = node.text().strip() or (image and image.attrs.get("alt")) or node.attrs.get("aria-label")
+def _label(node: Element) -> str:
+    image = node.select_one("[alt]")
+    text = node.text.strip() or (image and image.attr("alt")) or node.attr("aria-label")
     return " ".join((text or "").split())[:MAX_TEXT]

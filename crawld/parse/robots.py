@@ -1,12 +1,12 @@
 """Cuts a robots.txt (RFC 9309) down to the group that speaks to us."""
 
+import codecs
 import math
 import re
 from urllib.parse import quote
 
 from crawld.model import url as urls
 from crawld.model.robots import Robots, pack_rules
-from crawld.parse import charset
 
 MAX_SITEMAPS = 1000
 
@@ -59,9 +59,8 @@ def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots
 
 def _lines(data: bytes, cut: bool) -> list[str]:
     """The lines, with every byte that is not printable ASCII percent-encoded."""
-    encoding = charset.by_bom(data)
-    if encoding and encoding != "utf-8":
-        data = charset.decode(data, encoding).encode()
+    if data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)):
+        data = data.decode("utf-16", "replace").encode()
     data = re.sub(rb"\A\xef(?:\xbb\xbf?)?", b"", data)  # part of a mark counts too
     lines = re.split(r"\r\n?|\n", quote(data, safe=_PRINTABLE + "\t\r\n"))
     return lines[:-1] if cut else lines

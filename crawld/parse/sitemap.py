@@ -12,7 +12,7 @@ from lxml import etree
 
 from crawld.model import sitemaps
 from crawld.model.parsing import Options, Parsed
-from crawld.parse import charset
+from crawld.parse.decoding import text_of_body
 from crawld.parse.links import Links
 from crawld.parse.refs import plain_refs
 
@@ -29,11 +29,7 @@ _LOOSE_AMPERSAND = re.compile(
 
 
 def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
-    data = _gunzipped(data)
-    encoding = charset.of_text(data)
-    if encoding != "utf-8" and not data.isascii():
-        data = charset.decode(data, encoding).encode()
-    data = data.removeprefix(b"\xef\xbb\xbf").lstrip()
+    data = text_of_body(_gunzipped(data)).encode().lstrip()
     found = _Entries()
     # From the root on: without its DOCTYPE a document has no entities, and sites put junk first.
     root = next((match for match in _ROOT.finditer(data) if match[1]), None)

@@ -1,52 +1,51 @@
 """A page's text as a reader sees it: a line for each block, with preformatted text kept."""
 
-from selectolax.lexbor import LexborNode
+from turbohtml import Element, Text
 
-# Noncharacters, which Unicode sets aside for markers like these.
-_BREAK = "\ufdd0"
-_PRE = "\ufdd1"
-_UNSEEN = "script style template noscript iframe noembed noframes title"
-_BLOCKS = (
-    "address article aside blockquote br caption dd details div dl dt fieldset figcaption figure "
-    "footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol option p section summary "
-    "table tr ul"
-)
-# What goes on each side of an element; nothing if the element itself goes.
-_MARKS: dict[str | None, str] = {
-    **dict.fromkeys(_UNSEEN.split(), ""),
-    **dict.fromkeys(_BLOCKS.split(), _BREAK),
-    "td": " ",
-    "th": " ",
-    "pre": _PRE,
-}
+from crawld.parse import code_blocks, notation, tables
+
+_CODE = "\ufdd0"  # a noncharacter, which stands for a code block while spaces are collapsed
+# Blocks in a browser, which turbohtml would run together or mark.
+_BLOCKS = ("form", "fieldset", "legend", "option", "center", "hgroup", "search")
+_CONTROLS = ("button", "label", "select", "textarea")
 
 
-def text_of(root: LexborNode) -> str:
-    """Alters the tree below `root`, so call it last."""
-    for node in reversed(root.css("[hidden]:not([hidden=until-found])")):
-        if node.mem_id != root.mem_id:
-            node.decompose()
-    nodes = root.traverse()
-    next(nodes)  # the root itself
-    # Last first, so that nothing is touched once what holds it has gone.
-    for node in reversed([node for node in nodes if node.tag in _MARKS]):
-        mark = _MARKS[node.tag]
-        if not mark:
-            node.decompose()
-        elif mark != _PRE or not _within_pre(node):
-            node.insert_before(mark)
-            node.insert_after(mark)
-    lines = []
-    for place, part in enumerate(root.text().split(_PRE), root.tag == "pre"):
-        if place % 2:
-            lines.append(part.replace(_BREAK * 2, "\n").replace(_BREAK, "\n").strip("\n").rstrip())
-        else:
-            lines += map(str.strip, " ".join(part.split()).split(_BREAK))
+def make_plain(root: Element) -> None:
+    """What text and Markdown both need done to a tree from which the unseen has been taken."""
+    notation.write_out(root)
+    code_blocks.simplify(root)
+    for tag in _BLOCKS:
+        for node in root.select(tag):
+            node.tag = "div"
+    for tag in _CONTROLS:
+        for node in root.select(tag):
+            node.insert_before(Text(" "))
+            node.insert_after(Text(" "))
+    for node in root.select("ins"):
+        before = node.previous_sibling
+        if isinstance(before, Element) and before.tag in ("del", "s", "strike"):
+            node.insert_before(Text(" "))
+
+
+def text_of(root: Element) -> str:
+    """Of a tree that has been made plain. It alters that, so call it last."""
+    code = []
+    for pre in root.select("pre"):
+        code.append(pre.text)
+        pre.tag = "div"
+        pre.text = f"{_CODE}{len(code) - 1}"
+    for table in root.select("table"):
+        tables.as_lines(table)
+    for tag in ("ol", "ul", "menu", "li"):
+        for node in root.select(tag):
+            node.tag = "div"
+    for tag in ("del", "s", "strike"):  # an old price must not pass for the present one
+        for node in root.select(tag):
+            if node.text.strip():
+                node.insert(0, Text("~~"))
+                node.append(Text("~~"))
+    lines = [" ".join(line.split()) for line in root.to_text().split("\n") if line]
+    if code:
+        marks = {f"{_CODE}{number}": text for number, text in enumerate(code)}
+        lines = [marks.get(line, line) for line in lines]
     return "\n".join(filter(None, lines))
-
-
-def _within_pre(node: LexborNode) -> bool:
-    ancestor = node.parent
-    while ancestor and ancestor.tag != "pre":
-        ancestor = ancestor.parent
-    return ancestor is not None

@@ -7,6 +7,7 @@ import msgspec
 
 from crawld.frontier.frontier import Frontier
 from crawld.model import policy
+from crawld.model.dates import read_date
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
 from crawld.model.parsing import Document, DocumentKind, Options, Parsed, has_content
@@ -135,6 +136,10 @@ def with_headers(parsed: Parsed, result: Result) -> Parsed:
         noindex, nofollow = directives(headers["x-robots-tag"], product_token(job.fetch.user_agent))
         parsed.noindex |= noindex
         parsed.nofollow |= nofollow
+    if not parsed.modified_at and result.task.kind.has_record:
+        stated = headers["last-modified"][0] if "last-modified" in headers else None
+        modified = stated or (known.modified if known else None)
+        parsed.modified_at = read_date(modified) if modified else None
     if not parsed.language and "content-language" in headers:
         parsed.language = headers["content-language"][0][:100] or None
     return parsed
@@ -151,6 +156,11 @@ def _options(job: Job, needs: Needs) -> Options:
         fields=job.extract.fields,
         fingerprint=needs.fingerprint,
         refs=needs.refs,
+        part=job.extract.part,
+        lists=job.extract.lists,
+        markdown_links=job.markdown.links,
+        markdown_images=job.markdown.images,
+        explain=needs.explain,
     )
 
 

@@ -11,10 +11,10 @@ from crawld.frontier.rules import Rules
 from crawld.model import url as urls
 from crawld.model.parsing import Options
 from crawld.model.robots import product_token
-from crawld.parse import charset
 from crawld.parse.links import Links
 from crawld.parse.robots import parse_robots
 from crawld.parse.sitemap import parse_sitemap
+from crawld.parse.tree import build_tree
 from tests.support.conformance import suite
 
 
@@ -102,7 +102,9 @@ def test_every_encoding_case_is_sniffed_right():
 
     assert len(cases) == 82
     for data, label in cases:
-        assert charset.of_html(data) == webencodings.lookup(label.decode()).name, data
+        assert build_tree(data, "").encoding.lower() == webencodings.lookup(label.decode()).name, (
+            data
+        )
 
 
 def test_every_sitemap_and_feed_gives_its_urls():

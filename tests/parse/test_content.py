@@ -44,7 +44,7 @@ def test_markdown_keeps_structure_and_makes_links_absolute():
         ("<p>Text</p><aside><article>Teaser</article></aside>", "Text"),
         ("<div hidden><article>Cookies</article></div><p>Text</p>", "Text"),
         ("<h3><button>Why?</button></h3><button>Copy</button>", "### Why?"),
-        ("<p>&lt;b&gt; [a](b) 1 + 2 = 3.</p>", "\\<b> [a\\](b) 1 + 2 = 3."),
+        ("<p>&lt;b&gt; [a](b) 1 + 2 = 3.</p>", "\\<b> \\[a\\](b) 1 + 2 = 3."),
         ("<div>" * 3000 + "Deep", "Deep"),
         ("<main></main><p>Text</p>", "Text"),
     ],

@@ -127,3 +127,11 @@ def test_style_sheets_lead_to_what_they_use():
 
     names = ["a.css", "b.css", "c%20d.png", "e.png", "g.png", "h.png"]
     assert found == [f"{SITE}/{name}" for name in names]
+
+
+def test_a_reference_is_not_remembered_where_it_means_something_else():
+    html = b"".join(b'<a href="%b">' % href for href in (b"x", b"/x", b"?q", b"", b"http:?r"))
+    for url in ("http://a.test/d/1", "http://a.test/d/2", "http://a.test/e/1", "http://b.test/d/1"):
+        links = parse(Document("page", url, "text/html", html, None, Options())).links
+
+        assert links == [url[:-1] + "x", url[:-3] + "x", url + "?q", url, url + "?r"]

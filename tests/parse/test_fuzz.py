@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from crawld.frontier.rules import Rules
 from crawld.model import url as urls
 from crawld.model.parsing import Document, Options
-from crawld.parse import charset
 from crawld.parse.css import css_references
 from crawld.parse.document import parse
 from crawld.parse.links import Links
@@ -50,21 +49,11 @@ def read(kind, data, content_type="", **options):
 
 
 @settings(max_examples=400)
-@given(HTML, st.none() | LABELS, st.sampled_from(["text", "html"]))
+@given(HTML, st.none() | LABELS, st.sampled_from(["text", "html", "markdown"]))
 def test_any_page_gives_valid_json_and_well_formed_links(data, label, content):
     parsed = read("page", data, f"text/html; charset={label}", content=content, assets=True)
 
     json.dumps([json.loads(parsed.content), parsed.title], ensure_ascii=False).encode()
-
-
-@given(HTML, LABELS)
-def test_a_declaration_before_any_markup_decides_the_encoding(rest, label):
-    name = webencodings.lookup(label).name
-    special = {"utf-16be": "utf-8", "utf-16le": "utf-8", "x-user-defined": "windows-1252"}
-
-    if name != "replacement":
-        found = charset.of_html(f"<meta charset='{label}'>".encode() + rest)
-        assert found == special.get(name, name)
 
 
 @settings(max_examples=400)

@@ -151,6 +151,8 @@ def _change_line(settlement: Settlement) -> bytes:
         "description": parsed.description,
         "language": parsed.language,
         "canonical": parsed.canonical,
+        "published_at": parsed.published_at,
+        "modified_at": parsed.modified_at,
         "fields": parsed.fields,
     }
     return with_content(msgspec.json.encode(line), result.run.job, parsed)

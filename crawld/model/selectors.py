@@ -1,0 +1,77 @@
+"""The CSS selectors of jobs. They are turbohtml's, and also those that only lexbor knows."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from turbohtml import Element, Node, Text
+
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_TOKEN = re.compile(
+    rf"""{_STRING} | \\.
+    | (?P<contains>:lexbor-contains\(\s*(?P<text>{_STRING}|[^\s)]+)\s*(?P<any_case>i)?\s*\))
+    | (?P<blank>:blank\b(?!-))
+    | (?P<current>:current\()
+    | (?P<column>\|\|)""",
+    re.I | re.X,
+)
+
+Test = Callable[[Element], bool]
+
+
+def select(root: Node, selector: str) -> list[Element]:
+    """The matches below `root`. Raises turbohtml's SelectorSyntaxError."""
+    standard, tests = _translate(selector)
+    marked = [
+        (element, mark)
+        for mark, test in tests.items()
+        for element in root.iter_elements(include_self=True)
+        if test(element)
+    ]
+    for element, mark in marked:
+        element.attrs[mark] = ""
+    try:
+        return root.select(standard)
+    finally:
+        for element, mark in marked:
+            del element.attrs[mark]
+
+
+@lru_cache(maxsize=1000)
+def _translate(selector: str) -> tuple[str, dict[str, Test]]:
+    """A standard selector, and the test for each attribute that stands for a pseudo-class in it."""
+    tests: dict[str, Test] = {}
+
+    def standard(token: re.Match[str]) -> str:
+        mark = f"crawld-{len(tests)}"
+        if token["contains"]:
+            tests[mark] = partial(_contains, _unquoted(token["text"]), bool(token["any_case"]))
+        elif token["blank"]:
+            tests[mark] = _is_blank
+        elif token["current"]:
+            return ":is("
+        elif token["column"]:
+            return " :not(*) "  # lexbor accepts this combinator, and matches nothing with it
+        else:
+            return token[0]
+        return f"[{mark}]"
+
+    return _TOKEN.sub(standard, selector), tests
+
+
+def _unquoted(text: str) -> str:
+    if text[0] in "\"'":
+        text = text[1:-1]
+    return re.sub(r"\\(.)", r"\1", text)
+
+
+def _contains(wanted: str, any_case: bool, element: Element) -> bool:
+    """Only its own text counts, not that of the elements in it."""
+    texts = [child.data for child in element.children if isinstance(child, Text)]
+    if any_case:
+        return any(wanted.lower() in text.lower() for text in texts)
+    return any(wanted in text for text in texts)
+
+
+def _is_blank(element: Element) -> bool:
+    return not element.select_one("*") and not element.text.strip()

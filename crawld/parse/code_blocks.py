@@ -1,0 +1,87 @@
+"""Reduces each code block to its code and its language, however a highlighter has dressed it."""
+
+import itertools
+import re
+
+from turbohtml import Element, Text
+
+_LANGUAGE = re.compile(
+    r"(?:^|\s)(?:language-|lang-|highlight-source-|highlight-|brush:\s*|sourceCode\s+)([\w+#.-]+)"
+)
+_NO_LANGUAGE = {"default", "none", "text", "txt", "plain", "plaintext", "auto", "undefined"}
+_LINE_NUMBERS = (
+    ".linenos,.lineno,.linenumber,.line-number,.line-numbers-rows,.ln,.lnt,.hljs-ln-numbers,.gutter"
+)
+_NUMBERING = re.compile(r"""class="[^"]*(?:line-?n|\bln|gutter)|<button""")
+_BESIDE_CODE = "button,span.lang,.line-numbers-wrapper,div.line-numbers"
+_ONLY_NUMBERS = re.compile(r"[\d\s]+")
+_LEVELS = 3  # of wrappers that may name the language
+
+
+def simplify(root: Element) -> None:
+    for table in root.select("table"):
+        _drop_gutter(table)
+    for pre in root.select("pre"):
+        if pre.parent and not pre.parent.closest("pre"):
+            _simplify(pre)
+
+
+def _drop_gutter(table: Element) -> None:
+    """A table with line numbers in one cell and the code in the other."""
+    if not table.select_one("pre") and not table.select_one("td.gutter"):
+        return
+    cells = table.select("td")
+    if len(cells) != 2 or not _ONLY_NUMBERS.fullmatch(cells[0].text):
+        return
+    numbers, code = cells
+    if not numbers.select_one("pre,div,span"):
+        return  # such as the number of a step
+    code.tag = "div" if code.select_one("pre") else "pre"
+    if table.attr("class"):
+        code.attrs["class"] = f"{code.attr('class') or ''} {table.attr('class')}"
+    table.replace_with(code)
+
+
+def _simplify(pre: Element) -> None:
+    language = _language_of(pre)
+    markup = pre.inner_html
+    if _NUMBERING.search(markup):
+        pre.remove(f"button,:is({_LINE_NUMBERS}):not(pre,code)")
+    if "<br" in markup or "<div" in markup or "<tr" in markup or "<p" in markup:
+        _break_lines(pre)
+    pre.text = pre.text.strip("\n").rstrip()
+    pre.attrs["class"] = f"language-{language}" if language else ""
+    for sibling in itertools.chain(_nearest(pre, "previous"), _nearest(pre, "next")):
+        if sibling.matches(_BESIDE_CODE) and not sibling.attr("role"):
+            sibling.extract()
+
+
+def _nearest(pre: Element, side: str) -> list[Element]:
+    siblings = pre.previous_siblings if side == "previous" else pre.next_siblings
+    return [node for node in itertools.islice(siblings, 3) if isinstance(node, Element)]
+
+
+def _break_lines(pre: Element) -> None:
+    for br in pre.select("br"):
+        br.replace_with(Text("\n"))
+    for line in reversed(pre.select("div,tr,p")):
+        following = line.next_sibling
+        is_broken = line.text.endswith("\n") or (following and following.text.startswith("\n"))
+        is_in_row = line.tag != "tr" and line.closest("pre td")
+        if not is_broken and not is_in_row:
+            line.append(Text("\n"))
+
+
+def _language_of(pre: Element) -> str | None:
+    wrappers = itertools.islice(pre.ancestors, _LEVELS)
+    for node in (pre.select_one("code"), pre, *wrappers):
+        if not isinstance(node, Element) or node.tag not in ("code", "pre", "div", "figure"):
+            continue
+        in_class = _LANGUAGE.search(node.attr("class") or "")
+        language = (
+            node.attr("data-language") or node.attr("data-lang") or (in_class and in_class[1])
+        )
+        if language:
+            is_named = language.lower() not in _NO_LANGUAGE and re.fullmatch(r"[\w+#.-]+", language)
+            return language if is_named else None
+    return None

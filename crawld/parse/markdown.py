@@ -1,0 +1,109 @@
+"""A page's content as GitHub's Markdown, with absolute links."""
+
+import re
+from functools import cache
+
+from turbohtml import Element, Markdown, Text
+
+from crawld.model.parsing import Options
+from crawld.parse import tables
+from crawld.parse.links import Links
+from crawld.parse.notation import FORMULA
+from crawld.parse.references import image_source
+
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_BACKSLASH = "\ufdd1"  # a noncharacter, which stands for one in the page while escapes are undone
+# An underscore inside a word needs no escape, and a name is easier to read and find without.
+_NEEDLESS_ESCAPE = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
+
+
+def markdown_of(root: Element, links: Links, options: Options) -> str:
+    """Of a tree that has been made plain. It alters that, so call it last."""
+    for svg in root.select("svg"):
+        svg.extract()
+    _mark_signatures(root)
+    _free_headings(root)
+    _resolve_images(root, links)
+    if options.markdown_links:
+        _resolve_links(root, links)
+    for table in reversed(root.select("table")):
+        if tables.is_layout(table):
+            tables.as_blocks(table)
+        else:
+            tables.as_grid(table)
+    style = _style(options.markdown_links, options.markdown_images)
+    markdown = root.to_markdown(style)
+    if "\\_" in markdown and _protect_backslashes(root):
+        markdown = root.to_markdown(style)
+    return _NEEDLESS_ESCAPE.sub("_", markdown).replace(_BACKSLASH, "\\")
+
+
+@cache
+def _style(links: bool, images: bool) -> Markdown:
+    return Markdown(
+        links=Markdown.Links(autolink=False, ignore=not links),
+        images=Markdown.Images(mode="markdown" if images else "alt"),
+        tables=Markdown.Tables(cell_blocks="text"),
+        converters={FORMULA: _formula},
+    )
+
+
+def _formula(node: Element, _: str) -> str:
+    tex = node.text.replace("\\", _BACKSLASH).replace("<", "< ")  # or it might open a tag
+    return "$" + (tex.replace("|", "\\|") if node.closest("table") else tex) + "$"
+
+
+def _mark_signatures(root: Element) -> None:
+    """Sphinx builds a function's signature from emphasis and spans."""
+    for term in root.select("dt"):
+        if term.has_class("sig"):
+            code = Element("code", None, [Text(term.text.strip())])
+            term.clear()
+            term.append(code)
+
+
+def _free_headings(root: Element) -> None:
+    """A link around a heading goes into it, and an empty heading goes."""
+    for tag in _HEADINGS:
+        for heading in root.select(tag):
+            anchor = heading.closest("a")
+            if not heading.text.strip() and not heading.select_one("img"):
+                heading.extract()
+            elif anchor:
+                heading.wrap_children(Element("a", {"href": anchor.attr("href")}))
+                anchor.tag = "div"
+
+
+def _resolve_images(root: Element, links: Links) -> None:
+    for image in root.select("img"):
+        url = links.whole(image_source(image) or "data:")
+        image.attrs.pop("title", None)
+        if url.startswith(("data:", "javascript:")):
+            image.replace_with(Text(image.attr("alt") or ""))
+        else:
+            image.attrs["src"] = url
+
+
+def _resolve_links(root: Element, links: Links) -> None:
+    for anchor in root.select("a"):
+        href = anchor.attr("href")
+        url = None if href is None else links.whole(href)
+        is_empty = not anchor.text.strip() and not anchor.select_one("img")
+        if url is None or is_empty or url.startswith(("data:", "javascript:")):
+            anchor.tag = "span"
+        else:
+            attributes = anchor.attrs
+            attributes["href"] = url
+            attributes.pop("title", None)
+
+
+def _protect_backslashes(root: Element) -> bool:
+    """Those that stand before an underscore in the page itself. Says whether there were any."""
+    if "\\_" not in root.to_text():
+        return False
+    for node in list(root.descendants):
+        if not isinstance(node, Text) or "\\_" not in node.data:
+            continue
+        if node.parent and node.parent.closest("pre,code,kbd,samp"):
+            node.data = node.data.replace("\\", _BACKSLASH)
+    return True

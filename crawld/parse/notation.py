@@ -1,0 +1,97 @@
+"""Writes out what a browser shows by position alone: powers, indices, formulas and ruby."""
+
+import re
+
+from turbohtml import Element, Text
+
+from crawld.parse.visible import is_tex
+
+FORMULA = "crawld-formula"  # an element that holds TeX
+
+_ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "e", "er", "re", "ème", "o", "a", "tm", "sm"}
+_VALUE = re.compile(r"[-+\u2212(]?[\w.]+(?:\s?[-+\u2212*/,()]\s?[\w.]*)*")
+_ONE_TERM = re.compile(r"[-+\u2212]?\w+|\(.*\)")
+_MATHML = {"msup": "{}^{}", "msub": "{}_{}", "msubsup": "{}_{}^{}", "mfrac": "{}/{}"}
+
+
+def write_out(root: Element) -> None:
+    for tag in ("rt", "rp"):  # they would stand between the characters of a word
+        for node in root.select(tag):
+            node.extract()
+    for script in root.select("script"):
+        if is_tex(script):
+            _replace_script(script)
+    for math in root.select("math"):
+        _replace_math(math)
+    for node in root.select("sup"):
+        _write_raised(node)
+    for node in root.select("sub"):
+        _write_lowered(node)
+
+
+def _replace_script(script: Element) -> None:
+    for node in list(script.previous_siblings)[:3]:
+        if isinstance(node, Element) and "MathJax" in (node.attr("class") or ""):
+            node.extract()  # a preview of the same formula
+    script.replace_with(_formula(script.text))
+
+
+def _replace_math(math: Element) -> None:
+    """KaTeX, MathJax and MediaWiki put a picture of the formula beside its MathML."""
+    source = math.select_one('annotation[encoding="application/x-tex"]')
+    tex = source.text if source else math.attr("alttext") or _linear(math)
+    whole = math.closest(".katex,mjx-container,.mwe-math-element") or math
+    if whole.parent:
+        whole.replace_with(_formula(tex))
+
+
+def _formula(tex: str) -> Element:
+    return Element(FORMULA, None, [Text(" ".join(tex.split()))])
+
+
+def _linear(node: Element) -> str:
+    children = [child for child in node.children if isinstance(child, Element)]
+    if node.tag.startswith("annotation"):
+        return ""
+    if not children:
+        return node.text.strip()
+    parts = [_linear(child) for child in children]
+    form = _MATHML.get(node.tag, "")
+    if form.count("{}") == len(parts):
+        return form.format(*map(_grouped, parts))
+    return f"√({''.join(parts)})" if node.tag == "msqrt" else "".join(parts)
+
+
+def _write_raised(node: Element) -> None:
+    """Footnote marks, ordinals and trade marks are no powers."""
+    text = node.text.strip()
+    before = _character_before(node)
+    if node.select_one("a") or node.closest("a[href^='#']"):
+        if before.isalnum() and text[:1].isalnum():
+            node.insert_before(Text(" "))
+    elif _VALUE.fullmatch(text) and text.lower() not in _ORDINAL_ENDINGS and before.strip():
+        node.text = "^" + _grouped(text)
+
+
+def _write_lowered(node: Element) -> None:
+    """Digits after a letter need no mark, and H2O can then be searched for."""
+    text = node.text.strip()
+    before = _character_before(node)
+    is_chemical = text.isdigit() and not before.isdigit()
+    if _VALUE.fullmatch(text) and before.strip() and not is_chemical and not node.select_one("a"):
+        node.text = "_" + _grouped(text)
+
+
+def _grouped(text: str) -> str:
+    return text if len(text) == 1 or _ONE_TERM.fullmatch(text) else f"({text})"
+
+
+def _character_before(node: Element) -> str:
+    before = node.previous_sibling
+    if (
+        before is None
+        and isinstance(node.parent, Element)
+        and node.parent.tag in ("span", "i", "b")
+    ):
+        before = node.parent.previous_sibling
+    return before.text[-1:] if before else ""

@@ -1,0 +1,97 @@
+"""Builds a page's tree as a browser would have it once the page has loaded.
+
+Each `noscript` holds its parsed content, so that its links count. `visible.py` takes it out.
+"""
+
+import re
+
+import turbohtml
+from turbohtml import Comment, Document, Element, Node
+
+from crawld.model.http import media_type_of
+from crawld.parse.decoding import stated_encoding
+
+_VOID = rb"area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr"
+_SELF_CLOSED = re.compile(
+    rb"""<(?!(?:%b)[\s/])([a-z][\w:-]*+)((?:[^<>"'/]++|"[^"<]*+"|'[^'<]*+'|/(?!>))*+)/>""" % _VOID
+)
+_STREAMED_ID = re.compile(r"(.*)S:([0-9a-f]+)")
+_BOUNDARY_STARTS = ("$", "$?", "$!")
+_BOUNDARY_END = "/$"
+
+
+def build_tree(data: bytes, content_type: str) -> Document:
+    if media_type_of(content_type) == "application/xhtml+xml":
+        data = _SELF_CLOSED.sub(rb"<\1\2></\1>", data)  # in XML any element may close itself
+    tree = turbohtml.parse(
+        data,
+        encoding=stated_encoding(content_type),
+        detect_encoding=True,
+        positions=False,
+        scripting=True,
+        allow_declarative_shadow_roots=False,
+    )
+    for noscript in tree.select("noscript"):
+        content = turbohtml.parse_fragment(noscript.text, positions=False)
+        noscript.clear()
+        noscript.extend(content.children)
+    if b"S:" in data:
+        _place_streamed_parts(tree)
+    for template in reversed(tree.select("template")):
+        if template.attr("shadowrootmode") or template.attr("shadowroot"):
+            _show_shadow_root(template)
+        else:
+            template.decompose()
+    return tree
+
+
+def _place_streamed_parts(tree: Document) -> None:
+    """React sends late parts of a page hidden, with a script that moves them to their places."""
+    places = {template.attr("id"): template for template in tree.select("template[id]")}
+    for part in tree.select('div[hidden][id*="S:"]'):
+        name = _STREAMED_ID.fullmatch(part.attr("id") or "")
+        if not name:
+            continue
+        del part.attrs["hidden"]
+        prefix, number = name.groups()
+        boundary = places.pop(f"{prefix}B:{number}", None)
+        place = boundary or places.pop(f"{prefix}P:{number}", None)
+        if not place or part in place.ancestors:
+            continue
+        if boundary:
+            _remove_fallback(boundary)
+        place.replace_with(part)
+        part.unwrap()
+
+
+def _remove_fallback(boundary: Element) -> None:
+    """What stands between a boundary's template and its closing comment, such as "Loading"."""
+    depth = 0
+    fallback: list[Node] = []
+    for node in boundary.next_siblings:
+        if isinstance(node, Comment) and node.data in _BOUNDARY_STARTS:
+            depth += 1
+        elif isinstance(node, Comment) and node.data == _BOUNDARY_END:
+            depth -= 1
+        if depth < 0:
+            for each in fallback:
+                each.extract()
+            return
+        fallback.append(node)
+
+
+def _show_shadow_root(template: Element) -> None:
+    """Put a declarative shadow root in its host, and the host's own children in its slots."""
+    slots: dict[str, Element] = {}
+    for slot in template.select("slot"):
+        slots.setdefault(slot.attr("name") or "", slot)
+    children: dict[Element, list[Node]] = {}
+    for child in [*reversed(list(template.previous_siblings)), *template.next_siblings]:
+        name = child.attr("slot") if isinstance(child, Element) else None
+        if (name or "") in slots:
+            children.setdefault(slots[name or ""], []).append(child)
+    for slot, assigned in children.items():
+        if any(isinstance(child, Element) or child.text.strip() for child in assigned):
+            slot.clear()
+            slot.extend(assigned)
+    template.replace_with(*(node for content in template.children for node in content.children))

@@ -1,0 +1,97 @@
+"""Takes out of a tree what no reader sees. What a click reveals stays."""
+
+import re
+
+from turbohtml import Element, Node
+
+_NOT_FOR_READING = ("script", "style", "iframe", "noembed", "noframes", "title", "datalist")
+_MAY_BE_HIDDEN = '[hidden],[style*="none" i],[style*="hidden" i],[role$=dialog]'
+_HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+_PANEL_NAME = re.compile(r"(?<![a-z])tabs?(?![a-z])|accordion|collaps|spoiler|answer|faq", re.I)
+_POINTERS = ("aria-controls", "data-target", "data-bs-target")
+_MOST_FOR_A_SHELL = 100  # characters, as in "Loading" or a site's name
+
+
+def remove_unseen(root: Element) -> None:
+    """Below `root`, which stays even if it is hidden itself."""
+    for tag in _NOT_FOR_READING:
+        for node in root.select(tag):
+            if not is_tex(node):
+                node.extract()
+    hidden = [node for node in root.select(_MAY_BE_HIDDEN) + root.select("dialog") if _hides(node)]
+    revealed = _revealed_by_clicks(root) if hidden else set()
+    for node in hidden:
+        if not _is_panel(node, revealed) and not _wraps_the_page(node):
+            node.extract()
+    _settle_noscript(root)
+
+
+def is_tex(node: Element) -> bool:
+    """MathJax shows these scripts as formulas."""
+    return node.tag == "script" and (node.attr("type") or "").startswith("math/tex")
+
+
+def _hides(node: Element) -> bool:
+    if _is_dialog(node):
+        return True
+    hidden = node.attr("hidden")
+    if hidden is not None:
+        return hidden != "until-found"
+    return bool(_HIDING_STYLE.search(node.attr("style") or ""))
+
+
+def _is_dialog(node: Element) -> bool:
+    return node.tag == "dialog" or node.attr("role") in ("dialog", "alertdialog")
+
+
+def _revealed_by_clicks(root: Element) -> set[str]:
+    """The ids of the elements that buttons and tabs open."""
+    ids = set()
+    for opener in root.select("[aria-controls],[data-target],[data-bs-target],a[data-toggle]"):
+        for name in (*_POINTERS, "href"):
+            ids.update((opener.attr(name) or "").replace("#", " ").split())
+    return ids
+
+
+def _is_panel(node: Element, revealed: set[str]) -> bool:
+    if _is_dialog(node):
+        return False
+    if node.attr("role") in ("tabpanel", "region") or node.attr("id") in revealed:
+        return True
+    if _PANEL_NAME.search(node.attr("class") or ""):
+        return True
+    opener = _element_before(node)
+    return opener is not None and opener.attr("aria-expanded") == "false"
+
+
+def _element_before(node: Node) -> Element | None:
+    return next((each for each in node.previous_siblings if isinstance(each, Element)), None)
+
+
+def _wraps_the_page(node: Element) -> bool:
+    """Some sites hide everything until a script has run."""
+    return not _is_dialog(node) and bool(node.select_one("main") or _holds_only_heading(node))
+
+
+def _holds_only_heading(node: Element) -> bool:
+    if node.tag != "div" or not node.select_one("h1") or not node.select_one("p"):
+        return False
+    body = node.closest("body")
+    return body is not None and len(body.select("h1")) == len(node.select("h1"))
+
+
+def _settle_noscript(root: Element) -> None:
+    """It is read only where the page has next to nothing else."""
+    noscripts = root.select("noscript")
+    within = sum(len(node.to_text()) for node in noscripts)
+    outside = len(root.to_text()) - within if within else 0
+    is_a_shell = outside <= _MOST_FOR_A_SHELL and within > 2 * outside
+    for node in noscripts:
+        if is_a_shell and not _only_asks_for_scripts(node.to_text()):
+            node.tag = "div"
+        else:
+            node.extract()
+
+
+def _only_asks_for_scripts(text: str) -> bool:
+    return len(text) < 300 and "javascript" in text.lower()
