@@ -5,10 +5,11 @@ import hashlib
 import msgspec
 from turbohtml import Document, Element, Node
 
-from crawld.model.parsing import Choice, Options, Parsed
+from crawld.model.parsing import Options, Parsed
 from crawld.model.selectors import select
 from crawld.parse.fields import fields_of
 from crawld.parse.links import Links
+from crawld.parse.main_content.cuts import Cuts
 from crawld.parse.text import make_plain, text_of
 from crawld.parse.visible import remove_unseen
 
@@ -47,22 +48,21 @@ def _parts(tree: Document, options: Options, parsed: Parsed) -> list[Element]:
     body = tree.select_one("body")
     if not body:
         return []
+    cuts = Cuts(body, options.explain)
     for selector in options.drop:
-        for node in select(body, selector):
-            node.extract()
+        cuts.make(select(body, selector), "extract.drop")
     parts = _outermost(select(tree, options.main)) if options.main else []
     parsed.main_missing = bool(options.main and not parts)
-    if options.explain and parts:
-        parsed.choice = Choice([part.css_path() for part in parts])
     for part in parts or [body]:
         remove_unseen(part)
-    if parts or not options.wants_main:
-        return parts or [body]
-    from crawld.parse.main_content import find_main
+    if not parts and not options.wants_main:
+        return [body]
+    if not parts:
+        from crawld.parse.main_content.find import find_main
 
-    main, choice = find_main(tree, body, options.explain)
-    parsed.choice = choice
-    return [main]
+        parts = [find_main(tree, body, cuts)]
+    parsed.choice = cuts.choice_of(parts)
+    return parts
 
 
 def _outermost(nodes: list[Element]) -> list[Element]:

@@ -1,22 +1,11 @@
 import json
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
-from crawld.model.parsing import Document, Options
-from crawld.parse.document import parse
-from tests.support import outside
+from tests.support.reading import content, read
 
 CHROME = "<header>Site</header><nav>Menu</nav>{}<aside>Ads</aside><footer>2024</footer>"
-
-
-def read(body, content="markdown", content_type="text/html", **options):
-    data = body.encode() if isinstance(body, str) else body
-    url = "http://site.test/d/p"
-    return parse(Document("page", url, content_type, data, None, Options(content, **options)))
-
-
-def content(body, kind="markdown", **options):
-    return json.loads(read(body, kind, **options).content)
 
 
 def test_markdown_keeps_structure_and_makes_links_absolute():
@@ -75,6 +64,82 @@ def test_fields_come_from_the_whole_page():
     }
 
 
+def test_lists_hold_every_match():
+    body = "<a class=tag href=a>One</a><a class=tag href=b>Two</a>"
+    lists = {"tags": ".tag", "to": ".tag@href", "none": "h1"}
+
+    assert read(body, lists=lists).fields == {
+        "tags": ["One", "Two"],
+        "to": ["http://site.test/d/a", "http://site.test/d/b"],
+        "none": [],
+    }
+
+
+@pytest.mark.parametrize(
+    ("kind", "part", "expected"),
+    [
+        ("text", "main", "Text"),
+        ("html", "main", "<main>Text</main>"),
+        ("markdown", "page", "Menu\n\nText"),
+    ],
+)
+def test_part_says_whether_the_content_is_of_the_whole_page(kind, part, expected):
+    assert content("<nav>Menu</nav><main>Text</main>", kind, part=part) == expected
+
+
+def test_markdown_can_leave_out_the_targets_of_links_and_images():
+    body = "<p><a href=x>A link</a> and <img src=i.png alt='a picture'></p>"
+
+    assert (
+        content(body, markdown_links=False) == "A link and ![a picture](http://site.test/d/i.png)"
+    )
+    assert content(body, markdown_images=False) == "[A link](http://site.test/d/x) and a picture"
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        "p:lexbor-contains('two' i)",
+        'p:lexbor-contains("Two")',
+        "p:not(:blank)",
+        "p:has(b), i:blank",
+        "p:nth-child(2 of p)",
+        "[data-x=A i]",
+        "p:is(.a, .b) ~ p",
+        "div > p:last-of-type",
+    ],
+)
+def test_selectors_match_what_lexbor_matches(selector):
+    body = "<div><p class=a id=1>One</p><p id=2 data-x=a>Two <b>b</b></p><p id=3> </p></div>"
+    expected = [node.id for node in LexborHTMLParser(body).css(selector)]
+
+    assert read(body, lists={"ids": f"{selector}@id"}).fields["ids"] == expected != []
+
+
+@pytest.mark.parametrize(
+    ("head", "published", "modified"),
+    [
+        ("", None, None),
+        (
+            '<meta property="article:published_time" content="2025-09-04T10:00:00+02:00">',
+            "2025-09-04T08:00:00.000Z",
+            None,
+        ),
+        (
+            '<script type="application/ld+json">{"dateModified": "2024-01-02"}</script>',
+            None,
+            "2024-01-02T00:00:00.000Z",
+        ),
+        ('<meta name=date content="soon"><meta name=lastmod content="0001-01-01">', None, None),
+    ],
+)
+def test_dates_are_what_the_page_says_and_alone_make_no_change(head, published, modified):
+    parsed = read(f"{head}<p>Text</p>", "none", fingerprint=True)
+
+    assert (parsed.published_at, parsed.modified_at) == (published, modified)
+    assert parsed.fingerprint == read("<p>Text</p>", "none", fingerprint=True).fingerprint
+
+
 @pytest.mark.parametrize("kind", ["text", "markdown", "html", "none"])
 def test_for_a_feed_only_the_main_content_makes_a_change(kind):
     bodies = [CHROME.format("<p>A</p>"), CHROME.format("<p>A</p>").replace("2024", "2025")]
@@ -83,16 +148,6 @@ def test_for_a_feed_only_the_main_content_makes_a_change(kind):
     )
 
     assert same.fingerprint == new_footer.fingerprint != edited.fingerprint
-
-
-def test_the_apache_manual_reads_well_as_markdown():
-    root = outside.folder("/usr/share/doc/apache2-doc/manual", "apache2-doc")
-
-    markdown = content((root / "en/mod/mod_alias.html").read_bytes())
-
-    assert markdown.startswith("# Apache Module mod_alias\n\n| [Description:](http://site.test/")
-    assert '\n```config\nAlias "/foo/bar" "/baz"\n' in markdown
-    assert not any(chrome in markdown for chrome in ("Available Languages", "Copyright", "data:"))
 
 
 def test_a_pdf_gives_its_title_and_text():

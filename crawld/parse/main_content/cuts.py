@@ -1,0 +1,36 @@
+"""Takes parts out of a page, and keeps a list of them if `preview` wants one."""
+
+from collections.abc import Iterable
+
+from turbohtml import Element
+
+from crawld.model.parsing import Choice, Pruned
+
+_FIRST_WORDS = 60  # characters
+
+
+class Cuts:
+    """Make it before anything is taken out, so that its selectors fit the page as it came."""
+
+    def __init__(self, body: Element, explain: bool) -> None:
+        elements = [body, *body.select("*")] if explain else []
+        self._paths = {element: element.css_path() for element in elements}
+        self._made: list[tuple[Element, Element, str]] = []  # with the parent that it had
+
+    def make(self, elements: Iterable[Element], why: str) -> None:
+        for element in elements:
+            parent = element.parent
+            element.extract()
+            if self._paths and isinstance(parent, Element):
+                self._made.append((element, parent, why))
+
+    def choice_of(self, parts: list[Element]) -> Choice | None:
+        """With the cuts within these parts that took any text."""
+        if not self._paths:
+            return None
+        pruned = []
+        for element, parent, why in self._made:
+            text = " ".join(element.to_text().split())
+            if text and any(part == parent or part in parent.ancestors for part in parts):
+                pruned.append(Pruned(self._paths[element], why, text[:_FIRST_WORDS]))
+        return Choice([self._paths.get(part) or part.css_path() for part in parts], pruned)

@@ -1,0 +1,182 @@
+"""What the scorer knows of a block: its text, its neighbours, its place, and its names."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from turbohtml import Document
+
+from crawld.parse.main_content.blocks import Block
+from crawld.parse.main_content.places import places_of
+
+_SENTENCE_MARK = re.compile("[.,?!\u3001\u3002\uff0c]")
+_PRICE = re.compile(r"[$€£¥₹]\s?\d|\d\s?[€$]")
+_SCHEMA_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"(\w+)"')
+
+
+class Features(NamedTuple):
+    """Shares are from 0 to 1, and sizes in characters."""
+
+    chars: int
+    linked_share: float
+    links: int
+    prose_share: float
+    paragraph_share: float
+    heading_share: float
+    code_share: float
+    piece_size: float
+    marks_a_char: float
+    prices: int
+    times_seen_before: int
+    is_list: bool
+    is_table: bool
+    # The same for the nearest block around it that has twice its text, and for one with five times.
+    group_chars: int
+    group_linked_share: float
+    group_prose_share: float
+    region_chars: int
+    region_linked_share: float
+    region_prose_share: float
+    region_share_of_prose: float
+    lookalikes: int  # how often it, or a block around it, is repeated side by side
+    lookalike_chars: int
+    lookalike_linked_share: float
+    # Its place
+    share_of_page: float
+    text_before: float
+    prose_before: float
+    prose_after_chars: float
+    chars_since_title: int  # negative before the first h1
+    prose_since_title: float
+    title_region_share_of_prose: float  # of the smallest block that has both it and the title
+    core_region_share_of_prose: float  # and of the one that has both it and the longest prose
+    steps_from_core: int
+    in_main: int  # -1 if the page has no such landmark
+    in_article: int
+    in_chrome: bool
+    # What its names, and those of the blocks around it, say
+    own_names: float
+    near_names: float
+    all_names: float
+    worst_names: float
+    best_names: float
+    names_before: float
+    names_after: float
+    chars_before: int
+    chars_after: int
+    linked_share_before: float
+    linked_share_after: float
+    # The page
+    page_prose: float
+    page_prose_share: float
+    core_share_of_prose: float
+    core_names: float
+    page_is_article: bool
+    page_is_product: bool
+    page_is_forum: bool
+
+
+def features_of(
+    tree: Document, blocks: list[Block], weights: Mapping[str, float]
+) -> Iterator[tuple[Block, Features]]:
+    """For each block with text of its own. `weights` say how much each name speaks for content."""
+    body = blocks[0]
+    texts = [block for block in blocks if block.chars]
+    if not texts:
+        return
+    core = max(texts, key=lambda block: block.prose)
+    title = next((block for block in blocks if block.has_title), None)
+    places = places_of(blocks, weights, title or core, core)
+    kind = _kind_of_page(tree)
+    page_prose = max(1.0, body.all_prose)
+    has_main = any(place.in_main for place in places.values())
+    has_article = any(place.in_article for place in places.values())
+    title_start = title.start if title else 0
+    prose_before_title = sum(block.prose for block in texts if block.start < title_start)
+    seen: Counter[str] = Counter()
+    prose_before = 0.0
+    for before, block, after in zip([body, *texts], texts, [*texts[1:], body], strict=False):
+        place = places[block]
+        text = " ".join(block.pieces)
+        group = _around(block, 2)
+        region = _around(block, 5)
+        yield (
+            block,
+            Features(
+                block.chars,
+                block.linked / block.chars,
+                block.links,
+                block.prose / block.chars,
+                block.paragraphs / block.chars,
+                block.heading / block.chars,
+                block.code / block.chars,
+                block.chars / len(block.pieces),
+                len(_SENTENCE_MARK.findall(text, 0, 1000)) / min(1000, block.chars),
+                len(_PRICE.findall(text, 0, 1000)),
+                seen[text],
+                block.element.tag in ("ul", "ol"),
+                block.element.tag == "table",
+                group.all_chars,
+                group.all_linked / group.all_chars,
+                group.all_prose / group.all_chars,
+                region.all_chars,
+                region.all_linked / region.all_chars,
+                region.all_prose / region.all_chars,
+                region.all_prose / page_prose,
+                place.lookalikes,
+                place.repeated.all_chars,
+                place.repeated.all_linked / place.repeated.all_chars,
+                block.chars / body.all_chars,
+                block.start / body.all_chars,
+                prose_before / page_prose,
+                body.all_prose - prose_before - block.prose,
+                block.start - title_start if title else 10**6,
+                prose_before - prose_before_title,
+                place.with_title.all_prose / page_prose,
+                place.with_core.all_prose / page_prose,
+                block.depth + core.depth - 2 * place.with_core.depth,
+                int(place.in_main) if has_main else -1,
+                int(place.in_article) if has_article else -1,
+                place.in_chrome,
+                place.own_names,
+                place.near_names,
+                place.all_names,
+                place.worst_names,
+                place.best_names,
+                places[before].all_names,
+                places[after].all_names,
+                before.chars,
+                after.chars,
+                before.linked / max(1, before.chars),
+                after.linked / max(1, after.chars),
+                body.all_prose,
+                body.all_prose / body.all_chars,
+                core.prose / page_prose,
+                places[core].all_names,
+                *kind,
+            ),
+        )
+        seen[text] += 1
+        prose_before += block.prose
+
+
+def _around(block: Block, times: int) -> Block:
+    around = block
+    while around.parent and around.all_chars < times * block.all_chars:
+        around = around.parent
+    return around
+
+
+def _kind_of_page(tree: Document) -> tuple[bool, bool, bool]:
+    said = []
+    for script in tree.select('script[type="application/ld+json"]'):
+        said += _SCHEMA_TYPE.findall(script.text)
+    for node in tree.select('meta[property="og:type"],meta[name=generator],[itemtype]')[:50]:
+        said.append(node.attr("itemtype") or node.attr("content") or "")
+    kinds = " ".join(said).lower()
+    return (
+        bool(re.search("article|blogposting", kinds)),
+        "product" in kinds,
+        bool(re.search("forum|qapage|discourse|vbulletin|phpbb", kinds)),
+    )

@@ -1,0 +1,53 @@
+"""From each block's chance of being content to the cuts. A block goes with all that is in it."""
+
+from collections.abc import Mapping
+
+from turbohtml import Element
+
+from crawld.parse.main_content.blocks import Block
+from crawld.parse.main_content.cuts import Cuts
+
+WORTH_KEEPING = 0.3  # well under a half, since losing content is worse than keeping a menu
+
+
+def prune(blocks: list[Block], chances: Mapping[Block, float], cuts: Cuts) -> Element:
+    """Returns the smallest element that holds all that is kept."""
+    kept = kept_blocks(blocks, chances)
+    if not kept:
+        return blocks[0].element
+    root = _smallest_holder(blocks[0], kept)
+    unwanted = [block for block in blocks if block.parent in kept and block not in kept]
+    cuts.make([block.element for block in unwanted], "scored as not content")
+    return root.element
+
+
+def kept_blocks(blocks: list[Block], chances: Mapping[Block, float]) -> set[Block]:
+    """Those that, with the best of what they hold, bring more content than clutter."""
+    gains = {block: block.chars * (chance - WORTH_KEEPING) for block, chance in chances.items()}
+    for block in reversed(blocks):
+        gain = gains.get(block, 0.0)
+        if block.parent and gain > 0:
+            gains[block.parent] = gains.get(block.parent, 0.0) + gain
+    body = blocks[0]
+    if not any(gain > 0 for gain in gains.values()):
+        return set()
+    kept = {body}
+    for block in blocks:
+        if block.parent in kept and (gains.get(block, 0.0) > 0 or _is_illustration(block, gains)):
+            kept.add(block)
+    return kept
+
+
+def _is_illustration(block: Block, gains: Mapping[Block, float]) -> bool:
+    """A block with no text has no score, and stays if the text beside it does."""
+    parent = block.parent
+    return not block.all_chars and parent is not None and (parent.chars > 0 or not parent.all_chars)
+
+
+def _smallest_holder(block: Block, kept: set[Block]) -> Block:
+    while not block.chars:
+        inner = [child for child in block.children if child in kept]
+        if len(inner) != 1:
+            break
+        block = inner[0]
+    return block

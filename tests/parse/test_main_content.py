@@ -1,0 +1,84 @@
+"""The main content has all that a page is about, and none of what every page of its site has."""
+
+import pytest
+
+from crawld.parse.main_content.features import Features
+from crawld.parse.main_content.scorer import shipped_scorer
+from tests.support import outside
+from tests.support.reading import content, read
+
+MENU = "".join(f"<li><a href=/{n}>Section {n}</a>" for n in range(15))
+PAGE = f"""<div class=site-header><ul class=menu>{MENU}</ul></div>{{}}
+    <div class=footer><ul>{MENU}</ul><p>Copyright 2025. All rights reserved.</p></div>"""
+
+
+def prose(subject, paragraphs=4):
+    sentence = f"This is about {subject}, which takes some time to explain, and so it goes on. "
+    return "".join(f"<p>Part {n}. {sentence * 3}</p>" for n in range(paragraphs))
+
+
+def test_the_shipped_scorer_was_fitted_to_the_features_as_they_are():
+    assert shipped_scorer().features == list(Features._fields)
+
+
+@pytest.mark.parametrize("words", ["Words", prose("words")])
+def test_a_class_that_one_manual_uses_for_a_menu_drops_nothing_elsewhere(words):
+    assert "ords" in content(f'<main><h1>T</h1><div class="story top">{words}</div></main>')
+
+
+@pytest.mark.parametrize("paragraphs", [1, 10])
+def test_a_teaser_in_an_article_does_not_take_the_place_of_the_text(paragraphs):
+    body = f"""<header><h1>Pumps</h1></header><div>{prose("pumps", paragraphs)}</div>
+        <article><a href=x>A teaser</a></article>"""
+
+    markdown = content(body)
+
+    assert markdown.startswith("# Pumps")
+    assert markdown.count("This is about pumps") == 3 * paragraphs
+
+
+def test_an_article_keeps_its_headings_code_tables_and_pictures_and_loses_what_is_around_it():
+    body = f"""<div class=post><h1>Pumps</h1>{prose("pumps")}<div><h2>Sizes</h2></div>
+        <div class=highlight><pre>pump --fast</pre></div><figure><img src=p.png alt=Pump></figure>
+        <table><tr><th>Size<th>Flow<tr><td>S<td>10</table>{prose("sizes")}</div>
+        <div class="related share"><ul>{MENU}</ul></div>"""
+
+    markdown = content(PAGE.format(body))
+
+    for part in ("# Pumps", "## Sizes", "pump --fast", "![Pump]", "| S | 10 |"):
+        assert part in markdown
+    assert "Section" not in markdown and "Copyright" not in markdown
+
+
+def test_every_post_of_a_forum_is_content():
+    posts = "".join(f"<div class='post message'>{prose(f'reply{n}', 1)}</div>" for n in range(8))
+    markdown = content(PAGE.format(f"<h1>Which pump?</h1><div class=thread>{posts}</div>"))
+    assert [n for n in range(8) if f"reply{n}" not in markdown] == []
+    assert "Section" not in markdown
+
+
+def test_a_page_of_nothing_but_links_is_not_emptied():
+    links = "".join(f"<li><a href=/{n}>The document with number {n}</a>" for n in range(100))
+    assert content(f"<h1>Index</h1><ul>{links}</ul>").count("The document") == 100
+
+
+def test_the_choice_names_the_element_and_what_was_pruned_from_it():
+    body = f"<main><p class=ad>Buy</p>{prose('pumps')}<nav>Next page</nav></main>"
+
+    choice = read(PAGE.format(body), explain=True, drop=(".ad",)).choice
+
+    assert choice.elements == ["html > body > main"]
+    assert [(cut.why, cut.text) for cut in choice.pruned] == [
+        ("extract.drop", "Buy"),
+        ("a menu", "Next page"),
+    ]
+
+
+def test_the_apache_manual_reads_well_as_markdown():
+    root = outside.folder("/usr/share/doc/apache2-doc/manual", "apache2-doc")
+
+    markdown = content((root / "en/mod/mod_alias.html").read_bytes())
+
+    assert markdown.startswith("# Apache Module mod_alias\n\n| [Description:](http://site.test/")
+    assert '\n```config\nAlias "/foo/bar" "/baz"\n' in markdown
+    assert not any(chrome in markdown for chrome in ("Available Languages", "Copyright", "data:"))
