@@ -105,6 +105,8 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
         views.say(
             "crawld: extract.main matches nothing, so the content is crawld's guess", err=True
         )
+    if parsed.warning == "empty":
+        views.say(f"crawld: no text was found. {views.WHY_EMPTY}", err=True)
     if step.error:
         views.say(f"crawld: {result.task.url}: {step.outcome}: {step.detail}", err=True)
     return 0 if step.succeeded and not step.error else 1

@@ -14,6 +14,8 @@ from crawld.model.status import JobStatus, Overview, no_such_job
 from crawld.model.units import format_duration, format_size, printable
 from crawld.model.work import OUTCOMES
 
+WHY_EMPTY = "A page may need scripts, a scan needs OCR, or the job's `extract` may leave nothing."
+
 
 def say(text: str, err: bool = False) -> None:
     click.echo(printable(text), err=err)
@@ -88,6 +90,7 @@ def summary(job: JobStatus) -> None:
     for label, text in {
         "URLs": _tally(counts) or "none",
         "statuses": ", ".join(f"{code}: {count:,}" for code, count in job.statuses.items()),
+        "warnings": _tally(job.warnings),
         "skipped": _tally(job.skipped),
         "changes": _tally(job.changes),
         "links": _tally(job.links),
@@ -100,6 +103,10 @@ def summary(job: JobStatus) -> None:
     }.items():
         if text:
             say(f"  {label:<9}{text}")
+    if job.has_many_empty_pages:
+        say(f"{job.job}: no text was found in {plural(job.warnings['empty'], 'page')}")
+        say(f"  {WHY_EMPTY}")
+        say('  Their records have "warning": "empty". Try one with `crawld preview JOB.yaml URL`.')
 
 
 def workers(answer: list[dict[str, Any]], as_json: bool) -> None:

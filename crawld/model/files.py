@@ -53,6 +53,7 @@ class Counts(msgspec.Struct):
 
     outcomes: dict[str, int] = {}
     statuses: dict[str, int] = {}
+    warnings: dict[str, int] = {}
     skipped: dict[str, int] = {}
     changes: dict[str, int] = {}
     links: dict[str, int] = {}

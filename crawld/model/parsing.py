@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 import msgspec
 
@@ -12,7 +12,9 @@ from crawld.model.robots import Robots
 T = TypeVar("T")
 FieldValue = str | list[str] | None
 DocumentKind = Literal["page", "robots", "sitemap", "recall"]  # recall: its `data` is a memo
+PageWarning = Literal["empty"]  # why a record's content is not the page
 
+WARNINGS: tuple[PageWarning, ...] = get_args(PageWarning)
 MAX_FIELD = 10_000  # characters of a title, a description or a field
 MAX_LIST = 1000  # values of one of `extract.lists`
 MAX_PAGE = 10_000_000  # a tree takes many times its page's size
@@ -45,6 +47,11 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
         if self.part:
             return self.part == "main"
         return bool(self.main or self.drop) or self.fingerprint or self.content == "markdown"
+
+    @property
+    def wants_text(self) -> bool:
+        """Whether the text of a body that is not HTML is of any use."""
+        return self.content in ("text", "markdown") or self.fingerprint
 
     @property
     def wants_source(self) -> bool:
@@ -115,6 +122,7 @@ class Parsed(msgspec.Struct, array_like=True):
     published_at: str | None = None
     modified_at: str | None = None
     choice: Choice | None = None
+    warning: PageWarning | None = None
 
 
 def pack(value: Parsed | Refs) -> bytes:

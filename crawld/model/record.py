@@ -6,7 +6,7 @@ import msgspec
 
 from crawld.model.http import Response
 from crawld.model.job import Job
-from crawld.model.parsing import FieldValue, Parsed
+from crawld.model.parsing import FieldValue, PageWarning, Parsed
 from crawld.model.policy import Step
 from crawld.model.units import format_time
 from crawld.model.work import Outcome, Result
@@ -26,6 +26,7 @@ class Record(msgspec.Struct):
     outcome: Outcome
     status: int | None
     error: str | None
+    warning: PageWarning | None
     fetched_at: str | None
     depth: int
     referrer: str | None
@@ -71,6 +72,7 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
         outcome=step.outcome,
         status=step.status,
         error=step.error,
+        warning=parsed.warning,
         fetched_at=None if tried_at is None else format_time(tried_at),
         depth=task.depth,
         referrer=task.referrer,

@@ -8,6 +8,9 @@ from crawld.model.errors import Invalid
 from crawld.model.units import quoted
 
 ENDED = ("finished", "failed", "cancelled")
+# So many empty pages, or such a share of the pages, are more than the odd blank or scan.
+MANY_EMPTY = 100
+MANY_EMPTY_SHARE = 0.2
 
 
 class JobStatus(msgspec.Struct, frozen=True):
@@ -27,6 +30,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     bytes: int
     output: str
     paused: bool = False  # also between runs
+    warnings: dict[str, int] = {}
     changes: dict[str, int] = {}
     links: dict[str, int] = {}
     removals_held: int = 0
@@ -36,6 +40,12 @@ class JobStatus(msgspec.Struct, frozen=True):
     @property
     def done(self) -> int:
         return sum(self.outcomes.values())
+
+    @property
+    def has_many_empty_pages(self) -> bool:
+        empty = self.warnings.get("empty", 0)
+        served = sum(count for code, count in self.statuses.items() if code.startswith("2"))
+        return empty > 0 and empty >= min(MANY_EMPTY, served * MANY_EMPTY_SHARE)
 
 
 class Overview(msgspec.Struct, frozen=True):

@@ -17,6 +17,7 @@ class Metrics:
     def __init__(self) -> None:
         self.activity = Activity()
         self.urls = Counter[tuple[str, str]]()  # by job and outcome
+        self.warnings = Counter[tuple[str, str]]()  # by job and warning
         self.responses = Counter[int]({200: 0})
         self.spool_files = Counter[str](accepted=0, rejected=0)
         self.received_bytes = 0
@@ -47,6 +48,9 @@ class Metrics:
         if not task.kind.has_record:
             return
         self.urls[job.name, step.outcome] += 1
+        parsed = settlement.result.parsed
+        if parsed and parsed.warning:
+            self.warnings[job.name, parsed.warning] += 1
         if step.outcome == "failed":
             failed = Failed(time.time(), job.name, task.url, step.error or "", step.detail or "")
             self.activity.failures.append(failed)

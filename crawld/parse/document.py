@@ -80,7 +80,7 @@ def _page(document: Document) -> Parsed:
         media_type = "text/html"
     parsed = Parsed()
     if media_type == PDF_TYPE or data.startswith(b"%PDF-"):
-        if options.content in ("text", "markdown") or options.fingerprint:
+        if options.wants_text:
             from crawld.parse.pdf import parse_pdf  # PDFium is slow to load
 
             return parse_pdf(document)
@@ -95,11 +95,20 @@ def _page(document: Document) -> Parsed:
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
             parsed.refs = plain_refs(parsed.assets, options)
     elif media_type.startswith("text/"):
-        parsed.readable = True
-        if options.content in ("text", "markdown"):
-            text = text_of_body(data, document.content_type)
-            parsed.content = msgspec.json.encode(text)
+        parsed = _plain_text(data, media_type, document)
     parsed.partial = partial
+    return parsed
+
+
+def _plain_text(data: bytes, media_type: str, document: Document) -> Parsed:
+    parsed = Parsed(readable=True)
+    if not document.options.wants_text:
+        return parsed
+    text = text_of_body(data, document.content_type)
+    if not text.strip() and media_type != "text/javascript":
+        parsed.warning = "empty"
+    if document.options.content in ("text", "markdown"):
+        parsed.content = msgspec.json.encode(text)
     return parsed
 
 

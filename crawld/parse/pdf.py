@@ -24,6 +24,7 @@ def parse_pdf(document: Document) -> Parsed:
     except pypdfium2.PdfiumError as error:
         return Parsed(error=str(error))
     content = msgspec.json.encode("\n\n".join(filter(None, pages)).replace("\r\n", "\n"))
+    parsed.warning = None if any(pages) else "empty"
     parsed.fingerprint = fingerprint(parsed, content)
     if document.options.content in ("text", "markdown"):
         parsed.content = content

@@ -123,10 +123,13 @@ def ask(children: Children, result: Result, needs: Needs, output_dir: Path) -> P
 
 
 def with_headers(parsed: Parsed, result: Result) -> Parsed:
-    """Add what the response's headers say about the page."""
+    """Add what the response's status and headers say about the page."""
     job = result.run.job
-    headers = _response(result).headers
+    response = _response(result)
+    headers = response.headers
     known = result.recalled
+    if response.status >= 400:  # the status already says that this is not the page
+        parsed.warning = None
     if known:  # a 304 need not repeat them
         parsed.noindex = known.noindex
         parsed.nofollow = known.nofollow

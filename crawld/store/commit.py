@@ -164,6 +164,8 @@ class _RunCommit:
         _add_one(counts.outcomes, step.outcome)
         if step.status:
             _add_one(counts.statuses, str(step.status))
+        if result.parsed and result.parsed.warning:
+            _add_one(counts.warnings, result.parsed.warning)
         if step.succeeded and not step.error:
             self._tally.usable += 1
 

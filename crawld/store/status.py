@@ -88,6 +88,7 @@ def _status(row: _JobRow) -> JobStatus:
         bytes=counts.bytes,
         output=str(run_folder(row.name, row.number)),
         paused=bool(row.paused),
+        warnings=counts.warnings,
         changes=counts.changes,
         links=counts.links,
         removals_held=row.removals_held,

@@ -15,6 +15,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from crawld.model.parsing import WARNINGS
 from crawld.model.status import ENDED
 from crawld.model.work import OUTCOMES
 from crawld.node.metrics import Metrics
@@ -51,9 +52,12 @@ class _Series(Collector):
 
     def _jobs(self) -> Iterator[Metric]:
         jobs = self._metrics.jobs
-        counted = self._metrics.urls
-        urls = {key: counted[key] for key in itertools.product([j.job for j in jobs], OUTCOMES)}
+        names = [job.job for job in jobs]
+        urls = {key: self._metrics.urls[key] for key in itertools.product(names, OUTCOMES)}
         yield _series("urls_total", "Page records.", urls, "job_name", "outcome")
+        warnings = {key: self._metrics.warnings[key] for key in itertools.product(names, WARNINGS)}
+        about = "Page records whose content is not the page."
+        yield _series("page_warnings_total", about, warnings, "job_name", "warning")
         pending = {job.job: job.pending for job in jobs}
         yield _series("urls_pending", "URLs that have no record yet.", pending, "job_name")
         times = {job.job: _seconds(job.last_success_at) for job in jobs if job.last_success_at}

@@ -147,6 +147,7 @@ def _change_line(settlement: Settlement) -> bytes:
         "change": settlement.change,
         "url": result.task.url,
         "id": url_id(result.task.url),
+        "warning": parsed.warning,
         "title": parsed.title,
         "description": parsed.description,
         "language": parsed.language,
