@@ -6,6 +6,7 @@ from typing import Literal, TypeVar, get_args
 
 import msgspec
 
+from crawld.model import sniffing
 from crawld.model.past import Span
 from crawld.model.robots import Robots
 
@@ -20,6 +21,14 @@ MAX_LIST = 1000  # values of one of `extract.lists`
 MAX_PAGE = 10_000_000  # a tree takes many times its page's size
 PDF_TYPE = "application/pdf"
 HTML_TYPES = ("text/html", "application/xhtml+xml")
+OFFICE_TYPES = (
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/vnd.oasis.opendocument.text",
+    "application/vnd.oasis.opendocument.presentation",
+    "application/vnd.oasis.opendocument.spreadsheet",
+)
 VAGUE_TYPES = (None, "unknown/unknown", "application/unknown")
 
 
@@ -124,6 +133,11 @@ class Parsed(msgspec.Struct, array_like=True):
     choice: Choice | None = None
     warning: PageWarning | None = None
 
+    @property
+    def about(self) -> tuple[object, ...]:
+        """What makes a page `changed`, besides its content."""
+        return (self.title, self.description, self.language, self.canonical, self.fields)
+
 
 def pack(value: Parsed | Refs) -> bytes:
     return zlib.compress(msgspec.msgpack.encode(value), 1)
@@ -133,11 +147,12 @@ def unpack(data: bytes, kind: type[T]) -> T:
     return msgspec.msgpack.decode(zlib.decompress(data), type=kind)
 
 
-def has_content(media_type: str | None) -> bool:
-    """Whether a parser could make anything of a page of this type."""
-    return media_type in (*HTML_TYPES, *VAGUE_TYPES, PDF_TYPE) or str(media_type).startswith(
-        "text/"
-    )
+def has_content(media_type: str | None, start: bytes) -> bool:
+    """Whether a parser could make anything of a body of this type, which starts so."""
+    if media_type in (*HTML_TYPES, *VAGUE_TYPES, *OFFICE_TYPES, PDF_TYPE):
+        return True
+    is_document = sniffing.is_pdf(start) or sniffing.may_be_office_file(start)
+    return is_document or str(media_type).startswith("text/")
 
 
 def split_field(field: str) -> tuple[str, str | None]:

@@ -5,11 +5,12 @@ import zlib
 
 import msgspec
 
-from crawld.model import robots, sitemaps
+from crawld.model import robots, sitemaps, sniffing
 from crawld.model.http import media_type_of
 from crawld.model.parsing import (
     HTML_TYPES,
     MAX_PAGE,
+    OFFICE_TYPES,
     PDF_TYPE,
     VAGUE_TYPES,
     Document,
@@ -25,14 +26,7 @@ from crawld.parse.links import Links
 from crawld.parse.refs import plain_refs
 from crawld.parse.robots import parse_robots
 
-_LOOKS_LIKE_HTML = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|!--|(?:html|head|body|title|meta|script|style|"
-    rb"iframe|table|div|font|h1|br|a|b|p)[\s>])",
-    re.I,
-)
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")  # in UTF-8
-# How the common binary formats start; a server that calls one of them HTML is wrong.
-_BINARY = (b"\x89PNG", b"GIF87a", b"GIF89a", b"\xff\xd8\xff", b"PK\x03\x04", b"\x1f\x8b")
 
 
 def parse(document: Document) -> Parsed:
@@ -72,19 +66,14 @@ def _recall(document: Document) -> Parsed:
 
 def _page(document: Document) -> Parsed:
     data, partial = _read(document, MAX_PAGE)
+    options = document.options
+    media_type = _media_type(data, document.content_type)
+    if media_type == PDF_TYPE or media_type in OFFICE_TYPES or sniffing.may_be_office_file(data):
+        return _file(data, media_type, document) if options.wants_text else Parsed()
     if partial or document.cut:  # half a character would spoil the guess at the encoding
         data = data[:-4] + _LAST_CHARACTER.sub(b"", data[-4:])
-    options = document.options
-    media_type = media_type_of(document.content_type)
-    if media_type in VAGUE_TYPES and _LOOKS_LIKE_HTML.match(data):
-        media_type = "text/html"
     parsed = Parsed()
-    if media_type == PDF_TYPE or data.startswith(b"%PDF-"):
-        if options.wants_text:
-            from crawld.parse.pdf import parse_pdf  # PDFium is slow to load
-
-            return parse_pdf(document)
-    elif data.startswith(_BINARY) or media_type is None:
+    if sniffing.is_common_binary(data) or media_type is None:
         pass
     elif media_type in HTML_TYPES:
         parsed = parse_html(data, document)
@@ -97,6 +86,33 @@ def _page(document: Document) -> Parsed:
     elif media_type.startswith("text/"):
         parsed = _plain_text(data, media_type, document)
     parsed.partial = partial
+    return parsed
+
+
+def _media_type(data: bytes, content_type: str) -> str | None:
+    """What the server says, unless the bytes know better."""
+    stated = media_type_of(content_type)
+    if sniffing.is_pdf(data):
+        return PDF_TYPE
+    if stated in VAGUE_TYPES and sniffing.is_html(data):
+        return "text/html"
+    if stated in VAGUE_TYPES and sniffing.is_text(data):
+        return "text/plain"
+    return stated
+
+
+def _file(start: bytes, media_type: str | None, document: Document) -> Parsed:
+    """A PDF or an office file. Each has its index at its end, so its reader gets the whole body."""
+    if media_type == PDF_TYPE and not sniffing.may_be_office_file(start):
+        from crawld.parse.pdf import parse_pdf  # PDFium is slow to load
+
+        parsed = parse_pdf(document)
+    else:
+        from crawld.parse.office import parse_office  # so are zipfile and ElementTree
+
+        parsed = parse_office(start, document)
+    if parsed.error and document.cut:
+        parsed.error = f"only a part of the file was fetched, see fetch.max_size: {parsed.error}"
     return parsed
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 IN_MEMORY = 512 * 1024
+START = 64  # bytes, by which a body's format can be told
 CHUNK = 256 * 1024
 LEAST_WRITE = 128 * 1024  # each write costs a trip to another thread
 
@@ -35,11 +36,12 @@ class FileWriter(Protocol):
 class Body:
     """Its bytes are in `data`, or else in the file at `path`."""
 
-    __slots__ = ("__weakref__", "_file", "data", "size")
+    __slots__ = ("__weakref__", "_file", "data", "size", "start")
 
     def __init__(self, data: bytes = b"") -> None:
         self.data = data
         self.size = len(data)
+        self.start = data[:START]  # in memory even if the rest is not
         self._file: TempFile | None = None
 
     @property
@@ -60,6 +62,8 @@ class Body:
             if cut:
                 chunk = chunk[: limit - body.size]
             parts.append(chunk)
+            if body.size < START:
+                body.start += chunk[: START - body.size]
             body.size += len(chunk)
             if body.size > spill_after:
                 body._spill(parts, writer)

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from crawld.frontier.frontier import Frontier
-from crawld.model import policy
+from crawld.model import policy, sniffing
 from crawld.model.dates import read_date
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py
 
 LARGE = 256_000  # bytes of a body; a sitemap or a PDF of a few megabytes takes seconds
+LARGE_ARCHIVE = 50_000  # an office file unpacks to many times its size
 
 _DOCUMENT_KINDS: dict[Kind, DocumentKind] = {Kind.ROBOTS: "robots", Kind.SITEMAP: "sitemap"}
 
@@ -171,12 +172,15 @@ def _needs_child(result: Result) -> bool:
     known = result.recalled
     if known:
         return bool(known.memo)
-    return not result.task.kind.has_record or has_content(_response(result).media_type)
+    response = _response(result)
+    return not result.task.kind.has_record or has_content(response.media_type, response.body.start)
 
 
 def _is_large(result: Result) -> bool:
     """A sitemap always counts, since a small one may be gzipped."""
-    return result.task.kind is Kind.SITEMAP or _response(result).body.size > LARGE
+    body = _response(result).body
+    most = LARGE_ARCHIVE if sniffing.may_be_office_file(body.start) else LARGE
+    return result.task.kind is Kind.SITEMAP or body.size > most
 
 
 def _parsed(result: Result, outcome: Parsed | BaseException) -> Parsed:

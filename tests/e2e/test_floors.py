@@ -13,7 +13,7 @@ import brotli
 import pytest
 import trustme
 
-from tests.support import warc
+from tests.support import generated, warc
 from tests.support.program import job, wait_until
 from tests.support.proxy import Proxy
 from tests.support.site import Reply, page
@@ -92,3 +92,16 @@ def test_a_daemon_crawls_https_through_a_proxy_into_every_output(
     assert [crawld.get(path)[0] for path in ("/", "/healthz", "/metrics")] == [200] * 3
     assert "job" in crawld("status").stdout
     assert crawld.stop() == 0
+
+
+def test_a_crawl_reads_documents(crawld, site):
+    crawld.command = [os.environ.get("CRAWLD_TEST_PYTHON", sys.executable), "-m", "crawld"]
+    files = {f"/{kind}": report() for kind, report in generated.REPORTS.items()}
+    site["/"] = page(*files, "/scan")
+    for path, body in {**files, "/scan": generated.scan("PDF")}.items():
+        site[path] = Reply(body=body, headers={"Content-Type": "application/octet-stream"})
+
+    pages = crawld.crawl(job(site.url(), content="markdown")).pages
+
+    assert all("| North | 1250 |" in pages[path]["markdown"] for path in files)
+    assert pages["/scan"]["warning"] == "empty"

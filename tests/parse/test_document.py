@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from crawld.model.parsing import Document, Options
+from crawld.model.parsing import Document, Options, has_content
 from crawld.parse.document import MAX_PAGE, parse
+from tests.support.documents import OCTETS, pdf
 
 SITE = "http://site.test"
 
@@ -135,3 +136,30 @@ def test_a_reference_is_not_remembered_where_it_means_something_else():
         links = parse(Document("page", url, "text/html", html, None, Options())).links
 
         assert links == [url[:-1] + "x", url[:-3] + "x", url + "?q", url, url + "?r"]
+
+
+@pytest.mark.parametrize("content_type", [OCTETS, "", "text/html", "image/png"])
+@pytest.mark.parametrize("before", [b"", b"\r\n"])
+def test_a_pdf_is_known_by_its_bytes(content_type, before):
+    assert text(before + pdf("Words"), content_type=content_type) == "Words"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("Words on %PDF-1.4, é\n".encode(), "Words on %PDF-1.4, é\n"),
+        ("\ufeffWords".encode("utf-16-le"), "Words"),
+        (b"\x00\x00\x00\x18ftypmp42", None),
+        (b"GIF89a", None),
+        (b"", None),
+    ],
+)
+def test_a_body_without_a_type_is_text_unless_it_is_binary(body, expected):
+    assert text(body, content_type="") == expected
+
+
+def test_only_a_binary_body_that_may_be_a_document_is_worth_a_parser():
+    assert has_content(OCTETS, b"%PDF-1.7")
+    assert has_content("application/zip", b"PK\x03\x04")
+    assert not has_content(OCTETS, b"\x00\x00\x00\x18ftypmp42")
+    assert not has_content("image/png", b"\x89PNG")
