@@ -7,6 +7,7 @@ from turbohtml import Document, Element, Node
 
 from crawld.model.parsing import Options, Parsed
 from crawld.model.selectors import select
+from crawld.parse.emptiness import warning_for_page, warning_for_parts
 from crawld.parse.fields import fields_of
 from crawld.parse.links import Links
 from crawld.parse.main_content.cuts import Cuts
@@ -21,8 +22,10 @@ def read_content(tree: Document, links: Links, options: Options, parsed: Parsed)
     parsed.fields = fields_of(tree, links, options)
     kind = options.content
     if not options.fingerprint and (kind == "none" or options.wants_source):
+        parsed.warning = warning_for_page(tree)
         return
     parts = _parts(tree, options, parsed)
+    parsed.warning = warning_for_parts(parts)
     if kind == "html":
         content = "\n".join(part.html for part in parts)
     elif kind == "markdown":
@@ -39,8 +42,7 @@ def read_content(tree: Document, links: Links, options: Options, parsed: Parsed)
 
 def fingerprint(parsed: Parsed, content: bytes) -> str:
     """Of what the change feed compares."""
-    about = (parsed.title, parsed.description, parsed.language, parsed.canonical, parsed.fields)
-    return hashlib.sha256(msgspec.json.encode(about) + content).hexdigest()[:32]
+    return hashlib.sha256(msgspec.json.encode(parsed.about) + content).hexdigest()[:32]
 
 
 def _parts(tree: Document, options: Options, parsed: Parsed) -> list[Element]:

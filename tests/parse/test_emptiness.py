@@ -1,0 +1,52 @@
+import pytest
+
+from crawld.model.parsing import Document, Options
+from crawld.parse.document import parse
+
+KINDS = ["text", "markdown", "html", "none"]
+
+
+def warning(html, **options):
+    url = "http://site.test/"
+    parsed = parse(Document("page", url, "text/html", html.encode(), None, Options(**options)))
+    return parsed.warning
+
+
+@pytest.mark.parametrize("fingerprint", [False, True])
+@pytest.mark.parametrize("content", KINDS)
+@pytest.mark.parametrize(
+    "html",
+    [
+        "",
+        "<title>App</title><div id=root> &nbsp; </div><script>start('Words')</script>",
+        "<body><noscript>You need to enable JavaScript to run this app.</noscript><div></div>",
+        "<body><style>p {}</style><template><p>Words</p></template><svg><title>Logo</title></svg>",
+        "<a href=/next><img src=scan.png alt=scan.png></a>",
+        "<frameset><frame src=a.html></frameset>",
+    ],
+    ids=["nothing", "app", "asks for scripts", "unseen", "picture", "frames"],
+)
+def test_a_page_without_text_is_empty(html, content, fingerprint):
+    assert warning(html, content=content, fingerprint=fingerprint) == "empty"
+
+
+@pytest.mark.parametrize("content", KINDS)
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<body><script>start()</script><p>0",
+        "<div id=root></div><noscript><p>The whole article</p></noscript>",
+        "<body><script type='math/tex'>r^2</script>",
+    ],
+    ids=["one character", "noscript", "formula"],
+)
+def test_a_page_with_any_text_has_no_warning(html, content):
+    assert warning(html, content=content) is None
+
+
+def test_a_page_is_empty_if_the_job_leaves_nothing_of_it():
+    html = "<div id=app></div><p>Words</p>"
+
+    assert warning(html, main="#app") == "empty"
+    assert warning(html, drop=("p",)) == "empty"
+    assert warning(html, main="#app, p") is None
