@@ -1,10 +1,12 @@
 """What a result says about a page's change since earlier runs. Pure functions."""
 
 import re
+import zlib
 
 import msgspec
 
 from crawld.model.http import Response
+from crawld.model.parsing import Parsed, unpack
 from crawld.model.past import Known
 from crawld.model.policy import Step
 from crawld.model.work import Result
@@ -30,7 +32,8 @@ def change_since(before: str | None, fingerprint: str, result: Result) -> str | 
         return None  # half a page must not replace a whole one
     if not before or result.run.full:
         return "added"
-    return "unchanged" if before == fingerprint else "changed"
+    is_same = before == fingerprint or _only_the_fingerprint_differs(before, result)
+    return "unchanged" if is_same else "changed"
 
 
 def known_from(result: Result, step: Step) -> Known | None:
@@ -61,6 +64,39 @@ def known_from(result: Result, step: Step) -> Known | None:
         language=parsed.language,
         memo=parsed.memo,
     )
+
+
+def _only_the_fingerprint_differs(before: str, result: Result) -> bool:
+    """Whether a page that was read afresh has the same body, and gives readers what they have.
+
+    Under `content: html` or `none` the fingerprint is of the main content, which readers do not
+    get. A version that finds the main content otherwise would have them sent every page again.
+    """
+    past = result.task.past
+    if not past or not past.outdated or past.fingerprint != before:
+        return False
+    old = past.outdated
+    parsed = result.parsed
+    assert parsed and isinstance(result.answer, Response)
+    if old.digest != result.answer.digest or not old.memo:
+        return False
+    return _has_content_of(old, parsed, result.run.job.content) and _is_described_as(old, parsed)
+
+
+def _has_content_of(old: Known, parsed: Parsed, kind: str) -> bool:
+    """Only a page record leaves a checksum of its content."""
+    if kind == "none":
+        return True
+    if not old.content:
+        return False
+    content = parsed.content
+    return old.content.length == len(content) and old.content.crc == zlib.crc32(content)
+
+
+def _is_described_as(old: Known, parsed: Parsed) -> bool:
+    then = unpack(old.memo, Parsed)
+    then.language = old.language  # which may have come from a header
+    return then.about == parsed.about
 
 
 def _validator(response: Response, header: str) -> str | None:

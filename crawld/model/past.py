@@ -51,3 +51,4 @@ class Past(msgspec.Struct, frozen=True):
     fingerprint: str | None  # of the content when it was last seen
     fed: str | None  # of the content that the change feed's readers have
     known: Known | None
+    outdated: Known | None = None  # in its place if it no longer holds, as after an upgrade

@@ -31,10 +31,11 @@ def add_past(tx: Tx, run: Run, tasks: list[Task], exists: Callable[[str], bool])
     sql = f"SELECT key, fingerprint, fed, known FROM pages WHERE {PAGES_BY_KEY}"
     for key, fingerprint, fed, stored in tx.rows(sql, run.job.name, list(places)):
         known = _decode(stored) if stored and not run.full else None
+        past = Past(fingerprint, fed, known)
         if known and not _still_holds(known, run, exists):
-            known = None
+            past = Past(fingerprint, fed, known=None, outdated=known)
         place = places[key]
-        tasks[place] = msgspec.structs.replace(tasks[place], past=Past(fingerprint, fed, known))
+        tasks[place] = msgspec.structs.replace(tasks[place], past=past)
 
 
 def remember(run: LockedRun, batch: Sequence[Settlement]) -> None:

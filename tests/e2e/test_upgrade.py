@@ -9,12 +9,13 @@ import threading
 
 import pytest
 
-from tests.support import releases, warc
+from tests.support import generated, releases, warc
 from tests.support.consumer import TOKEN, drain, lease, settle
-from tests.support.living import Living
+from tests.support.documents import DOCX_TYPE, pdf
+from tests.support.living import Living, conditional
 from tests.support.postgres import Postgres
 from tests.support.program import job, wait_until
-from tests.support.site import page, redirect
+from tests.support.site import Reply, page, redirect
 
 PAGES = ("/", "/edited", "/deleted", "/dead", "/moved", "/slow", "/last")
 
@@ -90,10 +91,11 @@ def test_a_killed_run_and_all_that_a_job_remembers_survive_an_upgrade(
     site.log.clear()
     second = crawld.serve().wait_for(run=2)
 
-    # The killed run goes on where it was: in mid-redirect, with its cookie and its validators.
+    # The killed run goes on where it was: in mid-redirect, with its cookie.
+    # What is left of it is read afresh, since that release extracted content otherwise.
     assert site.paths() == ["/slow", "/last"]
     assert all(hit.headers["cookie"] == "visit=1" for hit in site.log)
-    assert all("if-none-match" in hit.headers for hit in site.log)
+    assert not any("if-none-match" in hit.headers for hit in site.log)
     assert sorted(second.pages) == sorted(PAGES)
     assert second.pages["/last"]["text"] == first.pages["/last"]["text"]
     warc.check(second.warcs)
@@ -116,6 +118,89 @@ def test_a_killed_run_and_all_that_a_job_remembers_survive_an_upgrade(
     assert feed(third, site) == []
     assert third.manifest["counts"]["changes"]["unchanged"] == 4
     assert link_history(third, site)["/dead"]["failures"] == 3
+
+
+@pytest.mark.parametrize("content", ["text", "markdown"])
+def test_pages_are_read_afresh_once_and_change_only_if_their_content_differs(crawld, site, content):
+    plain = """<title>Plain</title><nav><a href="/power">Next</a></nav><main><h1>A heading</h1>
+        <p>Some <em>words</em>, and <a href="/notes">a link</a>.</p>
+        <ul><li>One<li>Two</ul><pre>if x:\n    y</pre></main>"""
+    replies = {
+        "/": Reply(body=plain),
+        "/notes": Reply(body="Notes\n", headers={"Content-Type": "text/plain"}),
+        "/power": Reply(body="<p>About 10<sup>6</sup> pages</p>"),
+    }
+    answer = conditional(lambda hit: replies[hit.path])
+    statuses = []
+
+    def note_status(hit):
+        reply = answer(hit)
+        statuses.append(reply.status)
+        return reply
+
+    for path in replies:
+        site[path] = note_status
+    docs = job(site.url(), content=content, outputs=["jsonl", "changes"])
+    with as_release(crawld, releases.FORMATS[1]):
+        first = crawld.crawl(docs)
+
+    second = crawld.crawl(docs)
+    third = crawld.crawl(docs)
+
+    assert statuses == [200] * 6 + [304] * 3
+    assert first.pages["/power"][content] == "About 106 pages"
+    assert feed(second, site) == [("changed", "/power")]
+    assert [second.pages[path]["change"] for path in ("/", "/notes")] == ["unchanged"] * 2
+    assert second.lines("changes.jsonl")[0][content] == second.pages["/power"][content]
+    assert feed(third, site) == []
+    assert third.pages["/power"][content] == second.pages["/power"][content]
+
+
+@pytest.mark.parametrize("content", ["html", "none"])
+def test_finding_the_main_content_otherwise_is_no_change_to_readers_who_get_the_same(
+    crawld, site, content
+):
+    # That release dropped the `div`, so the fingerprint of the main content differs.
+    story = '<main><h1>Title</h1><div class="story top">Words</div></main>'
+    russian = "Съешь же ещё этих мягких французских булок, да выпей чаю"
+    undeclared = f"<title>{russian}</title><p>{russian}".encode("windows-1251")
+    replies = {
+        "/": Reply(body=f'{story}<a href="/edited">1</a><a href="/garbled">2</a>'),
+        "/edited": Reply(body=story),
+        "/garbled": Reply(body=undeclared, headers={"Content-Type": "text/html"}),
+    }
+    site.default = conditional(lambda hit: replies.get(hit.path, Reply(404)))
+    docs = job(site.url(), content=content, outputs=["jsonl", "changes"])
+    with as_release(crawld, releases.FORMATS[1]):
+        crawld.crawl(docs)
+    replies["/edited"] = Reply(body=story.replace("Words", "Others"))
+
+    second = crawld.crawl(docs)
+    replies["/"] = Reply(body=replies["/"].body + "<!-- built again -->")
+    third = crawld.crawl(docs)
+
+    assert feed(second, site) == [("changed", "/edited"), ("changed", "/garbled")]
+    assert second.pages["/garbled"]["title"] == russian
+    assert feed(third, site) == []
+
+
+def test_documents_that_an_earlier_release_could_not_read_are_added(crawld, site):
+    files = {"/report": generated.word(), "/pdf": pdf("Words")}
+    types = {"/report": DOCX_TYPE, "/pdf": "application/pdf"}
+    site["/"] = page(*files)
+    for path, body in files.items():
+        reply = Reply(body=body, headers={"Content-Type": types[path]})
+        site[path] = conditional(lambda hit, reply=reply: reply)
+    docs = job(site.url(), outputs=["jsonl", "changes"])
+    with as_release(crawld, releases.FORMATS[1]):
+        first = crawld.crawl(docs)
+
+    second = crawld.crawl(docs)
+
+    assert first.pages["/report"]["text"] is None
+    [line] = second.lines("changes.jsonl")
+    assert (line["change"], line["url"]) == ("added", site.url("/report"))
+    assert generated.PROSE in line["text"]
 
 
 @pytest.mark.parametrize("commit", releases.FORMATS.values())
