@@ -16,7 +16,7 @@ from crawld.fetch.guard import Guard
 from crawld.fetch.profile import Profile
 from crawld.fetch.tls import Trust
 from crawld.frontier.rules import Rules
-from crawld.model import leads, policy
+from crawld.model import leads, listings, policy
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
 from crawld.model.parsing import Choice, Parsed
@@ -87,13 +87,16 @@ class _Visit:
 def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
     logs.start("warning")
     proxies.warn_if_ignored([job])
+    clean = cleaner(job.scope.drop_params)
+    url = clean(url)
+    is_seed = url in map(clean, job.seeds)
     with tempfile.TemporaryDirectory() as scratch:
         visit = _Visit(job, settings, url, Path(scratch))
-        result, step = visit.follow(cleaner(job.scope.drop_params)(url), Kind.PAGE)
+        result, step = visit.follow(url, Kind.SEED if is_seed else Kind.PAGE)
         visit.children.trim()
     record = msgspec.json.decode(record_line(result, step, time.time()))
     parsed = result.parsed or Parsed()
-    links = _links(job, parsed)
+    links = _links(job, parsed, result.task.kind, _scope(job, url, result))
     if as_json:
         views.print_json({"record": record, "main": parsed.choice, "links": links})
     else:
@@ -112,13 +115,24 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
     return 0 if step.succeeded and not step.error else 1
 
 
-def _links(job: Job, parsed: Parsed) -> list[dict[str, str | None]]:
+def _scope(job: Job, url: str, result: Result) -> Scope:
+    """As a run would have it, once `url` has led to `result`."""
+    scope = Scope(job.scope, job.seeds)
+    if result.task.kind is Kind.SEED:
+        root = result.task.url
+        if result.parsed and result.parsed.is_sitemap:
+            root = listings.root_of(root, result.parsed)
+        scope.move(url, root)
+    return scope
+
+
+def _links(job: Job, parsed: Parsed, kind: Kind, scope: Scope) -> list[dict[str, str | None]]:
     """Each link, with the rule that would keep it out of a run."""
-    outlinks = leads.outlinks_of(parsed, Kind.PAGE, job)
-    found = leads.leads_of(outlinks, Scope(job.scope, job.seeds))
-    barred = set(leads.nofollow_links(parsed, Kind.PAGE, job)) - set(found.assets)
+    outlinks = leads.outlinks_of(parsed, kind, job)
+    found = leads.leads_of(outlinks, scope)
+    barred = set(leads.nofollow_links(parsed, kind, job)) - set(found.assets)
     skipped = dict.fromkeys(barred, "nofollow") | found.skipped
-    urls = parsed.links + outlinks.level
+    urls = parsed.sitemaps + parsed.links + outlinks.level
     return [{"url": url, "skipped": skipped.get(url)} for url in dict.fromkeys(urls)]
 
 

@@ -107,6 +107,8 @@ def summary(job: JobStatus) -> None:
         say(f"{job.job}: no text was found in {plural(job.warnings['empty'], 'page')}")
         say(f"  {WHY_EMPTY}")
         say('  Their records have "warning": "empty". Try one with `crawld preview JOB.yaml URL`.')
+    for hint in job.hints:
+        say(f"  {'hint':<9}{hint}")
 
 
 def workers(answer: list[dict[str, Any]], as_json: bool) -> None:

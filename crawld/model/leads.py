@@ -28,13 +28,18 @@ class Leads(NamedTuple):
 
 
 def outlinks_of(parsed: Parsed, kind: Kind, job: Job) -> Outlinks:
-    if kind is Kind.SITEMAP:
+    if is_sitemap(parsed, kind):
         return Outlinks(parsed.links)
     follows_links = kind is not Kind.ASSET and not _is_barred(parsed, kind, job)
     return Outlinks(
         deeper=parsed.links if follows_links else [],
         level=parsed.assets if job.scope.assets else [],
     )
+
+
+def is_sitemap(parsed: Parsed, kind: Kind) -> bool:
+    """Whether its links are as seeds."""
+    return kind is Kind.SITEMAP or (kind is Kind.SEED and parsed.is_sitemap)
 
 
 def nofollow_links(parsed: Parsed, kind: Kind, job: Job) -> list[str]:
@@ -97,4 +102,5 @@ def is_ignored(url: str, job: Job) -> bool:
 
 
 def _is_barred(parsed: Parsed, kind: Kind, job: Job) -> bool:
-    return parsed.nofollow and job.politeness.robots and kind in (Kind.SEED, Kind.PAGE)
+    is_page = kind in (Kind.SEED, Kind.PAGE) and not is_sitemap(parsed, kind)
+    return parsed.nofollow and job.politeness.robots and is_page

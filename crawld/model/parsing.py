@@ -12,7 +12,8 @@ from crawld.model.robots import Robots
 
 T = TypeVar("T")
 FieldValue = str | list[str] | None
-DocumentKind = Literal["page", "robots", "sitemap", "recall"]  # recall: its `data` is a memo
+# A `file` has no content, but may lead to other URLs. The `data` of a `recall` is a memo.
+DocumentKind = Literal["page", "file", "robots", "sitemap", "recall"]
 PageWarning = Literal["empty"]  # why a record's content is not the page
 
 WARNINGS: tuple[PageWarning, ...] = get_args(PageWarning)
@@ -68,6 +69,15 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
         return self.content == "html" and not is_cut
 
 
+class Context(msgspec.Struct, frozen=True, array_like=True):
+    """What bears on where a document leads, besides its body."""
+
+    link: str = ""  # these two are its headers of those names
+    refresh: str = ""
+    may_redirect: bool = False  # it came with success, so an immediate refresh counts
+    is_seed: bool = False  # so it may be a sitemap or a feed
+
+
 class Document(msgspec.Struct, frozen=True, array_like=True):
     """A body for a parser child to read."""
 
@@ -80,6 +90,7 @@ class Document(msgspec.Struct, frozen=True, array_like=True):
     cut: bool = False
     remember: bool = False  # a memo is wanted
     span: Span | None = None  # of a recalled page's content, in `path`
+    context: Context = Context()
 
 
 class Refs(msgspec.Struct, array_like=True):
@@ -132,6 +143,9 @@ class Parsed(msgspec.Struct, array_like=True):
     modified_at: str | None = None
     choice: Choice | None = None
     warning: PageWarning | None = None
+    redirect: str | None = None  # it is nothing but a refresh to this URL
+    is_sitemap: bool = False  # or a feed
+    likeness: str | None = None  # see `crawld.model.repeats`
 
     @property
     def about(self) -> tuple[object, ...]:

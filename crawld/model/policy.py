@@ -13,7 +13,7 @@ from crawld.model import url as urls
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
 from crawld.model.robots import Robots
-from crawld.model.work import Chain, Kind, Outcome, Result, Verdict
+from crawld.model.work import Chain, Kind, Outcome, Result, Task, Verdict
 
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_RETRY_WAIT = 300.0
@@ -44,7 +44,8 @@ class Step(msgspec.Struct, frozen=True):
 
     @property
     def succeeded(self) -> bool:
-        return self.status is not None and 200 <= self.status < 300
+        """Whether it gave a page. A refresh that redirects has a status of success, but none."""
+        return self.status is not None and 200 <= self.status < 300 and not self.redirect
 
 
 class _DeferredRecord(msgspec.Struct):
@@ -165,9 +166,10 @@ def _after(result: Result, response: Response) -> Step:
         if result.parsed and (result.parsed.lost or result.parsed.error):
             return Step("retry", task.attempts, forget=True)
         return Step("done", attempts, "fetched", known.status)
-    target = _location(response, task.url, job) if status in REDIRECTS else None
+    refresh = result.parsed.redirect if result.parsed else None
+    target = _location(response, task.url) if status in REDIRECTS else refresh
     if target:
-        return _after_redirect(result, response, target)
+        return _after_redirect(result, response, _cleaned(target, task, job))
     detail = result.parsed.error if result.parsed else None
     step = Step("done", attempts, "fetched", status, detail and "parse", detail)
     if not is_transient(status):
@@ -176,16 +178,23 @@ def _after(result: Result, response: Response) -> Step:
     return _retry(result, step) if _may_retry(result) else step
 
 
-def _location(response: Response, base: str, job: Job) -> str | None:
+def _location(response: Response, base: str) -> str | None:
     location = response.header("location")
     if not location:
         return None
     try:
         # Each byte is escaped as it came, whatever encoding the server meant.
-        target = urls.resolve(quote(location.encode("latin-1"), safe=_ASCII), base)
+        return urls.resolve(quote(location.encode("latin-1"), safe=_ASCII), base)
     except ValueError:
         return None
-    return urls.cleaner(job.scope.drop_params)(target) if target.startswith(urls.WEB) else target
+
+
+def _cleaned(target: str, task: Task, job: Job) -> str:
+    """An asset keeps its parameters, since a replayed page is sent to the URL as written."""
+    if not target.startswith(urls.WEB):
+        return target
+    is_asset = task.embedded or task.kind is Kind.ASSET
+    return urls.cleaner(() if is_asset else job.scope.drop_params)(target)
 
 
 def _after_redirect(result: Result, response: Response, target: str) -> Step:

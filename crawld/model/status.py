@@ -36,6 +36,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     removals_held: int = 0
     next_run_at: str | None = None
     problem: str | None = None  # what keeps this node from working on it
+    hints: list[str] = []  # why the run may have found less than was meant
 
     @property
     def done(self) -> int:

@@ -48,6 +48,11 @@ def target_of(url: str) -> str:
     return url[url.index("/", 8) :]
 
 
+def folder_of(url: str) -> str:
+    """The URL up to the last slash of its path."""
+    return url[: url.partition("?")[0].rindex("/") + 1]
+
+
 def authority_of(url: str) -> str:
     """The host, and the port unless it is the scheme's default. Takes an origin too."""
     return url.split("/", 3)[2]

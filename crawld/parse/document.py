@@ -21,8 +21,10 @@ from crawld.model.parsing import (
 from crawld.parse.content import fingerprint
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
+from crawld.parse.headers import with_header_links
 from crawld.parse.html import parse_html
 from crawld.parse.links import Links
+from crawld.parse.listings import parse_listing
 from crawld.parse.refs import plain_refs
 from crawld.parse.robots import parse_robots
 
@@ -40,7 +42,7 @@ def parse(document: Document) -> Parsed:
         from crawld.parse.sitemap import parse_sitemap  # lxml is slow to load
 
         return parse_sitemap(_read(document, sitemaps.MAX_SIZE)[0], document.url, document.options)
-    parsed = _page(document)
+    parsed = with_header_links(parse_listing(document) or _page(document), document)
     if document.options.content in ("text", "markdown") and not parsed.fingerprint:
         parsed.fingerprint = fingerprint(parsed, parsed.content) if parsed.readable else None
     if document.remember:
@@ -79,7 +81,7 @@ def _page(document: Document) -> Parsed:
         parsed = parse_html(data, document)
     elif media_type == "text/css":
         if options.assets:
-            links = Links(document.url, options.drop_params)
+            links = Links(document.url, ())
             text = text_of_body(data, document.content_type)
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
             parsed.refs = plain_refs(parsed.assets, options)

@@ -5,11 +5,14 @@ from turbohtml import Document as Tree
 
 from crawld.model import url as urls
 from crawld.model.parsing import MAX_PAGE, Document, Parsed
+from crawld.model.repeats import leads_below
 from crawld.parse.content import read_content
 from crawld.parse.decoding import decode
+from crawld.parse.likeness import likeness_of
 from crawld.parse.links import Links
 from crawld.parse.metadata import read_metadata
 from crawld.parse.references import asset_references, link_references
+from crawld.parse.refresh import page_redirect
 from crawld.parse.refs import page_refs
 from crawld.parse.tree import build_tree
 
@@ -20,11 +23,18 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     encoding = (tree.encoding or "utf-8").lower()
     base = _base(tree, document.url)
     links = Links(base, options.drop_params, encoding)
+    redirect = page_redirect(tree, links, document)
+    if redirect:
+        return Parsed(redirect=redirect)
     parsed = Parsed(readable=True)
     read_metadata(tree, links, options.agent, parsed)
-    parsed.links = links.resolve(link_references(tree))
-    if options.assets:
-        parsed.assets = links.resolve(asset_references(tree))
+    to_pages = link_references(tree)
+    to_assets = list(asset_references(tree)) if options.assets else []
+    parsed.links = links.resolve(to_pages)
+    if to_assets:
+        parsed.assets = links.for_assets().resolve(to_assets)
+    if leads_below(document.url, parsed):
+        parsed.likeness = likeness_of(tree, to_pages + to_assets)
     parsed.skipped = links.skipped
     if options.refs:
         whole = not document.cut and len(data) < MAX_PAGE

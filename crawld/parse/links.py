@@ -65,6 +65,12 @@ class Links:
             self._stems = (origin, folder)
             self._known = (_recent.table(origin, rules), _recent.table(folder, rules))
 
+    def for_assets(self) -> "Links":
+        """Its like that drops no parameter, since a replayed page asks for the URL as written."""
+        assets = Links(self._base, (), self._encoding)
+        assets.skipped = self.skipped
+        return assets
+
     def resolve(self, references: Iterable[str], most: int = MAX_LINKS) -> list[str]:
         """Each distinct http or https URL, in order. What is left out is counted, by rule."""
         # Real pages repeat a few targets under many fragments, so cut those off first.

@@ -1,57 +1,165 @@
 """What a page refers to, as it is written there: the pages that it links to, and its assets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from turbohtml import Document, Element
 
 from crawld.parse.css import css_references
+from crawld.parse.refresh import read_refresh
+from crawld.parse.relations import Relation
+from crawld.parse.tree import build_tree
 
-_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.I)
-_SRCSET = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|[^,]*+)")
-_ASSET_RELS = {"stylesheet", "icon", "apple-touch-icon", "manifest", "preload", "modulepreload"}
-_ASSETS = (
-    "img,source,script[src],link[href],style,[style],video,audio,track,embed,object,image,"
-    "input[src],[background]"
+MAX_SRCDOC_NESTING = 3
+
+_SRCSET = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|([^,]*+))")
+_SIZE = re.compile(r"\s*(\d{1,9}(?:\.\d{1,9})?)[wx]")
+# Where the scripts that load images lazily keep the real URL. `src` then has a placeholder.
+_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy")
+_LAZY_SRCSETS = ("data-srcset", "data-lazy-srcset")
+_LAZY_BACKGROUNDS = ("data-bg", "data-background-image")
+_MEDIA = ("img", "source", "video", "audio", "track", "embed", "script", "input", "frame", "iframe")
+_SHARED_IMAGES = (
+    "og:image",
+    "og:image:url",
+    "og:image:secure_url",
+    "twitter:image",
+    "twitter:image:src",
+)
+_SVG_PAINTS = ("fill", "stroke", "filter", "mask", "clip-path")
+_SVG_PAINTS += ("marker-start", "marker-mid", "marker-end")
+_ASSETS = ",".join(
+    [*_MEDIA, "link", "meta", "object", "style", "[style]", "[background]"]
+    + [f"[{name}]" for name in _LAZY_BACKGROUNDS]
 )
 
 
-def link_references(tree: Document) -> list[str]:
+def link_references(tree: Document, nesting: int = 0) -> list[str]:
     hrefs = [anchor.attr("href") for anchor in tree.select("a")]
     references = [href for href in hrefs if href is not None]
-    for tag, attribute in (("area", "href"), ("frame", "src"), ("iframe", "src")):
+    for tag, attribute in (("area", "href"), ("frame", "src")):
         references += filter(None, [node.attr(attribute) for node in tree.select(tag)])
+    for frame in tree.select("iframe"):
+        references += filter(None, [frame.attr("src"), _lazy(frame, _LAZY_SOURCES)])
+        for inner in _srcdoc(frame, nesting):
+            references += link_references(inner, nesting + 1)
+    for link in tree.select("link"):
+        relation = _relation(link)
+        if relation.is_page and relation.href:
+            references.append(relation.href)
     for meta in tree.select("meta"):
-        name = meta.attr("name") or meta.attr("http-equiv") or ""
-        refresh = name.strip().lower() == "refresh" and _REFRESH.match(meta.attr("content") or "")
-        if refresh:
-            references += filter(None, refresh.groups())
+        name = meta.attr("http-equiv") or meta.attr("name") or ""
+        refresh = name.strip().lower() == "refresh" and read_refresh(meta.attr("content") or "")
+        if refresh and refresh.reference:
+            references.append(refresh.reference)
     return references
 
 
-def asset_references(tree: Document) -> Iterator[str]:
+def asset_references(tree: Document, nesting: int = 0) -> Iterator[str]:
+    """A placeholder counts beside its real image, since a replayed page asks for both."""
     for node in tree.select(_ASSETS):
-        for reference in _assets_of(node):
-            if reference and not reference.startswith("data:"):
-                yield reference
+        yield from _fetchable(_assets_of(node))
+    for node in tree.select("svg *"):
+        yield from _fetchable(_svg_assets_of(node))
+    for frame in tree.select("iframe"):
+        for inner in _srcdoc(frame, nesting):
+            yield from asset_references(inner, nesting + 1)
 
 
 def image_source(image: Element) -> str | None:
-    return image.attr("src")
+    """The image that a reader sees once the page's scripts have run."""
+    lazy = _lazy(image, _LAZY_SOURCES) or _largest(_lazy(image, _LAZY_SRCSETS))
+    if lazy:
+        return lazy
+    source = image.attr("src")
+    if source and _is_fetchable(source):
+        return source
+    return _largest(image.attr("srcset")) or _picture_source(image) or source
 
 
 def rels_of(link: Element) -> list[str]:
     return (link.attr("rel") or "").lower().split()
 
 
+def _relation(link: Element) -> Relation:
+    get = link.attr
+    return Relation(get("href") or "", rels_of(link), get("hreflang"), get("as"))
+
+
+def _srcdoc(frame: Element, nesting: int) -> Iterator[Document]:
+    """The page that is written in a frame's attribute, if there is one."""
+    source = frame.attr("srcdoc")
+    if source and nesting < MAX_SRCDOC_NESTING:
+        yield build_tree(source.encode(errors="replace"), "text/html; charset=utf-8")
+
+
 def _assets_of(node: Element) -> Iterator[str | None]:
     get = node.attr
-    yield from css_references(node.text if node.tag == "style" else get("style") or "")
+    tag = node.tag
+    yield from css_references(node.text if tag == "style" else get("style") or "")
     yield get("background")
-    if node.tag == "link":
-        yield get("href") if _ASSET_RELS.intersection(rels_of(node)) else None
-    elif node.tag == "image":
-        yield get("href") or get("xlink:href")
-    elif node.tag not in ("iframe", "frame"):
-        yield from (get("src"), get("poster"), get("data") if node.tag == "object" else None)
-        yield from (url.rstrip(",") for url in _SRCSET.findall(get("srcset") or ""))
+    background = _lazy(node, _LAZY_BACKGROUNDS)
+    if background:
+        yield from css_references(background) if "(" in background else [background]
+    if tag == "link" and _relation(node).is_asset:
+        yield get("href")
+        yield from _candidates(get("imagesrcset"))
+    elif tag == "meta" and (get("property") or get("name") or "").lower() in _SHARED_IMAGES:
+        yield get("content")
+    elif tag == "object":
+        yield get("data")
+    elif tag in _MEDIA:
+        yield from (get("src"), _lazy(node, _LAZY_SOURCES), get("poster"), get("data-poster"))
+        yield from _candidates(get("srcset"))
+        yield from _candidates(_lazy(node, _LAZY_SRCSETS))
+
+
+def _svg_assets_of(node: Element) -> Iterator[str | None]:
+    if node.tag not in ("a", "link", "base"):
+        yield node.attr("href") or node.attr("xlink:href")
+    for name in _SVG_PAINTS:
+        paint = node.attr(name)
+        if paint and "(" in paint:
+            yield from css_references(paint)
+
+
+def _fetchable(references: Iterable[str | None]) -> Iterator[str]:
+    return (each for each in references if each and _is_fetchable(each))
+
+
+def _is_fetchable(reference: str) -> bool:
+    start = reference.lstrip()[:6].lower()
+    return bool(start) and not start.startswith(("#", "data:", "about:"))
+
+
+def _lazy(node: Element, names: tuple[str, ...]) -> str | None:
+    """The first of these attributes that is neither a script's template nor a flag."""
+    for name in names:
+        value = node.attr(name)
+        if value and _is_fetchable(value) and "{" not in value and _may_be_url(value):
+            return value
+    return None
+
+
+def _may_be_url(value: str) -> bool:
+    return any(mark in value for mark in "./?")
+
+
+def _candidates(srcset: str | None) -> list[str]:
+    return [url.rstrip(",") for url, _ in _SRCSET.findall(srcset or "")]
+
+
+def _largest(srcset: str | None) -> str | None:
+    sizes = {}
+    for url, descriptor in _SRCSET.findall(srcset or ""):
+        size = _SIZE.match(descriptor)
+        sizes[url.rstrip(",")] = float(size[1]) if size else 1.0
+    return max(_fetchable(sizes), key=sizes.__getitem__, default=None)
+
+
+def _picture_source(image: Element) -> str | None:
+    picture = image.parent
+    if not isinstance(picture, Element) or picture.tag != "picture":
+        return None
+    source = picture.select_one("source")
+    return _largest(_lazy(source, _LAZY_SRCSETS) or source.attr("srcset")) if source else None

@@ -6,17 +6,16 @@ because sites get them wrong.
 
 import contextlib
 import re
-import zlib
 
 from lxml import etree
 
 from crawld.model import sitemaps
 from crawld.model.parsing import Options, Parsed
 from crawld.parse.decoding import text_of_body
+from crawld.parse.gzipped import gunzipped
 from crawld.parse.links import Links
 from crawld.parse.refs import plain_refs
 
-_MAX_LAYERS = 2  # of gzip, inside whatever Content-Encoding has undone
 _ROOT = re.compile(
     rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF)[\s>/]", re.S
 )
@@ -29,7 +28,7 @@ _LOOSE_AMPERSAND = re.compile(
 
 
 def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
-    data = text_of_body(_gunzipped(data)).encode().lstrip()
+    data = text_of_body(gunzipped(data, sitemaps.MAX_SIZE)).encode().lstrip()
     found = _Entries()
     # From the root on: without its DOCTYPE a document has no entities, and sites put junk first.
     root = next((match for match in _ROOT.finditer(data) if match[1]), None)
@@ -40,32 +39,16 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
     else:
         found.pages = _URL_LINE.findall(data.decode(errors="replace").replace("\r", "\n"))
     links = Links(url, options.drop_params)
-    pages = links.resolve(found.pages, sitemaps.MAX_URLS)
+    pages = links.resolve([*found.pages, *found.translations], sitemaps.MAX_URLS)
     found.pages = []  # lxml keeps its target until the next full collection
+    found.translations = {}
     return Parsed(
         links=pages,
         refs=plain_refs(pages, options),
         sitemaps=links.resolve(found.sitemaps, sitemaps.MAX_URLS),
         skipped=links.skipped,
+        is_sitemap=True,
     )
-
-
-def _gunzipped(data: bytes) -> bytes:
-    for _ in range(_MAX_LAYERS):
-        if not data.startswith(b"\x1f\x8b"):
-            break
-        parts = []
-        room = sitemaps.MAX_SIZE
-        while room and data.startswith(b"\x1f\x8b"):
-            stream = zlib.decompressobj(31)
-            try:
-                parts.append(stream.decompress(data, room))
-            except zlib.error:
-                break
-            room -= len(parts[-1])
-            data = stream.unused_data
-        data = b"".join(parts)
-    return data
 
 
 def _read_xml(data: bytes, found: "_Entries") -> None:
@@ -87,6 +70,7 @@ class _Entries:
 
     def __init__(self) -> None:
         self.pages: list[str] = []
+        self.translations: dict[str, None] = {}  # each is listed under all the others
         self.sitemaps: list[str] = []
         self._path = [""]
         self._text: list[str] = []
@@ -104,6 +88,9 @@ class _Entries:
         elif (self._path[-1], name) == ("entry", "link") and "href" in attributes:
             alternate = attributes.get("rel", "alternate") == "alternate"
             self.pages += [attributes["href"]] if alternate else []
+        elif (self._path[-1], name) == ("url", "link") and "hreflang" in attributes:
+            if attributes.get("href"):
+                self.translations[attributes["href"]] = None
         self._path.append(name)
         self._text.clear()
 

@@ -10,7 +10,8 @@ from crawld.model import policy, sniffing
 from crawld.model.dates import read_date
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
-from crawld.model.parsing import Document, DocumentKind, Options, Parsed, has_content
+from crawld.model.listings import may_be_listing
+from crawld.model.parsing import Context, Document, DocumentKind, Options, Parsed, has_content
 from crawld.model.robots import directives, product_token
 from crawld.model.work import Kind, Result
 from crawld.node.current_settings import CurrentSettings
@@ -61,7 +62,7 @@ class Parser:
         """Send a result on: by way of a parser if it has a body worth reading."""
         if not policy.wants_parsing(result):
             self._commit_queue.put(result)
-        elif not _needs_child(result):
+        elif not _needs_child(result) and not _may_lead_on(result):
             self._pass_on(result, Parsed())
         elif _is_large(result):
             self._large_queue.put(result)
@@ -110,8 +111,9 @@ def ask(children: Children, result: Result, needs: Needs, output_dir: Path) -> P
         document = Document("recall", url, "", known.memo, path, options, span=span)
     else:
         response = _response(result)
+        kind = _DOCUMENT_KINDS.get(result.task.kind, "page")
         document = Document(
-            kind=_DOCUMENT_KINDS.get(result.task.kind, "page"),
+            kind=kind if _needs_child(result) else "file",
             url=url,
             content_type=response.content_type,
             data=response.body.data,
@@ -119,6 +121,7 @@ def ask(children: Children, result: Result, needs: Needs, output_dir: Path) -> P
             options=options,
             cut=response.truncated,
             remember="etag" in response.headers or "last-modified" in response.headers,
+            context=_context(result),
         )
     return _decode(children.ask(_encode(document), _is_large(result)))
 
@@ -174,6 +177,33 @@ def _needs_child(result: Result) -> bool:
         return bool(known.memo)
     response = _response(result)
     return not result.task.kind.has_record or has_content(response.media_type, response.body.start)
+
+
+def _may_lead_on(result: Result) -> bool:
+    """Whether a file without content may still name other URLs."""
+    if result.recalled:
+        return False
+    response = _response(result)
+    if "link" in response.headers or "refresh" in response.headers:
+        return True
+    job = result.run.job
+    wants_assets = job.scope.assets or needs_of(job).assets
+    is_seed = result.task.kind is Kind.SEED
+    return may_be_listing(result.task.url, response.media_type, is_seed, wants_assets)
+
+
+def _context(result: Result) -> Context:
+    response = _response(result)
+    kind = result.task.kind
+    if not kind.has_record:
+        return Context()
+    succeeded = 200 <= response.status < 300
+    return Context(
+        link=", ".join(response.headers.get("link", [])),
+        refresh=response.header("refresh") or "",
+        may_redirect=succeeded,
+        is_seed=succeeded and kind is Kind.SEED,
+    )
 
 
 def _is_large(result: Result) -> bool:

@@ -86,7 +86,9 @@ class Admission:
     def links_of(self, task: Task, parsed: Parsed, depth: int) -> list[Link]:
         """What a page at `depth` adds to the run."""
         self._tally.skip({"nofollow": len(nofollow_links(parsed, task.kind, self._job))})
-        new = self._seen.only_new(depth, outlinks_of(parsed, task.kind, self._job))
+        outlinks = outlinks_of(parsed, task.kind, self._job)
+        self._tally.signs.links += len(outlinks.deeper)
+        new = self._seen.only_new(depth, outlinks)
         if len(new.level) + len(new.deeper) <= SLICE:
             parts = [new] if new.level or new.deeper else []
         else:
@@ -103,6 +105,13 @@ class Admission:
         new = [url for url in urls if _as_check(url) not in self._seen]
         return self._now_or_later([Checks(referrer, some) for some in in_slices(new)])
 
+    def skip(self, rules: dict[str, str]) -> None:
+        """Count URLs that are kept out, each by its rule."""
+        self._tally.skip(Counter(rules.values()))
+        for url, rule in rules.items():
+            if rule == "scope" and self.scope.covers_twin(url):
+                self._tally.signs.add_twin_link(url)
+
     def work_off_backlog(self) -> None:
         """As much of it as one transaction may do, and one slice at least."""
         self._room = min(self._room, BACKLOG_AT_ONCE)
@@ -118,7 +127,7 @@ class Admission:
         """Sitemaps wait for the seeds, whose redirects decide which of their URLs are in scope."""
         run = self._run
         sql = f"SELECT 1 FROM urls WHERE run = ? AND kind = {SEED} AND state = {PENDING} LIMIT 1"
-        if self._job.sitemaps and not self._tx.value(sql, run.id) and not backlog.has(run, Seeds):
+        if self._tally.sitemaps and not self._tx.value(sql, run.id) and not backlog.has(run, Seeds):
             run.release_deferred(f"run = ? AND kind = {SITEMAP}", run.id)
 
     def offer(self, links: Iterable[Link]) -> int:
@@ -184,7 +193,7 @@ class Admission:
     def _judge(self, found: Found) -> list[Link]:
         leads = leads_of(found.outlinks, self.scope)
         if leads.skipped:
-            self._tally.skip(Counter(leads.skipped.values()))
+            self.skip(leads.skipped)
         pages = [Link(url, Kind.PAGE, found.depth + 1, found.source) for url in leads.pages]
         assets = [Link(url, Kind.ASSET, found.depth, found.source) for url in leads.assets]
         for link in pages + assets:

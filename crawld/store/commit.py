@@ -1,25 +1,29 @@
 """Settles a batch's rows. With what the outputs add, it is one transaction: all of it, or none."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
-from crawld.model import leads
+from crawld.model import leads, listings, repeats
 from crawld.model.files import Appended
 from crawld.model.http import Response
 from crawld.model.leads import Outlinks
+from crawld.model.parsing import Parsed
 from crawld.model.policy import Step
 from crawld.model.settlement import Settlement
 from crawld.model.units import printable
 from crawld.model.url import origin_of
 from crawld.model.work import Kind, Result, Task
 from crawld.store import pages, robots, segments
-from crawld.store.admission import Admission, Link
+from crawld.store.admission import Admission, Link, key_of
 from crawld.store.database import LOCK, Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import DEFERRED, DONE, PENDING
+
+log = logging.getLogger(__name__)
 
 Ticket = tuple[int, int, int]  # a task's row, turn and token
 
@@ -194,7 +198,7 @@ class _RunCommit:
         rule = leads.redirect_refusal(target, kind, self._job, self._admission.scope)
         if rule:
             if kind is not Kind.CHECK:
-                self._tally.skip({rule: 1})
+                self._admission.skip({target: rule})
             return False
         if kind is Kind.SEED:
             self._admission.move_root(task.url, target)
@@ -234,13 +238,36 @@ class _RunCommit:
         if not parsed or not step.succeeded or self._run.state != "running":
             return []
         depth = self._depths[ticket(task)]
-        if task.kind is Kind.SITEMAP:
-            nested = [Link(url, Kind.SITEMAP, depth + 1, task.url) for url in parsed.sitemaps]
-            return nested + self._admission.links_of(task, parsed, -1)  # its pages are as seeds
+        if leads.is_sitemap(parsed, task.kind):
+            return self._listed_in(task, parsed, depth)
         if not task.kind.has_record:
             return []
-        self._keep_outlinks(task, leads.outlinks_of(parsed, task.kind, self._job))
+        outlinks = leads.outlinks_of(parsed, task.kind, self._job)
+        if parsed.likeness:
+            self._tx.run("UPDATE urls SET likeness = ? WHERE id = ?", parsed.likeness, task.id)
+            if self._repeats_referrer(task, parsed):
+                self._tally.skip({"repeated_page": len(outlinks.deeper) + len(outlinks.level)})
+                return []
+        self._keep_outlinks(task, outlinks)
         return self._admission.links_of(task, parsed, depth)
+
+    def _listed_in(self, task: Task, sitemap: Parsed, depth: int) -> list[Link]:
+        if not sitemap.links and not sitemap.sitemaps:
+            self._tally.signs.add_empty_sitemap(task.url)
+            if self._tally.signs.empty_sitemaps == 1:  # an index may name thousands
+                log.warning("%s: the sitemap or feed %s lists no URL", self._job.name, task.url)
+            return []
+        if task.kind is Kind.SEED:
+            self._admission.move_root(task.url, listings.root_of(task.url, sitemap))
+        nested = [Link(url, Kind.SITEMAP, depth + 1, task.url) for url in sitemap.sitemaps]
+        return nested + self._admission.links_of(task, sitemap, -1)  # its pages are as seeds
+
+    def _repeats_referrer(self, task: Task, parsed: Parsed) -> bool:
+        referrer = task.referrer
+        if not referrer or not repeats.steps_down_again(referrer, task.url, parsed):
+            return False
+        sql = "SELECT likeness FROM urls WHERE run = ? AND key = ?"
+        return bool(self._tx.value(sql, self._run.id, key_of(referrer)) == parsed.likeness)
 
     def _keep_outlinks(self, task: Task, outlinks: Outlinks) -> None:
         """So that a lowered depth can be passed on to them."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crawld.model.files import Counts
+from crawld.model.hints import Signs
 from crawld.model.job import Job
 from crawld.model.signature import scope_hash_of, signature_of
 from crawld.model.work import LaneRef
@@ -33,6 +34,7 @@ class Tally(msgspec.Struct):
     missed_up_to: str = msgspec.field(default="", name="recalled")
     needs: list[int] = []  # the numbers of the earlier runs to whose files its own refer
     segments: dict[str, int] = {}  # by kind
+    signs: Signs = msgspec.field(default_factory=Signs)
 
     @property
     def pending(self) -> int:

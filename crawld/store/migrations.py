@@ -261,7 +261,12 @@ INSERT INTO link_history_heads SELECT job, 0, COUNT(*) FROM problems GROUP BY jo
 DROP TABLE problems
 """
 
-MIGRATIONS = [_FIRST, _SECOND]
+_THIRD = """
+-- Only of a page that leads below its own folder: see crawld.model.repeats.
+ALTER TABLE urls ADD COLUMN likeness TEXT
+"""
+
+MIGRATIONS = [_FIRST, _SECOND, _THIRD]
 
 
 def check_version(tx: Tx) -> int:

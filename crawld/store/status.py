@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from crawld.model.files import run_folder
+from crawld.model.hints import hints_of
 from crawld.model.status import JobStatus
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES
@@ -93,6 +94,7 @@ def _status(row: _JobRow) -> JobStatus:
         links=counts.links,
         removals_held=row.removals_held,
         next_run_at=_time(row.due_at),
+        hints=hints_of(tally.signs, counts),
     )
 
 

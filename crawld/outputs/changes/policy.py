@@ -11,7 +11,6 @@ from crawld.model.work import Kind, Result
 
 ALWAYS_REMOVABLE = 10  # removals that are never held back
 
-_PERMANENT_REDIRECTS = (301, 308)
 _TEMPORARY_REDIRECTS = (302, 303, 307)
 _GONE = (404, 410)
 
@@ -39,7 +38,9 @@ def is_gone(result: Result, step: Step) -> bool:
         return bool(result.parsed and result.parsed.noindex)
     if step.outcome == "blocked":
         return step.error == "robots"
-    moved = step.status in _PERMANENT_REDIRECTS and step.redirect is not None and not step.error
+    # An immediate refresh counts as permanent: it is how a static site says that a page has moved.
+    redirects = step.redirect is not None and not step.error
+    moved = redirects and step.status not in _TEMPORARY_REDIRECTS
     return moved or step.status in _GONE
 
 

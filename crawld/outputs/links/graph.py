@@ -45,7 +45,7 @@ class LinkGraph:
     def add_fates(self, fates: Sequence[Fate]) -> None:
         tried = [fate for fate in fates if fate.outcome != "expired"]
         self._db.executemany("INSERT OR IGNORE INTO fates VALUES (?, ?, ?, ?, ?, ?)", tried)
-        doubtful = ([fate.url] for fate in tried if not 200 <= (fate.status or 0) <= 299)
+        doubtful = ([fate.url] for fate in tried if not _gave_page(fate))
         self._db.executemany("INSERT OR IGNORE INTO watched VALUES (?)", doubtful)
 
     def add_pages(self, pages: Sequence[tuple[str, bytes]]) -> None:
@@ -184,6 +184,10 @@ class LinkGraph:
 
     def _one(self, sql: str, *params: object) -> "sqlite3.Row | None":
         return self._db.execute(sql, params).fetchone()  # type: ignore[no-any-return]
+
+
+def _gave_page(fate: Fate) -> bool:
+    return 200 <= (fate.status or 0) <= 299 and not fate.redirect
 
 
 def _anchor(fragment: str) -> str:

@@ -1,0 +1,39 @@
+"""Why a run may have found less than its job meant, in words for its summary."""
+
+import msgspec
+
+from crawld.model.files import Counts
+from crawld.model.url import host_of
+
+
+class Signs(msgspec.Struct):
+    """What a run notes for the sake of its hints. A link on many pages counts many times."""
+
+    links: int = 0
+    twin_links: int = 0  # out of scope only for a `www.` too many or too few
+    twin_host: str = ""  # of the first of them
+    empty_sitemaps: int = 0
+    first_empty_sitemap: str = ""
+
+    def add_twin_link(self, url: str) -> None:
+        self.twin_links += 1
+        self.twin_host = self.twin_host or host_of(url)
+
+    def add_empty_sitemap(self, url: str) -> None:
+        self.empty_sitemaps += 1
+        self.first_empty_sitemap = self.first_empty_sitemap or url
+
+
+def hints_of(signs: Signs, counts: Counts) -> list[str]:
+    hints = []
+    links_in_scope = max(0, signs.links - counts.skipped.get("scope", 0))
+    if signs.twin_links > links_in_scope:
+        hints.append(
+            f"most of the site's links lead to {signs.twin_host}, which is out of scope; "
+            "`scope.mode: domain` follows them"
+        )
+    if signs.empty_sitemaps:
+        others = signs.empty_sitemaps - 1
+        more = f", like {others:,} more" if others else ""
+        hints.append(f"the sitemap or feed {signs.first_empty_sitemap} lists no URL{more}")
+    return hints

@@ -1,0 +1,63 @@
+"""Reads what a response's `Link` and `Refresh` headers refer to.
+
+It is done in the parser child, so that a page's memo has it when a 304 does not repeat them.
+"""
+
+import re
+from collections.abc import Iterator
+
+from crawld.model.parsing import MAX_FIELD, Document, Parsed
+from crawld.parse.links import Links
+from crawld.parse.refresh import MAX_NOTICE, from_header, header_refresh, target_of
+from crawld.parse.refs import with_edges
+from crawld.parse.relations import Relation
+
+# RFC 8288. A comma or a semicolon may also stand inside the URL, or in a quoted value.
+_QUOTED = r'"(?:[^"\\]|\\.)*+"?'
+_LINK = re.compile(rf'<([^<>]*+)>((?:{_QUOTED}|[^,"<])*+)')
+_PARAMETER = re.compile(rf";\s*+([^\s=;]++)\s*+(?:=\s*+({_QUOTED}|[^;]*+))?")
+
+
+def with_header_links(parsed: Parsed, document: Document) -> Parsed:
+    """What the body says comes first."""
+    if parsed.redirect or not (document.context.link or document.context.refresh):
+        return parsed
+    options = document.options
+    links = Links(document.url, options.drop_params)
+    refresh = header_refresh(document)
+    target = target_of(refresh, links, document)
+    if target and _is_only_a_notice(parsed, document):
+        return Parsed(redirect=target)
+    to_pages = [refresh.reference] if refresh and refresh.reference else []
+    to_assets = []
+    for relation in _relations(from_header(document.context.link)):
+        if "canonical" in relation.rels and not parsed.canonical:
+            parsed.canonical = (links.absolute(relation.href) or "")[:MAX_FIELD] or None
+        if relation.is_page:
+            to_pages.append(relation.href)
+        elif relation.is_asset and options.assets:
+            to_assets.append(relation.href)
+    pages = links.resolve(to_pages)
+    assets = links.for_assets().resolve(to_assets)
+    parsed.links = list(dict.fromkeys(parsed.links + pages))
+    parsed.assets = list(dict.fromkeys(parsed.assets + assets))
+    if options.refs and (pages or assets):
+        parsed.refs = with_edges(parsed.refs, pages + assets)
+    return parsed
+
+
+def _is_only_a_notice(parsed: Parsed, document: Document) -> bool:
+    """For a body that is not HTML, which is mostly an empty one."""
+    is_short = not document.path and len(document.data) <= MAX_NOTICE
+    is_text = document.kind == "page" or not document.data
+    return is_short and is_text and not parsed.links
+
+
+def _relations(header: str) -> Iterator[Relation]:
+    for href, rest in _LINK.findall(header):
+        parameters: dict[str, str] = {}
+        for name, value in _PARAMETER.findall(rest):
+            parameters.setdefault(name.lower(), value.strip().strip('"'))
+        if not parameters.get("anchor"):  # with one, it speaks of some other resource
+            rels = parameters.get("rel", "").lower().split()
+            yield Relation(href.strip(), rels, parameters.get("hreflang"), parameters.get("as"))

@@ -1,0 +1,95 @@
+"""Reads the files that count only for the URLs in them: see `crawld.model.listings`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from crawld.model import listings, sitemaps
+from crawld.model.http import media_type_of
+from crawld.model.parsing import MAX_PAGE, Document, Parsed
+from crawld.parse.decoding import text_of_body
+from crawld.parse.gzipped import gunzipped
+from crawld.parse.links import Links
+from crawld.parse.references import asset_references
+from crawld.parse.refs import plain_refs
+from crawld.parse.tree import build_tree
+
+MAX_MANIFEST = 1_000_000
+
+_START = 16_000  # bytes by which a sitemap is known
+_XML_SITEMAP = re.compile(
+    r"(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*+(?:\[.*?\]\s*+)?>)*+"
+    r"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|RDF(?=[^>]*purl\.org/rss/))[\s>/]",
+    re.S,
+)
+_URL_LINE = re.compile(r"https?://\S+", re.I)
+_XML_STYLE_SHEET = re.compile(rb"""<\?xml-stylesheet\s[^<>]*?\bhref\s*=\s*["']([^"'<>]+)""")
+
+
+class _Image(msgspec.Struct):
+    src: str = ""
+
+
+class _Manifest(msgspec.Struct):
+    icons: list[_Image] = []
+    screenshots: list[_Image] = []
+    shortcuts: list["_Manifest"] = []
+
+
+def parse_listing(document: Document) -> Parsed | None:
+    """None if the document is to be read as a page."""
+    media_type = media_type_of(document.content_type)
+    options = document.options
+    if document.context.is_seed and _is_sitemap(_read(document, _START)):
+        from crawld.parse.sitemap import parse_sitemap  # lxml is slow to load
+
+        return parse_sitemap(_read(document, sitemaps.MAX_SIZE), document.url, options)
+    if options.assets and listings.is_svg(media_type):
+        return _with_assets(_in_svg(_read(document, MAX_PAGE), document.content_type), document)
+    if options.assets and listings.may_be_manifest(document.url, media_type):
+        images = _in_manifest(_read(document, MAX_MANIFEST))
+        if images:
+            return _with_assets(images, document)
+    return Parsed() if document.kind == "file" else None
+
+
+def _is_sitemap(start: bytes) -> bool:
+    """By its bytes, since servers call sitemaps anything. A text one holds nothing but URLs."""
+    start = gunzipped(start, _START)
+    text = text_of_body(start)
+    if _XML_SITEMAP.match(text):
+        return True
+    lines = text.split()
+    if len(start) == _START:  # the last is cut short
+        lines = lines[:-1]
+    return bool(lines) and all(map(_URL_LINE.fullmatch, lines))
+
+
+def _in_svg(data: bytes, content_type: str) -> Iterator[str]:
+    for reference in _XML_STYLE_SHEET.findall(data):
+        yield reference.decode(errors="replace").replace("&amp;", "&")
+    yield from asset_references(build_tree(data, content_type))
+
+
+def _in_manifest(data: bytes) -> list[str]:
+    try:
+        manifest = msgspec.json.decode(text_of_body(data), type=_Manifest)
+    except (msgspec.DecodeError, RecursionError):
+        return []
+    images = manifest.icons + manifest.screenshots
+    images += [icon for shortcut in manifest.shortcuts for icon in shortcut.icons]
+    return [image.src for image in images if image.src]
+
+
+def _with_assets(references: Iterable[str], document: Document) -> Parsed:
+    links = Links(document.url, ())
+    assets = links.resolve(references)
+    return Parsed(assets=assets, skipped=links.skipped, refs=plain_refs(assets, document.options))
+
+
+def _read(document: Document, limit: int) -> bytes:
+    if not document.path:
+        return document.data[:limit]
+    with open(document.path, "rb") as file:
+        return file.read(limit)

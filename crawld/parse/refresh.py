@@ -1,0 +1,87 @@
+"""Reads refreshes, from a header or a `meta`, and tells those that are redirects."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote
+
+from turbohtml import Document as Tree
+
+from crawld.model import url as urls
+from crawld.model.parsing import Document
+from crawld.parse.links import Links
+
+MAX_NOTICE = 250  # bytes of text, less its URLs, that may just say "this page has moved"
+
+_REFRESH = re.compile(
+    r"""\s*+(?P<delay>[\d.]++)(?:\Z|(?=[;,\s])\s*+[;,]?\s*+(?:url\s*+=\s*+)?
+        (?:"([^"]*)|'([^']*)|(.*)))""",
+    re.I | re.S | re.X | re.A,
+)
+_URL = re.compile(r"https?://\S+")
+_ASCII = "".join(map(chr, range(128)))
+
+
+class Refresh(NamedTuple):
+    """Where a browser goes by itself."""
+
+    is_immediate: bool
+    reference: str  # empty for the page itself
+
+
+def read_refresh(value: str) -> Refresh | None:
+    """As the HTML standard does, which ignores the fractions of a second."""
+    match = _REFRESH.match(value)
+    if not match:
+        return None
+    seconds = match["delay"].partition(".")[0]
+    return Refresh(not seconds.strip("0"), (match[2] or match[3] or match[4] or "").strip())
+
+
+def from_header(text: str) -> str:
+    """A header's text with each byte escaped as it came, whatever encoding the server meant."""
+    return quote(text.encode("latin-1", "replace"), safe=_ASCII)
+
+
+def header_refresh(document: Document) -> Refresh | None:
+    header = document.context.refresh
+    return read_refresh(from_header(header)) if header else None
+
+
+def page_redirect(tree: Tree, links: Links, document: Document) -> str | None:
+    """Where a page leads that is nothing but an immediate refresh. Only the first one counts."""
+    refresh = header_refresh(document)
+    if refresh:
+        links = Links(document.url, ())  # a header knows nothing of `base`
+    target = target_of(refresh or _meta_refresh(tree), links, document)
+    return target if target and _is_only_a_notice(tree, links, target) else None
+
+
+def target_of(refresh: Refresh | None, links: Links, document: Document) -> str | None:
+    """Where the refresh would redirect to, if the document had no content of its own."""
+    if not refresh or not refresh.is_immediate or not document.context.may_redirect:
+        return None
+    target = links.absolute(refresh.reference) if refresh.reference else None
+    if not target or not target.startswith(urls.WEB):
+        return None
+    clean = urls.cleaner(document.options.drop_params)
+    return None if clean(target) == clean(document.url) else target
+
+
+def _meta_refresh(tree: Tree) -> Refresh | None:
+    for meta in tree.select("meta"):
+        name = meta.attr("http-equiv")
+        if name and name.strip().lower() == "refresh" and not meta.closest("noscript"):
+            refresh = read_refresh(meta.attr("content") or "")
+            if refresh:
+                return refresh
+    return None
+
+
+def _is_only_a_notice(tree: Tree, links: Links, target: str) -> bool:
+    """It may have one link to somewhere else, which is mostly the target under another name."""
+    body = tree.select_one("body")
+    if not body:
+        return True
+    linked = {links.absolute(anchor.attr("href") or "") for anchor in body.select("a[href]")}
+    text = " ".join(_URL.sub("", body.to_text()).split())
+    return len(linked - {target}) <= 1 and len(text.encode(errors="replace")) <= MAX_NOTICE

@@ -1,0 +1,51 @@
+"""Which relations, of a `link` element or a `Link` header, name a page and which an asset."""
+
+import re
+from typing import NamedTuple
+
+_PAGE_RELS = frozenset({"next", "prev", "previous"})
+_ASSET_RELS = frozenset(
+    {
+        "stylesheet",
+        "icon",
+        "apple-touch-icon",
+        "apple-touch-icon-precomposed",
+        "apple-touch-startup-image",
+        "mask-icon",
+        "image_src",
+        "manifest",
+        "preload",
+        "modulepreload",
+        "prefetch",
+    }
+)
+_ORIGIN = re.compile(r"\A\s*(?:https?:)?//[^/]*", re.I)
+_FILE_SUFFIX = re.compile(r"\.(?!(?:[sx]?html?|php|aspx?|jsp)\Z)[a-z]\w{0,10}\Z", re.I)
+
+
+class Relation(NamedTuple):
+    """One `link` element, or one link of a header."""
+
+    href: str
+    rels: list[str]  # in lower case
+    language: str | None  # its `hreflang`
+    destination: str | None  # its `as`
+
+    @property
+    def is_page(self) -> bool:
+        if "alternate" in self.rels and self.language:
+            return True
+        return not _PAGE_RELS.isdisjoint(self.rels) or self._prefetches_page()
+
+    @property
+    def is_asset(self) -> bool:
+        return not _ASSET_RELS.isdisjoint(self.rels) and not self._prefetches_page()
+
+    def _prefetches_page(self) -> bool:
+        """Taken for assets, pages that prefetch each other would pass any scope and depth."""
+        if "prefetch" not in self.rels:
+            return False
+        if self.destination:
+            return self.destination.lower() == "document"
+        path = self.href.partition("#")[0].partition("?")[0]
+        return not _FILE_SUFFIX.search(_ORIGIN.sub("", path))
