@@ -3,6 +3,7 @@
 It is done in the parser child, so that a page's memo has it when a 304 does not repeat them.
 """
 
+import hashlib
 import re
 from collections.abc import Iterator
 
@@ -32,7 +33,7 @@ def with_header_links(parsed: Parsed, document: Document) -> Parsed:
     to_assets = []
     for relation in _relations(from_header(document.context.link)):
         if "canonical" in relation.rels and not parsed.canonical:
-            parsed.canonical = (links.absolute(relation.href) or "")[:MAX_FIELD] or None
+            _set_canonical(parsed, links.absolute(relation.href))
         if relation.is_page:
             to_pages.append(relation.href)
         elif relation.is_asset and options.assets:
@@ -44,6 +45,16 @@ def with_header_links(parsed: Parsed, document: Document) -> Parsed:
     if options.refs and (pages or assets):
         parsed.refs = with_edges(parsed.refs, pages + assets)
     return parsed
+
+
+def _set_canonical(parsed: Parsed, url: str | None) -> None:
+    """It counts towards a change, as one in the body does."""
+    if not url:
+        return
+    parsed.canonical = url[:MAX_FIELD]
+    if parsed.fingerprint:
+        both = f"{parsed.fingerprint} {parsed.canonical}"
+        parsed.fingerprint = hashlib.sha256(both.encode()).hexdigest()[:32]
 
 
 def _is_only_a_notice(parsed: Parsed, document: Document) -> bool:

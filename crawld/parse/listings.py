@@ -23,6 +23,7 @@ _XML_SITEMAP = re.compile(
     r"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|RDF(?=[^>]*purl\.org/rss/))[\s>/]",
     re.S,
 )
+_HTML_START = re.compile(rb"\s*+<(?:!doctype html|html)", re.I)
 _URL_LINE = re.compile(r"https?://\S+", re.I)
 _XML_STYLE_SHEET = re.compile(rb"""<\?xml-stylesheet\s[^<>]*?\bhref\s*=\s*["']([^"'<>]+)""")
 
@@ -56,6 +57,8 @@ def parse_listing(document: Document) -> Parsed | None:
 
 def _is_sitemap(start: bytes) -> bool:
     """By its bytes, since servers call sitemaps anything. A text one holds nothing but URLs."""
+    if _HTML_START.match(start):  # as most seeds do, which need not be decoded twice
+        return False
     start = gunzipped(start, _START)
     text = text_of_body(start)
     if _XML_SITEMAP.match(text):

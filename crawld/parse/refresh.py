@@ -48,11 +48,11 @@ def header_refresh(document: Document) -> Refresh | None:
 
 
 def page_redirect(tree: Tree, links: Links, document: Document) -> str | None:
-    """Where a page leads that is nothing but an immediate refresh. Only the first one counts."""
+    """Where the page's first refresh leads at once. A `meta` counts only on a mere notice."""
     refresh = header_refresh(document)
     if refresh:
-        links = Links(document.url, ())  # a header knows nothing of `base`
-    target = target_of(refresh or _meta_refresh(tree), links, document)
+        return target_of(refresh, Links(document.url, ()), document)  # it knows nothing of `base`
+    target = target_of(_meta_refresh(tree), links, document)
     return target if target and _is_only_a_notice(tree, links, target) else None
 
 

@@ -47,6 +47,6 @@ def with_edges(packed: bytes, urls: list[str]) -> bytes:
 
 
 def _label(node: Element) -> str:
-    image = node.select_one("[alt]")
+    image = node if node.attr("alt") else node.select_one("[alt]")
     text = node.text.strip() or (image and image.attr("alt")) or node.attr("aria-label")
     return " ".join((text or "").split())[:MAX_TEXT]

@@ -48,7 +48,8 @@ def find(tx: Tx, name: str, url: str) -> Finding:
     job = spec_of(tx, run, edition).job
     scope = scope_of(tx, run)
     tx.cache.clear()  # questions are rare, and a run's seeds may be many
-    url = cleaner(job.scope.drop_params)(url)
+    if not _row_of(tx, run, url):  # an asset keeps its parameters
+        url = cleaner(job.scope.drop_params)(url)
     sql = "SELECT id FROM lanes WHERE run = ? AND origin = ? AND robots_until > 0"
     lane = tx.value(sql, run, origin_of(url))
     rules = robots.load(tx, lane) if lane else None

@@ -26,7 +26,8 @@ _SESSIONS_IN_QUERY = tuple(
 def surt(url: str) -> str:
     """`org,example)/a?x=1&y=2` for `https://www.example.org/A/?y=2&x=1`, as pywb keys it."""
     host, port = endpoint_of(url)
-    site = ",".join(reversed(re.sub(r"^www\d*\.", "", host.strip(".")).split(".")))
+    host = host.replace("..", ".").strip(".")
+    site = ",".join(reversed(re.sub(r"^www\d*\.", "", host).split(".")))
     if authority_of(url).endswith(f":{port}"):
         site += f":{port}"
     path, _, query = map(_normal, target_of(url).partition("?"))
