@@ -3,10 +3,10 @@
 They are SVG images, web app manifests, and the sitemaps and feeds that are given as seeds.
 """
 
-import os.path
+import posixpath
 
 from crawld.model.parsing import Parsed
-from crawld.model.url import authority_of, folder_of, origin_of
+from crawld.model.url import authority_of, folder_of, origin_of, target_of
 
 _JSON_TYPES = ("application/manifest+json", "application/json")
 _PACKED_TYPES = ("gzip", "gunzip", "octet-stream")  # how their names end
@@ -42,6 +42,7 @@ def root_of(seed: str, sitemap: Parsed) -> str:
 
 
 def _common_folder(urls: list[str]) -> str:
-    """Of URLs on one site, whatever their schemes."""
-    paths = [url[url.index("/", 8) :] for url in urls]
-    return folder_of(origin_of(urls[0]) + os.path.commonprefix(paths))
+    """Of URLs on one site, whatever their schemes. It ends before any empty segment."""
+    folders = {target_of(folder_of(url)).partition("//")[0] or "/" for url in urls}
+    shared = posixpath.commonpath(list(folders))
+    return f"{origin_of(urls[0])}{shared.rstrip('/')}/"

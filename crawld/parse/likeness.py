@@ -5,15 +5,18 @@ import re
 
 from turbohtml import Document
 
+TELLING_STEPS = 50  # so many tell a page from others without its text, which is costly to lay out
+
 # A relative reference that names a folder, and does not climb first.
 _STEPS_DOWN = re.compile(r"\s*+(?:\./)*+(?!\.\./)[^/:?#]++/").match
 
 
 def likeness_of(tree: Document, references: list[str]) -> str | None:
-    """Of its text and its steps down, so that tokens in scripts and forms make no difference."""
-    steps = [step[0] for step in map(_STEPS_DOWN, references) if step]
+    """Of its words and its steps down, so that tokens in scripts and forms make no difference."""
+    steps = list(filter(_STEPS_DOWN, references))
     if not steps or not tree.root:
         return None
     titles = [title.text for title in tree.select("title")]
-    words = "\n".join([*steps, *titles, tree.root.to_text()])
+    text = tree.root.to_text() if len(steps) < TELLING_STEPS else ""
+    words = "\n".join([*steps, *titles, text])
     return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]

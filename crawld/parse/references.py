@@ -26,12 +26,11 @@ _SHARED_IMAGES = (
     "twitter:image",
     "twitter:image:src",
 )
-_SVG_PAINTS = ("fill", "stroke", "filter", "mask", "clip-path")
-_SVG_PAINTS += ("marker-start", "marker-mid", "marker-end")
-_ASSETS = ",".join(
-    [*_MEDIA, "link", "meta", "object", "style", "[style]", "[background]"]
-    + [f"[{name}]" for name in _LAZY_BACKGROUNDS]
-)
+_SVG_MARKERS = ("marker-start", "marker-mid", "marker-end")
+_SVG_PAINTS = ("fill", "stroke", "filter", "mask", "clip-path", *_SVG_MARKERS)
+# One tag at a time is looked up in the tree's index. Any other selector walks the whole tree.
+_ASSET_TAGS = ("link", "style", *_MEDIA, "object", "meta")
+_WITH_BACKGROUND = ",".join(f"[{name}]" for name in ("style", "background", *_LAZY_BACKGROUNDS))
 
 
 def link_references(tree: Document, nesting: int = 0) -> list[str]:
@@ -57,9 +56,12 @@ def link_references(tree: Document, nesting: int = 0) -> list[str]:
 
 def asset_references(tree: Document, nesting: int = 0) -> Iterator[str]:
     """A placeholder counts beside its real image, since a replayed page asks for both."""
-    for node in tree.select(_ASSETS):
-        yield from _fetchable(_assets_of(node))
-    for node in tree.select("svg *"):
+    for tag in _ASSET_TAGS:
+        for node in tree.select(tag):
+            yield from _fetchable(_assets_of(node))
+    for node in tree.select(_WITH_BACKGROUND):
+        yield from _fetchable(_backgrounds_of(node))
+    for node in _shapes(tree):
         yield from _fetchable(_svg_assets_of(node))
     for frame in tree.select("iframe"):
         for inner in _srcdoc(frame, nesting):
@@ -96,12 +98,9 @@ def _srcdoc(frame: Element, nesting: int) -> Iterator[Document]:
 def _assets_of(node: Element) -> Iterator[str | None]:
     get = node.attr
     tag = node.tag
-    yield from css_references(node.text if tag == "style" else get("style") or "")
-    yield get("background")
-    background = _lazy(node, _LAZY_BACKGROUNDS)
-    if background:
-        yield from css_references(background) if "(" in background else [background]
-    if tag == "link" and _relation(node).is_asset:
+    if tag == "style":
+        yield from css_references(node.text)
+    elif tag == "link" and _relation(node).is_asset:
         yield get("href")
         yield from _candidates(get("imagesrcset"))
     elif tag == "meta" and (get("property") or get("name") or "").lower() in _SHARED_IMAGES:
@@ -112,6 +111,22 @@ def _assets_of(node: Element) -> Iterator[str | None]:
         yield from (get("src"), _lazy(node, _LAZY_SOURCES), get("poster"), get("data-poster"))
         yield from _candidates(get("srcset"))
         yield from _candidates(_lazy(node, _LAZY_SRCSETS))
+
+
+def _backgrounds_of(node: Element) -> Iterator[str | None]:
+    yield from css_references(node.attr("style") or "")
+    yield node.attr("background")
+    lazy = _lazy(node, _LAZY_BACKGROUNDS)
+    if lazy:
+        yield from css_references(lazy) if "(" in lazy else [lazy]
+
+
+def _shapes(tree: Document) -> Iterator[Element]:
+    """Each element that is inside a drawing, once."""
+    for drawing in tree.select("svg"):
+        parent = drawing.parent
+        if not isinstance(parent, Element) or not parent.closest("svg"):
+            yield from drawing.select("*")
 
 
 def _svg_assets_of(node: Element) -> Iterator[str | None]:

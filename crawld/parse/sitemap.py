@@ -88,9 +88,8 @@ class _Entries:
         elif (self._path[-1], name) == ("entry", "link") and "href" in attributes:
             alternate = attributes.get("rel", "alternate") == "alternate"
             self.pages += [attributes["href"]] if alternate else []
-        elif (self._path[-1], name) == ("url", "link") and "hreflang" in attributes:
-            if attributes.get("href"):
-                self.translations[attributes["href"]] = None
+        elif (self._path[-1], name) == ("url", "link") and {"href", "hreflang"} <= set(attributes):
+            self.translations[attributes["href"]] = None
         self._path.append(name)
         self._text.clear()
 
