@@ -10,6 +10,7 @@ from tests.support import warc
 from tests.support.living import Living
 from tests.support.program import job
 from tests.support.replay import pywb
+from tests.support.site import Reply, page
 
 
 def timestamp_of(output, url):
@@ -49,3 +50,17 @@ def test_each_run_of_a_recurring_archive_replays_its_own_pages(crawld, site, tmp
             assert words in body
             assert response.headers["Content-Type"] == "text/html; charset=utf-8"
             assert f"{captured_at:%Y%m%d%H%M%S}" == timestamp
+
+
+def test_assets_and_urls_with_session_ids_replay_as_the_page_asks_for_them(crawld, site, tmp_path):
+    image = "/x.png?utm_source=a&w=1"
+    sessions = [f"/a?PHPSESSID={'0f' * 16}&x=1", f"/b?x=1&sid={'0f' * 16}", "/c?CFID=1&CFTOKEN=2"]
+    site["/"] = page(*sessions, text=f'<img src="{image}">')
+    site.default = lambda hit: Reply(body=hit.path, headers={"Content-Type": "image/png"})
+    output = crawld.crawl(job(site.url(), outputs=["warc"], scope={"assets": True}))
+    site.stop()
+
+    with pywb(tmp_path / "pywb", [output], own_index=True) as get:
+        for path in [image, *sessions]:
+            response, body = get(timestamp_of(output, site.url(path)), site.url(path))
+            assert (response.status, body.decode()) == (200, path)

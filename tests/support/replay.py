@@ -53,3 +53,11 @@ def pywb(folder, outputs, own_index):
     finally:
         server.kill()
         server.wait()
+
+
+def surt_keys(urls):
+    """The index keys that the `surt` package gives, which is how pywb looks URLs up."""
+    python = Path(_program("wayback")).with_name("python")
+    script = "import sys, surt\nfor line in sys.stdin: print(surt.surt(line.strip()))"
+    command = [python, "-c", script]
+    return subprocess.check_output(command, input="\n".join(urls), text=True).splitlines()

@@ -1,0 +1,35 @@
+import pytest
+
+from crawld.model.files import Counts
+from crawld.model.hints import Signs, hints_of
+from crawld.model.job import ScopeRules
+from crawld.model.scope import Scope
+
+
+@pytest.mark.parametrize(
+    ("seed", "url", "is_twin"),
+    [
+        ("https://a.example/", "https://www.a.example/x", True),
+        ("https://www.a.example/", "http://a.example/x", True),
+        ("https://a.example/", "https://shop.a.example/x", False),
+        ("https://a.example/docs/", "https://www.a.example/blog/", False),
+    ],
+)
+def test_a_twin_is_out_of_scope_only_by_its_www(seed, url, is_twin):
+    assert Scope(ScopeRules(), [seed]).covers_twin(url) == is_twin
+
+
+def test_a_few_links_to_the_twin_give_no_hint():
+    signs = Signs(links=100, twin_links=10, twin_host="www.a.example")
+
+    assert hints_of(signs, Counts(skipped={"scope": 30})) == []
+
+
+def test_many_empty_sitemaps_give_one_hint():
+    signs = Signs()
+    for name in "abc":
+        signs.add_empty_sitemap(f"https://a.example/{name}")
+
+    assert hints_of(signs, Counts()) == [
+        "the sitemap or feed https://a.example/a lists no URL, like 2 more"
+    ]
