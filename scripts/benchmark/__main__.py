@@ -8,11 +8,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import chart, cluster, cost, processes, scale, scenarios
+from benchmark import chart, cluster, cost, processes, quality, scale, scenarios, wcxb
 from benchmark.nginx import Nginx
 
 PARTS = {
     "cost": cost.measure,
+    "quality": quality.measure,
     "polite": scenarios.polite,
     "chain": scenarios.chain,
     "frontier": scenarios.frontier,
@@ -28,7 +29,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--runs", type=int, default=3, help="runs to take each median of")
-    parser.add_argument("--crawlers", help="for `cost`: only these, with commas between")
+    parser.add_argument(
+        "--crawlers",
+        type=lambda names: names.split(","),
+        help="for `cost`: only these, with commas between",
+    )
     parser.add_argument("--site", choices=cost.SITES, help="for `cost`: only this one")
     parser.add_argument("--chart", type=Path, help="for `cost`: draw it in this SVG file")
     parser.add_argument(
@@ -39,15 +44,19 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
+    parts = options.parts or list(PARTS)
+    if "quality" in parts:
+        wcxb.path()  # fails now, rather than after the parts before it
     os.environ["PATH"] += ":/usr/sbin"
-    if not all(map(shutil.which, ("nginx", "wget", "wget2"))) or len(processes.CORES) < 2:
-        packages = "nginx libnginx-mod-http-echo wget wget2 postgresql python3.11-doc"
+    programs = ("nginx", "openssl", "wget", "wget2")
+    if not all(map(shutil.which, programs)) or len(processes.CORES) < 2:
+        packages = "nginx libnginx-mod-http-echo openssl wget wget2 postgresql python3.11-doc"
         sys.exit(f"The benchmark needs two cores, and these Debian packages: {packages}")
 
     processes.prepare()
     results = {}
     with tempfile.TemporaryDirectory() as folder, Nginx(Path(folder)) as nginx:
-        for part in options.parts or PARTS:
+        for part in parts:
             results[part] = PARTS[part](nginx, options)
             print(part, json.dumps(results[part]), file=sys.stderr)
     if options.chart and "cost" in results:

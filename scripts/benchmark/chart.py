@@ -1,7 +1,11 @@
 """Draws CPU a page as a bar chart in SVG."""
 
-TITLES = {"generated": "Generated site", "python": "Python manual"}
-ROW, LABELS, BARS, PANEL = 24, 95, 250, 420
+TITLES = {
+    "generated": "Generated site",
+    "python": "Python manual",
+    "https": "Manual by HTTPS, gzip",
+}
+ROW, LABELS, BARS, PANEL = 24, 160, 250, 485
 FONT = 'font-family="sans-serif" font-size="13"'
 
 

@@ -8,11 +8,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmark import sites
+from benchmark import certificate, sites
 
 PORT = 8080
 SLOW_PORT = 8081
 LARGE_ROBOTS_PORT = 8082
+TLS_PORT = 8443
 LATENCY = 0.1
 
 _SETTINGS = """
@@ -24,12 +25,20 @@ http {{
     root {folder}/www; sendfile on; tcp_nopush on; keepalive_requests 1000000; log_not_found off;
     client_body_temp_path {folder}/t; proxy_temp_path {folder}/t; fastcgi_temp_path {folder}/t;
     uwsgi_temp_path {folder}/t; scgi_temp_path {folder}/t;
-    log_format plain '$msec $request_time $server_addr $status $request_uri';
+    log_format plain '$msec $request_time $server_addr $status $request_uri '
+                     '$sent_http_content_encoding';
     access_log {folder}/access.log plain;
     server {{
         listen {port} backlog=4096;
         rewrite ^/five/[^/]+/(.+) /five/$1;
         rewrite ^/listed/ /listed.html;
+        location /wcxb/ {{ charset utf-8; }}  # whatever a page's own <meta> says
+    }}
+    server {{
+        listen {tls_port} ssl backlog=4096;
+        ssl_certificate {folder}/site.pem; ssl_certificate_key {folder}/site.key;
+        ssl_protocols TLSv1.2 TLSv1.3;
+        gzip on;
     }}
     server {{
         listen {large_robots_port} backlog=4096;
@@ -51,6 +60,7 @@ class Hit(NamedTuple):
     host: str
     status: int
     path: str
+    encoding: str
 
 
 class Nginx:
@@ -62,8 +72,14 @@ class Nginx:
 
     def __enter__(self) -> "Nginx":
         sites.generate(self.www)
+        self.ca_bundle = certificate.make(self._folder)
         path = self._folder / "nginx.conf"
-        ports = {"port": PORT, "slow_port": SLOW_PORT, "large_robots_port": LARGE_ROBOTS_PORT}
+        ports = {
+            "port": PORT,
+            "slow_port": SLOW_PORT,
+            "large_robots_port": LARGE_ROBOTS_PORT,
+            "tls_port": TLS_PORT,
+        }
         path.write_text(_SETTINGS.format(folder=self._folder, latency=LATENCY, **ports))
         self._process = subprocess.Popen(["nginx", "-e", "stderr", "-c", path])
         while self._process.poll() is None:
@@ -88,8 +104,8 @@ class Nginx:
     def hits(self) -> list[Hit]:
         rows = (line.split(" ") for line in self._log.read_text().splitlines())
         return [
-            Hit(float(end) - float(took), float(end), host, int(status), path)
-            for end, took, host, status, path in rows
+            Hit(float(end) - float(took), float(end), host, int(status), path, encoding)
+            for end, took, host, status, path, encoding in rows
         ]
 
     def pages(self) -> set[str]:

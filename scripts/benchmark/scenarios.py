@@ -127,7 +127,7 @@ def idle(nginx: Nginx, options: Namespace) -> Figures:
 
 
 def cores(nginx: Nginx, options: Namespace) -> Figures:
-    command = cost.crawld(f"http://127.0.0.1:{PORT}{cost.SITES['python']}", "--content", "text")
+    command = cost.crawld(cost.SITES["python"], "--content", "text")
 
     def once() -> Figures:
         one, two = (Tree(command, nginx.fresh(), c).wait().wall for c in (CORES[1:2], CORES[:2]))

@@ -51,6 +51,7 @@ settings = {
     "ROBOTSTXT_OBEY": True,
     "TELNETCONSOLE_ENABLED": False,
     "DOWNLOAD_DELAY": 0,
+    "DOWNLOAD_VERIFY_CERTIFICATES": True,  # as the other crawlers do
 }
 if style == "tuned":
     settings |= {"COOKIES_ENABLED": False, "RETRY_ENABLED": False}

@@ -1,0 +1,31 @@
+"""The benchmark's work in crawlberg, with no browser, and its Markdown in one JSONL file."""
+
+import asyncio
+import json
+import re
+import sys
+from urllib.parse import urlsplit
+
+from crawlberg import BrowserConfig, CrawlConfig, HostMatcher, SsrfPolicy, crawl, create_engine
+
+
+async def main(seed: str) -> None:
+    folder = urlsplit(seed).path.rpartition("/")[0] + "/"
+    config = CrawlConfig(
+        browser=BrowserConfig(mode="never"),
+        rate_limit_ms=0,
+        max_concurrent=50,
+        respect_robots_txt=True,
+        stay_on_domain=True,
+        include_paths=["^" + re.escape(folder)],
+        ssrf=SsrfPolicy(allowlist=[HostMatcher.cidr("127.0.0.1/32")]),
+    )
+    # `crawl_stream` costs more: its pages can be read only by way of JSON.
+    result = await crawl(create_engine(config), seed)
+    with open("pages.jsonl", "w") as pages:
+        for page in result.pages:
+            if page.markdown:
+                print(json.dumps({"url": page.url, "markdown": page.markdown.content}), file=pages)
+
+
+asyncio.run(main(sys.argv[1]))
