@@ -23,6 +23,7 @@ PARTS = {
     "cores": scenarios.cores,
     "nodes": cluster.measure,
 }
+CRAWLERS = [*cost.FLAGS, *cost.SCRIPTS, *cost.WGETS, quality.PEER]
 
 
 def main() -> None:
@@ -32,9 +33,11 @@ def main() -> None:
     parser.add_argument(
         "--crawlers",
         type=lambda names: names.split(","),
-        help="for `cost`: only these, with commas between",
+        help=f"for `cost` and `quality`: only these, with commas between: {', '.join(CRAWLERS)}",
     )
-    parser.add_argument("--site", choices=cost.SITES, help="for `cost`: only this one")
+    parser.add_argument(
+        "--site", action="append", choices=cost.SITES, help="for `cost`: only this; may be repeated"
+    )
     parser.add_argument("--chart", type=Path, help="for `cost`: draw it in this SVG file")
     parser.add_argument(
         "--work", action="append", choices=scale.WORKS, help="for `scale`: only this"
@@ -44,6 +47,12 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
+    known = list(CRAWLERS)
+    if options.baseline:
+        known += map(cost.baseline_name, cost.FLAGS)
+    options.crawlers = options.crawlers or known
+    if unknown := set(options.crawlers) - set(known):
+        parser.error(f"no such crawler: {', '.join(unknown)}; there are: {', '.join(known)}")
     parts = options.parts or list(PARTS)
     if "quality" in parts:
         wcxb.path()  # fails now, rather than after the parts before it

@@ -13,9 +13,30 @@ SITES = {
     "python": f"http://127.0.0.1:{PORT}/python/index.html",
     "https": f"https://127.0.0.1:{TLS_PORT}/python/index.html",
 }
-ALL_OUTPUTS = "jsonl,warc,changes,links"
+FLAGS = {
+    "crawld": ["--content", "html"],
+    "crawld warc": ["--outputs", "warc"],
+    "crawld text": ["--content", "text"],
+    "crawld markdown": ["--content", "markdown"],
+    "crawld markdown all": ["--content", "markdown", "--outputs", "jsonl,warc,changes,links"],
+}
+SCRIPTS = {
+    "crawlberg": ["with_crawlberg.py"],
+    "Scrapy": ["with_scrapy.py", "plain"],
+    "Scrapy tuned": ["with_scrapy.py", "tuned"],
+    "Crawlee": ["with_crawlee.py"],
+}
+WGETS = ("wget", "wget2")
+RIVALS = {
+    "crawld": "Scrapy tuned",
+    "crawld text": "Scrapy tuned",
+    "crawld markdown": "crawlberg",
+    "crawld markdown all": "crawlberg",
+}
 STATUSES = (0, 3, 8)  # on a broken link, crawld's link report gives 3 and wget gives 8
 PEERS = Path(__file__).with_name("peers")
+
+Figures = dict[str, float]
 
 
 def crawld(url: str, *flags: str) -> list[object]:
@@ -24,79 +45,98 @@ def crawld(url: str, *flags: str) -> list[object]:
 
 def commands(url: str, options: Namespace, ca_bundle: Path) -> dict[str, list[object]]:
     """Those of the crawlers that were asked for, by name."""
-    python = options.peers / "bin/python"
-    ours = {
-        "crawld": crawld(url, "--content", "html"),
-        "crawld warc": crawld(url, "--outputs", "warc"),
-        "crawld text": crawld(url, "--content", "text"),
-        "crawld markdown": crawld(url, "--content", "markdown"),
-        "crawld markdown all": crawld(url, "--content", "markdown", "--outputs", ALL_OUTPUTS),
-    }
-    for name, (_, *arguments) in list(ours.items()) if options.baseline else ():
-        ours[name.replace("crawld", "baseline")] = [options.baseline, *arguments]
+    every = {}
+    for name, flags in FLAGS.items():
+        every |= with_baseline(name, crawld(url, *flags), options)
+    for name, (script, *arguments) in SCRIPTS.items():
+        every[name] = [options.peers / "bin/python", PEERS / script, *arguments, url]
     wget = ["--recursive", "--level=0", "--no-parent", "--follow-tags=a", "--quiet", url]
+    trust = []
     if _is_https(url):
         wget += ["--compression=gzip", f"--ca-certificate={ca_bundle}"]
-    every = ours | {
-        "crawlberg": [python, PEERS / "with_crawlberg.py", url],
-        "Scrapy": [python, PEERS / "with_scrapy.py", "plain", url],
-        "Scrapy tuned": [python, PEERS / "with_scrapy.py", "tuned", url],
-        "Crawlee": [python, PEERS / "with_crawlee.py", url],
-        "wget": ["wget", *wget],
-        "wget2": ["wget2", *wget],
+        trust = ["env", f"SSL_CERT_FILE={ca_bundle}"]
+    for name in WGETS:
+        every[name] = [name, *wget]
+    return {name: [*trust, *command] for name, command in every.items() if name in options.crawlers}
+
+
+def with_baseline(name: str, command: list[object], options: Namespace) -> dict[str, list[object]]:
+    """A command of crawld's by its name, and the same for the earlier commit if there is one."""
+    named = {name: command}
+    if options.baseline:
+        named[baseline_name(name)] = [options.baseline, *command[1:]]
+    return named
+
+
+def baseline_name(name: str) -> str:
+    return name.replace("crawld", "baseline")
+
+
+def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, Figures]]:
+    return {site: _measure_site(site, nginx, options) for site in options.site or SITES}
+
+
+def _measure_site(site: str, nginx: Nginx, options: Namespace) -> dict[str, Figures]:
+    url = SITES[site]
+    usages: dict[str, list[Usage]] = {}
+    pages: set[str] = set()
+    requests: dict[str, int] = {}
+    for _ in range(options.runs):
+        for name, command in commands(url, options, nginx.ca_bundle).items():
+            folder = nginx.fresh()
+            usage = Tree(command, folder).wait(STATUSES)
+            pages = pages or nginx.pages()
+            _check_work(name, pages, nginx, folder)
+            if _is_https(url):
+                _check_gzip(name, nginx)
+            requests[name] = len(nginx.hits())
+            usages.setdefault(name, []).append(usage)
+            print(f"  {site}, {name}: {usage.cpu / len(pages) * 1e6:.0f} µs", file=sys.stderr)
+    results = {
+        name: _summary(each, len(pages)) | {"requests": requests[name]}
+        for name, each in usages.items()
     }
-    names = options.crawlers or every
-    if unknown := set(names) - every.keys():
-        sys.exit(f"No such crawler: {', '.join(sorted(unknown))}. There are: {', '.join(every)}")
-    trust = ["env", f"SSL_CERT_FILE={ca_bundle}"] if _is_https(url) else []
-    return {name: [*trust, *command] for name, command in every.items() if name in names}
-
-
-def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, dict[str, float]]]:
-    results = {}
-    for site, url in SITES.items():
-        if options.site not in (None, site):
-            continue
-        chosen = commands(url, options, nginx.ca_bundle)
-        usages: dict[str, list[Usage]] = {}
-        pages: set[str] = set()
-        requests: dict[str, int] = {}
-        for _ in range(options.runs):
-            for name, command in chosen.items():
-                folder = nginx.fresh()
-                usage = Tree(command, folder).wait(STATUSES)
-                fetched = nginx.pages()
-                if not fetched:
-                    sys.exit(f"{name} fetched nothing:\n{(folder / 'log').read_text()[-3000:]}")
-                if _is_https(url) and (plain := fetched - _gzipped(nginx)):
-                    sys.exit(f"{name} fetched pages without gzip, such as {sorted(plain)[:5]}")
-                if (pages := pages or fetched) != fetched:
-                    sys.exit(f"{name} fetched other pages, such as {sorted(pages ^ fetched)[:5]}")
-                requests[name] = len(nginx.hits())
-                if (files := list(folder.rglob("pages*.jsonl"))) and _lines(files) < len(pages):
-                    sys.exit(f"{name} wrote {_lines(files)} records for {len(pages)} pages")
-                usages.setdefault(name, []).append(usage)
-                print(f"  {site}, {name}: {usage.cpu / len(pages) * 1e6:.0f} µs", file=sys.stderr)
-        results[site] = {
-            name: _summary(each, len(pages)) | {"requests": requests[name]}
-            for name, each in usages.items()
-        }
+    _add_ratios(results)
     return results
+
+
+def _check_work(name: str, pages: set[str], nginx: Nginx, folder: Path) -> None:
+    """Ends the benchmark unless the crawler fetched just these pages, and wrote them all."""
+    fetched = nginx.pages()
+    if not fetched:
+        sys.exit(f"{name} fetched nothing:\n{(folder / 'log').read_text()[-3000:]}")
+    if fetched != pages:
+        sys.exit(f"{name} fetched other pages, such as {sorted(pages ^ fetched)[:5]}")
+    files = list(folder.rglob("pages*.jsonl"))
+    if files and _lines(files) < len(pages):
+        sys.exit(f"{name} wrote {_lines(files)} records for {len(pages)} pages")
+
+
+def _check_gzip(name: str, nginx: Nginx) -> None:
+    gzipped = {hit.path for hit in nginx.hits() if hit.encoding == "gzip"}
+    plain = nginx.pages() - gzipped
+    if plain:
+        sys.exit(f"{name} fetched pages without gzip, such as {sorted(plain)[:5]}")
+
+
+def _add_ratios(results: dict[str, Figures]) -> None:
+    """A ratio of 4 means that the rival took four times the CPU that crawld did."""
+    for name, figures in results.items():
+        rival = RIVALS.get(name)
+        if rival in results:
+            ratio = results[rival]["cpu_us_a_page"] / figures["cpu_us_a_page"]
+            figures[f"cpu of {rival} / this"] = round(ratio, 2)
 
 
 def _is_https(url: str) -> bool:
     return url.startswith("https:")
 
 
-def _gzipped(nginx: Nginx) -> set[str]:
-    return {hit.path for hit in nginx.hits() if hit.encoding == "gzip"}
-
-
 def _lines(files: list[Path]) -> int:
     return sum(file.read_bytes().count(b"\n") for file in files)
 
 
-def _summary(usages: list[Usage], pages: int) -> dict[str, float]:
+def _summary(usages: list[Usage], pages: int) -> Figures:
     cpu, wall, peak = map(statistics.median, zip(*usages, strict=True))
     return {
         "pages": pages,

@@ -9,11 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from benchmark import wcxb
-from benchmark.cost import PEERS
+from benchmark.cost import PEERS, with_baseline
 from benchmark.nginx import PORT, Nginx
 from benchmark.processes import CRAWLD, Tree
 
 SITE = f"http://127.0.0.1:{PORT}"
+PEER = "trafilatura"
 
 
 class Label(NamedTuple):
@@ -27,10 +28,9 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, Any]]:
     paths = {f"/wcxb/{name}" for name in labels}
     job = nginx.www.with_name("wcxb.yaml")
     job.write_text(json.dumps(_job(paths)))
-    commands = {
-        "crawld": [CRAWLD, "run", job],
-        "trafilatura": [options.peers / "bin/python", PEERS / "with_trafilatura.py", site],
-    }
+    every = with_baseline("crawld markdown", [CRAWLD, "run", job], options)
+    every[PEER] = [options.peers / "bin/python", PEERS / "with_trafilatura.py", site]
+    commands = {name: command for name, command in every.items() if name in options.crawlers}
     costs = defaultdict(list)
     scores = {}
     for _ in range(options.runs):
