@@ -6,13 +6,23 @@ import re
 import sys
 from urllib.parse import urlsplit
 
-from crawlberg import BrowserConfig, CrawlConfig, HostMatcher, SsrfPolicy, crawl, create_engine
+from crawlberg import (
+    BrowserConfig,
+    ContentConfig,
+    CrawlConfig,
+    HostMatcher,
+    SsrfPolicy,
+    crawl,
+    create_engine,
+)
 
 
 async def main(seed: str) -> None:
     folder = urlsplit(seed).path.rpartition("/")[0] + "/"
     config = CrawlConfig(
         browser=BrowserConfig(mode="never"),
+        # The Markdown is the same without this tree, which nothing here would read.
+        content=ContentConfig(include_document_structure=False),
         rate_limit_ms=0,
         max_concurrent=50,
         respect_robots_txt=True,
