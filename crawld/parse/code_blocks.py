@@ -39,7 +39,10 @@ def _drop_gutter(table: Element) -> None:
     code.tag = "div" if code.select_one("pre") else "pre"
     if table.attr("class"):
         code.attrs["class"] = f"{code.attr('class') or ''} {table.attr('class')}"
-    table.replace_with(code)
+    titles = table.select("th")
+    for title in titles:
+        title.tag = "p"
+    table.replace_with(*titles, code)
 
 
 def _simplify(pre: Element) -> None:

@@ -11,7 +11,17 @@ FORMULA = "crawld-formula"  # an element that holds TeX
 _ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "e", "er", "re", "ème", "o", "a", "tm", "sm"}
 _VALUE = re.compile(r"[-+\u2212(]?[\w.]+(?:\s?[-+\u2212*/,()]\s?[\w.]*)*")
 _ONE_TERM = re.compile(r"[-+\u2212]?\w+|\(.*\)")
-_MATHML = {"msup": "{}^{}", "msub": "{}_{}", "msubsup": "{}_{}^{}", "mfrac": "{}/{}"}
+_MATHML = {
+    "msup": "{}^{}",
+    "mover": "{}^{}",
+    "msub": "{}_{}",
+    "munder": "{}_{}",
+    "msubsup": "{}_{}^{}",
+    "munderover": "{}_{}^{}",
+    "mfrac": "{}/{}",
+    "mroot": "{}^(1/{})",
+}
+_DELIMITED_TEX = re.compile(r"\s*\\[(\[](.*)\\[)\]]\s*", re.S)
 
 
 def write_out(root: Element) -> None:
@@ -21,6 +31,11 @@ def write_out(root: Element) -> None:
     for script in root.select("script"):
         if is_tex(script):
             _replace_script(script)
+    for node in root.select(".arithmatex,.math"):  # TeX that a script would have set
+        source = _DELIMITED_TEX.fullmatch(node.text)
+        if source:
+            node.clear()
+            node.append(_formula(source[1]))
     for math in root.select("math"):
         _replace_math(math)
     for node in root.select("sup"):

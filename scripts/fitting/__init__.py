@@ -1,0 +1,1 @@
+"""Fits the block scorer that finds main content."""

@@ -102,6 +102,7 @@ def test_a_304_repeats_the_record_follows_its_links_and_is_a_revisit(crawld, sit
     old, new = first.pages["/"], second.pages["/"]
     assert new == {**old, "run": 2, "change": "unchanged", "fetched_at": new["fetched_at"]}
     assert (old["change"], old["fields"]) == ("added", {"to": site.url("/a")})
+    assert old["modified_at"] == "2024-01-01T00:00:00.000Z"
     assert (second.pages["/a"]["title"], second.pages["/a"]["change"]) == ("Two", "changed")
 
     def head(output, kind):

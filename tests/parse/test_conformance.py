@@ -1,17 +1,21 @@
 """Public test suites, run through crawld's own code. docs/standards.md has the results."""
 
 import base64
+import itertools
 import json
+import lzma
 import re
 
 import pytest
 import webencodings
+from selectolax.lexbor import LexborHTMLParser
 
 from crawld.frontier.rules import Rules
 from crawld.model import url as urls
 from crawld.model.parsing import Options
 from crawld.model.robots import product_token
 from crawld.parse.links import Links
+from crawld.parse.references import link_references
 from crawld.parse.robots import parse_robots
 from crawld.parse.sitemap import parse_sitemap
 from crawld.parse.tree import build_tree
@@ -128,3 +132,16 @@ def test_every_sitemap_and_feed_gives_its_urls():
         "xmlSitemap.gz": (5, "/catalog?item=83&desc=vacation_usa"),
     }
     assert [name for name, parsed in found.items() if parsed.sitemaps] == ["sitemap.index.xml"]
+
+
+def test_the_links_that_lexbor_finds_on_real_pages_are_all_found():
+    with lzma.open(suite("wcxb") / "dev.jsonl.xz", "rt") as lines:
+        pages = [json.loads(line) for line in itertools.islice(lines, 300)]
+    compared = 0
+    for page in pages:
+        anchors = LexborHTMLParser(page["html"]).css("a[href]")
+        expected = {anchor.attributes["href"] or "" for anchor in anchors}
+        tree = build_tree(page["html"].encode(), "text/html; charset=utf-8")
+        assert expected - set(link_references(tree)) == set(), page["id"]
+        compared += len(expected)
+    assert compared > 10_000

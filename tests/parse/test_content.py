@@ -36,6 +36,8 @@ def test_markdown_keeps_structure_and_makes_links_absolute():
         ("<p>&lt;b&gt; [a](b) 1 + 2 = 3.</p>", "\\<b> \\[a\\](b) 1 + 2 = 3."),
         ("<div>" * 3000 + "Deep", "Deep"),
         ("<main></main><p>Text</p>", "Text"),
+        ("<a href=#text>Skip to content</a><p>Text</p>", "Text"),
+        ("<div><h1>Title</h1></div><main>Some text</main>", "# Title\n\nSome text"),
     ],
 )
 def test_the_main_content_is_found_by_default(body, expected):

@@ -53,7 +53,15 @@ def test_what_a_click_reveals_is_kept_with_its_label(body, kind):
     assert "One" in text and "Two" in text
 
 
-@pytest.mark.parametrize("formula", [KATEX, '<script type="math/tex">r^2</script>'])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        KATEX,
+        '<script type="math/tex">r^2</script>',
+        r"<span class=arithmatex>\(r^2\)</span>",
+        "<math><msup><mi>r</mi><mn>2</mn></msup></math>",
+    ],
+)
 def test_a_formula_is_there_once(formula):
     body = f"<p>Area {formula} here</p>"
     assert (content(body, "text"), content(body)) == ("Area r^2 here", "Area $r^2$ here")
@@ -66,6 +74,10 @@ def test_a_formula_is_there_once(formula):
             "<div class=language-py><table><tr><td class=linenos><pre>1\n2</pre>"
             "<td><pre>a\nb</pre></table></div>",
             "```py\na\nb\n```",
+        ),
+        (
+            "<table><tr><th colspan=2>a.py<tr><td class=linenos><pre>1</pre><td><pre>a</pre></table>",
+            "a.py\n\n```\na\n```",
         ),
         ("<pre>see <a href=x>this</a> *</pre>", "```\nsee this *\n```"),
         ("<div class=language-sh><button>Copy</button><pre>ls</pre></div>", "```sh\nls\n```"),

@@ -8,7 +8,8 @@ from turbohtml import Element, Node, Text
 
 from crawld.parse import tables
 
-_CONTAINERS = ["div", "section", "article", "main", "aside", "nav", "header", "footer", "form", "ul", "ol", "table", "figure", "details", "address"]
+_SECTIONS = ["div", "section", "article", "main", "aside", "nav", "header", "footer"]
+_CONTAINERS = [*_SECTIONS, "form", "ul", "ol", "table", "figure", "details", "address"]
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _LEAST_PROSE = 60  # characters of a paragraph
 

@@ -13,15 +13,17 @@ _CHROME = {"<nav>", "<footer>", "<aside>", "[banner]", "[complementary]"}
 
 
 class Place(NamedTuple):
-    with_title: Block
+    """The core is the block with the most prose. Names are scored by their fitted weights."""
+
+    with_title: Block  # the smallest block that holds both this one and the title
     with_core: Block
-    repeated: Block
+    repeated: Block  # it, or the block around it that has the most lookalikes beside it
     lookalikes: int = 1
     in_main: bool = False
     in_article: bool = False
     in_chrome: bool = False
     own_names: float = 0.0
-    near_names: float = 0.0
+    near_names: float = 0.0  # those of each block further out count half as much
     all_names: float = 0.0
     worst_names: float = 0.0
     best_names: float = 0.0

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from turbohtml import Element
 
+from crawld.parse.main_content import rules
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.cuts import Cuts
 
@@ -13,8 +14,10 @@ WORTH_KEEPING = 0.3  # well under a half, since losing content is worse than kee
 def prune(blocks: list[Block], chances: Mapping[Block, float], cuts: Cuts) -> Element:
     """Returns the smallest element that holds all that is kept."""
     kept = kept_blocks(blocks, chances)
-    if not kept:
+    if not any(block.chars for block in kept):
         return blocks[0].element
+    spared = dict.fromkeys(rules.never_lost(blocks, kept), 1.0)
+    kept = kept_blocks(blocks, {**chances, **spared})
     root = _smallest_holder(blocks[0], kept)
     unwanted = [block for block in blocks if block.parent in kept and block not in kept]
     cuts.make([block.element for block in unwanted], "scored as not content")
@@ -28,10 +31,9 @@ def kept_blocks(blocks: list[Block], chances: Mapping[Block, float]) -> set[Bloc
         gain = gains.get(block, 0.0)
         if block.parent and gain > 0:
             gains[block.parent] = gains.get(block.parent, 0.0) + gain
-    body = blocks[0]
     if not any(gain > 0 for gain in gains.values()):
         return set()
-    kept = {body}
+    kept = {blocks[0]}
     for block in blocks:
         if block.parent in kept and (gains.get(block, 0.0) > 0 or _is_illustration(block, gains)):
             kept.add(block)
