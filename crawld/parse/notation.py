@@ -21,6 +21,7 @@ _MATHML = {
     "mfrac": "{}/{}",
     "mroot": "{}^(1/{})",
 }
+_DEEPEST_FORMULA = 50
 _DELIMITED_TEX = re.compile(r"\s*\\[(\[](.*)\\[)\]]\s*", re.S)
 
 
@@ -64,13 +65,13 @@ def _formula(tex: str) -> Element:
     return Element(FORMULA, None, [Text(" ".join(tex.split()))])
 
 
-def _linear(node: Element) -> str:
+def _linear(node: Element, depth: int = 0) -> str:
     children = [child for child in node.children if isinstance(child, Element)]
     if node.tag.startswith("annotation"):
         return ""
-    if not children:
+    if not children or depth > _DEEPEST_FORMULA:
         return node.text.strip()
-    parts = [_linear(child) for child in children]
+    parts = [_linear(child, depth + 1) for child in children]
     form = _MATHML.get(node.tag, "")
     if form.count("{}") == len(parts):
         return form.format(*map(_grouped, parts))

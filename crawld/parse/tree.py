@@ -82,6 +82,12 @@ def _remove_fallback(boundary: Element) -> None:
 
 def _show_shadow_root(template: Element) -> None:
     """Put a declarative shadow root in its host, and the host's own children in its slots."""
+    if template.select_one("slot"):
+        _fill_slots(template)
+    template.replace_with(*(node for content in template.children for node in content.children))
+
+
+def _fill_slots(template: Element) -> None:
     slots: dict[str, Element] = {}
     for slot in template.select("slot"):
         slots.setdefault(slot.attr("name") or "", slot)
@@ -94,4 +100,3 @@ def _show_shadow_root(template: Element) -> None:
         if any(isinstance(child, Element) or child.text.strip() for child in assigned):
             slot.clear()
             slot.extend(assigned)
-    template.replace_with(*(node for content in template.children for node in content.children))

@@ -20,8 +20,9 @@ def remove_unseen(root: Element) -> None:
                 node.extract()
     hidden = [node for node in root.select(_MAY_BE_HIDDEN) + root.select("dialog") if _hides(node)]
     revealed = _revealed_by_clicks(root) if hidden else set()
+    titles = len((root.closest("body") or root).select("h1")) if hidden else 0
     for node in hidden:
-        if not _is_panel(node, revealed) and not _wraps_the_page(node):
+        if not _is_panel(node, revealed) and not _wraps_the_page(node, titles):
             node.extract()
     _settle_noscript(root)
 
@@ -68,16 +69,14 @@ def _element_before(node: Node) -> Element | None:
     return next((each for each in node.previous_siblings if isinstance(each, Element)), None)
 
 
-def _wraps_the_page(node: Element) -> bool:
-    """Some sites hide everything until a script has run."""
-    return not _is_dialog(node) and bool(node.select_one("main") or _holds_only_heading(node))
-
-
-def _holds_only_heading(node: Element) -> bool:
-    if node.tag != "div" or not node.select_one("h1") or not node.select_one("p"):
+def _wraps_the_page(node: Element, titles: int) -> bool:
+    """Some sites hide everything until a script has run. `titles` counts the page's `h1`s."""
+    if _is_dialog(node):
         return False
-    body = node.closest("body")
-    return body is not None and len(body.select("h1")) == len(node.select("h1"))
+    if node.select_one("main"):
+        return True
+    has_every_title = titles > 0 and len(node.select("h1")) == titles
+    return node.tag == "div" and has_every_title and node.select_one("p") is not None
 
 
 def _settle_noscript(root: Element) -> None:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.chaos import HOSTS, Ordeal, alive
 from tests.support.crashing import STEPS
+from tests.support.documents import slow_pdf
 from tests.support.program import job, wait_until
 from tests.support.site import page
 
@@ -42,7 +43,7 @@ def test_nothing_is_lost_or_doubled_by_kills_at_random_moments(ordeal):
 
 
 def test_a_parser_that_is_deep_in_a_page_dies_with_the_daemon(crawld, site):
-    site["/"] = "<div>" * 400_000
+    site["/"] = slow_pdf()
     crawld.serve().drop(job(site.url(), politeness={"robots": False}))
     children = Path(f"/proc/{crawld.daemon.pid}/task/{crawld.daemon.pid}/children")
     [child] = wait_until(lambda: children.read_text().split())

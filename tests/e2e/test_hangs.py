@@ -1,5 +1,6 @@
 import itertools
 
+from tests.support.documents import slow_pdf
 from tests.support.program import job, wait_until
 from tests.support.site import Raw, page, trickle
 
@@ -52,8 +53,8 @@ def test_the_deadline_holds_for_slow_headers_and_for_a_fast_endless_body(crawld,
 
 def test_a_page_that_hangs_the_parser_is_given_up_while_others_flow(crawld, site):
     crawld.configure(pools={"parser": {"size": 2, "timeout": "6s"}})
-    site["/"] = page("/deep", "/a")
-    site["/deep"] = "<div>" * 200_000
+    site["/"] = page("/slow", "/a")
+    site["/slow"] = slow_pdf()
     site["/a"], site["/b"] = page("/b"), page(title="B")
     crawld.serve().drop(job(site.url()))
 
@@ -61,7 +62,7 @@ def test_a_page_that_hangs_the_parser_is_given_up_while_others_flow(crawld, site
     assert crawld.metric("crawld_worker_kills_total") == 0
     pages = crawld.wait_for().pages
 
-    assert (pages["/deep"]["outcome"], pages["/deep"]["error"]) == ("fetched", "parse")
+    assert (pages["/slow"]["outcome"], pages["/slow"]["error"]) == ("fetched", "parse")
     assert pages["/b"]["title"] == "B"
     assert crawld.metric("crawld_worker_kills_total", pool="parser") == 2
     wait_until(lambda: crawld.metric("crawld_worker_respawns_total", pool="parser") == 2)

@@ -47,9 +47,9 @@ def test_urls_are_sent_and_recorded_as_the_standard_spells_them(crawld, site):
 
 def test_endless_url_spaces_end_by_themselves_and_are_counted(crawld, site):
     def deeper(hit):
-        return page(
-            "d/" if "/d/" in hit.path else hit.path + ("&x=1" if "?" in hit.path else "x" * 900)
-        )
+        if "/d/" in hit.path:
+            return page("d/", title=hit.path)
+        return page(hit.path + ("&x=1" if "?" in hit.path else "x" * 900))
 
     site["/"] = page("/p?q", "/d/", "/long")
     site["/robots.txt"] = Reply(404)

@@ -34,7 +34,8 @@ def test_markdown_keeps_structure_and_makes_links_absolute():
         ("<div hidden><article>Cookies</article></div><p>Text</p>", "Text"),
         ("<h3><button>Why?</button></h3><button>Copy</button>", "### Why?"),
         ("<p>&lt;b&gt; [a](b) 1 + 2 = 3.</p>", "\\<b> \\[a\\](b) 1 + 2 = 3."),
-        ("<div>" * 3000 + "Deep", "Deep"),
+        pytest.param("<div>" * 3000 + "Deep" + "</div>" * 3000, "Deep", id="deep"),
+        pytest.param("<math>" + "<mrow>" * 3000 + "x</math>", "$x$", id="deep formula"),
         ("<main></main><p>Text</p>", "Text"),
         ("<a href=#text>Skip to content</a><p>Text</p>", "Text"),
         ("<div><h1>Title</h1></div><main>Some text</main>", "# Title\n\nSome text"),
@@ -51,7 +52,7 @@ def test_main_and_drop_override_it_for_each_kind_of_content():
     assert content(body, **chosen) == "One\n\n*Two*"
     assert content(body, "text", **chosen) == "One\nTwo"
     assert content(body, "html", **chosen).startswith('<p class="x">One</p>\n<div')
-    assert content(body, main=".missing") == "Wrong"
+    assert content(body, main=".missing") == content(body)
 
 
 def test_fields_come_from_the_whole_page():

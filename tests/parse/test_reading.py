@@ -76,7 +76,7 @@ def test_a_formula_is_there_once(formula):
             "```py\na\nb\n```",
         ),
         (
-            "<table><tr><th colspan=2>a.py<tr><td class=linenos><pre>1</pre><td><pre>a</pre></table>",
+            "<table><tr><th colspan=2>a.py<tr><td class=linenos><pre>1</pre><td><pre>a</pre>",
             "a.py\n\n```\na\n```",
         ),
         ("<pre>see <a href=x>this</a> *</pre>", "```\nsee this *\n```"),

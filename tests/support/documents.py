@@ -26,6 +26,17 @@ def pdf(text=""):
         trailer <</Root 1 0 R>>""".encode()
 
 
+def slow_pdf():
+    """Takes many minutes to read, since each of its pages draws the same 100,000 lines."""
+    stream = "0 0 m 9 9 l S\n" * 100_000
+    return f"""%PDF-1.4
+        1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+        2 0 obj <</Type/Pages/Kids[{"3 0 R " * 20_000}]/Count 20000>> endobj
+        3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 4 0 R>> endobj
+        4 0 obj <</Length {len(stream)}>>\nstream\n{stream}\nendstream endobj
+        trailer <</Root 1 0 R>>""".encode()
+
+
 def archive(parts):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as file:
