@@ -1,0 +1,29 @@
+import pytest
+
+from tests.support.reading import content
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            "<div class=language-py><table><tr><td class=linenos><pre>1\n2</pre>"
+            "<td><pre>a\nb</pre></table></div>",
+            "```py\na\nb\n```",
+        ),
+        (
+            "<table><tr><th colspan=2>a.py<tr><td class=linenos><pre>1</pre><td><pre>a</pre>",
+            "a.py\n\n```\na\n```",
+        ),
+        ("<pre>see <a href=x>this</a> *</pre>", "```\nsee this *\n```"),
+        ("<div class=language-sh><button>Copy</button><pre>ls</pre></div>", "```sh\nls\n```"),
+        ("<table><tr><td><h2>Head</h2><ul><li>a<li>b</ul></table>", "## Head\n\n- a\n- b"),
+        ("<p>__init__ and a_name</p>", "\\_\\_init\\_\\_ and a_name"),
+        (
+            "<table><tr><th colspan=2>a<th>b<tr><td>1<td>2|3<td>4</table>",
+            "| a |  | b |\n| --- | --- | --- |\n| 1 | 2\\|3 | 4 |",
+        ),
+    ],
+)
+def test_markdown_has_code_tables_and_names_as_they_are_shown(body, expected):
+    assert content(body) == expected

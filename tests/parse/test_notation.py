@@ -1,0 +1,21 @@
+import pytest
+
+from tests.support.reading import content
+
+KATEX = """<span class=katex><span class=katex-mathml><math><semantics><msup><mi>r</mi><mn>2</mn>
+    </msup><annotation encoding="application/x-tex">r^2</annotation></semantics></math></span>
+    <span class=katex-html aria-hidden=true><span>r</span><span>2</span></span></span>"""
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        KATEX,
+        '<script type="math/tex">r^2</script>',
+        r"<span class=arithmatex>\(r^2\)</span>",
+        "<math><msup><mi>r</mi><mn>2</mn></msup></math>",
+    ],
+)
+def test_a_formula_is_there_once(formula):
+    body = f"<p>Area {formula} here</p>"
+    assert (content(body, "text"), content(body)) == ("Area r^2 here", "Area $r^2$ here")

@@ -1,0 +1,49 @@
+"""Text and Markdown say what a reader of the page sees."""
+
+import pytest
+
+from tests.support.reading import content
+
+
+@pytest.mark.parametrize("kind", ["text", "markdown"])
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            '<main><!--$?--><template id="B:0"></template>Loading<!--/$--></main>'
+            '<div hidden id="S:0">Words</div>',
+            "Words",
+        ),
+        ("<div id=app></div><noscript><article>Words</article></noscript>", "Words"),
+        (f"<p>{'Words ' * 30}</p><noscript>Turn it on</noscript>", " ".join(["Words"] * 30)),
+        ('<p style="display: none">Notice</p><p>Words</p>', "Words"),
+        ("<div role=dialog>We use cookies</div><p>Words</p>", "Words"),
+        (
+            "<x-a><template shadowrootmode=open>Some <slot></slot></template>words</x-a>",
+            "Some words",
+        ),
+        (
+            "<p>10<sup>6</sup> m and H<sub>2</sub>O on the 1<sup>st</sup>",
+            "10^6 m and H2O on the 1st",
+        ),
+        ("<p><del>20</del><ins>15</ins></p>", "~~20~~ 15"),
+        ("<ruby>東<rt>とう</rt></ruby><ruby>京<rt>きょう</rt></ruby>", "東京"),
+    ],
+)
+def test_text_and_markdown_agree_on_what_is_seen(body, expected, kind):
+    assert content(body, kind) == expected
+
+
+@pytest.mark.parametrize("kind", ["text", "markdown"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<button role=tab>One</button><div role=tabpanel></div><div role=tabpanel hidden>Two</div>",
+        "<button aria-expanded=false aria-controls=a>One</button><div id=a hidden>Two</div>",
+        "<details><summary>One</summary>Two</details>",
+        "<blockquote>One<footer>Two</footer></blockquote>",
+    ],
+)
+def test_what_a_click_reveals_is_kept_with_its_label(body, kind):
+    text = content(f"<main>{body}</main>", kind)
+    assert "One" in text and "Two" in text
