@@ -1,10 +1,10 @@
 """What is asked of a parser child, and what it answers."""
 
 import re
-import zlib
 from typing import Literal, TypeVar, get_args
 
 import msgspec
+from isal import isal_zlib
 
 from crawld.model import sniffing
 from crawld.model.past import Span
@@ -154,11 +154,11 @@ class Parsed(msgspec.Struct, array_like=True):
 
 
 def pack(value: Parsed | Refs) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(value), 1)
+    return isal_zlib.compress(msgspec.msgpack.encode(value), 1)
 
 
 def unpack(data: bytes, kind: type[T]) -> T:
-    return msgspec.msgpack.decode(zlib.decompress(data), type=kind)
+    return msgspec.msgpack.decode(isal_zlib.decompress(data), type=kind)
 
 
 def has_content(media_type: str | None, start: bytes) -> bool:

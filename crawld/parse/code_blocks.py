@@ -5,6 +5,10 @@ import re
 
 from turbohtml import Element, Text
 
+from crawld.parse.tags import ByTag
+
+TAGS = ("table", "pre")
+
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:language-|lang-|highlight-source-|highlight-|brush:\s*|sourceCode\s+)([\w+#.-]+)"
 )
@@ -12,30 +16,29 @@ _NO_LANGUAGE = {"default", "none", "text", "txt", "plain", "plaintext", "auto", 
 _LINE_NUMBERS = (
     ".linenos,.lineno,.linenumber,.line-number,.line-numbers-rows,.ln,.lnt,.hljs-ln-numbers,.gutter"
 )
-_NUMBERING = re.compile(r"""class="[^"]*(?:line-?n|\bln|gutter)|<button""")
+_DRESSING = ("button", "br", "div", "tr", "p")
 _BESIDE_CODE = "button,span.lang,.line-numbers-wrapper,div.line-numbers"
 _ONLY_NUMBERS = re.compile(r"[\d\s]+")
 _LEVELS = 3  # of wrappers that may name the language
 
 
-def simplify(root: Element) -> None:
-    for table in root.select("table"):
-        _drop_gutter(table)
-    for pre in root.select("pre"):
+def simplify(found: ByTag) -> None:
+    made = [pre for table in found["table"] if (pre := _drop_gutter(table))]
+    for pre in found["pre"] + made:
         if pre.parent and not pre.parent.closest("pre"):
             _simplify(pre)
 
 
-def _drop_gutter(table: Element) -> None:
-    """A table with line numbers in one cell and the code in the other."""
-    if not table.select_one("pre") and not table.select_one("td.gutter"):
-        return
+def _drop_gutter(table: Element) -> Element | None:
+    """Of a table with line numbers in one cell and code in the other. Returns any new `pre`."""
+    if not table.select_one("pre,td.gutter"):
+        return None
     cells = table.select("td")
     if len(cells) != 2 or not _ONLY_NUMBERS.fullmatch(cells[0].text):
-        return
+        return None
     numbers, code = cells
     if not numbers.select_one("pre,div,span"):
-        return  # such as the number of a step
+        return None  # such as the number of a step
     code.tag = "div" if code.select_one("pre") else "pre"
     if table.attr("class"):
         code.attrs["class"] = f"{code.attr('class') or ''} {table.attr('class')}"
@@ -43,16 +46,18 @@ def _drop_gutter(table: Element) -> None:
     for title in titles:
         title.tag = "p"
     table.replace_with(*titles, code)
+    return code if code.tag == "pre" else None
 
 
 def _simplify(pre: Element) -> None:
     language = _language_of(pre)
-    markup = pre.inner_html
-    if _NUMBERING.search(markup):
+    is_dressed = any(pre.iter_elements(_DRESSING))
+    text = pre.text
+    if is_dressed or text.lstrip()[:1].isdigit():
         pre.remove(f"button,:is({_LINE_NUMBERS}):not(pre,code)")
-    if "<br" in markup or "<div" in markup or "<tr" in markup or "<p" in markup:
         _break_lines(pre)
-    pre.text = pre.text.strip("\n").rstrip()
+        text = pre.text
+    pre.text = text.strip("\n").rstrip()
     pre.attrs["class"] = f"language-{language}" if language else ""
     for sibling in itertools.chain(_nearest(pre, "previous"), _nearest(pre, "next")):
         if sibling.matches(_BESIDE_CODE) and not sibling.attr("role"):

@@ -15,8 +15,8 @@ MAX_LINKS = 200_000
 _SUPERSETS = {"shift_jis": "cp932", "euc-kr": "cp949", "gbk": "gb18030", "big5": "big5hkscs"}
 _PLAIN_FRAGMENT = re.compile(r"[\w.~:/-]*", re.A).fullmatch
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-# Paths with nothing to escape and no dot segments, which resolve by being appended.
-_PLAIN_PATH = re.compile(r"/?(?:[\w~-][\w.~-]*+/?)++", re.A).fullmatch
+# Paths with nothing to escape, and no dot segments after their steps up (group 1).
+_PLAIN_PATH = re.compile(r"(?:/|((?:\.\./)*+))((?:[\w~-][\w.~-]*+/?)++)", re.A).fullmatch
 # References that mean the same anywhere on an origin (group 1), or else anywhere in a folder.
 _SHAREABLE = re.compile(r"(/|https?://)|[\w.%-][^:]*\Z")
 
@@ -103,8 +103,9 @@ class Links:
         return url
 
     def absolute(self, reference: str) -> str | None:
-        if self._stems and _PLAIN_PATH(reference):
-            return self._stems[reference[0] != "/"] + reference
+        plain = self._plainly_joined(reference)
+        if plain:
+            return plain
         if self._encoding != "utf-8" and not reference.isascii():
             # A browser sends the query in the page's own encoding.
             path, mark, query = reference.partition("?")
@@ -124,12 +125,21 @@ class Links:
         return self._heads[head] + mark + fragment
 
     def _joined(self, reference: str) -> str:
-        if self._stems and _PLAIN_PATH(reference):
-            return self._stems[reference[0] != "/"] + reference
         try:
-            return join_url(self._base, reference)
+            return self._plainly_joined(reference) or join_url(self._base, reference)
         except ValueError:
             return reference
+
+    def _plainly_joined(self, reference: str) -> str | None:
+        plain = _PLAIN_PATH(reference)
+        if not plain or not self._stems:
+            return None
+        origin, folder = self._stems
+        if reference[0] == "/":
+            return origin + reference
+        for _ in range(len(plain[1] or "") // len("../")):
+            folder = folder[: max(len(origin), folder.rindex("/", 0, -1)) + 1]
+        return folder + plain[2]
 
     def _escape(self, match: re.Match[str]) -> str:
         codec = (

@@ -10,6 +10,7 @@ from crawld.parse import tables
 from crawld.parse.links import Links
 from crawld.parse.notation import FORMULA
 from crawld.parse.references import image_source
+from crawld.parse.tags import all_of, by_tag
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _BACKSLASH = "\ufdd1"  # a noncharacter, which stands for one in the page while escapes are undone
@@ -19,14 +20,15 @@ _NEEDLESS_ESCAPE = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
 
 def markdown_of(root: Element, links: Links, options: Options) -> str:
     """Of a tree that has been made plain. It alters that, so call it last."""
-    for svg in root.select("svg"):
+    found = by_tag(root, ("svg", "dt", *_HEADINGS, "img", "table"))
+    for svg in found["svg"]:
         svg.extract()
-    _mark_signatures(root)
-    _free_headings(root)
-    _resolve_images(root, links)
+    _resolve_images(found["img"], links)
+    _mark_signatures(found["dt"])
+    _free_headings(all_of(found, _HEADINGS))
     if options.markdown_links:
         _resolve_links(root, links)
-    for table in reversed(root.select("table")):
+    for table in reversed(found["table"]):
         if tables.is_layout(table):
             tables.as_blocks(table)
         else:
@@ -53,29 +55,28 @@ def _formula(node: Element, _: str) -> str:
     return "$" + (tex.replace("|", "\\|") if node.closest("table") else tex) + "$"
 
 
-def _mark_signatures(root: Element) -> None:
+def _mark_signatures(terms: list[Element]) -> None:
     """Sphinx builds a function's signature from emphasis and spans."""
-    for term in root.select("dt"):
+    for term in terms:
         if term.has_class("sig"):
             code = Element("code", None, [Text(term.text.strip())])
             term.clear()
             term.append(code)
 
 
-def _free_headings(root: Element) -> None:
+def _free_headings(headings: list[Element]) -> None:
     """A link around a heading goes into it, and an empty heading goes."""
-    for tag in _HEADINGS:
-        for heading in root.select(tag):
-            anchor = heading.closest("a")
-            if not heading.text.strip() and not heading.select_one("img"):
-                heading.extract()
-            elif anchor:
-                heading.wrap_children(Element("a", {"href": anchor.attr("href")}))
-                anchor.tag = "div"
+    for heading in headings:
+        anchor = heading.closest("a")
+        if not heading.text.strip() and not heading.select_one("img"):
+            heading.extract()
+        elif anchor:
+            heading.wrap_children(Element("a", {"href": anchor.attr("href")}))
+            anchor.tag = "div"
 
 
-def _resolve_images(root: Element, links: Links) -> None:
-    for image in root.select("img"):
+def _resolve_images(images: list[Element], links: Links) -> None:
+    for image in images:
         url = links.whole(image_source(image) or "data:")
         image.attrs.pop("title", None)
         if url.startswith(("data:", "javascript:")):
@@ -99,7 +100,7 @@ def _resolve_links(root: Element, links: Links) -> None:
 
 def _protect_backslashes(root: Element) -> bool:
     """Those that stand before an underscore in the page itself. Says whether there were any."""
-    if "\\_" not in root.to_text():
+    if "\\_" not in root.text:
         return False
     for node in list(root.descendants):
         if not isinstance(node, Text) or "\\_" not in node.data:

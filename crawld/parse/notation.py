@@ -4,8 +4,10 @@ import re
 
 from turbohtml import Element, Text
 
+from crawld.parse.tags import ByTag
 from crawld.parse.visible import is_tex
 
+TAGS = ("rt", "rp", "script", "math", "sup", "sub")
 FORMULA = "crawld-formula"  # an element that holds TeX
 
 _ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "e", "er", "re", "ème", "o", "a", "tm", "sm"}
@@ -25,11 +27,10 @@ _DEEPEST_FORMULA = 50
 _DELIMITED_TEX = re.compile(r"\s*\\[(\[](.*)\\[)\]]\s*", re.S)
 
 
-def write_out(root: Element) -> None:
-    for tag in ("rt", "rp"):  # they would stand between the characters of a word
-        for node in root.select(tag):
-            node.extract()
-    for script in root.select("script"):
+def write_out(root: Element, found: ByTag) -> None:
+    for node in found["rt"] + found["rp"]:  # they would stand between the characters of a word
+        node.extract()
+    for script in found["script"]:
         if is_tex(script):
             _replace_script(script)
     for node in root.select(".arithmatex,.math"):  # TeX that a script would have set
@@ -37,11 +38,11 @@ def write_out(root: Element) -> None:
         if source:
             node.clear()
             node.append(_formula(source[1]))
-    for math in root.select("math"):
+    for math in found["math"]:
         _replace_math(math)
-    for node in root.select("sup"):
+    for node in found["sup"]:
         _write_raised(node)
-    for node in root.select("sub"):
+    for node in found["sub"]:
         _write_lowered(node)
 
 

@@ -1,5 +1,7 @@
 """Collects what the link report needs of a page: its links with their texts, and its anchors."""
 
+from collections.abc import Iterator
+from itertools import islice
 from urllib.parse import unquote
 
 from turbohtml import Document, Element
@@ -17,25 +19,32 @@ def plain_refs(urls: list[str], options: Options) -> bytes:
 
 def page_refs(tree: Document, links: Links, parsed: Parsed, whole: bool) -> bytes:
     edges: dict[tuple[str, str], str] = {}
-    assets = links.for_assets()
-    for node in tree.select("a[href],area[href],img")[:MAX_LINKS]:
-        if node.tag == "img":
-            source = image_source(node)
-            urls = assets.resolve([source]) if source else []
-            fragment = ""
-        else:
-            reference = node.attr("href") or ""
-            urls = links.resolve([reference])
-            fragment = unquote(reference.strip().partition("#")[2])
-        for url in urls:
-            if not edges.get((url, fragment)):
-                edges[url, fragment] = _label(node)
+    for node, url, fragment in islice(_targets(tree, links), MAX_LINKS):
+        if not edges.get((url, fragment)):
+            edges[url, fragment] = _label(node)
     named = {url for url, _ in edges}
     edges |= {(url, ""): "" for url in parsed.links + parsed.assets if url not in named}
     anchors = [node.attr("id") or "" for node in tree.select("[id]")]
     anchors += [node.attr("name") or "" for node in tree.select("a[name]")]
     found = [(url, fragment, text) for (url, fragment), text in edges.items()]
     return pack(Refs(found, [unquote(anchor) for anchor in anchors] if whole else None))
+
+
+def _targets(tree: Document, links: Links) -> Iterator[tuple[Element, str, str]]:
+    """Each link and image, with its URL and fragment."""
+    assets = links.for_assets()
+    resolved: dict[str, list[str]] = {}
+    for node in tree.iter_elements(("a", "area", "img")):
+        if node.tag == "img":
+            source = image_source(node)
+            for url in assets.resolve([source] if source else []):
+                yield node, url, ""
+        elif (reference := node.attr("href")) is not None:
+            head, mark, fragment = reference.partition("#")
+            if head + mark not in resolved:
+                resolved[head + mark] = links.resolve([head + mark])
+            for url in resolved[head + mark]:
+                yield node, url, unquote(fragment.rstrip())
 
 
 def with_edges(packed: bytes, urls: list[str]) -> bytes:
@@ -47,6 +56,10 @@ def with_edges(packed: bytes, urls: list[str]) -> bytes:
 
 
 def _label(node: Element) -> str:
+    text = node.text.strip() or _alt_of(node) or node.attr("aria-label") or ""
+    return " ".join(text.split())[:MAX_TEXT]
+
+
+def _alt_of(node: Element) -> str | None:
     image = node if node.attr("alt") else node.select_one("[alt]")
-    text = node.text.strip() or (image and image.attr("alt")) or node.attr("aria-label")
-    return " ".join((text or "").split())[:MAX_TEXT]
+    return image.attr("alt") if image else None

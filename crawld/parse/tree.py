@@ -35,8 +35,7 @@ def build_tree(data: bytes, content_type: str) -> Document:
         content = turbohtml.parse_fragment(noscript.text, positions=False)
         noscript.clear()
         noscript.extend(content.children)
-    if b"S:" in data:
-        _place_streamed_parts(tree)
+    _place_streamed_parts(tree)
     for template in reversed(tree.select("template")):
         if template.attr("shadowrootmode") or template.attr("shadowroot"):
             _show_shadow_root(template)

@@ -4,6 +4,8 @@ import re
 
 from turbohtml import Element, Node
 
+from crawld.parse.tags import all_of, by_tag
+
 _NOT_FOR_READING = ("script", "style", "iframe", "noembed", "noframes", "title", "datalist")
 _MAY_BE_HIDDEN = '[hidden],[style*="none" i],[style*="hidden" i],[role$=dialog]'
 _HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
@@ -14,17 +16,18 @@ _MOST_FOR_A_SHELL = 100  # characters, as in "Loading" or a site's name
 
 def remove_unseen(root: Element) -> None:
     """Below `root`, which stays even if it is hidden itself."""
-    for tag in _NOT_FOR_READING:
-        for node in root.select(tag):
-            if not is_tex(node):
-                node.extract()
-    hidden = [node for node in root.select(_MAY_BE_HIDDEN) + root.select("dialog") if _hides(node)]
+    found = by_tag(root, (*_NOT_FOR_READING, "dialog", "noscript"))
+    for node in all_of(found, _NOT_FOR_READING):
+        if not is_tex(node):
+            node.extract()
+    hidden = [node for node in root.select(_MAY_BE_HIDDEN) + found["dialog"] if _hides(node)]
     revealed = _revealed_by_clicks(root) if hidden else set()
     titles = len((root.closest("body") or root).select("h1")) if hidden else 0
     for node in hidden:
         if not _is_panel(node, revealed) and not _wraps_the_page(node, titles):
             node.extract()
-    _settle_noscript(root)
+    if found["noscript"]:
+        _settle_noscript(root)
 
 
 def is_tex(node: Element) -> bool:

@@ -11,7 +11,15 @@ from crawld.model.dates import read_date
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
 from crawld.model.listings import may_be_listing
-from crawld.model.parsing import Context, Document, DocumentKind, Options, Parsed, has_content
+from crawld.model.parsing import (
+    HTML_TYPES,
+    Context,
+    Document,
+    DocumentKind,
+    Options,
+    Parsed,
+    has_content,
+)
 from crawld.model.robots import directives, product_token
 from crawld.model.work import Kind, Result
 from crawld.node.current_settings import CurrentSettings
@@ -26,6 +34,7 @@ log = logging.getLogger(__name__)
 CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py
 
 LARGE = 256_000  # bytes of a body; a sitemap or a PDF of a few megabytes takes seconds
+LARGE_PAGE = 4_000_000  # HTML is quick to read
 LARGE_ARCHIVE = 50_000  # an office file unpacks to many times its size
 
 _DOCUMENT_KINDS: dict[Kind, DocumentKind] = {Kind.ROBOTS: "robots", Kind.SITEMAP: "sitemap"}
@@ -208,9 +217,16 @@ def _context(result: Result) -> Context:
 
 def _is_large(result: Result) -> bool:
     """A sitemap always counts, since a small one may be gzipped."""
-    body = _response(result).body
-    most = LARGE_ARCHIVE if sniffing.may_be_office_file(body.start) else LARGE
-    return result.task.kind is Kind.SITEMAP or body.size > most
+    if result.task.kind is Kind.SITEMAP:
+        return True
+    response = _response(result)
+    body = response.body
+    if body.size <= LARGE_ARCHIVE:
+        return False
+    if sniffing.may_be_office_file(body.start):
+        return True
+    is_page = response.media_type in HTML_TYPES and not sniffing.is_pdf(body.start)
+    return body.size > (LARGE_PAGE if is_page and result.task.kind.has_record else LARGE)
 
 
 def _parsed(result: Result, outcome: Parsed | BaseException) -> Parsed:

@@ -14,7 +14,7 @@ MOST_TO_SCORE = 20_000  # blocks, which take about a second
 
 def find_main(tree: Document, body: Element, cuts: Cuts) -> Element:
     """The element that holds it, with all else taken out of that."""
-    generated = rules.generated_content(body, cuts)
+    generated = rules.generated_content(tree, cuts)
     if generated:
         rules.cut_furniture(generated, cuts)
         return generated

@@ -1,5 +1,6 @@
 """Where each block stands in its page, and what its names and those around it say."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -42,7 +43,7 @@ def places_of(
         alike = Counter(names)
         for block, own in zip(children, names, strict=True):
             outer = places[parent]
-            score = sum(weights.get(name, 0.0) for name in own) if is_named(block, body) else 0.0
+            score = _weight_of(own, weights) if is_named(block, body) else 0.0
             is_repeated = alike[own] >= max(2, outer.lookalikes)
             places[block] = Place(
                 with_title=block if block in around_title else outer.with_title,
@@ -59,6 +60,11 @@ def places_of(
                 best_names=max(score, outer.best_names),
             )
     return places
+
+
+def _weight_of(names: frozenset[str], weights: Mapping[str, float]) -> float:
+    """Exact, since a set's order differs between processes, and a page must always read alike."""
+    return math.fsum([weights.get(name, 0.0) for name in names])
 
 
 def names_of(block: Block) -> frozenset[str]:

@@ -2,32 +2,30 @@
 
 from collections.abc import Iterator
 
-from turbohtml import Element
+from turbohtml import Document, Element
 
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.cuts import Cuts
+from crawld.parse.tags import by_tag
 
-# Where documentation generators put a page's content. Each selector is peculiar to its generator.
-_GENERATED = (
-    "div.body[role=main]",  # Sphinx, and its themes Read the Docs, Furo and PyData
-    "div.document[role=main]",
-    "article#furo-main-content",
-    "article.bd-article",
-    "article.md-content__inner",  # MkDocs Material
-    "main > div.vp-doc",  # VitePress
-    "div.theme-doc-markdown",  # Docusaurus
-    "body#docContent",  # DocBook, as PostgreSQL uses it
-    "body:has(> div#page-header + div.up + div#path)",  # the Apache manual
-    "body:has(> div.nosearch > div.mainmenu)",  # the SQLite manual
-)
-_ANY_GENERATED = ",".join(_GENERATED)
-# What those generators put inside it.
-_GENERATED_MENUS = (
-    "nav",
-    "div.navheader,div.navfooter",  # DocBook
-    "body > :is(#page-header,.up,#path,.bottomlang,#footer),#quickview,.toplang,div.top",  # Apache
-    "body > div.nosearch:has(> .mainmenu),.fancy_toc",  # SQLite
-)
+# Where documentation generators put a page's content, and the menus that they put inside that.
+# Each selector on the left is peculiar to its generator.
+_GENERATED = {
+    "div.body[role=main]": "nav",  # Sphinx, and its themes Read the Docs, Furo and PyData
+    "div.document[role=main]": "nav",
+    "article#furo-main-content": "nav",
+    "article.bd-article": "nav",
+    "article.md-content__inner": "nav",  # MkDocs Material
+    "main > div.vp-doc": "nav",  # VitePress
+    "div.theme-doc-markdown": "nav",  # Docusaurus
+    "body#docContent": "div.navheader,div.navfooter",  # DocBook, as PostgreSQL uses it
+    # The Apache manual
+    "body:has(> div#page-header + div.up + div#path)": (
+        "body > :is(#page-header,.up,#path,.bottomlang,#footer),#quickview,.toplang,div.top"
+    ),
+    # The SQLite manual
+    "body:has(> div.nosearch > div.mainmenu)": "body > div.nosearch:has(> .mainmenu),.fancy_toc",
+}
 
 # In order of trust. One counts only if the page has exactly one such element.
 _LANDMARKS = ("main", "[role=main]", "article", "#main-content,#page-content", "#content", "#main")
@@ -35,28 +33,29 @@ _MENUS = "nav,footer,[role=navigation],[role=contentinfo],[role=search]"
 # Within the main content these are a title block or a note, but around it they are the site's.
 _SURROUNDINGS = "header,aside,[role=banner],[role=complementary]"
 _QUOTED = "blockquote,figure"
-_PERMALINK_SIGNS = "¶#§🔗\u200b"
+_PERMALINK_SIGNS = frozenset("¶#§🔗\u200b")
 
 
-def generated_content(body: Element, cuts: Cuts) -> Element | None:
+def generated_content(tree: Document, cuts: Cuts) -> Element | None:
     """The content of a page that a well-known generator has made."""
-    found = [body] if body.matches(_ANY_GENERATED) else body.select(_ANY_GENERATED)
-    if len(found) != 1:
-        return None
-    cuts.make(found[0].select(",".join(_GENERATED_MENUS)), "a menu")
-    return found[0]
+    for selector, menus in _GENERATED.items():
+        found = tree.select(selector)
+        if len(found) == 1:
+            cuts.make(found[0].select(menus), "a menu")
+            return found[0]
+    return None
 
 
 def cut_furniture(root: Element, cuts: Cuts) -> None:
     """Controls and icons. The label of something that a click reveals is content."""
-    for node in root.select("svg") + root.select("select"):
+    found = by_tag(root, ("svg", "select", "button"))
+    for node in found["svg"] + found["select"]:
         node.extract()
-    buttons = [button for button in root.select("button") if not _is_a_label(button)]
-    cuts.make(buttons, "a button")
+    cuts.make([button for button in found["button"] if not _is_a_label(button)], "a button")
     for anchor in root.select('a[href*="#"]'):
         text = anchor.text.strip()
-        is_permalink = len(text) == 1 and text in _PERMALINK_SIGNS
-        if (is_permalink or text.lower().startswith("skip to ")) and not anchor.closest("pre,code"):
+        is_furniture = text in _PERMALINK_SIGNS or text[:8].lower() == "skip to "
+        if is_furniture and not anchor.closest("pre,code"):
             anchor.extract()
 
 

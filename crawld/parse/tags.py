@@ -1,0 +1,19 @@
+"""Finds the elements of many tags in one walk, since each search below an element is a walk."""
+
+from collections.abc import Collection
+
+from turbohtml import Element
+
+ByTag = dict[str, list[Element]]
+
+
+def by_tag(root: Element, tags: Collection[str]) -> ByTag:
+    """In the order of the page. An element stays listed if it is later taken out of the tree."""
+    found: ByTag = {tag: [] for tag in tags}
+    for element in root.iter_elements(tags):
+        found[element.tag].append(element)
+    return found
+
+
+def all_of(found: ByTag, tags: Collection[str]) -> list[Element]:
+    return [element for tag in tags for element in found[tag]]
