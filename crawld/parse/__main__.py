@@ -23,4 +23,5 @@ def answer(request: bytes) -> bytes:
 
 if __name__ == "__main__":
     gc.freeze()
+    gc.set_threshold(20_000)  # a page makes thousands of objects, and few of them cycles
     serve(answer, MEMORY_LIMIT)

@@ -120,9 +120,10 @@ class Links:
         head, mark, fragment = reference.partition("#")
         if not _PLAIN_FRAGMENT(fragment) or head.endswith(" "):
             return self._joined(reference)
-        if head not in self._heads:
-            self._heads[head] = self._joined(head)
-        return self._heads[head] + mark + fragment
+        url = self._heads.get(head)
+        if url is None:
+            url = self._heads[head] = self._joined(head)
+        return url + mark + fragment
 
     def _joined(self, reference: str) -> str:
         try:

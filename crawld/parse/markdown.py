@@ -1,6 +1,5 @@
 """A page's content as GitHub's Markdown, with absolute links."""
 
-import re
 from functools import cache
 
 from turbohtml import Element, Markdown, Text
@@ -11,11 +10,10 @@ from crawld.parse.links import Links
 from crawld.parse.notation import FORMULA
 from crawld.parse.references import image_source
 from crawld.parse.tags import all_of, by_tag
+from crawld.parse.tidying import tidy
 
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-_BACKSLASH = "\ufdd1"  # a noncharacter, which stands for one in the page while escapes are undone
-# An underscore inside a word needs no escape, and a name is easier to read and find without.
-_NEEDLESS_ESCAPE = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
+_BACKSLASH = "\ufdd1"  # a noncharacter, which stands for one in a formula while escapes are undone
 
 
 def markdown_of(root: Element, links: Links, options: Options) -> str:
@@ -34,10 +32,7 @@ def markdown_of(root: Element, links: Links, options: Options) -> str:
         else:
             tables.as_grid(table)
     style = _style(options.markdown_links, options.markdown_images)
-    markdown = root.to_markdown(style)
-    if "\\_" in markdown and _protect_backslashes(root):
-        markdown = root.to_markdown(style)
-    return _NEEDLESS_ESCAPE.sub("_", markdown).replace(_BACKSLASH, "\\")
+    return tidy(root.to_markdown(style)).replace(_BACKSLASH, "\\")
 
 
 @cache
@@ -82,29 +77,18 @@ def _resolve_images(images: list[Element], links: Links) -> None:
         if url.startswith(("data:", "javascript:")):
             image.replace_with(Text(image.attr("alt") or ""))
         else:
-            image.attrs["src"] = url
+            image.attrs["src"] = url.replace("`", "%60")
 
 
 def _resolve_links(root: Element, links: Links) -> None:
     for anchor in root.select("a"):
         href = anchor.attr("href")
-        url = None if href is None else links.whole(href)
-        is_empty = not anchor.text.strip() and not anchor.select_one("img")
-        if url is None or is_empty or url.startswith(("data:", "javascript:")):
-            anchor.tag = "span"
-        else:
+        url = "" if href is None else links.whole(href)
+        is_shown = anchor.text.strip() or anchor.select_one("img")
+        if is_shown and url and not url.startswith(("data:", "javascript:")):
             attributes = anchor.attrs
-            attributes["href"] = url
-            attributes.pop("title", None)
-
-
-def _protect_backslashes(root: Element) -> bool:
-    """Those that stand before an underscore in the page itself. Says whether there were any."""
-    if "\\_" not in root.text:
-        return False
-    for node in list(root.descendants):
-        if not isinstance(node, Text) or "\\_" not in node.data:
-            continue
-        if node.parent and node.parent.closest("pre,code,kbd,samp"):
-            node.data = node.data.replace("\\", _BACKSLASH)
-    return True
+            attributes["href"] = url.replace("`", "%60")
+            if "title" in attributes:
+                del attributes["title"]
+        else:
+            anchor.tag = "span"

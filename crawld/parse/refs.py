@@ -40,10 +40,11 @@ def _targets(tree: Document, links: Links) -> Iterator[tuple[Element, str, str]]
             for url in assets.resolve([source] if source else []):
                 yield node, url, ""
         elif (reference := node.attr("href")) is not None:
-            head, mark, fragment = reference.partition("#")
-            if head + mark not in resolved:
-                resolved[head + mark] = links.resolve([head + mark])
-            for url in resolved[head + mark]:
+            fragment = reference.partition("#")[2]
+            head = reference.removesuffix(fragment)
+            if head not in resolved:
+                resolved[head] = links.resolve([head])
+            for url in resolved[head]:
                 yield node, url, unquote(fragment.rstrip())
 
 

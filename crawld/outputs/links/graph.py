@@ -57,9 +57,11 @@ class LinkGraph:
             if self._checks_fragments:
                 anchors = ((page, anchor) for anchor in refs.anchors or ())
                 self._db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", anchors)
+            own_anchors = set(refs.anchors or ())
             edges = (
                 (url, _anchor(fragment) if self._checks_fragments else "", page, text)
                 for url, fragment, text in refs.edges
+                if url != page or fragment not in own_anchors
             )
             self._db.executemany(_ADD_EDGE, edges)
 
@@ -116,10 +118,11 @@ class LinkGraph:
 
     def _missing_anchors(self, url: str, page: str) -> Iterator[str]:
         """Those that links to `url` name, and that `page`, where they end up, is known to lack."""
-        sql = "SELECT DISTINCT fragment FROM edges WHERE url = ? AND fragment <> ''"
-        for (anchor,) in self._db.execute(sql, [url]):
-            if self._has_anchor(page, anchor) is False:
-                yield anchor
+        sql = """SELECT DISTINCT fragment FROM edges WHERE url = ?1 AND fragment <> ''
+                 AND EXISTS (SELECT 1 FROM pages WHERE url = ?2 AND anchors_known)
+                 AND NOT EXISTS (SELECT 1 FROM anchors WHERE url = ?2 AND id = fragment)"""
+        for (anchor,) in self._db.execute(sql, [url, page]):
+            yield anchor
 
     def _judge_past(self, past: Past, complete: bool) -> None:
         url, _, anchor = past.url.partition("#")
@@ -177,9 +180,7 @@ class LinkGraph:
             chain.append(fate.redirect)
         return None, chain
 
-    def _has_anchor(self, page: str, anchor: str) -> bool | None:
-        if not self._one("SELECT 1 FROM pages WHERE url = ? AND anchors_known", page):
-            return None
+    def _has_anchor(self, page: str, anchor: str) -> bool:
         return bool(self._one("SELECT 1 FROM anchors WHERE url = ? AND id = ?", page, anchor))
 
     def _one(self, sql: str, *params: object) -> "sqlite3.Row | None":

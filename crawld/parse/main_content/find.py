@@ -18,8 +18,9 @@ def find_main(tree: Document, body: Element, cuts: Cuts) -> Element:
     if generated:
         rules.cut_furniture(generated, cuts)
         return generated
+    is_bare = tree.select_one("a[href]") is None  # a page without links has no menus or teasers
     blocks = blocks_to_score(body, cuts)
-    if blocks[0].all_chars < LEAST_TO_SCORE or len(blocks) > MOST_TO_SCORE:
+    if blocks[0].all_chars < LEAST_TO_SCORE or len(blocks) > MOST_TO_SCORE or is_bare:
         return rules.by_landmarks(body, cuts)
     return prune(blocks, shipped_scorer().chances(tree, blocks), cuts)
 
