@@ -1,25 +1,27 @@
+import pytest
 from msgspec.structs import replace
 
 from crawld.model.settings import Pools, Settings
-from crawld.stages.parser import LARGE
+from crawld.stages.parser import LARGE, LARGE_PAGE
 from tests.support.samples import response
 
-HTML = {"content_type": "text/html"}
 
-
-def land(pipeline, url, size):
+def land(pipeline, url, size, content_type):
     [flight] = [flight for flight in pipeline.fetching if flight.request.url == url]
-    pipeline.dispatcher.land(flight, response(body=b"x" * size, **HTML))
+    pipeline.dispatcher.land(flight, response(body=b"x" * size, content_type=content_type))
 
 
-def test_large_bodies_leave_one_parser_to_the_others(pipeline):
+@pytest.mark.parametrize(
+    ("content_type", "limit"), [("text/html", LARGE_PAGE), ("application/pdf", LARGE)]
+)
+def test_large_bodies_leave_one_parser_to_the_others(pipeline, content_type, limit):
     pipeline.settings.replace(Settings(pools=Pools(parser=replace(Pools().parser, size=3))))
     large = [f"http://{n}.test/" for n in range(5)]
     pipeline.submit(*large, "http://small.test/")
     pipeline.dispatch()
     for url in large:
-        land(pipeline, url, LARGE + 1)
-    land(pipeline, "http://small.test/", 100)
+        land(pipeline, url, limit + 1, content_type)
+    land(pipeline, "http://small.test/", limit, content_type)
 
     assert len(pipeline.parse_queue) == 3
     pipeline.parse()
