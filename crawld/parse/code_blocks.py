@@ -16,6 +16,7 @@ _NO_LANGUAGE = {"default", "none", "text", "txt", "plain", "plaintext", "auto", 
 _LINE_NUMBERS = (
     ".linenos,.lineno,.linenumber,.line-number,.line-numbers-rows,.ln,.lnt,.hljs-ln-numbers,.gutter"
 )
+_NUMBER_CELL = f"[data-line-number],.blob-num,.lines-num,{_LINE_NUMBERS}"
 _DRESSING = ("button", "br", "div", "tr", "p")
 _BESIDE_CODE = "button,span.lang,.line-numbers-wrapper,div.line-numbers"
 _ONLY_NUMBERS = re.compile(r"[\d\s]+")
@@ -23,8 +24,8 @@ _LEVELS = 3  # of wrappers that may name the language
 
 
 def simplify(found: ByTag) -> None:
-    made = [pre for table in found["table"] if (pre := _drop_gutter(table))]
-    for pre in found["pre"] + made:
+    made = [_drop_gutter(table) or _join_rows(table) for table in found["table"]]
+    for pre in [*found["pre"], *filter(None, made)]:
         if pre.parent and not pre.parent.closest("pre"):
             _simplify(pre)
 
@@ -47,6 +48,20 @@ def _drop_gutter(table: Element) -> Element | None:
         title.tag = "p"
     table.replace_with(*titles, code)
     return code if code.tag == "pre" else None
+
+
+def _join_rows(table: Element) -> Element | None:
+    """Of a table with a row for each line of code, as forges show files. Returns the new `pre`."""
+    first = table.select_one("td")
+    if not first or not first.matches(_NUMBER_CELL) or not table.parent or table.closest("pre"):
+        return None
+    rows = [row.select("td,th") for row in table.select("tr")]
+    if not all(len(cells) == 2 and cells[0].matches(_NUMBER_CELL) for cells in rows):
+        return None
+    lines = [code.text.strip("\n") for _, code in rows]
+    pre = Element("pre", None, [Text("\n".join(lines))])
+    table.replace_with(pre)
+    return pre
 
 
 def _simplify(pre: Element) -> None:

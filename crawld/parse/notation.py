@@ -13,6 +13,7 @@ FORMULA = "crawld-formula"  # an element that holds TeX
 _ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "e", "er", "re", "ème", "o", "a", "tm", "sm"}
 _VALUE = re.compile(r"[-+\u2212(]?[\w.]+(?:\s?[-+\u2212*/,()]\s?[\w.]*)*")
 _ONE_TERM = re.compile(r"[-+\u2212]?\w+|\(.*\)")
+_SLASHES = ("/", "\u2044")
 _MATHML = {
     "msup": "{}^{}",
     "mover": "{}^{}",
@@ -76,27 +77,53 @@ def _linear(node: Element, depth: int = 0) -> str:
     form = _MATHML.get(node.tag, "")
     if form.count("{}") == len(parts):
         return form.format(*map(_grouped, parts))
-    return f"√({''.join(parts)})" if node.tag == "msqrt" else "".join(parts)
+    row = "".join(map(_in_a_row, children, parts)) if len(parts) > 1 else parts[0]
+    return f"√({row})" if node.tag == "msqrt" else row
+
+
+def _in_a_row(node: Element, text: str) -> str:
+    """A fraction is bracketed, or what follows it would pass for a part of its denominator."""
+    return f"({text})" if node.tag == "mfrac" else text
 
 
 def _write_raised(node: Element) -> None:
-    """Footnote marks, ordinals and trade marks are no powers."""
+    """Footnote marks, numerators, ordinals and trade marks are no powers."""
     text = node.text.strip()
     before = _character_before(node)
-    if node.select_one("a") or node.closest("a[href^='#']"):
+    if node.select_one("a") or node.closest("a[href^='#']") or _is_numerator(node):
         if before.isalnum() and text[:1].isalnum():
             node.insert_before(Text(" "))
     elif _VALUE.fullmatch(text) and text.lower() not in _ORDINAL_ENDINGS and before.strip():
-        node.text = "^" + _grouped(text)
+        _mark(node, "^")
+
+
+def _is_numerator(node: Element) -> bool:
+    slash = node.next_sibling
+    if slash is None or slash.text not in _SLASHES:
+        return False
+    below = slash.next_sibling
+    return isinstance(below, Element) and below.tag == "sub"
 
 
 def _write_lowered(node: Element) -> None:
     """Digits after a letter need no mark, and H2O can then be searched for."""
     text = node.text.strip()
     before = _character_before(node)
-    is_chemical = text.isdigit() and not before.isdigit()
-    if _VALUE.fullmatch(text) and before.strip() and not is_chemical and not node.select_one("a"):
-        node.text = "_" + _grouped(text)
+    is_chemical = text.isdigit() and not before.isdigit() and not _is_before_a_digit(node)
+    is_index = before.strip() and before not in _SLASHES and _VALUE.fullmatch(text)
+    if is_index and not is_chemical and not node.select_one("a"):
+        _mark(node, "_")
+
+
+def _mark(node: Element, sign: str) -> None:
+    gap = " " if _is_before_a_digit(node) else ""
+    node.text = sign + _grouped(node.text.strip()) + gap
+
+
+def _is_before_a_digit(node: Element) -> bool:
+    after = node.next_sibling
+    is_script = isinstance(after, Element) and after.tag in ("sup", "sub")
+    return after is not None and not is_script and after.text[:1].isdigit()
 
 
 def _grouped(text: str) -> str:

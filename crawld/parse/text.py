@@ -15,7 +15,8 @@ _STRUCK = ("del", "s", "strike")
 
 def make_plain(root: Element) -> None:
     """What text and Markdown both need done to a tree from which the unseen has been taken."""
-    found = by_tag(root, (*notation.TAGS, *code_blocks.TAGS, *_BLOCKS, *_CONTROLS, "ins"))
+    tags = (*notation.TAGS, *code_blocks.TAGS, *_BLOCKS, *_CONTROLS, "ins", "input")
+    found = by_tag(root, tags)
     notation.write_out(root, found)
     code_blocks.simplify(found)
     for node in all_of(found, _BLOCKS):
@@ -24,6 +25,9 @@ def make_plain(root: Element) -> None:
         if node.parent:
             node.insert_before(Text(" "))
             node.insert_after(Text(" "))
+    for node in found["input"]:
+        if node.matches("li [type=checkbox][disabled]"):  # in a task list
+            node.replace_with(Text("☐ " if node.attr("checked") is None else "☑ "))
     for node in found["ins"]:
         before = node.previous_sibling
         if isinstance(before, Element) and before.tag in _STRUCK:

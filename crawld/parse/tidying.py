@@ -33,7 +33,7 @@ def _tidy_prose(prose: str) -> str:
 
 
 def _marked(match: re.Match[str]) -> str:
-    """With asterisks, or plain where a reader of Markdown would show those."""
+    """With its marks, or plain where a reader of Markdown would show those."""
     tag, text = match.groups()
     words = text.strip()
     if not words:
@@ -43,8 +43,13 @@ def _marked(match: re.Match[str]) -> str:
     after = trail or match.string[match.end() : match.end() + 1]
     if _clashes(before, words[0]) or _clashes(after, words[-1]):
         return text
-    return f"{lead}{_MARKS[tag]}{words}{_MARKS[tag]}{trail}"
+    mark = _MARKS[tag]
+    if "*" in (before, after):  # the marks of two emphases would run together
+        if before.isalnum() or after.isalnum():
+            return match[0]
+        mark = mark.replace("*", "_")
+    return f"{lead}{mark}{words}{mark}{trail}"
 
 
 def _clashes(outside: str, inside: str) -> bool:
-    return outside == "*" or (outside.isalnum() and not inside.isalnum())
+    return outside.isalnum() and not inside.isalnum()

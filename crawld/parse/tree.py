@@ -15,14 +15,18 @@ _VOID = rb"area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr"
 _SELF_CLOSED = re.compile(
     rb"""<(?!(?:%b)[\s/])([a-z][\w:-]*+)((?:[^<>"'/]++|"[^"<]*+"|'[^'<]*+'|/(?!>))*+)/>""" % _VOID
 )
+_CDATA = re.compile(
+    rb"<(script|style)\b[^<>]*+(?<!/)>.*?(?:</\1|\Z)|<!\[CDATA\[(.*?)(?:]]>|\Z)", re.S
+)
 _STREAMED_ID = re.compile(r"(.*)S:([0-9a-f]+)")
 _BOUNDARY_STARTS = ("$", "$?", "$!")
 _BOUNDARY_END = "/$"
+_MOST_FOR_A_FALLBACK = 30  # characters
 
 
 def build_tree(data: bytes, content_type: str) -> Document:
     if media_type_of(content_type) == "application/xhtml+xml":
-        data = _SELF_CLOSED.sub(rb"<\1\2></\1>", data)  # in XML any element may close itself
+        data = _as_html(data)
     tree = turbohtml.parse(
         data,
         encoding=stated_encoding(content_type),
@@ -44,9 +48,21 @@ def build_tree(data: bytes, content_type: str) -> Document:
     return tree
 
 
+def _as_html(xhtml: bytes) -> bytes:
+    """In XML any element may close itself, and CDATA is text."""
+    return _SELF_CLOSED.sub(rb"<\1\2></\1>", _CDATA.sub(_escaped, xhtml))
+
+
+def _escaped(match: re.Match[bytes]) -> bytes:
+    """HTML has no escapes in a script or a style, so those stay as they are."""
+    text = match[2]
+    return match[0] if text is None else text.replace(b"&", b"&amp;").replace(b"<", b"&lt;")
+
+
 def _place_streamed_parts(tree: Document) -> None:
     """React sends late parts of a page hidden, with a script that moves them to their places."""
     places = {template.attr("id"): template for template in tree.select("template[id]")}
+    unplaced = []
     for part in tree.select('div[hidden][id*="S:"]'):
         name = _STREAMED_ID.fullmatch(part.attr("id") or "")
         if not name:
@@ -56,11 +72,26 @@ def _place_streamed_parts(tree: Document) -> None:
         boundary = places.pop(f"{prefix}B:{number}", None)
         place = boundary or places.pop(f"{prefix}P:{number}", None)
         if not place or part in place.ancestors:
+            unplaced.append(part)
             continue
         if boundary:
             _remove_fallback(boundary)
         place.replace_with(part)
         part.unwrap()
+    if unplaced:
+        _place_in_main(tree, unplaced)
+
+
+def _place_in_main(tree: Document, parts: list[Element]) -> None:
+    """Parts whose place is not marked. A few bare words in `main` only stood in for them."""
+    main = tree.select_one("main")
+    if not main or not set(parts).isdisjoint(main.ancestors):
+        return
+    outside = [part for part in parts if not part.closest("main") and part.text.strip()]
+    is_fallback = len(main.text.strip()) <= _MOST_FOR_A_FALLBACK and not main.select_one("h1,p,a")
+    if outside and len(outside) == len(parts) and is_fallback:
+        main.clear()
+    main.extend(outside)
 
 
 def _remove_fallback(boundary: Element) -> None:

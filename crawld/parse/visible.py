@@ -35,6 +35,14 @@ def is_tex(node: Element) -> bool:
     return node.tag == "script" and (node.attr("type") or "").startswith("math/tex")
 
 
+def opens_a_panel(button: Element) -> bool:
+    """It says so, is named as part of an accordion, or asks the question that a panel answers."""
+    if button.matches("[aria-expanded],[aria-controls],[role=tab]"):
+        return True
+    is_named = _PANEL_NAME.search(button.attr("class") or "") is not None
+    return is_named or button.text.rstrip().endswith(("?", "\uff1f"))
+
+
 def _hides(node: Element) -> bool:
     if _is_dialog(node):
         return True
@@ -65,7 +73,10 @@ def _is_panel(node: Element, revealed: set[str]) -> bool:
     if _PANEL_NAME.search(node.attr("class") or ""):
         return True
     opener = _element_before(node)
-    return opener is not None and opener.attr("aria-expanded") == "false"
+    if opener is None:
+        return False
+    is_closed = opener.attr("aria-expanded") == "false"
+    return is_closed or (opener.tag == "button" and opens_a_panel(opener))
 
 
 def _element_before(node: Node) -> Element | None:

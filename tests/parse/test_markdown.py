@@ -27,3 +27,15 @@ from tests.support.reading import content
 )
 def test_markdown_has_code_tables_and_names_as_they_are_shown(body, expected):
     assert content(body) == expected
+
+
+def test_a_table_with_a_row_for_each_line_of_code_is_a_code_block():
+    row = "<tr><td class=blob-num data-line-number={}></td><td class=blob-code>{}</td></tr>"
+    lines = ["if a:", "\n", "    <b>go</b>()"]
+    rows = "".join(row.format(number, line) for number, line in enumerate(lines, 1))
+    assert content(f"<table>{rows}</table>") == "```\nif a:\n\n    go()\n```"
+
+
+def test_two_emphases_that_touch_stay_apart():
+    body = "<table><tr><th>A<th>B<tr><td><b>?</b><i>NNN</i><td>x</table>"
+    assert content(body).endswith("| **?**_NNN_ | x |")

@@ -19,3 +19,8 @@ KATEX = """<span class=katex><span class=katex-mathml><math><semantics><msup><mi
 def test_a_formula_is_there_once(formula):
     body = f"<p>Area {formula} here</p>"
     assert (content(body, "text"), content(body)) == ("Area r^2 here", "Area $r^2$ here")
+
+
+def test_what_follows_a_fraction_is_no_part_of_it():
+    body = "<math><mfrac><mn>1</mn><mn>2</mn></mfrac><msqrt><mi>x</mi></msqrt></math>"
+    assert content(body, "text") == "(1/2)√(x)"

@@ -9,6 +9,16 @@ def test_an_element_of_xhtml_may_close_itself():
     assert (parsed.content, parsed.links) == (b'"Words"', ["http://site.test/d/x"])
 
 
+def test_cdata_in_xhtml_is_text():
+    body = "<html><script><![CDATA[ x ]]></script><pre><![CDATA[if a<b && <c/>]]></pre></html>"
+    assert content(body, "text", content_type="application/xhtml+xml") == "if a<b && <c/>"
+
+
+def test_a_streamed_part_with_no_marked_place_joins_what_main_has():
+    body = '<main><h1>Title</h1></main><div hidden id="S:0">Words</div>'
+    assert content(body, "text") == "Title\nWords"
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [

@@ -14,6 +14,9 @@ from tests.support.reading import content
             '<div hidden id="S:0">Words</div>',
             "Words",
         ),
+        ('<main>Loading</main><div hidden id="S:0">Words</div>', "Words"),
+        ('<main><div hidden id="S:0">Words</div></main>', "Words"),
+        ('<div hidden id="S:0"><main>Words</main></div>', "Words"),
         ("<div id=app></div><noscript><article>Words</article></noscript>", "Words"),
         (f"<p>{'Words ' * 30}</p><noscript>Turn it on</noscript>", " ".join(["Words"] * 30)),
         ('<p style="display: none">Notice</p><p>Words</p>', "Words"),
@@ -26,6 +29,8 @@ from tests.support.reading import content
             "<p>10<sup>6</sup> m and H<sub>2</sub>O on the 1<sup>st</sup>",
             "10^6 m and H2O on the 1st",
         ),
+        ("<p>log<sub>2</sub>8 and SO<sub>4</sub><sup>2-</sup>", "log_2 8 and SO4^(2-)"),
+        ("<p>1<sup>1</sup>/<sub>2</sub> cups, m<sup>2</sup>/s", "1 1/2 cups, m^2/s"),
         ("<p><del>20</del><ins>15</ins></p>", "~~20~~ 15"),
         ("<ruby>東<rt>とう</rt></ruby><ruby>京<rt>きょう</rt></ruby>", "東京"),
     ],
@@ -40,6 +45,8 @@ def test_text_and_markdown_agree_on_what_is_seen(body, expected, kind):
     [
         "<button role=tab>One</button><div role=tabpanel></div><div role=tabpanel hidden>Two</div>",
         "<button aria-expanded=false aria-controls=a>One</button><div id=a hidden>Two</div>",
+        '<button class=accordion>One</button><div style="display: none">Two</div>',
+        "<button>One?</button><div hidden>Two</div>",
         "<details><summary>One</summary>Two</details>",
         "<blockquote>One<footer>Two</footer></blockquote>",
     ],
@@ -47,3 +54,14 @@ def test_text_and_markdown_agree_on_what_is_seen(body, expected, kind):
 def test_what_a_click_reveals_is_kept_with_its_label(body, kind):
     text = content(f"<main>{body}</main>", kind)
     assert "One" in text and "Two" in text
+
+
+def test_a_notice_after_a_button_that_opens_nothing_stays_hidden():
+    assert content('<button>Send</button><p style="display: none">Sent</p>', "text") == "Send"
+
+
+def test_a_task_list_says_what_is_done():
+    body = (
+        "<ul><li><input type=checkbox disabled checked> A<li><input type=checkbox disabled>B</ul>"
+    )
+    assert content(body) == "- ☑ A\n- ☐ B"

@@ -7,6 +7,7 @@ from turbohtml import Document, Element
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.cuts import Cuts
 from crawld.parse.tags import by_tag
+from crawld.parse.visible import opens_a_panel
 
 # Where documentation generators put a page's content, and the menus that they put inside that.
 # Each selector on the left is peculiar to its generator.
@@ -24,7 +25,9 @@ _GENERATED = {
         "body > :is(#page-header,.up,#path,.bottomlang,#footer),#quickview,.toplang,div.top"
     ),
     # The SQLite manual
-    "body:has(> div.nosearch > div.mainmenu)": "body > div.nosearch:has(> .mainmenu),.fancy_toc",
+    "body:has(> div.nosearch > div.mainmenu)": (
+        "body > div.nosearch:has(> .mainmenu),.fancy_toc,button"
+    ),
 }
 
 # In order of trust. One counts only if the page has exactly one such element.
@@ -103,8 +106,8 @@ def never_lost(blocks: list[Block], kept: set[Block]) -> Iterator[Block]:
 
 
 def _is_a_label(button: Element) -> bool:
-    opens_something = button.matches("[aria-expanded],[aria-controls],[role=tab]")
-    return opens_something or button.closest("h1,h2,h3,h4,h5,h6,dt,th,p,li:has(> p)") is not None
+    is_in_text = button.closest("h1,h2,h3,h4,h5,h6,dt,th,p,li:has(> p)") is not None
+    return is_in_text or opens_a_panel(button)
 
 
 def _surrounds(node: Element) -> bool:
