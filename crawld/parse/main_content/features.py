@@ -11,7 +11,7 @@ from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.places import places_of
 
 _SENTENCE_MARK = re.compile("[.,?!\u3001\u3002\uff0c]")
-_PRICE = re.compile(r"[$€£¥₹]\s?\d|\d\s?[€$]")
+PRICE = re.compile(r"[$€£¥₹]\s?\d|\d\s?[€$]")
 _SCHEMA_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"(\w+)"')
 
 
@@ -111,7 +111,7 @@ def features_of(
             code_share=block.code / block.chars,
             piece_size=block.chars / len(block.pieces),
             marks_a_char=len(_SENTENCE_MARK.findall(text, 0, 1000)) / min(1000, block.chars),
-            prices=len(_PRICE.findall(text, 0, 1000)),
+            prices=len(PRICE.findall(text, 0, 1000)),
             times_seen_before=seen[text],
             is_list=block.element.tag in ("ul", "ol"),
             is_table=block.element.tag == "table",

@@ -1,11 +1,13 @@
 """All the rules about main content that were written, as opposed to fitted."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from turbohtml import Document, Element
 
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.cuts import Cuts
+from crawld.parse.main_content.features import PRICE
 from crawld.parse.tags import by_tag
 from crawld.parse.visible import opens_a_panel
 
@@ -35,7 +37,10 @@ _LANDMARKS = ("main", "[role=main]", "article", "#main-content,#page-content", "
 _MENUS = "nav,footer,[role=navigation],[role=contentinfo],[role=search]"
 # Within the main content these are a title block or a note, but around it they are the site's.
 _SURROUNDINGS = "header,aside,[role=banner],[role=complementary]"
-_QUOTED = "blockquote,figure"
+# A quotation's source and an article's closing note are no menus.
+_NO_MENU = ":is(blockquote,figure) *,article footer:has(> p)"
+_LEAST_FOR_A_SERIES = 3  # blocks
+_MOST_FOR_A_LEAD = 5
 _PERMALINK_SIGNS = frozenset("¶#§🔗\u200b")
 
 
@@ -67,7 +72,7 @@ def cut_menus(body: Element, cuts: Cuts) -> None:
     menus = [
         node
         for node in body.select(_MENUS)
-        if not node.closest(_QUOTED) and not node.select_one("main,h1")
+        if not node.matches(_NO_MENU) and not node.select_one("main,h1")
     ]
     cuts.make(menus, "a menu")
 
@@ -87,22 +92,71 @@ def by_landmarks(body: Element, cuts: Cuts) -> Element:
     return body
 
 
-def never_lost(blocks: list[Block], kept: set[Block]) -> Iterator[Block]:
-    """Whatever their score: the title, code, and the headings and tables among what is kept."""
+def never_lost(blocks: list[Block], kept: set[Block]) -> list[Block]:
+    """What stays whatever its score, unless it is mostly links. `kept` must have some text."""
     texts = [block for block in blocks if block.chars]
+    title = _title(texts, kept)
+    spared = [*_structure(texts, kept), *_like_those_kept(texts, kept)]
+    if title:
+        spared += [title, *_lead(texts[texts.index(title) :], kept), *_in_article_of(title, texts)]
+    return [block for block in spared if block not in kept and not _is_links(block)]
+
+
+def _title(texts: list[Block], kept: set[Block]) -> Block | None:
+    """The first `h1` that is kept, or else the last before the end of what is."""
+    end = max(block.start for block in kept if block.chars)
+    titles = [block for block in texts if block.has_title and block.start <= end]
+    unlinked = [block for block in reversed(titles) if not _is_links(block)]
+    return next((block for block in titles if block in kept), unlinked[0] if unlinked else None)
+
+
+def _structure(texts: list[Block], kept: set[Block]) -> Iterator[Block]:
+    """Code, and the headings, tables, figures and notes among what is kept."""
     places = [number for number, block in enumerate(texts) if block in kept]
-    if not any(block.has_title for block in kept):
-        titles = [block for block in texts[: places[-1]] if block.has_title]
-        yield from [block for block in titles if block.linked < block.chars / 2][-1:]
     for number, block in enumerate(texts):
         is_among = places[0] < number < places[-1]
-        if block in kept or block.linked > block.chars / 2:
-            continue
+        is_in_prose = block.parent in kept and block.parent.prose > 0
         is_code = block.code > block.chars / 2
         is_table = block.element.tag == "table" and is_among
+        is_note = block.element.tag in ("aside", "figure") and is_in_prose
         is_heading = block.heading == block.chars and is_among and texts[number + 1] in kept
-        if is_code or is_table or is_heading:
+        if is_code or is_table or is_note or is_heading:
             yield block
+
+
+def _like_those_kept(texts: list[Block], kept: set[Block]) -> Iterator[Block]:
+    """The rest of a series that is mostly kept, such as the short posts of a thread."""
+    series = defaultdict(list)
+    for block in texts:
+        names = block.element.attr("class")
+        if names and block.parent and not _is_links(block):
+            series[block.depth, names, block.parent.element.attr("class")].append(block)
+    for members in series.values():
+        if len(kept.intersection(members)) >= max(_LEAST_FOR_A_SERIES, len(members) / 2):
+            yield from members
+
+
+def _lead(from_title: list[Block], kept: set[Block]) -> Iterator[Block]:
+    """The few lines between a title and its text, such as a byline, and the first price."""
+    near = from_title[: _MOST_FOR_A_LEAD + 1]
+    starts = [number for number, block in enumerate(near) if block in kept and block.prose]
+    yield from near[: starts[-1]] if starts else []
+    prices = [block for block in near if PRICE.search(" ".join(block.pieces))]
+    yield from prices[:1]
+
+
+def _in_article_of(title: Block, texts: list[Block]) -> Iterator[Block]:
+    """Its own prose, notes and figures. An article within it is a comment or a teaser."""
+    article = title.element.closest("article")
+    for block in texts if article else []:
+        is_prose = block.prose > block.chars / 2
+        is_wanted = is_prose or block.element.closest("article :is(aside,figure)")
+        if is_wanted and block.element.closest("article") == article:
+            yield block
+
+
+def _is_links(block: Block) -> bool:
+    return block.linked > block.chars / 2
 
 
 def _is_a_label(button: Element) -> bool:
