@@ -1,6 +1,7 @@
 """Turns the bytes of a job file into jobs, or into every problem that it has."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -97,6 +98,10 @@ def _check_outputs(job: Job, binder: Binder, outputs: Sequence[str]) -> None:
     if not job.outputs:
         binder.problem("outputs", "is empty, so nothing would be written; name at least one")
         return
+    if {"jsonl", "changes"}.isdisjoint(job.outputs):
+        for key in ("markdown", "extract.part", "extract.lists"):
+            if attrgetter(key)(job) != attrgetter(key)(Job()):
+                binder.problem(key, 'has no effect unless "jsonl" or "changes" is an output')
     for name in outputs:
         is_set = name in fields_of(Job) and getattr(job, name) != getattr(Job(), name)
         if is_set and name not in job.outputs:

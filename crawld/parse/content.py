@@ -3,7 +3,8 @@
 import hashlib
 
 import msgspec
-from turbohtml import Document, Element, Node
+from turbohtml import Document as Tree
+from turbohtml import Element, Node
 
 from crawld.model.parsing import Options, Parsed
 from crawld.model.selectors import select
@@ -17,7 +18,7 @@ from crawld.parse.visible import remove_unseen
 _TABLE_PARTS = ("thead", "tbody", "tfoot", "tr")
 
 
-def read_content(tree: Document, links: Links, options: Options, parsed: Parsed) -> None:
+def read_content(tree: Tree, links: Links, options: Options, parsed: Parsed) -> None:
     """Fill in the fields, the content and, for a feed, its fingerprint. Alters the tree."""
     parsed.fields = fields_of(tree, links, options)
     kind = options.content
@@ -45,7 +46,7 @@ def fingerprint(parsed: Parsed, content: bytes) -> str:
     return hashlib.sha256(msgspec.json.encode(parsed.about) + content).hexdigest()[:32]
 
 
-def _parts(tree: Document, options: Options, parsed: Parsed) -> list[Element]:
+def _parts(tree: Tree, options: Options, parsed: Parsed) -> list[Element]:
     """The elements that hold the content, with all else taken out of them."""
     body = tree.select_one("body")
     if not body:
@@ -56,7 +57,7 @@ def _parts(tree: Document, options: Options, parsed: Parsed) -> list[Element]:
     parts = _outermost(select(tree, options.main)) if options.main else []
     parsed.main_missing = bool(options.main and not parts)
     for part in parts or [body]:
-        remove_unseen(part)
+        remove_unseen(part, cuts)
     if not parts and not options.wants_main:
         return [body]
     if not parts:

@@ -1,11 +1,12 @@
 """Tells a page that has no text, such as the shell of one that scripts fill in."""
 
-from turbohtml import Document, Element, Text
+from turbohtml import Document as Tree
+from turbohtml import Element, Text
 
 from crawld.model.parsing import PageWarning
 from crawld.parse.visible import is_tex, remove_unseen
 
-_SELDOM_SHOWN = "script,style,template,noscript,iframe,title"
+_SELDOM_SHOWN = "script,style,template,noscript,iframe,title,video,audio"
 
 
 def warning_for_parts(parts: list[Element]) -> PageWarning | None:
@@ -13,7 +14,7 @@ def warning_for_parts(parts: list[Element]) -> PageWarning | None:
     return None if any(map(_has_text, parts)) else "empty"
 
 
-def warning_for_page(tree: Document) -> PageWarning | None:
+def warning_for_page(tree: Tree) -> PageWarning | None:
     """Where no content is extracted, so it looks no further than it must. Alters the tree."""
     body = tree.select_one("body")
     if not body:

@@ -4,7 +4,8 @@ import copy
 import itertools
 from collections.abc import Iterator
 
-from turbohtml import Document, Element
+from turbohtml import Document as Tree
+from turbohtml import Element
 
 from crawld.model.parsing import MAX_FIELD, MAX_LIST, FieldValue, Options, split_field
 from crawld.model.selectors import select
@@ -15,7 +16,7 @@ from crawld.parse.visible import remove_unseen
 _URL_ATTRIBUTES = ("href", "src")
 
 
-def fields_of(tree: Document, links: Links, options: Options) -> dict[str, FieldValue]:
+def fields_of(tree: Tree, links: Links, options: Options) -> dict[str, FieldValue]:
     found: dict[str, FieldValue] = {}
     for name, field in options.fields.items():
         found[name] = next(_values(tree, field, links), None)
@@ -24,7 +25,7 @@ def fields_of(tree: Document, links: Links, options: Options) -> dict[str, Field
     return found
 
 
-def _values(tree: Document, field: str, links: Links) -> Iterator[str]:
+def _values(tree: Tree, field: str, links: Links) -> Iterator[str]:
     selector, attribute = split_field(field)
     for node in select(tree, selector):
         value = node.attr(attribute) if attribute else _text(node)

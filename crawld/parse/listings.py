@@ -42,7 +42,7 @@ def parse_listing(document: Document) -> Parsed | None:
     """None if the document is to be read as a page."""
     media_type = media_type_of(document.content_type)
     options = document.options
-    if document.context.is_seed and _is_sitemap(_read(document, _START)):
+    if document.context.is_seed and _is_sitemap(_read(document, _START), media_type):
         from crawld.parse.sitemap import parse_sitemap  # lxml is slow to load
 
         return parse_sitemap(_read(document, sitemaps.MAX_SIZE), document.url, options)
@@ -55,7 +55,7 @@ def parse_listing(document: Document) -> Parsed | None:
     return Parsed() if document.kind == "file" else None
 
 
-def _is_sitemap(start: bytes) -> bool:
+def _is_sitemap(start: bytes, media_type: str | None) -> bool:
     """By its bytes, since servers call sitemaps anything. A text one holds nothing but URLs."""
     if _HTML_START.match(start):  # as most seeds do, which need not be decoded twice
         return False
@@ -64,6 +64,8 @@ def _is_sitemap(start: bytes) -> bool:
     if _XML_SITEMAP.match(text):
         return True
     lines = text.split()
+    if not lines:
+        return media_type in ("application/xml", "text/xml")
     if len(start) == _START:  # the last is cut short
         lines = lines[:-1]
     return bool(lines) and all(map(_URL_LINE.fullmatch, lines))

@@ -1,6 +1,7 @@
 """What a page says of itself: its title, description, language, canonical URL, rules and dates."""
 
-from turbohtml import Document, Element
+from turbohtml import Document as Tree
+from turbohtml import Element
 
 from crawld.model.parsing import MAX_FIELD, Parsed
 from crawld.model.robots import directives
@@ -9,7 +10,7 @@ from crawld.parse.page_dates import dates_of
 from crawld.parse.references import rels_of
 
 
-def read_metadata(tree: Document, links: Links, agent: str, parsed: Parsed) -> None:
+def read_metadata(tree: Tree, links: Links, agent: str, parsed: Parsed) -> None:
     parsed.title = _title(tree)
     if tree.root:
         parsed.language = _field(tree.root.attr("lang") or tree.root.attr("xml:lang"))
@@ -32,7 +33,7 @@ def read_metadata(tree: Document, links: Links, agent: str, parsed: Parsed) -> N
     parsed.published_at, parsed.modified_at = dates_of(tree, said)
 
 
-def _title(tree: Document) -> str | None:
+def _title(tree: Tree) -> str | None:
     for title in tree.select("title"):
         if not title.closest("svg"):  # a drawing's title is not the page's
             return _field(title.text)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from turbohtml import Document
+from turbohtml import Document as Tree
 
 from crawld.model.dates import read_date
 
@@ -41,7 +41,7 @@ _PROPERTIES = ("datePublished", "dateModified")
 _IN_A_REMARK = '[itemtype$="/Comment"],[itemprop=comment],[itemprop=review]'
 
 
-def dates_of(tree: Document, metas: dict[str, str]) -> tuple[str | None, str | None]:
+def dates_of(tree: Tree, metas: dict[str, str]) -> tuple[str | None, str | None]:
     """`metas` has the content of each `meta` element, by its name in lower case."""
     in_markup: dict[str, str] = {}
     for name, value in (*_in_json_ld(tree), *_in_elements(tree)):
@@ -50,7 +50,7 @@ def dates_of(tree: Document, metas: dict[str, str]) -> tuple[str | None, str | N
     return _first_date(said, _PUBLISHED), _first_date(said, _MODIFIED)
 
 
-def _in_json_ld(tree: Document) -> Iterator[tuple[str, str]]:
+def _in_json_ld(tree: Tree) -> Iterator[tuple[str, str]]:
     for script in tree.select("script"):
         if script.attr("type") != "application/ld+json" or '"date' not in script.text:
             continue
@@ -74,7 +74,7 @@ def _subjects(data: Any) -> Iterator[dict[str, Any]]:
         yield from _subjects([data.get("@graph"), data.get("mainEntity")])
 
 
-def _in_elements(tree: Document) -> Iterator[tuple[str, str]]:
+def _in_elements(tree: Tree) -> Iterator[tuple[str, str]]:
     for node in tree.select("time,[itemprop]"):
         value = node.attr("datetime") or node.attr("content")
         if not value or node.closest(_IN_A_REMARK):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from turbohtml import Document, Element
+from turbohtml import Document as Tree
+from turbohtml import Element
 
 from crawld.parse.css import css_references
 from crawld.parse.refresh import read_refresh
@@ -18,6 +19,7 @@ _SIZE = re.compile(r"\s*(\d{1,9}(?:\.\d{1,9})?)[wx]")
 _LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy")
 _LAZY_SRCSETS = ("data-srcset", "data-lazy-srcset")
 _LAZY_BACKGROUNDS = ("data-bg", "data-background-image")
+_PLACEHOLDER = re.compile(r"blank|placeholder|spacer|transparent|pixel|1x1")
 _MEDIA = ("img", "source", "video", "audio", "track", "embed", "script", "input", "frame", "iframe")
 _SHARED_IMAGES = (
     "og:image",
@@ -33,7 +35,7 @@ _ASSET_TAGS = ("link", "style", *_MEDIA, "object", "meta")
 _WITH_BACKGROUND = ",".join(f"[{name}]" for name in ("style", "background", *_LAZY_BACKGROUNDS))
 
 
-def link_references(tree: Document, nesting: int = 0) -> list[str]:
+def link_references(tree: Tree, nesting: int = 0) -> list[str]:
     hrefs = [anchor.attr("href") for anchor in tree.select("a")]
     references = [href for href in hrefs if href is not None]
     for tag, attribute in (("area", "href"), ("frame", "src")):
@@ -54,7 +56,7 @@ def link_references(tree: Document, nesting: int = 0) -> list[str]:
     return references
 
 
-def asset_references(tree: Document, nesting: int = 0) -> Iterator[str]:
+def asset_references(tree: Tree, nesting: int = 0) -> Iterator[str]:
     """A placeholder counts beside its real image, since a replayed page asks for both."""
     for tag in _ASSET_TAGS:
         for node in tree.select(tag):
@@ -74,7 +76,7 @@ def image_source(image: Element) -> str | None:
     if lazy:
         return lazy
     source = image.attr("src")
-    if source and _is_fetchable(source):
+    if source and _is_fetchable(source) and not _PLACEHOLDER.search(source):
         return source
     return _largest(image.attr("srcset")) or _picture_source(image) or source
 
@@ -88,7 +90,7 @@ def _relation(link: Element) -> Relation:
     return Relation(get("href") or "", rels_of(link), get("hreflang"), get("as"))
 
 
-def _srcdoc(frame: Element, nesting: int) -> Iterator[Document]:
+def _srcdoc(frame: Element, nesting: int) -> Iterator[Tree]:
     """The page that is written in a frame's attribute, if there is one."""
     source = frame.attr("srcdoc")
     if source and nesting < MAX_SRCDOC_NESTING:
@@ -121,7 +123,7 @@ def _backgrounds_of(node: Element) -> Iterator[str | None]:
         yield from css_references(lazy) if "(" in lazy else [lazy]
 
 
-def _shapes(tree: Document) -> Iterator[Element]:
+def _shapes(tree: Tree) -> Iterator[Element]:
     """Each element that is inside a drawing, once."""
     for drawing in tree.select("svg"):
         parent = drawing.parent

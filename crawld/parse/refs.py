@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import unquote
 
-from turbohtml import Document, Element
+from turbohtml import Document as Tree
+from turbohtml import Element
 
 from crawld.model.parsing import Options, Parsed, Refs, pack, unpack
 from crawld.parse.links import MAX_LINKS, Links
@@ -17,7 +18,7 @@ def plain_refs(urls: list[str], options: Options) -> bytes:
     return pack(Refs([(url, "", "") for url in urls])) if options.refs else b""
 
 
-def page_refs(tree: Document, links: Links, parsed: Parsed, whole: bool) -> bytes:
+def page_refs(tree: Tree, links: Links, parsed: Parsed, whole: bool) -> bytes:
     edges: dict[tuple[str, str], str] = {}
     for node, url, fragment in islice(_targets(tree, links), MAX_LINKS):
         if not edges.get((url, fragment)):
@@ -30,7 +31,7 @@ def page_refs(tree: Document, links: Links, parsed: Parsed, whole: bool) -> byte
     return pack(Refs(found, [unquote(anchor) for anchor in anchors] if whole else None))
 
 
-def _targets(tree: Document, links: Links) -> Iterator[tuple[Element, str, str]]:
+def _targets(tree: Tree, links: Links) -> Iterator[tuple[Element, str, str]]:
     """Each link and image, with its URL and fragment."""
     assets = links.for_assets()
     resolved: dict[str, list[str]] = {}

@@ -6,7 +6,8 @@ Each `noscript` holds its parsed content, so that its links count. `visible.py` 
 import re
 
 import turbohtml
-from turbohtml import Comment, Document, Element, Node
+from turbohtml import Comment, Element, Node
+from turbohtml import Document as Tree
 
 from crawld.model.http import media_type_of
 from crawld.parse.decoding import stated_encoding
@@ -24,7 +25,7 @@ _BOUNDARY_END = "/$"
 _MOST_FOR_A_FALLBACK = 30  # characters
 
 
-def build_tree(data: bytes, content_type: str) -> Document:
+def build_tree(data: bytes, content_type: str) -> Tree:
     if media_type_of(content_type) == "application/xhtml+xml":
         data = _as_html(data)
     tree = turbohtml.parse(
@@ -59,7 +60,7 @@ def _escaped(match: re.Match[bytes]) -> bytes:
     return match[0] if text is None else text.replace(b"&", b"&amp;").replace(b"<", b"&lt;")
 
 
-def _place_streamed_parts(tree: Document) -> None:
+def _place_streamed_parts(tree: Tree) -> None:
     """React sends late parts of a page hidden, with a script that moves them to their places."""
     places = {template.attr("id"): template for template in tree.select("template[id]")}
     unplaced = []
@@ -82,7 +83,7 @@ def _place_streamed_parts(tree: Document) -> None:
         _place_in_main(tree, unplaced)
 
 
-def _place_in_main(tree: Document, parts: list[Element]) -> None:
+def _place_in_main(tree: Tree, parts: list[Element]) -> None:
     """Parts whose place is not marked. A few bare words in `main` only stood in for them."""
     main = tree.select_one("main")
     if not main or not set(parts).isdisjoint(main.ancestors):

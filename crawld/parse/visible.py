@@ -1,31 +1,45 @@
 """Takes out of a tree what no reader sees. What a click reveals stays."""
 
 import re
+from collections.abc import Iterable
 
 from turbohtml import Element, Node
 
+from crawld.parse.main_content.cuts import Cuts
 from crawld.parse.tags import all_of, by_tag
 
 _NOT_FOR_READING = ("script", "style", "iframe", "noembed", "noframes", "title", "datalist")
 _MAY_BE_HIDDEN = '[hidden],[style*="none" i],[style*="hidden" i],[role$=dialog]'
 _HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
-_PANEL_NAME = re.compile(r"(?<![a-z])tabs?(?![a-z])|accordion|collaps|spoiler|answer|faq", re.I)
+_PANEL_NAME = re.compile(
+    r"(?<![a-z])(?:tab(?:s|content|pane|panel)?|more)(?![a-z])|accordion|collaps|spoiler|answer|faq",
+    re.I,
+)
+_NOTICE_NAME = re.compile(r"notice|error|alert|message|empty|no-?results", re.I)
+_CLICK_HANDLERS = ("onclick", "@click", "x-on:click", "v-on:click")
+_OPENERS = '[aria-controls],[data-target],[data-bs-target],a[href^="#"]'
+_SITE_PARTS = "noscript,nav,header,footer"
 _POINTERS = ("aria-controls", "data-target", "data-bs-target")
 _MOST_FOR_A_SHELL = 100  # characters, as in "Loading" or a site's name
 
 
-def remove_unseen(root: Element) -> None:
+def remove_unseen(root: Element, cuts: Cuts | None = None) -> None:
     """Below `root`, which stays even if it is hidden itself."""
-    found = by_tag(root, (*_NOT_FOR_READING, "dialog", "noscript"))
+    found = by_tag(root, (*_NOT_FOR_READING, "dialog", "noscript", "video", "audio"))
     for node in all_of(found, _NOT_FOR_READING):
         if not is_tex(node):
             node.extract()
+    for player in found["video"] + found["audio"]:
+        _remove_fallback(player)
     hidden = [node for node in root.select(_MAY_BE_HIDDEN) + found["dialog"] if _hides(node)]
     revealed = _revealed_by_clicks(root) if hidden else set()
     titles = len((root.closest("body") or root).select("h1")) if hidden else 0
-    for node in hidden:
-        if not _is_panel(node, revealed) and not _wraps_the_page(node, titles):
-            node.extract()
+    unseen = [
+        node
+        for node in hidden
+        if not _is_panel(node, revealed) and not _wraps_the_page(node, titles)
+    ]
+    (cuts or Cuts(root, explain=False)).make(unseen, "hidden")
     if found["noscript"]:
         _settle_noscript(root)
 
@@ -36,11 +50,20 @@ def is_tex(node: Element) -> bool:
 
 
 def opens_a_panel(button: Element) -> bool:
-    """It says so, is named as part of an accordion, or asks the question that a panel answers."""
+    """It says so, has an accordion's name, asks a question, or has a script and a hidden block."""
     if button.matches("[aria-expanded],[aria-controls],[role=tab]"):
         return True
-    is_named = _PANEL_NAME.search(button.attr("class") or "") is not None
-    return is_named or button.text.rstrip().endswith(("?", "\uff1f"))
+    if _has_a_panel_name(button) or button.text.rstrip().endswith(("?", "\uff1f")):
+        return True
+    after = _first_element(button.next_siblings)
+    return any(map(button.attr, _CLICK_HANDLERS)) and after is not None and _hides(after)
+
+
+def _remove_fallback(player: Element) -> None:
+    """What only a browser that cannot play it would show."""
+    for child in list(player.children):
+        if not isinstance(child, Element) or child.tag not in ("source", "track"):
+            child.extract()
 
 
 def _hides(node: Element) -> bool:
@@ -57,9 +80,9 @@ def _is_dialog(node: Element) -> bool:
 
 
 def _revealed_by_clicks(root: Element) -> set[str]:
-    """The ids of the elements that buttons and tabs open."""
+    """The ids of the elements that buttons, tabs and links open."""
     ids = set()
-    for opener in root.select("[aria-controls],[data-target],[data-bs-target],a[data-toggle]"):
+    for opener in root.select(_OPENERS):
         for name in (*_POINTERS, "href"):
             ids.update((opener.attr(name) or "").replace("#", " ").split())
     return ids
@@ -70,17 +93,23 @@ def _is_panel(node: Element, revealed: set[str]) -> bool:
         return False
     if node.attr("role") in ("tabpanel", "region") or node.attr("id") in revealed:
         return True
-    if _PANEL_NAME.search(node.attr("class") or ""):
+    if _NOTICE_NAME.search(node.attr("class") or ""):
+        return False
+    if _has_a_panel_name(node):
         return True
-    opener = _element_before(node)
+    opener = _first_element(node.previous_siblings)
     if opener is None:
         return False
     is_closed = opener.attr("aria-expanded") == "false"
     return is_closed or (opener.tag == "button" and opens_a_panel(opener))
 
 
-def _element_before(node: Node) -> Element | None:
-    return next((each for each in node.previous_siblings if isinstance(each, Element)), None)
+def _has_a_panel_name(node: Element) -> bool:
+    return _PANEL_NAME.search(node.attr("class") or "") is not None
+
+
+def _first_element(nodes: Iterable[Node]) -> Element | None:
+    return next((node for node in nodes if isinstance(node, Element)), None)
 
 
 def _wraps_the_page(node: Element, titles: int) -> bool:
@@ -94,17 +123,24 @@ def _wraps_the_page(node: Element, titles: int) -> bool:
 
 
 def _settle_noscript(root: Element) -> None:
-    """It is read only where the page has next to nothing else."""
+    """It is read only where the page has next to nothing else, apart from its menus."""
     noscripts = root.select("noscript")
     within = sum(len(node.to_text()) for node in noscripts)
-    outside = len(root.to_text()) - within if within else 0
+    outside = _size_of_own_text(root) if within else 0
     is_a_shell = outside <= _MOST_FOR_A_SHELL and within > 2 * outside
     for node in noscripts:
-        if is_a_shell and not _only_asks_for_scripts(node.to_text()):
+        if is_a_shell and not _only_asks_for_scripts(node):
             node.tag = "div"
         else:
             node.extract()
 
 
-def _only_asks_for_scripts(text: str) -> bool:
-    return len(text) < 300 and "javascript" in text.lower()
+def _size_of_own_text(root: Element) -> int:
+    parts = root.select(f":is({_SITE_PARTS}):not(:is({_SITE_PARTS}) *)")
+    return max(0, len(root.to_text()) - sum(len(part.to_text()) for part in parts))
+
+
+def _only_asks_for_scripts(noscript: Element) -> bool:
+    text = noscript.to_text()
+    is_short = len(text) < 300 and not noscript.select_one("article")
+    return is_short and "javascript" in text.lower()

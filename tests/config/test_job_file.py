@@ -246,3 +246,18 @@ def test_a_misplaced_credential_is_pointed_at_but_not_repeated(text):
 )
 def test_a_misplaced_credential_in_the_settings_is_not_repeated(text):
     assert "hunter2" not in "".join(problems(text, settings))
+
+
+@pytest.mark.parametrize(
+    ("keys", "problem"),
+    [
+        ("markdown: {links: false}", "markdown: has no effect unless content is markdown"),
+        ("content: none\nextract: {part: main}", "extract.part: has no effect with content: none"),
+        ("outputs: [links]\nextract: {lists: {a: b}}", "extract.lists: has no effect unless"),
+        ("outputs: [warc]\nextract: {part: main}", 'unless "jsonl" or "changes" is an output'),
+        ("outputs: [warc]\ncontent: markdown\nmarkdown: {links: false}", "markdown: has no effect"),
+    ],
+)
+def test_a_key_about_content_that_nothing_would_use_is_refused(keys, problem):
+    [said] = problems(SEED + keys)
+    assert problem in said

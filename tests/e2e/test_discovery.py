@@ -134,10 +134,12 @@ def test_preview_lists_the_pages_of_a_sitemap_seed(crawld, site):
     assert shown["links"] == [{"url": site.url("/a"), "skipped": None}]
 
 
-@pytest.mark.parametrize("as_seed", [True, False])
-def test_an_empty_sitemap_gives_a_warning(crawld, site, as_seed):
+@pytest.mark.parametrize(
+    ("body", "as_seed"), [("<urlset/>", True), ("<urlset/>", False), ("", True)]
+)
+def test_an_empty_sitemap_gives_a_warning(crawld, site, body, as_seed):
     site["/"] = page()
-    site["/sitemap.xml"] = file("<urlset/>", "application/xml")
+    site["/sitemap.xml"] = file(body, "application/xml")
     sitemap = site.url("/sitemap.xml")
     empty = job(sitemap) if as_seed else job(site.url(), sitemaps=True)
 
@@ -151,7 +153,11 @@ def test_a_site_that_answers_every_path_alike_ends_soon(crawld, site, database):
     crawld.configure(database=database)
     tokens = itertools.count()
     site.default = lambda hit: page(
-        "shop/", "help/", "news/", text="Welcome", head=f"<script>{next(tokens)}</script>"
+        "shop/",
+        "help/",
+        "news/",
+        text=f"Made in 0.{next(tokens)} s",
+        head=f"<script>{next(tokens)}</script>",
     )
 
     output = crawld.crawl(job(site.url()))

@@ -39,3 +39,15 @@ def test_a_table_with_a_row_for_each_line_of_code_is_a_code_block():
 def test_two_emphases_that_touch_stay_apart():
     body = "<table><tr><th>A<th>B<tr><td><b>?</b><i>NNN</i><td>x</table>"
     assert content(body).endswith("| **?**_NNN_ | x |")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<picture><source data-srcset=/real.png><img src=blank.gif></picture>",
+        '<img src=blank.gif srcset="/real.png 1x">',
+        '<img src=/real.png srcset="/large.png 2x">',
+    ],
+)
+def test_a_placeholder_gives_way_to_the_real_image(body):
+    assert content(body) == "![](http://site.test/real.png)"

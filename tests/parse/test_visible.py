@@ -20,6 +20,9 @@ from tests.support.reading import content
         ("<div id=app></div><noscript><article>Words</article></noscript>", "Words"),
         (f"<p>{'Words ' * 30}</p><noscript>Turn it on</noscript>", " ".join(["Words"] * 30)),
         ('<p style="display: none">Notice</p><p>Words</p>', "Words"),
+        ('<p class=faq-notice style="display: none">No results</p><p>Words</p>', "Words"),
+        ("<video src=a.mp4>No video</video><audio><p>No audio</p></audio>Words", "Words"),
+        ("<div></div><noscript><article>On JavaScript</article></noscript>", "On JavaScript"),
         ("<div role=dialog>We use cookies</div><p>Words</p>", "Words"),
         (
             "<x-a><template shadowrootmode=open>Some <slot></slot></template>words</x-a>",
@@ -47,6 +50,13 @@ def test_text_and_markdown_agree_on_what_is_seen(body, expected, kind):
         "<button aria-expanded=false aria-controls=a>One</button><div id=a hidden>Two</div>",
         '<button class=accordion>One</button><div style="display: none">Two</div>',
         "<button>One?</button><div hidden>Two</div>",
+        'One<div class=tabcontent style="display:none">Two</div>',
+        "One<div class=tabPanel hidden>Two</div>",
+        '<button @click="open=!open">One</button><div style="display:none">Two</div>',
+        '<button onclick="show()">One</button><div style="display:none">Two</div>',
+        '<a href=#two>One</a><p>Text</p><div id=two style="display:none">Two</div>',
+        '<p>One<span class=read-more style="display:none"> Two</span></p>',
+        "<nav><button role=tab>One</button></nav><div role=tabpanel hidden>Two</div>",
         "<details><summary>One</summary>Two</details>",
         "<blockquote>One<footer>Two</footer></blockquote>",
     ],
@@ -65,3 +75,9 @@ def test_a_task_list_says_what_is_done():
         "<ul><li><input type=checkbox disabled checked> A<li><input type=checkbox disabled>B</ul>"
     )
     assert content(body) == "- ☑ A\n- ☐ B"
+
+
+@pytest.mark.parametrize("kind", ["text", "markdown"])
+def test_a_shell_with_a_footer_is_still_read_from_its_noscript(kind):
+    body = f"<div id=app></div><noscript>Words</noscript><footer>{'Copyright ' * 30}</footer>"
+    assert content(body, kind).startswith("Words")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from turbohtml import Document
+from turbohtml import Document as Tree
 
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.places import places_of
@@ -78,7 +78,7 @@ class Features(NamedTuple):
 
 
 def features_of(
-    tree: Document, blocks: list[Block], weights: Mapping[str, float]
+    tree: Tree, blocks: list[Block], weights: Mapping[str, float]
 ) -> Iterator[tuple[Block, Features]]:
     """For each block with text of its own. `weights` say how much each name speaks for content."""
     body = blocks[0]
@@ -168,7 +168,7 @@ def _around(block: Block, times: int) -> Block:
     return around
 
 
-def _kind_of_page(tree: Document) -> tuple[bool, bool, bool]:
+def _kind_of_page(tree: Tree) -> tuple[bool, bool, bool]:
     said = []
     for script in tree.select('script[type="application/ld+json"]'):
         said += _SCHEMA_TYPE.findall(script.text)

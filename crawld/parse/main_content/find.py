@@ -1,6 +1,7 @@
 """The steps from a page to its main content."""
 
-from turbohtml import Document, Element
+from turbohtml import Document as Tree
+from turbohtml import Element
 
 from crawld.parse.main_content import rules
 from crawld.parse.main_content.blocks import Block, blocks_of
@@ -12,7 +13,7 @@ LEAST_TO_SCORE = 500  # characters
 MOST_TO_SCORE = 20_000  # blocks, which take about a second
 
 
-def find_main(tree: Document, body: Element, cuts: Cuts) -> Element:
+def find_main(tree: Tree, body: Element, cuts: Cuts) -> Element:
     """The element that holds it, with all else taken out of that."""
     generated = rules.generated_content(tree, cuts)
     if generated:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from turbohtml import Document, Element
+from turbohtml import Document as Tree
+from turbohtml import Element
 
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.cuts import Cuts
@@ -32,19 +33,27 @@ _GENERATED = {
     ),
 }
 
-# In order of trust. One counts only if the page has exactly one such element.
-_LANDMARKS = ("main", "[role=main]", "article", "#main-content,#page-content", "#content", "#main")
+# In order of trust, with the share of the page's text that each must hold. One counts only if the
+# page has exactly one such element.
+_LANDMARKS = {
+    "main": 1 / 3,
+    "[role=main]": 1 / 3,
+    "article": 1 / 2,  # or it may be a teaser
+    "#main-content,#page-content": 1 / 3,
+    "#content": 1 / 3,
+    "#main": 1 / 3,
+}
 _MENUS = "nav,footer,[role=navigation],[role=contentinfo],[role=search]"
 # Within the main content these are a title block or a note, but around it they are the site's.
 _SURROUNDINGS = "header,aside,[role=banner],[role=complementary]"
-# A quotation's source and an article's closing note are no menus.
-_NO_MENU = ":is(blockquote,figure) *,article footer:has(> p)"
+# A quotation's source, an article's closing note and the labels of tabs are no menus.
+_NO_MENU = ":is(blockquote,figure) *,article footer:has(> p),:has(button[role=tab])"
 _LEAST_FOR_A_SERIES = 3  # blocks
 _MOST_FOR_A_LEAD = 5
 _PERMALINK_SIGNS = frozenset("¶#§🔗\u200b")
 
 
-def generated_content(tree: Document, cuts: Cuts) -> Element | None:
+def generated_content(tree: Tree, cuts: Cuts) -> Element | None:
     """The content of a page that a well-known generator has made."""
     for selector, menus in _GENERATED.items():
         found = tree.select(selector)
@@ -83,9 +92,9 @@ def by_landmarks(body: Element, cuts: Cuts) -> Element:
     cuts.make(around, "around the content")
     size = len(body.to_text())
     titles = [title for title in body.select("h1") if not title.select_one("a")]
-    for selector in _LANDMARKS:
+    for selector, share in _LANDMARKS.items():
         found = body.select(selector)
-        if len(found) != 1 or len(found[0].to_text()) < size / 3:
+        if len(found) != 1 or len(found[0].to_text()) < size * share:
             continue
         if not titles or found[0].select_one("h1"):
             return found[0]

@@ -5,7 +5,7 @@ from functools import cache
 from importlib import resources
 
 import msgspec
-from turbohtml import Document
+from turbohtml import Document as Tree
 
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.features import Features, features_of
@@ -30,7 +30,7 @@ class Scorer(msgspec.Struct):
     base: float
     trees: list[Split]
 
-    def chances(self, tree: Document, blocks: list[Block]) -> dict[Block, float]:
+    def chances(self, tree: Tree, blocks: list[Block]) -> dict[Block, float]:
         """For each block with text of its own, the chance that this is main content."""
         described = features_of(tree, blocks, self.names)
         return {block: self._chance(features) for block, features in described}

@@ -37,6 +37,11 @@ def test_a_teaser_in_an_article_does_not_take_the_place_of_the_text(paragraphs):
     assert markdown.count("This is about pumps") == 3 * paragraphs
 
 
+def test_a_teaser_does_not_win_on_a_short_page_with_no_title():
+    body = f"<div>{prose('pumps', 1)}</div><article><a href=x>Next</a>{' teaser' * 20}</article>"
+    assert "pumps" in content(body)
+
+
 def test_an_article_keeps_its_headings_code_tables_and_pictures_and_loses_what_is_around_it():
     body = f"""<div class=post><h1>Pumps</h1>{prose("pumps")}<div><h2>Sizes</h2></div>
         <div class=highlight><pre>pump --fast</pre></div><figure><img src=p.png alt=Pump></figure>
@@ -63,13 +68,14 @@ def test_a_page_of_nothing_but_links_is_not_emptied():
 
 
 def test_the_choice_names_the_element_and_what_was_pruned_from_it():
-    body = f"<main><p class=ad>Buy</p>{prose('pumps')}<nav>Next page</nav></main>"
+    body = f"<main><p class=ad>Buy</p><p hidden>Sent</p>{prose('pumps')}<nav>Next page</nav></main>"
 
     choice = read(PAGE.format(body), explain=True, drop=(".ad",)).choice
 
     assert choice.elements == ["html > body > main"]
     assert [(cut.why, cut.text) for cut in choice.pruned] == [
         ("extract.drop", "Buy"),
+        ("hidden", "Sent"),
         ("a menu", "Next page"),
     ]
 
