@@ -3,7 +3,8 @@
 import re
 
 # A code span or a fenced block, or an escape that might be taken for the start of one.
-_CODE = re.compile(r"(\\[\\`]|(`++)(?:[^`]++|(?!\2(?!`))`++)*+\2)")
+# Each choice begins with a plain character, so that the search skips quickly to those.
+_CODE = re.compile(r"(\\[\\`]|`(`*+)(?:[^`]++|(?!`\2(?!`))`++)*+`\2)")
 _GAP = "\0"  # where code was taken out
 # An underscore inside a word needs no escape.
 _NEEDLESS_ESCAPE = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from crawld.parse.main_content.features import Features, features_of
 from crawld.parse.main_content.places import is_named, names_of
-from crawld.parse.main_content.scorer import Scorer, Split
+from crawld.parse.main_content.scorer import Branch, Scorer
 from fitting.examples import Example
 
 LEAST_SITES = 25  # that use a name, so that no weight is for one site's sake
@@ -86,10 +86,10 @@ def _names_around(example: Example) -> list[Counter[str]]:
     return [names[block] for block in example.blocks if block.chars]
 
 
-def _branch(nodes: Any, index: int) -> Split | float:
+def _branch(nodes: Any, index: int) -> Branch:
     node = nodes[index]
     if node["is_leaf"]:
         return round(float(node["value"]), 4)
     limit = float(f"{node['num_threshold']:.6g}")
     up_to = _branch(nodes, node["left"])
-    return Split(int(node["feature_idx"]), limit, up_to, _branch(nodes, node["right"]))
+    return [int(node["feature_idx"]), limit, up_to, _branch(nodes, node["right"])]

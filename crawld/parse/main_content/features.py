@@ -11,7 +11,7 @@ from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.places import places_of
 
 _SENTENCE_MARK = re.compile("[.,?!\u3001\u3002\uff0c]")
-PRICE = re.compile(r"[$€£¥₹]\s?\d|\d\s?[€$]")
+PRICE = re.compile(r"[$€£¥₹](?:\s?\d|(?<=\d[€$])|(?<=\d\s[€$]))")
 _SCHEMA_TYPE = re.compile(r'"@type"\s*:\s*\[?\s*"(\w+)"')
 
 

@@ -3,6 +3,7 @@
 import math
 from functools import cache
 from importlib import resources
+from typing import Any
 
 import msgspec
 from turbohtml import Document as Tree
@@ -13,13 +14,9 @@ from crawld.parse.main_content.features import Features, features_of
 FILE = "scorer.json"
 
 
-class Split(msgspec.Struct, array_like=True):
-    """A fork in a tree. A number in place of a branch is that leaf's vote."""
-
-    feature: int
-    limit: float
-    up_to: "Split | float"
-    above: "Split | float"
+# A leaf's vote, or a fork: [feature, limit, the branch up to the limit, the branch above it].
+# Python walks plain lists several times as fast as objects.
+Branch = Any
 
 
 class Scorer(msgspec.Struct):
@@ -28,7 +25,7 @@ class Scorer(msgspec.Struct):
     features: list[str]  # their names, in the order that the trees number them
     names: dict[str, float]
     base: float
-    trees: list[Split]
+    trees: list[Branch]
 
     def chances(self, tree: Tree, blocks: list[Block]) -> dict[Block, float]:
         """For each block with text of its own, the chance that this is main content."""
@@ -36,11 +33,12 @@ class Scorer(msgspec.Struct):
         return {block: self._chance(features) for block, features in described}
 
     def _chance(self, features: Features) -> float:
+        values = list(map(float, features))  # which compare faster with the limits
         odds = self.base
-        node: Split | float
         for node in self.trees:
-            while isinstance(node, Split):
-                node = node.up_to if features[node.feature] <= node.limit else node.above
+            while type(node) is list:
+                feature, limit, up_to, above = node
+                node = up_to if values[feature] <= limit else above
             odds += node
         return 1 / (1 + math.exp(-odds))
 
