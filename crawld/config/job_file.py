@@ -83,7 +83,8 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
     if "fetch.timeout" in binder.lines and job.fetch.timeout > pool:
         limit = f"the fetcher pool's timeout of {format_duration(pool)}"
         binder.problem("fetch.timeout", f"is above {limit}; lower it, or raise that setting")
-    if job.markdown != Job().markdown and job.content != "markdown":
+    may_be_markdown = job.content == "markdown" or binder.faulted("content")
+    if job.markdown != Job().markdown and not may_be_markdown:
         binder.problem("markdown", "has no effect unless content is markdown; set that")
     if job.extract.part and job.content == "none" and "changes" not in job.outputs:
         binder.problem("extract.part", "has no effect with content: none; remove one")

@@ -252,6 +252,7 @@ def test_a_misplaced_credential_in_the_settings_is_not_repeated(text):
     ("keys", "problem"),
     [
         ("markdown: {links: false}", "markdown: has no effect unless content is markdown"),
+        ("content: markdown.\nmarkdown: {links: false}", "content: "),
         ("content: none\nextract: {part: main}", "extract.part: has no effect with content: none"),
         ("outputs: [links]\nextract: {lists: {a: b}}", "extract.lists: has no effect unless"),
         ("outputs: [warc]\nextract: {part: main}", 'unless "jsonl" or "changes" is an output'),
