@@ -5,6 +5,7 @@ import re
 
 from turbohtml import Element, Text
 
+from crawld.parse.tables import rows_of
 from crawld.parse.tags import ByTag
 
 TAGS = ("table", "pre")
@@ -55,8 +56,8 @@ def _join_rows(table: Element) -> Element | None:
     first = table.select_one("td")
     if not first or not first.matches(_NUMBER_CELL) or not table.parent or table.closest("pre"):
         return None
-    rows = [row.select("td,th") for row in table.select("tr")]
-    if not all(len(cells) == 2 and cells[0].matches(_NUMBER_CELL) for cells in rows):
+    rows = rows_of(table)
+    if not rows or not all(len(cells) == 2 and cells[0].matches(_NUMBER_CELL) for cells in rows):
         return None
     lines = [code.text.strip("\n") for _, code in rows]
     pre = Element("pre", None, [Text("\n".join(lines))])

@@ -15,7 +15,7 @@ FILE = "scorer.json"
 
 
 # A leaf's vote, or a fork: [feature, limit, the branch up to the limit, the branch above it].
-# Python walks plain lists several times as fast as objects.
+# Python walks plain lists faster than objects.
 Branch = Any
 
 
