@@ -17,7 +17,7 @@ from crawld.api import socket as control_socket
 from crawld.api.service import Service
 from crawld.api.token import Token
 from crawld.engine import Engine
-from crawld.fetch.profile import read_secret
+from crawld.fetch.filling import read_secret
 from crawld.fetch.tls import Trust
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
@@ -36,7 +36,7 @@ QUICK_DRAIN = 1.0  # and after anything else
 
 # What a short run loads on demand, a daemon loads at once: later it may be out of descriptors.
 _PRELOADED = (
-    "crawld.fetch.session",
+    "crawld.stages.courier",
     "crawld.config.yaml_reader",
     "brotli",
 )

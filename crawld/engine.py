@@ -46,6 +46,7 @@ from crawld.runtime.vitals import Vitals
 from crawld.stages import publisher
 from crawld.stages.admitter import Admitter
 from crawld.stages.committer import Committer
+from crawld.stages.deliverer import Deliverer
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.feeder import Feeder
 from crawld.stages.fetcher import Fetcher
@@ -240,6 +241,15 @@ class Engine:
             problems=self.problems,
             wake=self.wakeups.notifier,
         )
+        self._deliverer = Deliverer(
+            store=self._store,
+            identity=self._identity,
+            settings=self._settings,
+            scratch=self._scratch,
+            metrics=self.metrics,
+            problems=self.problems,
+            wakeups=self.wakeups,
+        )
         self._renewer = Renewer(
             # SQLite gets one writer, since before 3.51.3 two can race when its log is reset.
             store=self._query_store if self._store.clustered else self._store,
@@ -284,15 +294,15 @@ class Engine:
             self.vitals.spawn(name, self._publisher.run)
         self.vitals.spawn("pruner", self._pruner.run)
         self.vitals.spawn("notifier", self._notifier.run)
+        self.vitals.spawn("deliverer", self._deliverer.run)
         self.vitals.spawn("janitor", self._janitor.run)
 
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         self._brakes.apply("stopping")
         self.vitals.stop("feeder", "screener", "locator")
-        self.vitals.stop(
-            "admitter", "starter", "sweeper", *_PUBLISHERS, "pruner", "notifier", "janitor"
-        )
+        self.vitals.stop("admitter", "starter", "sweeper", *_PUBLISHERS, "pruner", "janitor")
+        self.vitals.stop("notifier", "deliverer")
         if self.vitals.alive:
             for pool in self._pools:
                 self._wait_until_quiet(pool, grace)

@@ -28,6 +28,10 @@ spool: /var/spool/crawld    # drop job files here
 #   wiki: {file: /run/credentials/crawld.service/secret_wiki, hosts: [wiki.example.org]}
 #secrets: {}
 
+# Where jobs may deliver to. See docs/delivery.md.
+#   search: {kind: opensearch, url: "https://search.internal:9200/docs"}
+#destinations: {}
+
 #log:
 #  level: info              # or warning, error
 #  format: text             # or json

@@ -122,6 +122,9 @@ def jobs() -> list[list[Panel]]:
     due = f"1000 * {per_job('crawld_job_next_run_timestamp_seconds')}"
     held = per_job("crawld_removals_held")
     files = f"round(sum by (result) (increase(crawld_spool_files_total{{{NODE}}}[$__range])))"
+    backlog = f"max by (job_name, destination) (crawld_delivery_backlog{{{JOB}}})"
+    undelivered = {"{{job_name}} to {{destination}}": backlog}
+    failures = {"{{destination}}": f"60 * {rate('crawld_delivery_failures_total', 'destination')}"}
     return [
         [
             chart("Records by job", "Of any outcome.", "suffix:/s", records),
@@ -133,6 +136,10 @@ def jobs() -> list[list[Panel]]:
             number("Next run", "In the past while overdue.", "dateTimeFromNow", due, name),
             number("Removals held", "Waiting for `crawld approve`.", "short", held, name, 1),
             number("Spool files", "Taken in the time range.", "short", files, "{{result}}"),
+        ],
+        [
+            chart("Delivery backlog", "Lines of the feed, or files.", "short", undelivered),
+            chart("Delivery failures", "Failed tries, and refused pages.", "suffix:/min", failures),
         ],
     ]
 

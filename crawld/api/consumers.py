@@ -50,7 +50,9 @@ class Consumers:
 
     def lend(self, ask: Ask) -> Loan | None:
         store = self._store
-        group = store.write(consumer_leases.group_for, ask.job, ask.group)
+        group = store.write(consumer_leases.group_for, ask.job, ask.group, ask.source)
+        if group is None and ask.source == "changes":
+            raise Invalid('the job has no change feed to lease; add "changes" to its outputs')
         if group is None:
             raise Invalid('the job has no page records to lease; add "jsonl" to its outputs')
         search = self._search_for(group, ask)

@@ -50,6 +50,7 @@ def about_job(
         yield problem
     if job.removals_held:
         yield f"{job.removals_held:,} removals wait for `crawld approve`"
+    yield from (str(delivery) for delivery in job.deliveries if delivery.backlog)
 
 
 def about_nodes(job: Job, holders: Mapping[str, int], able: bool) -> Iterator[str]:
@@ -98,7 +99,7 @@ def _wait(lane: Lane, now: float) -> str | None:
     if left <= 0 or left == math.inf:
         return "ready, and waiting for a free fetcher"
     if gate.backoff > gate.delay or gate.not_before > now:
-        return f"backing off after a 429, a 503 or a timeout; {_span(left)} left"
+        return f"backing off after a 429, a 503, a challenge or a timeout; {_span(left)} left"
     sources = {lane.crawl_delay: "Crawl-delay in robots.txt", job.politeness.delay: "its delay"}
     source = sources.get(gate.delay, "the delay of another job, or min_delay,")
     return f"waiting out {source} of {format_duration(gate.delay)}; {_span(left)} left"
@@ -141,6 +142,8 @@ def _fate(found: Finding, row: UrlRow, in_hand: bool) -> str:
     if row.state is State.PARKED:
         if limits.max_depth is not None and row.depth > limits.max_depth:
             return f"not admitted, as it is deeper than limits.max_depth of {limits.max_depth}"
+        if found.waits_for_sitemaps:
+            return "waiting for the sitemaps, whose lastmod may spare the request"
         return f"not admitted, as limits.max_pages of {limits.max_pages} was reached"
     if row.state is State.PENDING:
         if row.due_in:
@@ -159,6 +162,8 @@ def _answer(row: UrlRow) -> str:
         row.status and f"status {row.status}",
         row.redirect and f"to {row.redirect}",
         row.error and f"{row.error} ({row.detail})",
+        row.wall == "challenge" and row.detail,
+        row.wall == "login" and "a sign-in form",
     ]
     return ", ".join(part for part in parts if isinstance(part, str))
 

@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from crawld.api import explain
 from crawld.config.job_file import read_jobs
+from crawld.config.seed_file import read_seeds
 from crawld.engine import Engine
 from crawld.fetch.profile import Profile
 from crawld.files.manifest import last_number
 from crawld.model.job import Job
 from crawld.model.settings import Settings
-from crawld.model.status import ENDED, JobStatus, Overview, no_such_job
+from crawld.model.status import ENDED, Delivery, JobStatus, Overview, no_such_job
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder, open_data_folder
 from crawld.node.identity import Identity
@@ -98,11 +99,12 @@ class Service:
 
     # Commands
 
-    def submit(self, source: str, data: bytes) -> list[Submitted]:
-        """Take the jobs of a file, and start a run of each."""
+    def submit(self, source: str, data: bytes, seeds: str = "") -> list[Submitted]:
+        """Take the jobs of a file, and start a run of each. `seeds` are more, one on each line."""
         settings = self._settings.get()
         with closing(Thread()) as thread:  # a file may have megabytes of seeds
-            batch = thread.call(read_jobs, data, source, settings, table.NAMES)
+            more_seeds = thread.call(read_seeds, seeds.encode(), "--seeds") if seeds else ()
+            batch = thread.call(read_jobs, data, source, settings, table.NAMES, more_seeds)
         for job in batch:
             Profile(job, settings)
         submissions = [self.submission(job, now=True) for job in batch]
@@ -119,9 +121,18 @@ class Service:
         for accepted in self._store.write(jobs.submit_files, submissions):
             self._done(accepted.job, _told(accepted))
 
-    def submission(self, job: Job, now: bool = False) -> Submission:
-        has_records = any(output.has_records for output in table.outputs_of(job))
-        return Submission(job, last_number(self._output_dir, job.name), has_records, now)
+    def submission(self, job: Job, now: bool = False, full: bool = False) -> Submission:
+        sources = [output.source for output in table.outputs_of(job)]
+        known = self._settings.get().destinations
+        return Submission(
+            job=job,
+            last_on_disk=last_number(self._output_dir, job.name),
+            has_records="pages" in sources,
+            has_feed="changes" in sources,
+            now=now,
+            full=full,
+            destinations={name: known[name] for name in job.deliver if name in known},
+        )
 
     def pause(self, job: str) -> str:
         return self._command(job, _pause)
@@ -154,7 +165,14 @@ class Service:
         problem = self._problem_of(job)
         if not problem and job.state == "running":
             problem = explain.long_wait(self._frontier.lanes_of(job.job), time.monotonic())
-        return replace(job, output=str(self._output_dir / job.output), problem=problem)
+        deliveries = [self._delivery_seen_here(delivery) for delivery in job.deliveries]
+        output = str(self._output_dir / job.output)
+        return replace(job, output=output, problem=problem, deliveries=deliveries)
+
+    def _delivery_seen_here(self, delivery: Delivery) -> Delivery:
+        if delivery.destination in self._settings.get().destinations:
+            return delivery
+        return replace(delivery, problem="this node's settings have no such destination")
 
     def _problem_of(self, job: JobStatus) -> str | None:
         """One on this machine, as opposed to a site that is down."""

@@ -76,7 +76,9 @@ def commands_of(service: "Service", questions_only: bool) -> dict[str, Callable[
     if questions_only:
         return questions
     return questions | {
-        "submit": lambda source, data: service.submit(source, base64.b64decode(data)),
+        "submit": lambda source, data, **more: service.submit(
+            source, base64.b64decode(data), **more
+        ),
         "status_of_run": service.status_of_run,
         "pause": service.pause,
         "resume": service.resume,

@@ -15,6 +15,9 @@ Command = Callable[..., int | None]
 PATH = click.Path(readable=False)  # so that shells complete it; crawld itself says what is wrong
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+seeds = click.option(
+    "--seeds", type=PATH, metavar="FILE", help="Add seeds from a list or a CSV file; - is stdin."
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

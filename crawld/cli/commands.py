@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crawld.cli.base import PATH, as_json, command
+from crawld.cli.base import PATH, as_json, command, seeds
 
 if TYPE_CHECKING:
     from crawld.model.settings import Settings
@@ -28,9 +28,11 @@ def serve(settings: "Settings", listen: str | None) -> None:
 
 
 @command(system_settings=False)
-@click.argument("targets", type=PATH, metavar="JOB.yaml | URL...", nargs=-1, required=True)
+@click.argument("targets", type=PATH, metavar="JOB.yaml | URL...", nargs=-1)
+@seeds
 @click.option("--name", metavar="NAME", help="The job's name, and its output folder's.")
 @click.option("--restart", is_flag=True, help="Cancel the job's unfinished run, and start anew.")
+@click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
 @click.option("--delay", metavar="TIME", help="Between requests to one host.  [default: 1s]")
 @click.option("--per-host", metavar="N", help="Requests at once to one host.  [default: 1]")
 @click.option("--max-pages", metavar="N", help="Admit no more URLs than this.")
@@ -42,7 +44,9 @@ def serve(settings: "Settings", listen: str | None) -> None:
 def run(
     settings: "Settings",
     targets: tuple[str, ...],
+    seeds: str | None,
     restart: bool,
+    full: bool,
     output: str | None,
     as_json: bool,
     **flags: str | None,
@@ -50,8 +54,11 @@ def run(
     """Crawl once in the foreground, or resume an interrupted crawl."""
     from crawld.cli import foreground, inputs
 
+    if not targets and not seeds:
+        raise click.UsageError("give a job file, one or more URLs, or --seeds FILE")
     settings = inputs.with_output(settings, output)
-    return foreground.run(settings, inputs.jobs_to_run(targets, flags, settings), restart, as_json)
+    jobs = inputs.jobs_to_run(targets, seeds, flags, settings)
+    return foreground.run(settings, jobs, foreground.Start(restart, full), as_json)
 
 
 @command()

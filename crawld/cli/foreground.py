@@ -3,11 +3,13 @@
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from crawld import daemon
 from crawld.cli import logs, proxies, views
+from crawld.cli.delivering import wait_for_deliveries
 from crawld.cli.progress import progress
 from crawld.fetch.profile import Profile
 from crawld.model.errors import Invalid
@@ -27,7 +29,14 @@ REFRESH = 0.25
 JOBS_READ_A_SECOND = 1000  # so that the end of each run does not have all the others read
 
 
-def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -> int:
+class Start(NamedTuple):
+    """How the runs begin."""
+
+    restart: bool  # an unfinished one is cancelled
+    full: bool
+
+
+def run(settings: Settings, jobs: Sequence[Job], start: Start, as_json: bool) -> int:
     logs.start("error" if settings.log.level == "error" else "warning", settings.log.format)
     proxies.warn_if_ignored(jobs)
     jobs = [replace(job, schedule=None) for job in jobs]
@@ -36,34 +45,42 @@ def run(settings: Settings, jobs: Sequence[Job], restart: bool, as_json: bool) -
         check_writable(settings.output_dir / job.name)
     seeds_hosts = {host_of(seed) for job in jobs for seed in job.seeds}
     with daemon.open_process(settings, {job.name: job for job in jobs}, seeds_hosts) as process:
-        numbers = _begin(process, jobs, restart)
+        numbers = _begin(process, jobs, start)
         process.engine.start()
         try:
-            _watch(process, numbers)
+            is_through = _watch(process, numbers) and _see_out(process, numbers)
         finally:
             process.engine.stop(GRACE)
-        runs = [job for job in process.service.jobs() if job.job in numbers]
+        runs = _statuses(process, numbers)
         _report(runs, process.folder.query_store, as_json)
     if not all(_is_over(each, numbers) for each in runs):
-        again = "the same command again" + (", without --restart," if restart else "")
+        again = "the same command again" + (", without --restart," if start.restart else "")
         views.say(f"Interrupted. Nothing is lost: run {again} to resume.", err=True)
         return 128 + (process.signal or signal.SIGINT)
+    if any(each.undelivered for each in runs):
+        views.say(
+            "Not all was delivered. Nothing is lost: the next run delivers the rest.", err=True
+        )
+        return 1 if is_through else 128 + (process.signal or signal.SIGINT)
     return exit_status(runs)
 
 
-def _begin(process: daemon.Process, jobs: Sequence[Job], restart: bool) -> dict[str, int]:
+def _begin(process: daemon.Process, jobs: Sequence[Job], start: Start) -> dict[str, int]:
     """Start or resume each job's run, and return the runs' numbers."""
     store = process.folder.store
     for job in jobs:
-        if restart:
+        if start.restart:
             store.write(job_store.cancel, job.name)
             continue
         under_way = store.write(job_store.running_job, job.name)
+        if under_way and start.full:
+            note = f"run {under_way[0]} is resumed as it began; use --restart for a full one"
+            views.say(f"{job.name}: {note}", err=True)
         if under_way:
             _check_resumable(job, *under_way)
     numbers = {}
     for job in jobs:
-        submission = process.service.submission(job)
+        submission = process.service.submission(job, full=start.full)
         if store.read(job_store.is_scheduled, job.name):
             accepted = store.write(job_store.run_once, submission)
             views.say(f"{job.name}: the scheduled job of this name stays as it is", err=True)
@@ -99,24 +116,38 @@ def _announce(job: Job, accepted: job_store.Accepted, limits: PolitenessSettings
     views.say(f"{job.name}: scope is {', '.join(scope[:3])}{more}", err=True)
 
 
-def _watch(process: daemon.Process, numbers: dict[str, int]) -> None:
-    engine = process.engine
-    run_ended = engine.wakeups.foreground
+def _watch(process: daemon.Process, numbers: dict[str, int]) -> bool:
+    """Until the runs have ended. False if a signal came first."""
+    run_ended = process.engine.wakeups.foreground
     with progress() as show:
         while True:
             run_ended.clear()
             with suppress(Unavailable):  # the stages report it
-                runs = [job for job in process.service.jobs() if job.job in numbers]
+                runs = _statuses(process, numbers)
                 if all(_is_over(each, numbers) for each in runs):
-                    break
+                    return True
                 show(runs)
             rest = (len(numbers) - 1) / JOBS_READ_A_SECOND
             if rest and not process.wait(timeout=rest):
-                return
+                return False
             if not process.wait(run_ended, timeout=REFRESH):
-                return
-    while not engine.settled() and process.wait(timeout=0.005):
-        pass
+                return False
+
+
+def _see_out(process: daemon.Process, numbers: dict[str, int]) -> bool:
+    """Wait for what follows the end of a run. False if a signal came first."""
+    if not wait_for_deliveries(
+        lambda: _statuses(process, numbers), lambda s: process.wait(timeout=s)
+    ):
+        return False
+    while not process.engine.settled():
+        if not process.wait(timeout=0.005):
+            return False
+    return True
+
+
+def _statuses(process: daemon.Process, numbers: dict[str, int]) -> list[JobStatus]:
+    return [job for job in process.service.jobs() if job.job in numbers]
 
 
 def _is_over(job: JobStatus, numbers: dict[str, int]) -> bool:
@@ -137,5 +168,9 @@ def _report(runs: list[JobStatus], store: Database, as_json: bool) -> None:
 def _say_why_no_seed_was_usable(job: JobStatus, store: Database) -> None:
     views.say(f"{job.job}: no seed gave a usable page", err=True)
     for miss in store.read(status.seed_misses, job.job, job.run):
-        failure = f"{miss.outcome} ({miss.error}): {miss.detail}"
-        views.say(f"  {miss.url}: {failure if miss.error else f'status {miss.status}'}", err=True)
+        cause = f"status {miss.status}"
+        if miss.error:
+            cause = f"{miss.outcome} ({miss.error}): {miss.detail}"
+        elif miss.wall:
+            cause += f", {miss.detail or 'a sign-in form'}"
+        views.say(f"  {miss.url}: {cause}", err=True)

@@ -1,6 +1,7 @@
 """Reads what the command line names: settings, job files, URLs and flags."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawld.config.binder import read_flag
-from crawld.config.job_file import name_for, read_jobs
+from crawld.config.job_file import check_again, name_for, read_jobs
 from crawld.config.settings_file import read_settings
 from crawld.config.tree import MAX_SIZE
 from crawld.model import values
@@ -54,7 +55,17 @@ def read_file(path: str) -> bytes:
         raise Invalid(f"{path}: {error.strerror}") from None
 
 
-def load_all(paths: Sequence[str], settings: Settings) -> list[tuple[str, Job]]:
+def load_seeds(path: str) -> tuple[str, ...]:
+    from crawld.config.seed_file import read_seeds
+
+    if path == "-":
+        return read_seeds(sys.stdin.buffer.read(MAX_SIZE + 1), "standard input")
+    return read_seeds(read_file(path), path)
+
+
+def load_all(
+    paths: Sequence[str], settings: Settings, more_seeds: Sequence[str] = ()
+) -> list[tuple[str, Job]]:
     """Each job with its file. Raises Invalid with the problems of all the files."""
     from crawld.outputs import table  # slow to load, and most commands read no job
 
@@ -62,7 +73,7 @@ def load_all(paths: Sequence[str], settings: Settings) -> list[tuple[str, Job]]:
     problems = []
     for path in paths:
         try:
-            found = read_jobs(read_file(path), path, settings, table.NAMES)
+            found = read_jobs(read_file(path), path, settings, table.NAMES, more_seeds)
             jobs += [(path, job) for job in found]
         except Invalid as error:
             problems.append(str(error))
@@ -72,17 +83,28 @@ def load_all(paths: Sequence[str], settings: Settings) -> list[tuple[str, Job]]:
 
 
 def jobs_to_run(
-    targets: Sequence[str], flags: Mapping[str, str | None], settings: Settings
+    targets: Sequence[str],
+    seed_file: str | None,
+    flags: Mapping[str, str | None],
+    settings: Settings,
 ) -> list[Job]:
     files = [target for target in targets if _is_file(target)]
     if files and len(targets) > 1:
         raise Invalid("give one job file, or any number of URLs")
-    jobs = [job for _, job in load_all(files, settings)] if files else [job_for(targets)]
+    more_seeds = load_seeds(seed_file) if seed_file else ()
+    if files:
+        jobs = [job for _, job in load_all(files, settings, more_seeds)]
+    elif targets:
+        jobs = [job_for([*targets, *more_seeds])]
+    else:
+        jobs = [Job(name=_name_of_list(seed_file or "-", more_seeds), seeds=more_seeds)]
     if flags["name"] is not None and len(jobs) > 1:
         raise Invalid(f"--name: {files[0]} holds several jobs, each with a name of its own")
     for flag, text in flags.items():
         if text is not None:
             jobs = [_flagged_job(job, flag, text) for job in jobs]
+    for job in jobs:
+        check_again(job, settings)
     return jobs
 
 
@@ -100,6 +122,14 @@ def job_for(urls: Sequence[str]) -> Job:
     except ValueError as error:
         raise Invalid(f"URL: {error}") from None
     return Job(name=name_for(seeds[0]), seeds=seeds)
+
+
+def _name_of_list(path: str, seeds: Sequence[str]) -> str:
+    """The file's stem, so that the job stays the same while its list changes."""
+    try:
+        return values.parse_name(Path(path).stem)
+    except ValueError:
+        return name_for(seeds[0])
 
 
 def _folder(flag: str, text: str) -> str:

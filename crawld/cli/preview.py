@@ -110,9 +110,11 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
         )
     if parsed.warning == "empty":
         views.say(f"crawld: no text was found. {views.WHY_EMPTY}", err=True)
+    if step.wall:
+        views.say(f"crawld: this is not the page, but {step.detail or 'a sign-in form'}", err=True)
     if step.error:
         views.say(f"crawld: {result.task.url}: {step.outcome}: {step.detail}", err=True)
-    return 0 if step.succeeded and not step.error else 1
+    return 0 if step.was_read else 1
 
 
 def _scope(job: Job, url: str, result: Result) -> Scope:
@@ -138,6 +140,7 @@ def _links(job: Job, parsed: Parsed, kind: Kind, scope: Scope) -> list[dict[str,
 
 def _show_record(record: dict[str, object], content: str) -> None:
     body = record.pop(content, None)
+    chunks = record.pop("chunks", None)
     fields = record.pop("fields")
     assert isinstance(fields, dict)
     for name, value in record.items():
@@ -148,6 +151,11 @@ def _show_record(record: dict[str, object], content: str) -> None:
     if isinstance(body, str):
         click.echo(f"\n--- {content} ---")
         click.echo("\n".join(map(printable, body.expandtabs().splitlines())))
+    if isinstance(chunks, list):
+        click.echo(f"\n--- {views.plural(len(chunks), 'chunk')} ---")
+        for chunk in chunks:
+            headings = " > ".join(chunk["headings"])
+            views.say(f"{len(chunk['text']):>6,}  {chunk['url']}  {headings}".rstrip())
 
 
 def _show_choice(choice: Choice) -> None:

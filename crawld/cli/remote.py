@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawld.cli.base import PATH, as_json, command
+from crawld.cli.base import PATH, as_json, command, seeds
 from crawld.model.errors import Fatal
 
 if TYPE_CHECKING:
@@ -75,14 +75,16 @@ def explain(settings: "Settings", job: str, url: str | None, as_json: bool) -> N
 @command()
 @click.argument("file", type=PATH, metavar="JOB.yaml")
 @click.option("--wait", is_flag=True, help="Wait for the run to end, and exit as `run` would.")
-def submit(settings: "Settings", file: str, wait: bool) -> int:
+@seeds
+def submit(settings: "Settings", file: str, wait: bool, seeds: str | None) -> int:
     """Hand a job to the daemon, and start a run."""
     import base64
 
     from crawld.cli import inputs, views, waiting
 
     data = base64.b64encode(inputs.read_file(file)).decode()
-    accepted = ask(settings, "submit", source=file, data=data)
+    more = {"seeds": "\n".join(inputs.load_seeds(seeds))} if seeds else {}
+    accepted = ask(settings, "submit", source=file, data=data, **more)
     for *_, message in accepted:
         views.say(message, err=wait)
     return waiting.wait(settings, {job: run for job, run, _ in accepted}) if wait else 0
@@ -127,7 +129,7 @@ def remove(settings: "Settings", job: str) -> None:
 @command()
 @job_name
 def approve(settings: "Settings", job: str) -> None:
-    """Release the removals that were held back, in the next run's feed."""
+    """Release the removals and changes that were held back, in the next feed."""
     import os
 
     from crawld.api.socket import NoDaemon

@@ -76,6 +76,9 @@ def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
         for job in jobs:
             if job.removals_held:
                 say(f"{job.job}: {_held(job)}")
+            for delivery in job.deliveries:
+                if delivery.backlog or delivery.last_refusal:
+                    say(f"{job.job}: {delivery}")
     else:
         say("No jobs yet.")
     topics = {job.problem: job.job for job in jobs if job.problem}
@@ -103,6 +106,8 @@ def summary(job: JobStatus) -> None:
     }.items():
         if text:
             say(f"  {label:<9}{text}")
+    for delivery in job.deliveries:
+        say(f"  {'deliver':<9}{delivery}")
     if job.has_many_empty_pages:
         say(f"{job.job}: no text was found in {plural(job.warnings['empty'], 'page')}")
         say(f"  {WHY_EMPTY}")

@@ -4,9 +4,11 @@ import time
 from collections.abc import Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from crawld.api import socket as control_socket
 from crawld.cli import views
+from crawld.cli.delivering import wait_for_deliveries
 from crawld.cli.progress import progress
 from crawld.model.errors import Fatal
 from crawld.model.settings import Settings
@@ -27,9 +29,22 @@ def wait(settings: Settings, numbers: Mapping[str, int]) -> int:
                 break
             show([run for run in runs.values() if run.state != "due"])
             time.sleep(REFRESH)
+
+    def read_again() -> list[JobStatus]:
+        for job, run in runs.items():
+            if run.undelivered:
+                runs[job] = _ask(settings, job, run.run) or replace(run, deliveries=[])
+        return list(runs.values())
+
+    wait_for_deliveries(read_again, _sleep)
     for run in runs.values():
         views.summary(run)
     return exit_status(list(runs.values()))
+
+
+def _sleep(seconds: float) -> bool:
+    time.sleep(seconds)
+    return True
 
 
 def _follow(settings: Settings, job: str, number: int) -> JobStatus:

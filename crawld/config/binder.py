@@ -153,7 +153,9 @@ class Binder:
                 cause = "a header has no value; give one, and quote a value that holds a comma"
                 self.problem(key, cause, name.line)
                 continue
-            value = self.value(child, value_hint, f"{key}.{_before_colon(name.text or '')}")
+            path = f"{key}.{_before_colon(name.text or '')}"
+            self.lines[path] = name.line
+            value = self.value(child, value_hint, path)
             if read is not _BAD and value is not _BAD:
                 values[read] = value
         return values

@@ -1,5 +1,6 @@
 """Turns the bytes of a job file into jobs, or into every problem that it has."""
 
+import re
 from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import PurePath
@@ -13,11 +14,12 @@ from crawld.model.job import Job
 from crawld.model.keys import fields_of
 from crawld.model.secrets import secret_problems
 from crawld.model.settings import Settings
-from crawld.model.units import format_duration
+from crawld.model.units import format_duration, quoted
 from crawld.model.values import parse_name
 
 MAX_JOBS = 1000
 
+_MAY_BE_SITEMAP = re.compile(r"sitemap|\.xml|\.gz", re.I).search
 _ADVICE = {
     "output": (
         'the kinds of file are "outputs"; '
@@ -26,10 +28,16 @@ _ADVICE = {
 }
 
 
-def read_jobs(data: bytes, source: str, settings: Settings, outputs: Sequence[str]) -> list[Job]:
+def read_jobs(
+    data: bytes,
+    source: str,
+    settings: Settings,
+    outputs: Sequence[str],
+    more_seeds: Sequence[str] = (),
+) -> list[Job]:
     """`source` is the file's name: it heads each message, and names a job that has no name.
 
-    `outputs` are the names of the outputs that there are.
+    `outputs` are the names of the outputs that there are. `more_seeds` come from `--seeds`.
     """
     binder = Binder(source, outputs, _ADVICE)
     documents: list[YamlNode] = []
@@ -39,6 +47,8 @@ def read_jobs(data: bytes, source: str, settings: Settings, outputs: Sequence[st
             binder.problem("seeds", "the file is empty; a job needs at least one seed URL")
         elif len(documents) > MAX_JOBS:
             raise Malformed(documents[MAX_JOBS].line, f"more than {MAX_JOBS:,} jobs in one file")
+        elif len(documents) > 1 and more_seeds:
+            raise Malformed(documents[1].line, "--seeds needs a file with just one job")
     except Malformed as error:
         binder.problem("", str(error), error.line)
     binder.raise_problems()
@@ -50,6 +60,8 @@ def read_jobs(data: bytes, source: str, settings: Settings, outputs: Sequence[st
             binder.problem("", f"this is a list of URLs, not a job; {fix}", document.line)
             continue
         job: Job = binder.bind(document, Job, name="")
+        if more_seeds:
+            job = replace(job, seeds=tuple(dict.fromkeys((*job.seeds, *more_seeds))))
         if not job.name and not binder.faulted("name"):
             if len(documents) > 1:
                 binder.problem("name", "is missing; in a file of several jobs, each needs one")
@@ -59,9 +71,18 @@ def read_jobs(data: bytes, source: str, settings: Settings, outputs: Sequence[st
         if document.pairs is not None:
             _check(job, binder, settings)
             _check_outputs(job, binder, outputs)
+            _check_delivery(job, binder, settings)
         jobs[job.name] = job
     binder.raise_problems()
     return list(jobs.values())
+
+
+def check_again(job: Job, settings: Settings) -> None:
+    """After flags have changed it. Raises Invalid if they leave a key without what it needs."""
+    binder = Binder("")
+    _check_chunks(job, binder)
+    _check_delivery(job, binder, settings)
+    binder.raise_problems()
 
 
 def name_for(seed: str) -> str:
@@ -88,8 +109,37 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
         binder.problem("markdown", "has no effect unless content is markdown; set that")
     if job.extract.part and job.content == "none" and "changes" not in job.outputs:
         binder.problem("extract.part", "has no effect with content: none; remove one")
+    _check_chunks(job, binder)
+    if job.recrawl.trust_lastmod and not job.sitemaps and not any(map(_MAY_BE_SITEMAP, job.seeds)):
+        binder.problem(
+            "recrawl.trust_lastmod", "has no effect without a sitemap; set sitemaps: true"
+        )
     for key, cause in secret_problems(job, settings):
         binder.problem(key, cause, binder.lines.get(key) or binder.lines.get("fetch.headers"))
+
+
+def _check_chunks(job: Job, binder: Binder) -> None:
+    if job.chunks and job.content not in ("text", "markdown"):
+        binder.problem("chunks", "needs content: markdown or text; set that")
+
+
+def _check_delivery(job: Job, binder: Binder, settings: Settings) -> None:
+    for name in job.deliver:
+        destination = settings.destinations.get(name)
+        if not destination:
+            known = ", ".join(settings.destinations)
+            fix = (
+                f"the settings have {known}"
+                if known
+                else 'add it under "destinations" in the settings'
+            )
+            binder.problem("deliver", f"there is no destination {quoted(name)}; {fix}")
+        elif (
+            destination.reads_feed
+            and "changes" not in job.outputs
+            and not binder.faulted("outputs")
+        ):
+            binder.problem("deliver", f'{name} takes the change feed; add "changes" to the outputs')
 
 
 def _check_outputs(job: Job, binder: Binder, outputs: Sequence[str]) -> None:
@@ -100,7 +150,7 @@ def _check_outputs(job: Job, binder: Binder, outputs: Sequence[str]) -> None:
         binder.problem("outputs", "is empty, so nothing would be written; name at least one")
         return
     if {"jsonl", "changes"}.isdisjoint(job.outputs):
-        for key in ("markdown", "extract.part", "extract.lists"):
+        for key in ("markdown", "extract.part", "extract.lists", "chunks"):
             if attrgetter(key)(job) != attrgetter(key)(Job()):
                 binder.problem(key, 'has no effect unless "jsonl" or "changes" is an output')
     for name in outputs:

@@ -1,5 +1,6 @@
 """Turns the bytes of a settings file into settings, or into every problem that it has."""
 
+import importlib.util
 import os
 import re
 from pathlib import Path
@@ -11,7 +12,8 @@ from msgspec.structs import replace
 
 from crawld.config.binder import Binder
 from crawld.config.tree import Malformed, YamlNode, read_documents
-from crawld.model.job import HIDDEN
+from crawld.model.job import HIDDEN, hide_credentials, without_target
+from crawld.model.secrets import destination_problems
 from crawld.model.settings import Api, Settings
 from crawld.model.values import parse_path
 
@@ -48,8 +50,18 @@ def read_settings(data: bytes, source: str, folder: Path) -> Settings:
             for name, secret in settings.secrets.items()
         },
     )
+    _check_destinations(settings, binder)
     binder.raise_problems()
     return settings
+
+
+def _check_destinations(settings: Settings, binder: Binder) -> None:
+    for name, destination in settings.destinations.items():
+        for key, cause in destination_problems(name, settings):
+            binder.problem(key, cause, binder.lines.get(key) or binder.lines["destinations"])
+        if destination.kind == "s3" and not importlib.util.find_spec("boto3"):
+            fix = "install crawld with its extra, as by pip install 'crawld[s3]'"
+            binder.problem(f"destinations.{name}.kind", f"s3 needs boto3; {fix}")
 
 
 def shown(settings: Settings) -> dict[str, Any]:
@@ -59,6 +71,10 @@ def shown(settings: Settings) -> dict[str, Any]:
     data["output"] = str(settings.output_dir)
     if settings.database:
         data["database"] = _without_passwords(settings.database)
+    for destination in data["destinations"].values():
+        hide_credentials(destination)
+        if destination["kind"] == "http":
+            destination["url"] = without_target(destination["url"])
     return data
 
 

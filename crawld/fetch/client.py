@@ -13,6 +13,7 @@ from crawld.fetch.tls import Trust
 from crawld.fetch.transport import KEEP_ALIVE, Transport
 from crawld.fetch.wire import Head, ends_at_close, lacks_a_part
 from crawld.model.http import Failure, FetchError, Request, Response
+from crawld.model.walls import challenge_in
 from crawld.runtime.body import Body, ScratchError
 from crawld.runtime.scratch import Scratch, Writer
 
@@ -104,6 +105,7 @@ class Client:
             digest=_digest(pace(body.chunks())),
             fetched_at=fetched_at,
             partial=partial,
+            challenge=challenge_in(head.status, head.headers, body.data),
         )
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 
 OPEN = ".open"
@@ -32,18 +33,35 @@ def rename(source: Path, target: Path) -> None:
     sync_folder(target.parent)
 
 
-def write_draft(draft: Path, chunks: Iterable[bytes]) -> tuple[int, str]:
-    """Returns the file's size and SHA-256."""
-    digest = hashlib.sha256()
-    size = 0
-    with open(draft, "wb") as file:
+class Draft:
+    """A file that is written bit by bit, and hashed on the way."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = open(path, "wb")  # noqa: SIM115 - until `close`
+        self._digest = hashlib.sha256()
+        self._size = 0
+
+    def write(self, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
-            file.write(chunk)
-            digest.update(chunk)
-            size += len(chunk)
-        file.flush()
-        os.fsync(file.fileno())
-    return size, digest.hexdigest()
+            self._file.write(chunk)
+            self._digest.update(chunk)
+            self._size += len(chunk)
+
+    def sync(self) -> tuple[int, str]:
+        """Returns the file's size and SHA-256."""
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        return self._size, self._digest.hexdigest()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def write_draft(path: Path, chunks: Iterable[bytes]) -> tuple[int, str]:
+    """Returns the file's size and SHA-256."""
+    with closing(Draft(path)) as draft:
+        draft.write(chunks)
+        return draft.sync()
 
 
 def write_whole(path: Path, chunks: Iterable[bytes], draft: Path | None = None) -> None:

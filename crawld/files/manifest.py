@@ -22,6 +22,21 @@ def publish(root: Path, manifest: Manifest) -> None:
         durable.point(latest, folder.name)
 
 
+def listed_files(folder: Path) -> dict[str, int] | None:
+    """The size of each of a run's files, by name. None if its manifest is gone or damaged."""
+    if not folder.parent.is_dir():  # more likely the storage is not mounted
+        raise FileNotFoundError(2, "No such folder", str(folder.parent))
+    try:
+        files = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest).files
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    return {file.name: file.size for file in files}
+
+
+def is_intact(path: Path, size: int) -> bool:
+    return path.is_file() and path.stat().st_size == size
+
+
 def delete_run(root: Path, job: str, number: int) -> None:
     """The manifest goes first, so that what is left at any moment is not taken for a whole run."""
     folder = root / run_folder(job, number)

@@ -44,6 +44,22 @@ def read(root: Path, places: Sequence[Place]) -> list[msgspec.Raw]:
     return records
 
 
+def read_lines(path: Path, start: int, most: int, most_bytes: int = SCAN_AT_ONCE) -> list[bytes]:
+    """The next lines of a finished file: `most` of them, or fewer once they pass `most_bytes`."""
+    lines: list[bytes] = []
+    size = 0
+    with open(path, "rb") as file:
+        file.seek(start)
+        while len(lines) < most and size < most_bytes and (line := file.readline()):
+            lines.append(line)
+            size += len(line)
+    return lines
+
+
+def urls_of(lines: Sequence[bytes]) -> list[str]:
+    return [_label(line).url for line in lines]
+
+
 def _checked(line: bytes, place: Place) -> Label:
     try:
         return _label(line)

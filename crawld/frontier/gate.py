@@ -103,10 +103,10 @@ class Gate:
         self.last_end = now
         self._cooling.append(now)
 
-    def slow_down(self, permit: Permit, now: float, wait: float) -> None:
+    def slow_down(self, permit: Permit, now: float, wait: float, most: float = MAX_BACKOFF) -> None:
         """The host is struggling. Requests that were already under way count as one signal."""
         if permit.started_at >= self._slowed_at:
-            self.backoff = min(MAX_BACKOFF, max(MIN_BACKOFF, 2 * self.spacing))
+            self.backoff = min(most, MAX_BACKOFF, max(MIN_BACKOFF, 2 * self.spacing))
             self._slowed_at = now
         self.not_before = max(self.not_before, now + max(wait, self.backoff))
 

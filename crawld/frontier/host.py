@@ -12,6 +12,11 @@ from crawld.model.settings import PolitenessSettings
 from crawld.model.work import Handback, Lease
 from crawld.runtime.keyed_queue import KeyedQueue
 
+# How far a host that challenges is slowed down: to so many times its delay, or so many seconds.
+# Patience opens no wall, so a full back-off would only keep a run of many known pages for days.
+CHALLENGED_FACTOR = 4
+CHALLENGED_GAP = 1.0
+
 _YEAR = 365 * 86400.0
 
 
@@ -116,14 +121,17 @@ class Host:
             if answer.error == "timeout":
                 self.gate.slow_down(permit, now, 0.0)
             return 0.0
-        if not policy.is_transient(answer.status):
+        if not policy.is_transient(answer.status) and not answer.challenge:
             self.gate.speed_up()
             return 0.0
         lanes = self.lanes.values() if "retry-after" in answer.headers else ()
         wait = max((policy.host_wait(answer, lane.job) for lane in lanes), default=0.0)
         if wait:
             self.asked_until = max(self.asked_until, now + wait)
-        if wait or answer.status in (429, 503):
+        if answer.challenge:
+            most = max(CHALLENGED_GAP, CHALLENGED_FACTOR * self.gate.delay)
+            self.gate.slow_down(permit, now, wait, most)
+        elif wait or answer.status in (429, 503):
             self.gate.slow_down(permit, now, wait)
         return wait
 

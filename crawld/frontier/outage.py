@@ -55,7 +55,7 @@ class Outage:
 
     def observe(self, task: Task, answer: Response | Failure, fetch: Fetch, now: float) -> bool:
         """Note an answer, and say whether the outage excuses it."""
-        if isinstance(answer, Response) and answer.status not in _REFUSALS:
+        if isinstance(answer, Response) and (answer.status not in _REFUSALS or answer.challenge):
             self.has_served |= task.kind.has_record and answer.status < 500
             self.since = None
             self._failing.clear()

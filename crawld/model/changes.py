@@ -16,8 +16,7 @@ _VALIDATOR = re.compile(r"[\x20-\x7e\x80-\xff]{1,1000}")
 
 def fingerprint_of(result: Result, step: Step) -> str | None:
     """None unless the page was read."""
-    was_read = step.succeeded and not step.error and result.task.kind.has_record
-    if not was_read or not result.parsed:
+    if not step.was_read or not result.task.kind.has_record or not result.parsed:
         return None
     if result.parsed.fingerprint:
         return result.parsed.fingerprint
@@ -46,10 +45,11 @@ def known_from(result: Result, step: Step) -> Known | None:
         return None
     etag = _validator(response, "etag")
     modified = _validator(response, "last-modified")
+    lastmod = result.task.lastmod
     known = result.recalled
     if known:
-        return msgspec.structs.replace(known, etag=etag or known.etag)
-    if not etag and not modified:
+        return msgspec.structs.replace(known, etag=etag or known.etag, lastmod=lastmod)
+    if not etag and not modified and not lastmod:
         return None
     return Known(
         signature=result.run.signature,
@@ -63,6 +63,7 @@ def known_from(result: Result, step: Step) -> Known | None:
         nofollow=parsed.nofollow,
         language=parsed.language,
         memo=parsed.memo,
+        lastmod=lastmod,
     )
 
 
@@ -96,7 +97,7 @@ def _has_content_of(old: Known, parsed: Parsed, kind: str) -> bool:
 def _is_described_as(old: Known, parsed: Parsed) -> bool:
     then = unpack(old.memo, Parsed)
     then.language = old.language  # which may have come from a header
-    return then.about == parsed.about
+    return then.about == parsed.about and then.chunks_digest == parsed.chunks_digest
 
 
 def _validator(response: Response, header: str) -> str | None:

@@ -33,6 +33,7 @@ class Ask(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     job: _Name
     group: _Name
+    source: Literal["pages", "changes"] = "pages"
     filter: Filter | None = None
     limit: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] = 100
     ttl: float | str = 60.0
@@ -54,6 +55,9 @@ def read_ask(body: bytes) -> Ask:
             raise ValueError("it must be from 1 second to 1 day")
     except ValueError as error:
         raise Invalid(f"ttl: {error}") from None
+    wanted = ask.filter or Filter()
+    if ask.source == "changes" and (wanted.status or wanted.content_type):
+        raise Invalid("filter: a line of the feed has no status or content_type; remove that")
     return ask
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
+FEED = "changes.jsonl"
+
 
 def run_folder(job: str, number: int) -> PurePath:
     return PurePath(job, f"{number:06}")

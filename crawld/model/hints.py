@@ -14,6 +14,10 @@ class Signs(msgspec.Struct):
     twin_host: str = ""  # of the first of them
     empty_sitemaps: int = 0
     first_empty_sitemap: str = ""
+    strangers: int = 0  # that would else have entered the feed
+    first_stranger: str = ""
+    held_changes: int = 0
+    held_sign_ins: int = 0
 
     def add_twin_link(self, url: str) -> None:
         self.twin_links += 1
@@ -22,6 +26,17 @@ class Signs(msgspec.Struct):
     def add_empty_sitemap(self, url: str) -> None:
         self.empty_sitemaps += 1
         self.first_empty_sitemap = self.first_empty_sitemap or url
+
+    def add_stranger(self, url: str) -> None:
+        self.strangers += 1
+        self.first_stranger = self.first_stranger or url
+
+    def about_strangers(self) -> str:
+        more = f" and {self.strangers - 1:,} more" if self.strangers > 1 else ""
+        return (
+            f"the feed goes without {self.first_stranger}{more}, found only by a temporary "
+            "redirect or a sign-in form; if the site has moved for good, make a run with `--full`"
+        )
 
 
 def hints_of(signs: Signs, counts: Counts) -> list[str]:
@@ -36,4 +51,20 @@ def hints_of(signs: Signs, counts: Counts) -> list[str]:
         others = signs.empty_sitemaps - 1
         more = f", like {others:,} more" if others else ""
         hints.append(f"the sitemap or feed {signs.first_empty_sitemap} lists no URL{more}")
+    if counts.warnings.get("challenge"):
+        hints.append(
+            "the site answered with bot challenges, which crawld does not try to pass; "
+            "ask its owner to let the crawler in"
+        )
+    if signs.strangers:
+        hints.append(signs.about_strangers())
+    if signs.held_changes:
+        hints.append(
+            f"{signs.held_changes:,} of the held pages lost most of their text, or became alike; "
+            "approval publishes them as they are"
+        )
+    if signs.held_sign_ins:
+        hints.append(
+            f"{signs.held_sign_ins:,} of the held pages now ask to sign in; approval removes them"
+        )
     return hints

@@ -55,6 +55,8 @@ class Response(msgspec.Struct, frozen=True):
     digest: str
     fetched_at: float
     partial: bool = False  # the server sent only a range, unasked; it is then also truncated
+    challenge: str | None = None  # the vendor of the bot challenge that it is, in place of the page
+    asked: bool = True  # if not, it stands for the 304 that a sitemap has made needless
 
     def header(self, name: str) -> str | None:
         values = self.headers.get(name)
@@ -82,6 +84,11 @@ class Response(msgspec.Struct, frozen=True):
         """The bytes that it holds, in memory or in temporary files."""
         decoded = 0 if self.body is self.payload else self.body.size
         return self.received + decoded
+
+
+def unasked_304() -> Response:
+    empty = Body()
+    return Response(304, {}, b"", b"", None, empty, False, empty, False, "", 0.0, asked=False)
 
 
 class Failure(msgspec.Struct, frozen=True):

@@ -44,8 +44,8 @@ class ScopeRules(Section, frozen=True):
     ] = False
     drop_params: Annotated[
         tuple[v.Glob, ...],
-        Key("Query parameters to take out of URLs; * is a wildcard.", shapes_record=True),
-    ] = ("utm_*", "gclid", "fbclid")
+        Key("Parameters to take out of URLs; * is a wildcard.", shapes_record=True),
+    ] = ("utm_*", "gclid", "fbclid", "jsessionid", "PHPSESSID")
 
 
 class Limits(Section, frozen=True):
@@ -203,6 +203,23 @@ class MarkdownStyle(Section, frozen=True):
     images: Annotated[bool, Key("false keeps only an image's alt text.", shapes_record=True)] = True
 
 
+class Chunks(Section, frozen=True):
+    """How a page's content is cut up."""
+
+    max_chars: Annotated[
+        int, v.counts(50, 1_000_000), Key("The most characters in a chunk.", shapes_record=True)
+    ] = 2000
+
+
+class Recrawl(Section, frozen=True):
+    """What a later run may take on trust."""
+
+    trust_lastmod: Annotated[
+        bool,
+        Key("Do not ask for a page whose sitemap lastmod is as it was.", shapes_record=True),
+    ] = False
+
+
 class Changes(Section, frozen=True):
     """The keys of the change feed."""
 
@@ -213,6 +230,20 @@ class Changes(Section, frozen=True):
             shapes_record=False,
         ),
     ] = 0.2
+    dedupe: Annotated[
+        Literal["none", "canonical", "content"],
+        Key(
+            "One entry for pages with the same text: if they have one canonical URL, or always.",
+            shapes_record=False,
+        ),
+    ] = "none"
+    remove_after: Annotated[
+        Annotated[int, v.counts(1, 1_000_000)] | None,
+        Key(
+            "Remove a page that so many complete runs in a row found unlinked or unreadable.",
+            shapes_record=False,
+        ),
+    ] = None
 
 
 class LinkRules(Section, frozen=True):
@@ -261,6 +292,12 @@ class Job(Section, frozen=True):
     markdown: Annotated[MarkdownStyle, Key("How Markdown is written.", shapes_record=False)] = (
         MarkdownStyle()
     )
+    chunks: Annotated[
+        Chunks | None, Key("Also cut the content into chunks, to embed.", shapes_record=True)
+    ] = None
+    recrawl: Annotated[Recrawl, Key("What later runs take on trust.", shapes_record=False)] = (
+        Recrawl()
+    )
     changes: Annotated[Changes, Key("The change feed.", shapes_record=False)] = Changes()
     links: Annotated[LinkRules, Key("The link report.", shapes_record=False)] = LinkRules()
     schedule: Annotated[Schedule | None, Key("When to run again.", shapes_record=False)] = None
@@ -268,6 +305,10 @@ class Job(Section, frozen=True):
         v.Webhook | None,
         Key("A URL that is POSTed the manifest when a run ends.", shapes_record=False),
     ] = None
+    deliver: Annotated[
+        tuple[v.Label, ...],
+        Key("Destinations in the settings that get what each run publishes.", shapes_record=False),
+    ] = ()
     keep_runs: Annotated[
         Annotated[int, v.counts(1)] | None,
         Key("Delete the output of older runs than this many.", shapes_record=False),
@@ -291,18 +332,30 @@ class Job(Section, frozen=True):
 
     def edited(self, new: "Job") -> "Job":
         """This job with the parts of `new` that apply at once to a run under way."""
-        return replace(self, scope=new.scope, limits=new.limits, politeness=new.politeness)
+        return replace(
+            self, scope=new.scope, limits=new.limits, politeness=new.politeness, deliver=new.deliver
+        )
 
     def shown(self) -> dict[str, Any]:
         """The job as plain data, with credentials hidden."""
         data: dict[str, Any] = msgspec.to_builtins(self)
         fetch = data["fetch"]
-        for group in (fetch["headers"], fetch["auth"] or {}):
-            for name, value in group.items():
-                if value and name.lower() not in HARMLESS_HEADERS and not v.SECRET.fullmatch(value):
-                    group[name] = HIDDEN
+        hide_credentials(fetch)
         if self.fetch.proxy and "@" in self.fetch.proxy:
             fetch["proxy"] = v.split_proxy(self.fetch.proxy)[0].replace("://", f"://{HIDDEN}@")
         if self.notify:
-            data["notify"] = f"{self.notify.partition(':')[0]}://{self.notify_site}/{HIDDEN}"
+            data["notify"] = without_target(self.notify)
         return data
+
+
+def hide_credentials(section: dict[str, Any]) -> None:
+    """In the plain data of a section that has `headers` and `auth`. A secret's name may show."""
+    for group in (section["headers"], section["auth"] or {}):
+        for name, value in group.items():
+            if value and name.lower() not in HARMLESS_HEADERS and not v.SECRET.fullmatch(value):
+                group[name] = HIDDEN
+
+
+def without_target(webhook: str) -> str:
+    """The path and query of such a URL are often its credential."""
+    return f"{webhook.partition(':')[0]}://{authority_of(webhook.partition('?')[0])}/{HIDDEN}"

@@ -14,9 +14,10 @@ T = TypeVar("T")
 FieldValue = str | list[str] | None
 # A `file` has no content, but may lead to other URLs. The `data` of a `recall` is a memo.
 DocumentKind = Literal["page", "file", "robots", "sitemap", "recall"]
-PageWarning = Literal["empty"]  # why a record's content is not the page
+PageWarning = Literal["empty", "challenge", "login"]  # why a record's content is not the page
 
 WARNINGS: tuple[PageWarning, ...] = get_args(PageWarning)
+WALLS: tuple[PageWarning, ...] = ("challenge", "login")  # these are failures to read the page
 MAX_FIELD = 10_000  # characters of a title, a description or a field
 MAX_LIST = 1000  # values of one of `extract.lists`
 MAX_PAGE = 10_000_000  # a tree takes many times its page's size
@@ -50,6 +51,8 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     markdown_links: bool = True
     markdown_images: bool = True
     explain: bool = False  # `Parsed.choice` is wanted
+    chunk_chars: int = 0  # the most in a chunk; 0 for no chunks
+    lastmods: bool = False  # those of a sitemap are wanted
 
     @property
     def wants_main(self) -> bool:
@@ -74,7 +77,7 @@ class Context(msgspec.Struct, frozen=True, array_like=True):
 
     link: str = ""  # these two are its headers of those names
     refresh: str = ""
-    may_redirect: bool = False  # it came with success, so an immediate refresh counts
+    succeeded: bool = False  # so an immediate refresh or a sign-in form counts
     is_seed: bool = False  # so it may be a sitemap or a feed
 
 
@@ -91,6 +94,7 @@ class Document(msgspec.Struct, frozen=True, array_like=True):
     remember: bool = False  # a memo is wanted
     span: Span | None = None  # of a recalled page's content, in `path`
     context: Context = Context()
+    chunks_span: Span | None = None  # like `span`
 
 
 class Refs(msgspec.Struct, array_like=True):
@@ -136,7 +140,7 @@ class Parsed(msgspec.Struct, array_like=True):
     readable: bool = False  # it is a page with text, whatever `content` was asked for
     fingerprint: str | None = None  # None where only the body's digest tells a change
     refs: bytes = b""  # packed
-    memo: bytes = b""  # all this but the content, packed
+    memo: bytes = b""  # all this but the content and the chunks, packed
     main_missing: bool = False  # `extract.main` matched nothing
     lost: bool = False  # a recalled page's content is no longer where it was
     published_at: str | None = None
@@ -146,6 +150,11 @@ class Parsed(msgspec.Struct, array_like=True):
     redirect: str | None = None  # it is nothing but a refresh to this URL
     is_sitemap: bool = False  # or a feed
     likeness: str | None = None  # see `crawld.model.repeats`
+    gist: str | None = None  # a hash of the main content's words alone, for the change feed
+    length: int = 0  # of those words, in characters
+    chunks: bytes = b"[]"  # already JSON, like the content
+    chunks_digest: str | None = None
+    lastmods: dict[str, str] = {}  # of a sitemap, by URL
 
     @property
     def about(self) -> tuple[object, ...]:

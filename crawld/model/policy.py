@@ -12,6 +12,7 @@ from crawld.model import robots
 from crawld.model import url as urls
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
+from crawld.model.parsing import PageWarning
 from crawld.model.robots import Robots
 from crawld.model.work import Chain, Kind, Outcome, Result, Task, Verdict
 
@@ -41,11 +42,19 @@ class Step(msgspec.Struct, frozen=True):
     chain: Chain = Chain()
     robots: Robots | None = None  # what a robots.txt row learnt
     forget: bool = False  # what was known of the page is of no use
+    wall: PageWarning | None = None  # what answered in the page's place
 
     @property
     def succeeded(self) -> bool:
         """Whether it gave a page. A refresh that redirects has a status of success, but none."""
-        return self.status is not None and 200 <= self.status < 300 and not self.redirect
+        if self.redirect or self.wall == "challenge":
+            return False
+        return self.status is not None and 200 <= self.status < 300
+
+    @property
+    def was_read(self) -> bool:
+        """Whether it gave the page that was asked for. A sign-in form has links, but is not it."""
+        return self.succeeded and not self.error and not self.wall
 
 
 class _DeferredRecord(msgspec.Struct):
@@ -84,7 +93,7 @@ def is_transient(status: int) -> bool:
 def wants_parsing(result: Result) -> bool:
     """Whether the body will be used: not if the URL is to be retried or only points elsewhere."""
     response = result.answer
-    if not isinstance(response, Response):
+    if not isinstance(response, Response) or response.challenge:
         return False
     if result.task.kind is Kind.CHECK:
         return result.task.is_css and response.status == 200
@@ -98,18 +107,22 @@ def host_wait(response: Response, job: Job) -> float:
     value = response.header("retry-after") if is_transient(response.status) else None
     if not value:
         return 0.0
+    seconds = retry_after(value, response.header("date"), response.fetched_at)
+    # One mistaken header must not shut a host out of later runs for years.
+    patience = job.politeness.max_wait or 30 * _DAY
+    longest = max(_DAY, 2 * patience)
+    return min(seconds, longest)
+
+
+def retry_after(value: str, date: str | None, now: float) -> float:
+    """The seconds that a Retry-After header asks for. `date` is the response's Date header."""
     try:
         seconds = float(value)
     except ValueError:
         # A date is measured against the server's own clock, which may be off.
-        now = _http_date(response.header("date") or "") or response.fetched_at
+        now = _http_date(date or "") or now
         seconds = (_http_date(value) or now) - now
-    if math.isnan(seconds):
-        return 0.0
-    # One mistaken header must not shut a host out of later runs for years.
-    patience = job.politeness.max_wait or 30 * _DAY
-    longest = max(_DAY, 2 * patience)
-    return max(0.0, min(seconds, longest))
+    return 0.0 if math.isnan(seconds) else max(0.0, seconds)
 
 
 def too_long(wait: float, job: Job) -> bool:
@@ -161,17 +174,23 @@ def _after(result: Result, response: Response) -> Step:
     job = result.run.job
     status = response.status
     attempts = task.attempts + 1
+    if response.challenge:  # asking again would be trying to get past it
+        challenge = f"a bot challenge by {response.challenge}"
+        step = Step("done", attempts, "fetched", status, detail=challenge, wall="challenge")
+        return msgspec.structs.replace(step, host_wait=host_wait(response, job))
+    asks_to_sign_in = result.parsed is not None and result.parsed.warning == "login"
+    wall: PageWarning | None = "login" if asks_to_sign_in else None
     known = result.recalled
     if known:
         if result.parsed and (result.parsed.lost or result.parsed.error):
             return Step("retry", task.attempts, forget=True)
-        return Step("done", attempts, "fetched", known.status)
+        return Step("done", attempts, "fetched", known.status, wall=wall)
     refresh = result.parsed.redirect if result.parsed else None
     target = _location(response, task.url) if status in REDIRECTS else refresh
     if target:
         return _after_redirect(result, response, _cleaned(target, task, job))
     detail = result.parsed.error if result.parsed else None
-    step = Step("done", attempts, "fetched", status, detail and "parse", detail)
+    step = Step("done", attempts, "fetched", status, detail and "parse", detail, wall=wall)
     if not is_transient(status):
         return step
     step = msgspec.structs.replace(step, host_wait=host_wait(response, job))
@@ -223,7 +242,8 @@ def _robots_from(result: Result, step: Step) -> Robots:
     if step.status is None:
         return Robots(error=step.error, detail=f"robots.txt: {step.detail}")
     if step.status == 429 or step.status >= 500:
-        return Robots(error="robots", detail=f"robots.txt answered {step.status}")
+        cause = f", with {step.detail}" if step.wall else ""
+        return Robots(error="robots", detail=f"robots.txt answered {step.status}{cause}")
     if step.error == "parse":
         return Robots(error="robots", detail=f"robots.txt: {step.detail}")
     return (result.parsed and result.parsed.robots) or Robots()

@@ -40,6 +40,7 @@ class Record(msgspec.Struct):
     description: str | None
     language: str | None
     canonical: str | None
+    duplicate_of: str | None
     noindex: bool
     published_at: str | None
     modified_at: str | None
@@ -48,6 +49,10 @@ class Record(msgspec.Struct):
 
 def url_id(url: str) -> str:
     return hashlib.sha256(url.encode()).hexdigest()
+
+
+def warning_of(result: Result, step: Step) -> PageWarning | None:
+    return step.wall or (result.parsed.warning if result.parsed else None)
 
 
 def record_line(result: Result, step: Step, now: float, change: str | None = None) -> bytes:
@@ -59,7 +64,7 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
     tried_at = now if step.outcome == "failed" else None
     content_type = size = digest = None
     if response:
-        tried_at = response.fetched_at
+        tried_at = response.fetched_at if response.asked else None
         known = result.recalled
         content_type = known.media_type if known else response.media_type
         size = known.size if known else response.body.size
@@ -72,7 +77,7 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
         outcome=step.outcome,
         status=step.status,
         error=step.error,
-        warning=parsed.warning,
+        warning=warning_of(result, step),
         fetched_at=None if tried_at is None else format_time(tried_at),
         depth=task.depth,
         referrer=task.referrer,
@@ -86,6 +91,7 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
         description=parsed.description,
         language=parsed.language,
         canonical=parsed.canonical,
+        duplicate_of=None,  # it is known only when the run has ended
         noindex=parsed.noindex,
         published_at=parsed.published_at,
         modified_at=parsed.modified_at,
@@ -95,7 +101,12 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
 
 
 def with_content(line: bytes, job: Job, parsed: Parsed) -> bytes:
-    """A JSON object as a line, with the page's content as its last field."""
+    """A JSON object as a line, with the page's chunks and content as its last fields."""
     if job.content == "none":
         return line + b"\n"
-    return b'%b,"%b":%b%b' % (line[:-1], job.content.encode(), parsed.content, AFTER_CONTENT)
+    chunks = b',"chunks":' + parsed.chunks if job.chunks else b""
+    return b"".join((line[:-1], chunks, before_content(job), parsed.content, AFTER_CONTENT))
+
+
+def before_content(job: Job) -> bytes:
+    return b',"%b":' % job.content.encode()

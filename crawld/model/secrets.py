@@ -11,7 +11,21 @@ from crawld.model.values import SECRET, split_proxy
 
 def secret_problems(job: Job, settings: Settings) -> Iterator[tuple[str, str]]:
     """The key and the cause for each secret that is unknown, or that a stranger would see."""
-    for key, template, readers in _templates(job):
+    return _problems(_templates(job), settings)
+
+
+def destination_problems(name: str, settings: Settings) -> Iterator[tuple[str, str]]:
+    """The same for a destination."""
+    destination = settings.destinations[name]
+    templates = destination.templates().items()
+    found = ((f"destinations.{name}.{key}", text, {destination.host}) for key, text in templates)
+    return _problems(found, settings)
+
+
+def _problems(
+    templates: Iterator[tuple[str, str, set[str]]], settings: Settings
+) -> Iterator[tuple[str, str]]:
+    for key, template, readers in templates:
         for name in SECRET.findall(template):
             secret = settings.secrets.get(name)
             if secret is None:

@@ -3,9 +3,10 @@
 import msgspec
 
 from crawld.model import changes, policy
+from crawld.model.parsing import PageWarning
 from crawld.model.past import Capture, Known, Span
 from crawld.model.policy import Step
-from crawld.model.record import record_line
+from crawld.model.record import record_line, warning_of
 from crawld.model.work import Result, Task
 
 
@@ -20,18 +21,25 @@ class Settlement(msgspec.Struct):
     change: str | None = None  # None where that cannot be told
     counted: bool = True  # its change counts in the manifest
     content: Span | None = None  # where an output has put the page's content
+    chunks: Span | None = None  # and its chunks
     capture: Capture | None = None  # and where one has put its response
 
     @property
     def task(self) -> Task:
         return self.result.task
 
+    @property
+    def warning(self) -> PageWarning | None:
+        return warning_of(self.result, self.step)
+
     def known(self) -> Known | None:
         """What the next run needs in order to ask whether the page has changed."""
         known = changes.known_from(self.result, self.step)
         if known is None:
             return None
-        return msgspec.structs.replace(known, content=self.content, capture=self.capture)
+        return msgspec.structs.replace(
+            known, content=self.content, chunks=self.chunks, capture=self.capture
+        )
 
 
 def settlement_of(result: Result, now: float) -> Settlement:

@@ -1,6 +1,7 @@
 """A job's progress, as `crawld status --json` and `/api/v1/jobs` give it."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 
@@ -11,6 +12,30 @@ ENDED = ("finished", "failed", "cancelled")
 # So many empty pages, or such a share of the pages, are more than the odd blank or scan.
 MANY_EMPTY = 100
 MANY_EMPTY_SHARE = 0.2
+
+
+class Delivery(msgspec.Struct, frozen=True):
+    """How far one destination has got with a job."""
+
+    destination: str
+    backlog: int
+    unit: Literal["lines", "files"]  # of the backlog
+    run: int  # the last that it has whole
+    failures: int  # in a row
+    problem: str | None  # the cause of the last of those
+    refused: int  # pages that were passed over, ever
+    last_refusal: str | None
+
+    def __str__(self) -> str:
+        unit = self.unit.removesuffix("s") if self.backlog == 1 else self.unit
+        parts = [f"{self.backlog:,} {unit} to deliver" if self.backlog else "up to date"]
+        if self.problem and self.backlog:
+            parts.append(f"the last try failed: {self.problem}")
+        if self.refused:
+            parts.append(f"{self.refused:,} refused")
+        if self.last_refusal:
+            parts.append(f"last passed over: {self.last_refusal}")
+        return f"{self.destination}: {'; '.join(parts)}"
 
 
 class JobStatus(msgspec.Struct, frozen=True):
@@ -37,6 +62,12 @@ class JobStatus(msgspec.Struct, frozen=True):
     next_run_at: str | None = None
     problem: str | None = None  # what keeps this node from working on it
     hints: list[str] = []  # why the run may have found less than was meant
+    deliveries: list[Delivery] = []
+
+    @property
+    def undelivered(self) -> list[Delivery]:
+        """Those that do not yet have this run."""
+        return [delivery for delivery in self.deliveries if delivery.run < self.run]
 
     @property
     def done(self) -> int:
@@ -61,6 +92,6 @@ def no_such_job(name: str) -> Invalid:
 
 
 def exit_status(runs: Sequence[JobStatus]) -> int:
-    if any(run.state != "finished" for run in runs):
+    if any(run.state != "finished" or run.undelivered for run in runs):
         return 1
     return 3 if any(run.links.get("broken") for run in runs) else 0

@@ -20,6 +20,8 @@ MAX_REPEATS = 8
 
 WEB = ("http://", "https://")
 
+_PATH_PARAMETER = re.compile(r";([^;/=]+)=[^;/]*")  # as in /cart;jsessionid=A1
+
 
 def resolve(reference: str, base: str | None = None) -> str:
     """The absolute URL, of any scheme, without its fragment. Raises ValueError."""
@@ -91,9 +93,15 @@ def cleaner(drop_params: tuple[str, ...]) -> Callable[[str], str]:
     """A function that takes credentials, and parameters that match the globs, out of a URL."""
     dropped = re.compile("|".join(map(fnmatch.translate, drop_params)) or "(?!)").match
 
+    def unless_dropped(parameter: re.Match[str]) -> str:
+        return "" if dropped(parameter[1]) else parameter[0]
+
     def clean(url: str) -> str:
         if "@" in url:
             url = without_userinfo(url)
+        if ";" in url:
+            path, mark, query = url.partition("?")
+            url = _PATH_PARAMETER.sub(unless_dropped, path) + mark + query
         head, _, query = url.partition("?")
         if not query:
             return url

@@ -120,7 +120,7 @@ def parse_url(text: str) -> str:
         raise ValueError("a URL may not hold a user or password; put them in fetch.auth")
     scheme = _SCHEME.match(_text(text))
     if _is_file_name(text):
-        fix = "list the URLs themselves, or if it is one, put https:// before it"
+        fix = "list the URLs themselves or use --seeds; if it is a URL, put https:// before it"
         raise ValueError(f"{quoted_url(text)} looks like a file, not a URL; {fix}")
     if scheme and scheme[1].lower() not in ("http", "https"):
         raise ValueError(f"{quoted_url(text)} is not an http or https URL")
@@ -262,6 +262,16 @@ def _webhook(text: str) -> str:
         raise ValueError(f"is not a URL like https://example.org/hook; {rule}") from None
 
 
+def _destination_url(text: str) -> str:
+    if not text.startswith("s3:"):
+        if re.match(r"\w+://[^/?#]*@", text):
+            raise ValueError("a URL may not hold a user or password; put them in auth")
+        return _webhook(text)
+    if not re.fullmatch(r"s3://[\w.-]{3,255}(?:/.*)?", _text(text), re.A):
+        raise ValueError(f"{quoted_url(text)} is not a URL like s3://bucket/prefix")
+    return text
+
+
 def parse_database(text: str) -> str:
     if not _line(text).startswith(("postgresql://", "postgres://")):
         raise ValueError("is not a URL like postgresql://user@host/name; leave it out for SQLite")
@@ -282,6 +292,7 @@ Selector = Annotated[str, Scalar(_selector)]
 Field = Annotated[str, Scalar(_field)]
 Fraction = Annotated[float, Scalar(_fraction, _NUMERIC)]
 Webhook = Annotated[str, Scalar(_webhook)]
+DestinationUrl = Annotated[str, Scalar(_destination_url)]
 Duration = Annotated[float, durations(0)]
 Timeout = Annotated[float, durations(0.001)]
 Size = Annotated[int, Scalar(_within(parse_size, 1), _NUMERIC)]

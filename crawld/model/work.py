@@ -108,6 +108,14 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     unwanted: bool = False  # an edit has put it out of scope
     past: Past | None = None
     embedded: bool = False  # it was found as an asset, even if it is a page by its scope
+    lastmod: str | None = None  # under `recrawl.trust_lastmod`, what this run's sitemaps say
+    stranger: bool = False  # new to the job, and found only by way of a detour
+
+    @property
+    def is_vouched_for(self) -> bool:
+        """Whether a sitemap says that the page is as it was, so that it need not be asked for."""
+        known = self.past.known if self.past else None
+        return known is not None and self.lastmod is not None and known.lastmod == self.lastmod
 
     @property
     def method(self) -> str:
@@ -190,7 +198,8 @@ class Result(msgspec.Struct):
     def weight(self) -> int:
         weight = 1000 + (self.answer.weight if isinstance(self.answer, Response) else 0)
         if self.parsed:
-            weight += len(self.parsed.content) + 100 * len(self.parsed.links)
+            weight += len(self.parsed.content) + len(self.parsed.chunks)
+            weight += 100 * (len(self.parsed.links) + len(self.parsed.lastmods))
             if self.parsed.robots:
                 weight += 2 * len(self.parsed.robots.patterns)
         return weight

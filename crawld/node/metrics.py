@@ -26,6 +26,7 @@ class Metrics:
         self.hosts: Mapping[str, int] = {}
         self.jobs: list[JobStatus] = []
         self.backlogs: Mapping[tuple[str, str], int] = {}  # by job and group
+        self.delivery_failures = Counter[str]()  # by destination
         self.free_bytes = 0
         self.disk_low = False
         self.fetch_duration = Histogram(
@@ -48,9 +49,8 @@ class Metrics:
         if not task.kind.has_record:
             return
         self.urls[job.name, step.outcome] += 1
-        parsed = settlement.result.parsed
-        if parsed and parsed.warning:
-            self.warnings[job.name, parsed.warning] += 1
+        if settlement.warning:
+            self.warnings[job.name, settlement.warning] += 1
         if step.outcome == "failed":
             failed = Failed(time.time(), job.name, task.url, step.error or "", step.detail or "")
             self.activity.failures.append(failed)

@@ -16,6 +16,7 @@ class Wakeups:
         self.publisher = Event()
         self.pruner = Event()
         self.notifier = Event()
+        self.deliverer = Event()
         self.renewer = Event()
         self.lapse_watcher = Event()
         self.admitter = Event()
@@ -53,4 +54,10 @@ class Wakeups:
         self.starter.set()  # another may have been waiting for that
         self.sweeper.set()
         self.notifier.set()
+        self.deliverer.set()
         self.foreground.set()
+
+    def run_delivered(self, job: str) -> None:
+        """So `keep_runs` may let it go."""
+        self.jobs_to_tidy[job] = None
+        self.pruner.set()

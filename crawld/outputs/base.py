@@ -34,8 +34,8 @@ class Output:
 
     name: str  # in job files, and the kind of its segments in the store
     needs = Needs()
-    has_records = False  # a job with it may have consumers
-    leasable: tuple[str, ...] = ()  # the kinds of segment whose lines consumers get
+    source: str | None = None  # what consumers may ask for of a job that has it
+    leasable: tuple[str, ...] = ()  # the kinds of segment whose lines they get as `source: pages`
 
     # For each page
 
@@ -88,6 +88,9 @@ class Output:
 
     def conclude(self, run: LockedRun, complete: bool) -> None:
         """Called once, as the crawl ends. `complete` says that nothing cut the run short."""
+
+    def decide(self, ending: Ending) -> None:
+        """Store what the last files of any output depend on. It too may be called again."""
 
     def finish(self, ending: Ending) -> list[File]:
         """Write its last files. After a crash it is called again, and must give the same."""

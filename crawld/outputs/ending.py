@@ -4,17 +4,21 @@ They are drafts until `release`, so that a node which has lost the run meanwhile
 away.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from crawld.files import durable
+from crawld.files.reader import read_lines
 from crawld.model.files import File, Segment, run_folder
 from crawld.model.settings import Settings
 from crawld.runtime.thread import Thread
 from crawld.store.database import Database
 from crawld.store.locked_run import LockedRun
 from crawld.store.runs import Sealed
+
+LINES_AT_ONCE = 500
 
 
 class PartsLost(Exception):
@@ -51,6 +55,9 @@ class Ending:
         self._home = home
         self._drafts: dict[str, Path] = {}
 
+    def part_names(self, kind: str) -> list[str]:
+        return [part.name for part in self._parts if part.kind == kind]
+
     def parts(self, kind: str) -> list[Path]:
         """An output's parts, in their order. Raises PartsLost."""
         parts = [part for part in self._parts if part.kind == kind]
@@ -62,11 +69,42 @@ class Ending:
 
     def write(self, name: str, chunks: Iterable[bytes], records: int) -> File:
         """Write one of the run's files. `chunks` is read on the thread."""
-        draft = self.folder / f"{name}.{self._home}{durable.OPEN}"
-        self._drafts[name] = draft
         chunks = durable.beating(chunks, self.beat)
-        size, sha256 = self.thread.call(durable.write_draft, draft, chunks)
+        size, sha256 = self.thread.call(durable.write_draft, self._new_draft(name), chunks)
         return File(name, size, sha256, records)
+
+    def write_from_parts(self, name: str, slices: Iterator[list[bytes]]) -> File:
+        """Write a file of lines. `slices` is read here and not on the thread, so it may query.
+
+        If the file was released before a crash, its parts may be gone, and so it is taken as it is.
+        """
+        if (self.folder / name).exists():
+            slices = self.lines_of(self.folder / name)
+        call = self.thread.call
+        draft = call(durable.Draft, self._new_draft(name))
+        records = 0
+        try:
+            for lines in slices:
+                call(draft.write, lines)
+                records += len(lines)
+            size, sha256 = call(draft.sync)
+        finally:
+            call(draft.close)
+        return File(name, size, sha256, records)
+
+    def lines_of(self, path: Path) -> Iterator[list[bytes]]:
+        start = 0
+        while lines := self.thread.call(read_lines, path, start, LINES_AT_ONCE):
+            self.beat()
+            start += sum(map(len, lines))
+            yield lines
+
+    def in_slices(self, lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+        """Lines that are to be read on the thread."""
+        rest = self.thread.call(lambda: iter(lines))
+        while some := self.thread.call(lambda: list(islice(rest, LINES_AT_ONCE))):
+            self.beat()
+            yield some
 
     def release(self, files: Iterable[File]) -> None:
         """Give these files' drafts their names, and delete the parts and all other drafts."""
@@ -83,3 +121,7 @@ class Ending:
         for draft in self._drafts.values():
             with suppress(OSError):
                 draft.unlink()
+
+    def _new_draft(self, name: str) -> Path:
+        self._drafts[name] = self.folder / f"{name}.{self._home}{durable.OPEN}"
+        return self._drafts[name]

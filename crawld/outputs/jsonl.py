@@ -1,15 +1,30 @@
-"""`jsonl`: one record for each URL of a run, in `pages-*.jsonl`."""
+"""`jsonl`: one record for each URL of a run, in `pages-*.jsonl`.
 
-from collections.abc import Callable, Sequence
+Under `changes.dedupe`, which page stands for which is known only when the run has ended. So the
+records go to parts, and get their `duplicate_of` as those are copied to the real files.
+"""
 
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import msgspec
 from isal.isal_zlib import crc32
 
+from crawld.files.reader import urls_of
 from crawld.files.segment import Appender
+from crawld.model.files import File, run_folder
 from crawld.model.past import Span
-from crawld.model.record import AFTER_CONTENT, record_line
+from crawld.model.record import AFTER_CONTENT, before_content, record_line
 from crawld.model.settlement import Settlement
 from crawld.model.work import Run
 from crawld.outputs.base import Needs, Output
+from crawld.outputs.ending import Ending
+from crawld.store import duplicates, pages, segments
+
+# Inside a JSON string each quotation mark is escaped, so these are found only as the record's own.
+_CHANGE = re.compile(rb'"change":"\w+"')
+_NO_DUPLICATE = b'"duplicate_of":null'
 
 
 class Records(Output):
@@ -17,14 +32,15 @@ class Records(Output):
 
     name = "jsonl"
     needs = Needs(content=True)
-    has_records = True
+    source = "pages"
     leasable = (name,)
 
     def writes(self, settlement: Settlement) -> bool:
         return settlement.task.kind.has_record and settlement.step.action == "done"
 
     def segment_name(self, run: Run, place: int) -> str:
-        return f"pages-{place:05}.jsonl"
+        name = f"pages-{place:05}.jsonl"
+        return name if run.job.changes.dedupe == "none" else f".{name}"
 
     def append(
         self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
@@ -32,18 +48,59 @@ class Records(Output):
         for settlement in settlements:
             file.write_record(settlement.task.deferred_record or _line(settlement))
             if settlement.change:
-                settlement.content = _content_of_last_line(file, settlement)
+                _note_spans(file, settlement)
         return b""
+
+    def finish(self, ending: Ending) -> list[File]:
+        files = []
+        for part in ending.part_names(self.name):
+            file = ending.write_from_parts(part.lstrip("."), self._with_duplicates(ending, part))
+            lend = partial(
+                segments.add_tail, kind=self.name, file=file, start=0, records=file.records
+            )
+            ending.last_steps.append(lend)
+            files.append(file)
+        return files
+
+    def _with_duplicates(self, ending: Ending, part: str) -> Iterator[list[bytes]]:
+        """The part's lines. What the job remembers of each page's place moves with them."""
+        [path] = [path for path in ending.parts(self.name) if path.name == part]
+        folder = run_folder(ending.job.name, ending.manifest.run)
+        move = pages.Move(str(folder / part), str(folder / part.lstrip(".")))
+        shift = 0
+        for lines in ending.lines_of(path):
+            urls = ending.thread.call(urls_of, lines)
+            originals = ending.store.read(duplicates.originals, ending.run, urls)
+            shifts = {}
+            for place, (url, line) in enumerate(zip(urls, lines, strict=True)):
+                if url in originals:
+                    lines[place] = _as_duplicate(line, originals[url])
+                    shift += len(lines[place]) - len(line)
+                shifts[url] = shift
+            ending.store.write(pages.move_content, ending.job.name, move, shifts)
+            yield lines
+
+
+def _as_duplicate(line: bytes, original: str) -> bytes:
+    line = _CHANGE.sub(b'"change":null', line, count=1)
+    return line.replace(_NO_DUPLICATE, b'"duplicate_of":' + msgspec.json.encode(original), 1)
 
 
 def _line(settlement: Settlement) -> bytes:
     return record_line(settlement.result, settlement.step, settlement.at, settlement.change)
 
 
-def _content_of_last_line(file: Appender, settlement: Settlement) -> Span:
-    result = settlement.result
-    job = result.run.job
-    assert result.parsed
-    content = b"" if job.content == "none" else result.parsed.content
-    start = file.length - len(AFTER_CONTENT) - len(content)
-    return Span(file.segment.path, start, len(content), crc32(content))
+def _note_spans(file: Appender, settlement: Settlement) -> None:
+    """Where the content and the chunks lie in the line that has just been written."""
+    job = settlement.result.run.job
+    parsed = settlement.result.parsed
+    assert parsed
+    content = b"" if job.content == "none" else parsed.content
+    settlement.content = _span(file, content, end=file.length - len(AFTER_CONTENT))
+    if job.chunks:
+        end = settlement.content.offset - len(before_content(job))
+        settlement.chunks = _span(file, parsed.chunks, end)
+
+
+def _span(file: Appender, data: bytes, end: int) -> Span:
+    return Span(file.segment.path, end - len(data), len(data), crc32(data))

@@ -1,13 +1,12 @@
 """A page's content as the job wants it: text, Markdown or HTML, whole or only its main part."""
 
-import hashlib
-
 import msgspec
 from turbohtml import Document as Tree
 from turbohtml import Element, Node
 
 from crawld.model.parsing import Options, Parsed
 from crawld.model.selectors import select
+from crawld.parse.digests import fingerprint, note_gist
 from crawld.parse.emptiness import warning_for_page, warning_for_parts
 from crawld.parse.fields import fields_of
 from crawld.parse.links import Links
@@ -18,7 +17,7 @@ from crawld.parse.visible import remove_unseen
 _TABLE_PARTS = ("thead", "tbody", "tfoot", "tr")
 
 
-def read_content(tree: Tree, links: Links, options: Options, parsed: Parsed) -> None:
+def read_content(tree: Tree, url: str, links: Links, options: Options, parsed: Parsed) -> None:
     """Fill in the fields, the content and, for a feed, its fingerprint. Alters the tree."""
     parsed.fields = fields_of(tree, links, options)
     kind = options.content
@@ -27,23 +26,40 @@ def read_content(tree: Tree, links: Links, options: Options, parsed: Parsed) -> 
         return
     parts = _parts(tree, options, parsed)
     parsed.warning = warning_for_parts(parts)
+    if options.fingerprint:
+        note_gist(parsed, " ".join(part.text for part in parts))
     if kind == "html":
-        content = "\n".join(part.html for part in parts)
-    elif kind == "markdown":
-        from crawld.parse.markdown import markdown_of
-
-        content = markdown_of(_together(parts), links, options)
+        content = _markup(parts, links)
     else:
-        content = text_of(_together(parts))
+        content = _written(_together(parts), url, links, options, parsed)
     if kind in ("none", "html") and options.fingerprint:
         parsed.fingerprint = fingerprint(parsed, content.encode())
     if kind != "none" and not options.wants_source:
         parsed.content = msgspec.json.encode(content)
 
 
-def fingerprint(parsed: Parsed, content: bytes) -> str:
-    """Of what the change feed compares."""
-    return hashlib.sha256(msgspec.json.encode(parsed.about) + content).hexdigest()[:32]
+def _markup(parts: list[Element], links: Links) -> str:
+    """Without the parameters that the job drops, since a session's id in a link is no change."""
+    for part in parts:
+        for name in ("href", "src", "action"):
+            for node in part.select(f'[{name}*="="]'):
+                url = links.absolute(node.attr(name) or "") or ""
+                if links.steady(url) != url:
+                    node.attrs[name] = links.whole(node.attr(name) or "")
+    return "\n".join(part.html for part in parts)
+
+
+def _written(root: Element, url: str, links: Links, options: Options, parsed: Parsed) -> str:
+    """As Markdown or as text. It also fills in the chunks."""
+    if options.chunk_chars:
+        from crawld.parse.chunks.chunking import chunks_of_page
+
+        parsed.chunks = chunks_of_page(root, url, links, options)
+    if options.content != "markdown":
+        return text_of(root)
+    from crawld.parse.markdown import markdown_of
+
+    return markdown_of(root, links, options)
 
 
 def _parts(tree: Tree, options: Options, parsed: Parsed) -> list[Element]:

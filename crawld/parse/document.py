@@ -18,13 +18,15 @@ from crawld.model.parsing import (
     pack,
     unpack,
 )
-from crawld.parse.content import fingerprint
+from crawld.model.past import Span
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
+from crawld.parse.digests import digest_of, fingerprint
 from crawld.parse.headers import with_header_links
 from crawld.parse.html import parse_html
 from crawld.parse.links import Links
 from crawld.parse.listings import parse_listing
+from crawld.parse.plain import read_plain
 from crawld.parse.refs import plain_refs
 from crawld.parse.robots import parse_robots
 
@@ -45,25 +47,34 @@ def parse(document: Document) -> Parsed:
     parsed = with_header_links(parse_listing(document) or _page(document), document)
     if document.options.content in ("text", "markdown") and not parsed.fingerprint:
         parsed.fingerprint = fingerprint(parsed, parsed.content) if parsed.readable else None
+    if document.options.chunk_chars and parsed.fingerprint:  # a new anchor is a change too
+        parsed.chunks_digest = digest_of(parsed.chunks)
+        parsed.fingerprint = digest_of(f"{parsed.fingerprint} {parsed.chunks_digest}".encode())
     if document.remember:
-        parsed.memo = pack(msgspec.structs.replace(parsed, content=b"null"))
+        parsed.memo = pack(msgspec.structs.replace(parsed, content=b"null", chunks=b"[]"))
     return parsed
 
 
 def _recall(document: Document) -> Parsed:
     """A page as it was last time, with its content read back from that run's record."""
     parsed = unpack(document.data, Parsed) if document.data else Parsed()
-    span = document.span
-    if document.path and span:
-        try:
-            with open(document.path, "rb") as file:
-                file.seek(span.offset)
-                parsed.content = file.read(span.length)
-        except OSError:
-            return Parsed(lost=True)
-        if zlib.crc32(parsed.content) != span.crc:
-            return Parsed(lost=True)
+    try:
+        if document.path and document.span:
+            parsed.content = _read_span(document.path, document.span)
+        if document.path and document.chunks_span:
+            parsed.chunks = _read_span(document.path, document.chunks_span)
+    except OSError:
+        return Parsed(lost=True)
     return parsed
+
+
+def _read_span(path: str, span: Span) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(span.offset)
+        data = file.read(span.length)
+    if zlib.crc32(data) != span.crc:
+        raise OSError("the record has been altered")
+    return data
 
 
 def _page(document: Document) -> Parsed:
@@ -125,8 +136,7 @@ def _plain_text(data: bytes, media_type: str, document: Document) -> Parsed:
     text = text_of_body(data, document.content_type)
     if not text.strip() and media_type != "text/javascript":
         parsed.warning = "empty"
-    if document.options.content in ("text", "markdown"):
-        parsed.content = msgspec.json.encode(text)
+    read_plain(text, document, parsed)
     return parsed
 
 

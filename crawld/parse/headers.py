@@ -3,11 +3,11 @@
 It is done in the parser child, so that a page's memo has it when a 304 does not repeat them.
 """
 
-import hashlib
 import re
 from collections.abc import Iterator
 
 from crawld.model.parsing import MAX_FIELD, Document, Parsed
+from crawld.parse.digests import digest_of
 from crawld.parse.links import Links
 from crawld.parse.refresh import MAX_NOTICE, from_header, header_refresh, target_of
 from crawld.parse.refs import with_edges
@@ -33,7 +33,7 @@ def with_header_links(parsed: Parsed, document: Document) -> Parsed:
     to_assets = []
     for relation in _relations(from_header(document.context.link)):
         if "canonical" in relation.rels and not parsed.canonical:
-            _set_canonical(parsed, links.absolute(relation.href))
+            _set_canonical(parsed, links.steady(links.absolute(relation.href) or ""))
         if relation.is_page:
             to_pages.append(relation.href)
         elif relation.is_asset and options.assets:
@@ -47,14 +47,13 @@ def with_header_links(parsed: Parsed, document: Document) -> Parsed:
     return parsed
 
 
-def _set_canonical(parsed: Parsed, url: str | None) -> None:
+def _set_canonical(parsed: Parsed, url: str) -> None:
     """It counts towards a change, as one in the body does."""
     if not url:
         return
     parsed.canonical = url[:MAX_FIELD]
     if parsed.fingerprint:
-        both = f"{parsed.fingerprint} {parsed.canonical}"
-        parsed.fingerprint = hashlib.sha256(both.encode()).hexdigest()[:32]
+        parsed.fingerprint = digest_of(f"{parsed.fingerprint} {parsed.canonical}".encode())
 
 
 def _is_only_a_notice(parsed: Parsed, document: Document) -> bool:

@@ -14,7 +14,10 @@ from crawld.parse.metadata import read_metadata
 from crawld.parse.references import asset_references, link_references
 from crawld.parse.refresh import page_redirect
 from crawld.parse.refs import page_refs
+from crawld.parse.sign_in import asks_to_sign_in
 from crawld.parse.tree import build_tree
+
+_MASKED_EMAIL = "/cdn-cgi/l/email-protection"
 
 
 def parse_html(data: bytes, document: Document) -> Parsed:
@@ -26,6 +29,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     redirect = page_redirect(tree, links, document)
     if redirect:
         return Parsed(redirect=redirect)
+    if _MASKED_EMAIL.encode() in data:
+        _unlink_masked_emails(tree)
     parsed = Parsed(readable=True)
     read_metadata(tree, links, options.agent, parsed)
     to_pages = link_references(tree)
@@ -39,10 +44,20 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     if options.refs:
         whole = not document.cut and len(data) < MAX_PAGE
         parsed.refs = page_refs(tree, Links(base, options.drop_params, encoding), parsed, whole)
+    if document.context.succeeded and asks_to_sign_in(tree, document.url, parsed.title):
+        parsed.warning = "login"
+        return parsed
     if options.wants_source:
         parsed.content = msgspec.json.encode(decode(data, encoding))
-    read_content(tree, links, options, parsed)
+    read_content(tree, document.url, links, options, parsed)
     return parsed
+
+
+def _unlink_masked_emails(tree: Tree) -> None:
+    """Cloudflare masks addresses with a new key in each response, and its link leads nowhere."""
+    for node in tree.select(f'a[href*="{_MASKED_EMAIL}"],[data-cfemail]'):
+        node.attrs.pop("href", None)
+        node.attrs.pop("data-cfemail", None)
 
 
 def _base(tree: Tree, url: str) -> str:

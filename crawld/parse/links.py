@@ -125,9 +125,17 @@ class Links:
             url = self._heads[head] = self._joined(head)
         return url + mark + fragment
 
+    def steady(self, url: str) -> str:
+        """A URL of the page's own site without the dropped parameters, which may vary."""
+        may_have_some = "?" in url or ";" in url
+        if not may_have_some or not self._stems or not url.startswith(f"{self._stems[0]}/"):
+            return url
+        head, mark, fragment = url.partition("#")
+        return self._clean(head) + mark + fragment
+
     def _joined(self, reference: str) -> str:
         try:
-            return self._plainly_joined(reference) or join_url(self._base, reference)
+            return self._plainly_joined(reference) or self.steady(join_url(self._base, reference))
         except ValueError:
             return reference
 

@@ -29,7 +29,7 @@ def read_metadata(tree: Tree, links: Links, agent: str, parsed: Parsed) -> None:
     for link in tree.select("link"):
         href = link.attr("href")
         if href and not parsed.canonical and "canonical" in rels_of(link):
-            parsed.canonical = _field(links.absolute(href))
+            parsed.canonical = _field(links.steady(links.absolute(href) or ""))
     parsed.published_at, parsed.modified_at = dates_of(tree, said)
 
 

@@ -15,7 +15,7 @@ import msgspec
 from crawld.model import sniffing
 from crawld.model.http import media_type_of
 from crawld.model.parsing import MAX_FIELD, OFFICE_TYPES, PDF_TYPE, Document, Options, Parsed
-from crawld.parse.content import fingerprint
+from crawld.parse.digests import fingerprint
 from crawld.parse.html import parse_html
 
 Format = Literal["docx", "pptx", "xlsx", "odt", "odp", "ods"]
@@ -74,26 +74,31 @@ def _convert(document: Document, kind: Format, title: str | None) -> Parsed:
         return Parsed(error=str(error)[:200])
     parsed = Parsed(readable=True, title=title, partial=page.is_cut)
     parsed.warning = None if page.has_text else "empty"
-    content = _content(page.html, document)
-    parsed.fingerprint = fingerprint(parsed, content)
+    as_page = _as_page(page.html, document)
+    parsed.fingerprint = fingerprint(parsed, as_page.content)
+    parsed.gist = as_page.gist
+    parsed.length = as_page.length
+    parsed.chunks = as_page.chunks
     if document.options.content in ("text", "markdown"):
-        parsed.content = content
+        parsed.content = as_page.content
     return parsed
 
 
-def _content(html: str, document: Document) -> bytes:
-    """As JSON, and written as a web page's would be. The job's selectors do not apply."""
+def _as_page(html: str, document: Document) -> Parsed:
+    """Its content, written as a web page's would be. The job's selectors do not apply."""
     wanted = document.options
     options = Options(
         content="markdown" if wanted.content == "markdown" else "text",
         part="page",
         markdown_links=wanted.markdown_links,
         markdown_images=wanted.markdown_images,
+        fingerprint=wanted.fingerprint,
+        chunk_chars=wanted.chunk_chars,
     )
     page = msgspec.structs.replace(
         document, content_type="text/html; charset=utf-8", options=options
     )
-    return parse_html(html.encode(), page).content
+    return parse_html(html.encode(), page)
 
 
 def _format_of(archive: zipfile.ZipFile) -> Format | None:

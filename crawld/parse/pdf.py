@@ -4,7 +4,8 @@ import msgspec
 import pypdfium2
 
 from crawld.model.parsing import MAX_FIELD, MAX_PAGE, Document, Parsed
-from crawld.parse.content import fingerprint
+from crawld.parse.digests import fingerprint
+from crawld.parse.plain import read_plain
 
 
 def parse_pdf(document: Document) -> Parsed:
@@ -23,11 +24,10 @@ def parse_pdf(document: Document) -> Parsed:
                 page.close()
     except pypdfium2.PdfiumError as error:
         return Parsed(error=str(error))
-    content = msgspec.json.encode("\n\n".join(filter(None, pages)).replace("\r\n", "\n"))
+    text = "\n\n".join(filter(None, pages)).replace("\r\n", "\n")
+    read_plain(text, document, parsed)
     parsed.warning = None if any(pages) else "empty"
-    parsed.fingerprint = fingerprint(parsed, content)
-    if document.options.content in ("text", "markdown"):
-        parsed.content = content
+    parsed.fingerprint = fingerprint(parsed, msgspec.json.encode(text))
     return parsed
 
 

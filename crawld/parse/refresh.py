@@ -58,7 +58,7 @@ def page_redirect(tree: Tree, links: Links, document: Document) -> str | None:
 
 def target_of(refresh: Refresh | None, links: Links, document: Document) -> str | None:
     """Where the refresh would redirect to, if the document had no content of its own."""
-    if not refresh or not refresh.is_immediate or not document.context.may_redirect:
+    if not refresh or not refresh.is_immediate or not document.context.succeeded:
         return None
     target = links.absolute(refresh.reference) if refresh.reference else None
     if not target or not target.startswith(urls.WEB):

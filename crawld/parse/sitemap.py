@@ -6,6 +6,7 @@ because sites get them wrong.
 
 import contextlib
 import re
+from itertools import islice
 
 from lxml import etree
 
@@ -15,6 +16,8 @@ from crawld.parse.decoding import text_of_body
 from crawld.parse.gzipped import gunzipped
 from crawld.parse.links import Links
 from crawld.parse.refs import plain_refs
+
+MAX_LASTMOD = 50  # characters
 
 _ROOT = re.compile(
     rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF)[\s>/]", re.S
@@ -40,15 +43,23 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
         found.pages = _URL_LINE.findall(data.decode(errors="replace").replace("\r", "\n"))
     links = Links(url, options.drop_params)
     pages = links.resolve([*found.pages, *found.translations], sitemaps.MAX_URLS)
+    lastmods = _resolved(found.lastmods, Links(url, options.drop_params), options)
     found.pages = []  # lxml keeps its target until the next full collection
     found.translations = {}
+    found.lastmods = {}
     return Parsed(
         links=pages,
         refs=plain_refs(pages, options),
         sitemaps=links.resolve(found.sitemaps, sitemaps.MAX_URLS),
         skipped=links.skipped,
         is_sitemap=True,
+        lastmods=lastmods,
     )
+
+
+def _resolved(lastmods: dict[str, str], links: Links, options: Options) -> dict[str, str]:
+    wanted = islice(lastmods.items(), sitemaps.MAX_URLS if options.lastmods else 0)
+    return {url: date for reference, date in wanted for url in links.resolve([reference])}
 
 
 def _read_xml(data: bytes, found: "_Entries") -> None:
@@ -72,6 +83,8 @@ class _Entries:
         self.pages: list[str] = []
         self.translations: dict[str, None] = {}  # each is listed under all the others
         self.sitemaps: list[str] = []
+        self.lastmods: dict[str, str] = {}
+        self._entry: dict[str, str] = {}  # the current `url`'s `loc` and `lastmod`
         self._path = [""]
         self._text: list[str] = []
         self._linked = False  # the current feed item has a link
@@ -101,6 +114,10 @@ class _Entries:
         text = "".join(self._text).strip()
         self._text.clear()
         place = (self._path[-1], name)
+        if text and place in (("url", "loc"), ("url", "lastmod")):
+            self._entry[name] = text
+        elif name == "url":
+            self._end_entry()
         if text and place in (("sitemap", "loc"), ("sitemapindex", "sitemap")):
             self.sitemaps.append(text)
         elif text and place in (("url", "loc"), ("item", "link")):
@@ -113,3 +130,8 @@ class _Entries:
 
     def close(self) -> None:
         pass
+
+    def _end_entry(self) -> None:
+        if "loc" in self._entry and "lastmod" in self._entry:
+            self.lastmods[self._entry["loc"]] = self._entry["lastmod"][:MAX_LASTMOD]
+        self._entry = {}

@@ -316,5 +316,5 @@ def _log_failure(settlement: Settlement) -> None:
             log.info("%s: %s failed: %s: %s", job.name, task.url, step.error, step.detail)
     elif task.kind is not Kind.CHECK:  # a report has those
         least_bad_status = 500 if step.robots else 400  # a site need have no robots.txt
-        if step.error or (step.status or 0) >= least_bad_status:
+        if step.error or step.wall or (step.status or 0) >= least_bad_status:
             log.warning("%s: cannot read %s: %s", job.name, task.url, step.detail or step.status)

@@ -23,7 +23,7 @@ from crawld.frontier.ready import Ready
 from crawld.frontier.response_cache import ResponseCache
 from crawld.frontier.suspects import Suspects, goes_alone, is_suspect, verdict_on_crashes
 from crawld.model import policy
-from crawld.model.http import Failure, Request, Response
+from crawld.model.http import Failure, Request, Response, unasked_304
 from crawld.model.work import Result, Verdict
 from crawld.node.metrics import Metrics
 from crawld.runtime.clock import Clock
@@ -153,6 +153,9 @@ class Dispatcher:
         elif is_suspect(task):
             self._suspects.add(waiter)
             self._wake.set()
+        elif task.is_vouched_for:
+            self._in_flight.enter(task.id)
+            self._parser.accept(Result(task, lane.run, unasked_304()))
         else:
             request = _request_of(waiter)
             if not (may_have_twin and self._coalesce(waiter, self._with_cookies(waiter, request))):

@@ -117,10 +117,13 @@ def ask(children: Children, result: Result, needs: Needs, output_dir: Path) -> P
     if known:
         span = known.content if known.content and known.content.length else None
         path = str(output_dir / span.path) if span else None
-        document = Document("recall", url, "", known.memo, path, options, span=span)
+        document = Document(
+            "recall", url, "", known.memo, path, options, span=span, chunks_span=known.chunks
+        )
     else:
         response = _response(result)
         kind = _DOCUMENT_KINDS.get(result.task.kind, "page")
+        has_validator = "etag" in response.headers or "last-modified" in response.headers
         document = Document(
             kind=kind if _needs_child(result) else "file",
             url=url,
@@ -129,7 +132,7 @@ def ask(children: Children, result: Result, needs: Needs, output_dir: Path) -> P
             path=response.body.path,
             options=options,
             cut=response.truncated,
-            remember="etag" in response.headers or "last-modified" in response.headers,
+            remember=has_validator or result.task.lastmod is not None,
             context=_context(result),
         )
     return _decode(children.ask(_encode(document), _is_large(result)))
@@ -177,6 +180,8 @@ def _options(job: Job, needs: Needs) -> Options:
         markdown_links=job.markdown.links,
         markdown_images=job.markdown.images,
         explain=needs.explain,
+        chunk_chars=job.chunks.max_chars if job.chunks and needs.content else 0,
+        lastmods=job.recrawl.trust_lastmod,
     )
 
 
@@ -210,7 +215,7 @@ def _context(result: Result) -> Context:
     return Context(
         link=", ".join(response.headers.get("link", [])),
         refresh=response.header("refresh") or "",
-        may_redirect=succeeded,
+        succeeded=succeeded,
         is_seed=succeeded and kind is Kind.SEED,
     )
 

@@ -6,13 +6,14 @@ Every step may be repeated, so after a crash it simply starts over.
 import logging
 from collections.abc import Callable
 from contextlib import closing
+from typing import TypeVar
 
 from gevent.lock import Semaphore
 from msgspec.structs import replace
 
 from crawld.files import durable, manifest
 from crawld.model.errors import Fatal
-from crawld.model.files import File, Manifest
+from crawld.model.files import Manifest
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.identity import Identity
 from crawld.node.problems import Problems, Subject, Topic
@@ -26,6 +27,8 @@ from crawld.store import pages, runs
 from crawld.store.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 AT_ONCE = 3  # runs; the report of a large one takes minutes
 LOOK_EVERY = 10.0
@@ -139,7 +142,9 @@ class Publisher:
         ending.thread.call(durable.make_folder, ending.folder)
         files = list(ending.manifest.files)
         for output in outputs_of(ending.job):
-            files += self._finish(output, ending)
+            self._attempt(output, output.decide, ending)
+        for output in outputs_of(ending.job):
+            files += self._attempt(output, output.finish, ending) or []
         if not self._is_ours(ending.run):  # what was read may have been pruned by then
             return None
         ending.release(files)
@@ -147,17 +152,17 @@ class Publisher:
         ending.thread.call(manifest.publish, self._output_dir, published)
         return published
 
-    def _finish(self, output: Output, ending: Ending) -> list[File]:
+    def _attempt(self, output: Output, work: Callable[[Ending], T], ending: Ending) -> T | None:
         """A bug costs the run this output's last files, and fails it. The rest is published."""
         try:
-            return output.finish(ending)
+            return work(ending)
         except (PartsLost, OSError, Unavailable, Fatal):
             raise
         except Exception as bug:
             log.exception("%s: bug while finishing %s", ending.job.name, output.name)
             if ending.manifest.reason != "output_lost":
                 raise _RunSpoilt from bug
-            return []
+            return None
 
     def _is_ours(self, run: int) -> bool:
         return self._store.write(runs.is_publishing, self._identity.name, run)

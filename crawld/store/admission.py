@@ -22,7 +22,17 @@ from crawld.model.parsing import Parsed
 from crawld.model.url import host_of, origin_of
 from crawld.model.work import Chain, Kind, Task
 from crawld.store import backlog
-from crawld.store.backlog import SLICE, Checks, Found, Nearer, Seeds, Slice, Unparking, in_slices
+from crawld.store.backlog import (
+    SLICE,
+    Checks,
+    Found,
+    Lastmods,
+    Nearer,
+    Seeds,
+    Slice,
+    Unparking,
+    in_slices,
+)
 from crawld.store.database import Row, each_of
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
 from crawld.store.seen_cache import SeenCache
@@ -37,6 +47,8 @@ URLS_BY_KEY = each_of("urls", "run", "key")
 
 _COLUMNS = """urls (run, key, lane, state, kind, depth, url, referrer, gated, not_before, rank,
                     chain, serves)"""
+_KEEP_THE_LATEST = """ON CONFLICT (run, key) DO UPDATE SET lastmod = excluded.lastmod
+                      WHERE lastmods.lastmod < excluded.lastmod"""
 
 
 class Link(NamedTuple):
@@ -105,6 +117,10 @@ class Admission:
         new = [url for url in urls if _as_check(url) not in self._seen]
         return self._now_or_later([Checks(referrer, some) for some in in_slices(new)])
 
+    def note_lastmods(self, dates: dict[str, str]) -> None:
+        slices = [{url: dates[url] for url in some} for some in in_slices(list(dates))]
+        self._now_or_later([Lastmods(some) for some in slices])
+
     def skip(self, rules: dict[str, str]) -> None:
         """Count URLs that are kept out, each by its rule."""
         self._tally.skip(Counter(rules.values()))
@@ -151,7 +167,7 @@ class Admission:
 
     def admit_parked(self) -> None:
         """Those that the limits have room for now, the nearest first."""
-        if not backlog.has(self._run, Unparking):
+        if not self._tally.waits_for_sitemaps and not backlog.has(self._run, Unparking):
             self._now_or_later([Unparking()])
 
     def _is_full(self) -> bool:
@@ -186,6 +202,9 @@ class Admission:
                 return self._worth_checking(piece)
             case Nearer():
                 self._pass_depths_on(piece.depths)
+            case Lastmods():
+                rows = [(self._run.id, key_of(url), date) for url, date in piece.dates.items()]
+                self._tx.insert("lastmods (run, key, lastmod)", rows, _KEEP_THE_LATEST)
             case Unparking():
                 self._unpark_some()
         return []
@@ -311,7 +330,8 @@ class Admission:
             limits = self._limits
             too_deep = limits.max_depth is not None and link.depth > limits.max_depth
             too_many = limits.max_pages is not None and tally.admitted >= limits.max_pages
-            if too_deep or too_many:
+            too_early = tally.waits_for_sitemaps and link.kind is not Kind.SEED
+            if too_deep or too_many or too_early:
                 return PARKED
             tally.admitted += 1
         tally.urls += 1

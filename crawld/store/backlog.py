@@ -41,11 +41,17 @@ class Nearer(msgspec.Struct, tag=True):
     depths: dict[str, int]
 
 
+class Lastmods(msgspec.Struct, tag=True):
+    """Some of the dates that a sitemap gives, by URL."""
+
+    dates: dict[str, str]
+
+
 class Unparking(msgspec.Struct, tag=True):
     """The limits may have room for more of the parked rows."""
 
 
-Slice = Seeds | Found | Checks | Nearer | Unparking
+Slice = Seeds | Found | Checks | Nearer | Lastmods | Unparking
 
 _decode = msgspec.msgpack.Decoder(Slice).decode
 

@@ -63,7 +63,11 @@ def claim(
         tasks = claimed.tasks
         if tasks:
             _apply_scope(tx, want.run, tasks)
-        if tasks and want.run.number > 1 and not want.run.stopping:
+        if not tasks or want.run.stopping:
+            continue
+        if want.run.job.recrawl.trust_lastmod:
+            _add_lastmods(tx, want.run, tasks)
+        if want.run.number > 1:
             pages.add_past(tx, want.run, tasks, exists)
     return claims, _jars(tx, wants, claims)
 
@@ -175,6 +179,16 @@ def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
             tasks[place] = replace(task, kind=kind, embedded=embedded, unwanted=unwanted)
         elif task.kind is Kind.PAGE and was_edited and scope.refusal(task.url):
             tasks[place] = replace(task, unwanted=True)
+
+
+def _add_lastmods(tx: Tx, run: Run, tasks: list[Task]) -> None:
+    """A seed is always asked for, since it may be fetched before the sitemap that dates it."""
+    keys = [key_of(task.url, task.kind) for task in tasks]
+    sql = f"SELECT key, lastmod FROM lastmods WHERE {each_of('lastmods', 'run', 'key')}"
+    lastmods: dict[str, str] = dict(tx.rows(sql, run.id, keys))
+    for place, (task, key) in enumerate(zip(tasks, keys, strict=True)):
+        if key in lastmods and task.kind is Kind.PAGE:
+            tasks[place] = replace(task, lastmod=lastmods[key])
 
 
 def _jars(tx: Tx, wants: Sequence[Want], claims: list[Claim]) -> list[Jar]:

@@ -141,12 +141,13 @@ class _RunCommit:
                 step.error,
                 step.detail and printable(step.detail[:300]),
                 step.redirect,
+                step.wall,
                 settlement.deferred_record,
             )
             alike[values].append(task.id)
         sql = """UPDATE urls SET turn = turn + 1, crashes = 0, state = ?, not_before = ?,
                      attempts = ?, outcome = ?, status = ?, error = ?, detail = ?, redirect = ?,
-                     held = ?
+                     wall = ?, held = ?
                  WHERE id IN ?"""
         for shared_values, ids in alike.items():
             self._tx.run(sql, *shared_values, ids)
@@ -168,9 +169,9 @@ class _RunCommit:
         _add_one(counts.outcomes, step.outcome)
         if step.status:
             _add_one(counts.statuses, str(step.status))
-        if result.parsed and result.parsed.warning:
-            _add_one(counts.warnings, result.parsed.warning)
-        if step.succeeded and not step.error:
+        if settlement.warning:
+            _add_one(counts.warnings, settlement.warning)
+        if step.was_read:
             self._tally.usable += 1
 
     def _learn_of_site(self, result: Result, step: Step) -> None:
@@ -259,6 +260,7 @@ class _RunCommit:
             return []
         if task.kind is Kind.SEED:
             self._admission.move_root(task.url, listings.root_of(task.url, sitemap))
+        self._admission.note_lastmods(sitemap.lastmods)
         nested = [Link(url, Kind.SITEMAP, depth + 1, task.url) for url in sitemap.sitemaps]
         return nested + self._admission.links_of(task, sitemap, -1)  # its pages are as seeds
 

@@ -16,10 +16,14 @@ from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 SCAN_AT_ONCE = 20_000  # offers
 PRUNE_AT_ONCE = 2000
 
+WHOLE_FEED = "feed"  # the kind of segment that `source: changes` reads
+
 _NO_JOB = ""  # of a group that has been deleted
-# Each group's segments of the given kinds, with how far it has read in them.
-_READING = """groups g JOIN runs r ON r.job = g.job
-              JOIN segments s ON s.run = r.id AND s.kind IN ?
+# Each group's segments, with how far it has read in them. The kinds that hold page records are
+# given. A part is lent only as the file that it goes into.
+_READING = f"""groups g JOIN runs r ON r.job = g.job
+              JOIN segments s ON s.run = r.id AND s.is_part = 0 AND CASE g.source
+                  WHEN 'pages' THEN s.kind IN ? ELSE s.kind = '{WHOLE_FEED}' END
               LEFT JOIN cursors c ON c.grp = g.id AND c.segment = s.id"""
 _UNREAD = "s.length > COALESCE(c.position, s.start)"
 
@@ -40,20 +44,23 @@ class Scan(NamedTuple):
     at_end: bool
 
 
-def group_for(tx: Tx, job: str, name: str) -> int | None:
-    """The group's id, which it is given if it is new. None if the job has nothing to lease."""
-    group = tx.value("SELECT id FROM groups WHERE job = ? AND name = ?", job, name)
-    if group:
+def group_for(tx: Tx, job: str, name: str, source: str = "pages") -> int | None:
+    """The group's id, which it is given if it is new. None if the job lacks that source."""
+    sql = "SELECT id, source FROM groups WHERE job = ? AND name = ?"
+    for group, its_source in tx.rows(sql, job, name):
+        if its_source != source:
+            raise Invalid(f"the group takes source: {its_source}; delete it, or use another name")
         return int(group)
-    has_records = tx.value("SELECT has_records FROM jobs WHERE name = ? AND removed = 0", job)
-    if has_records is None:
+    column = "has_records" if source == "pages" else "has_feed"
+    has_it = tx.value(f"SELECT {column} FROM jobs WHERE name = ? AND removed = 0", job)
+    if has_it is None:
         raise no_such_job(job)
-    if not has_records:
+    if not has_it:
         return None
     if tx.value("SELECT COUNT(*) FROM groups WHERE job = ?", job) >= MAX_GROUPS:
         raise Invalid(f"the job has {MAX_GROUPS} groups already; delete one")
-    tx.insert("groups (job, name)", [(job, name)], "ON CONFLICT DO NOTHING")
-    return group_for(tx, job, name)
+    tx.insert("groups (job, name, source)", [(job, name, source)], "ON CONFLICT DO NOTHING")
+    return group_for(tx, job, name, source)
 
 
 def delete_group(tx: Tx, job: str, name: str) -> bool:

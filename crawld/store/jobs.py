@@ -5,11 +5,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from crawld.model.destinations import Destination
 from crawld.model.job import Job
 from crawld.model.schedule import Schedule
 from crawld.model.url import cleaner
 from crawld.model.work import Kind
-from crawld.store import consumer_leases, retention
+from crawld.store import consumer_leases, deliveries, retention
 from crawld.store.admission import Admission, Link
 from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, Tally
@@ -29,8 +30,11 @@ class Submission(NamedTuple):
 
     job: Job
     last_on_disk: int = 0  # the highest run number in its output folder
-    has_records: bool = True  # it writes what consumers can lease
+    has_records: bool = True  # these two say what it writes that consumers can lease
+    has_feed: bool = False
     now: bool = False  # start a run even if the job has a schedule
+    full: bool = False  # and have that ignore what earlier runs learnt
+    destinations: Mapping[str, Destination] = {}  # those that it names
 
 
 class Accepted(NamedTuple):
@@ -53,9 +57,12 @@ def submit(tx: Tx, submission: Submission, may_start: bool = True) -> Accepted:
     if schedule != old_schedule:
         due_at = _next_due(tx, job.schedule) if job.schedule else None
     sql = """UPDATE jobs SET spec = ?, removed = 0, schedule = ?, due_at = ?, keep_runs = ?,
-                 has_records = ? WHERE name = ?"""
+                 has_records = ?, has_feed = ? WHERE name = ?"""
     spec = msgspec.json.encode(job)
-    tx.run(sql, spec, schedule, due_at, job.keep_runs, int(submission.has_records), job.name)
+    has_records = int(submission.has_records)
+    has_feed = int(submission.has_feed)
+    tx.run(sql, spec, schedule, due_at, job.keep_runs, has_records, has_feed, job.name)
+    deliveries.keep_only(tx, job.name, job.deliver)
     waits = job.schedule is not None and not is_new and not submission.now
     return _edit_or_start(tx, submission, waits, may_start)
 
@@ -93,7 +100,10 @@ def trigger(tx: Tx, name: str, full: bool, job: Job | None = None) -> Accepted:
     if unfinished_run(tx, name):
         tx.run("UPDATE jobs SET wanted = ? WHERE name = ?", wanted, name)
         return Accepted(name, last_number + 1, "queued", bool(paused))
-    number = _start(tx, job or msgspec.json.decode(spec, type=Job), wanted == FULL_RUN)
+    if not job:
+        job = msgspec.json.decode(spec, type=Job)
+        deliveries.keep_only(tx, name, job.deliver)  # `run_once` may have added some
+    number = _start(tx, job, wanted == FULL_RUN)
     return Accepted(name, number, "started", bool(paused))
 
 
@@ -114,10 +124,11 @@ def set_paused(tx: Tx, name: str, paused: bool) -> None:
 
 
 def remove(tx: Tx, name: str) -> int | None:
-    """End its schedule, run and consumers. What it remembers of pages is kept."""
+    """End its schedule, run, consumers and deliveries. What it remembers of pages is kept."""
     sql = "UPDATE jobs SET removed = 1, paused = 0, schedule = NULL, due_at = NULL WHERE name = ?"
     tx.run(sql, name)
     consumer_leases.delete_groups(tx, name)
+    deliveries.keep_only(tx, name, ())
     retention.outdate(tx, name)
     return cancel(tx, name)
 
@@ -194,6 +205,7 @@ def _edit_or_start(
     on_disk = submission.last_on_disk
     sql = "UPDATE jobs SET last_number = ? WHERE name = ? AND last_number < ?"
     tx.run(sql, on_disk, job.name, on_disk)
+    deliveries.enrol(tx, job.name, submission.destinations)
     run = unfinished_run(tx, job.name)
     if run and run.state == "running":
         _edit(run, job)
@@ -206,7 +218,7 @@ def _edit_or_start(
         tx.run(sql, job.name)
         paused = tx.value("SELECT paused FROM jobs WHERE name = ?", job.name)
         return Accepted(job.name, number, "due", bool(paused))
-    return trigger(tx, job.name, full=False, job=job)
+    return trigger(tx, job.name, submission.full, job)
 
 
 def _next_due(tx: Tx, schedule: Schedule, due_at: int | None = None) -> int:
@@ -219,7 +231,7 @@ def _start(tx: Tx, job: Job, full: bool) -> int:
     number = int(tx.value(sql, job.name))
     sql = """INSERT INTO runs (job, number, state, afresh, tally, started_at, ticked_at)
              VALUES (?, ?, 'running', ?, ?, ?, ?) RETURNING id"""
-    tally = msgspec.json.encode(Tally())
+    tally = msgspec.json.encode(Tally(waits_for_sitemaps=job.recrawl.trust_lastmod))
     run_id = tx.value(sql, job.name, number, int(full), tally, tx.wall, tx.now)
     tx.insert("specs", [(run_id, msgspec.json.encode(job))])
     clean = cleaner(job.scope.drop_params)

@@ -20,6 +20,18 @@ from crawld.store.states import DEFERRED, PARKED, PENDING
 ANY_DEPTH = 2**31 - 1
 
 
+class FeedProgress(msgspec.Struct):
+    """How far the change feed has come with a run. See `crawld.outputs.changes.verdicts`."""
+
+    seed_astray: bool = False  # a seed has been redirected to a stranger
+    walled: bool = False  # it has met a challenge, or a sign-in form in a known page's place
+    complete: bool = False  # nothing cut the run short
+    stage: int = 0
+    after: str = ""  # the key up to which that stage has come
+    doubts: int = 0  # that count towards `changes.max_removed`
+    holding: bool = False
+
+
 class Tally(msgspec.Struct):
     """What a run has done. For limits and for display: it never decides that a run is over."""
 
@@ -34,6 +46,8 @@ class Tally(msgspec.Struct):
     missed_up_to: str = msgspec.field(default="", name="recalled")
     needs: list[int] = []  # the numbers of the earlier runs to whose files its own refer
     segments: dict[str, int] = {}  # by kind
+    waits_for_sitemaps: bool = False  # pages are parked until each lastmod is known
+    feed: FeedProgress = msgspec.field(default_factory=FeedProgress)
     signs: Signs = msgspec.field(default_factory=Signs)
 
     @property

@@ -10,7 +10,7 @@ from crawld.model.work import Kind
 from crawld.store import robots
 from crawld.store.admission import key_of
 from crawld.store.database import Tx
-from crawld.store.locked_run import spec_of
+from crawld.store.locked_run import decode_tally, spec_of
 from crawld.store.seen_cache import scope_of
 from crawld.store.states import State
 
@@ -29,6 +29,7 @@ class UrlRow(NamedTuple):
     error: str | None
     detail: str | None
     redirect: str | None
+    wall: str | None
 
 
 class Finding(NamedTuple):
@@ -40,11 +41,12 @@ class Finding(NamedTuple):
     scope: Scope
     row: UrlRow | None
     robots: Robots | None  # None if it has not been read
+    waits_for_sitemaps: bool
 
 
 def find(tx: Tx, name: str, url: str) -> Finding:
-    sql = "SELECT id, number, edition FROM runs WHERE job = ? ORDER BY number DESC LIMIT 1"
-    [(run, number, edition)] = tx.rows(sql, name)
+    sql = "SELECT id, number, edition, tally FROM runs WHERE job = ? ORDER BY number DESC LIMIT 1"
+    [(run, number, edition, tally)] = tx.rows(sql, name)
     job = spec_of(tx, run, edition).job
     scope = scope_of(tx, run)
     tx.cache.clear()  # questions are rare, and a run's seeds may be many
@@ -53,12 +55,13 @@ def find(tx: Tx, name: str, url: str) -> Finding:
     sql = "SELECT id FROM lanes WHERE run = ? AND origin = ? AND robots_until > 0"
     lane = tx.value(sql, run, origin_of(url))
     rules = robots.load(tx, lane) if lane else None
-    return Finding(url, number, job, scope, _row_of(tx, run, url), rules)
+    waits = decode_tally(tally).waits_for_sitemaps
+    return Finding(url, number, job, scope, _row_of(tx, run, url), rules, waits)
 
 
 def _row_of(tx: Tx, run: int, url: str) -> UrlRow | None:
     sql = """SELECT id, state, not_before, depth, referrer, attempts, outcome, status, error,
-                 detail, redirect FROM urls WHERE run = ? AND key = ?"""
+                 detail, redirect, wall FROM urls WHERE run = ? AND key = ?"""
     for kind in (Kind.PAGE, Kind.CHECK, Kind.SITEMAP):
         for row, state, not_before, *rest in tx.rows(sql, run, key_of(url, kind)):
             return UrlRow(row, State(state), tx.until(not_before), *rest)

@@ -266,7 +266,79 @@ _THIRD = """
 ALTER TABLE urls ADD COLUMN likeness TEXT
 """
 
-MIGRATIONS = [_FIRST, _SECOND, _THIRD]
+_FOURTH = """
+ALTER TABLE urls ADD COLUMN wall TEXT;      -- challenge or login
+CREATE TABLE lastmods (
+    id {id}, run BIGINT NOT NULL, key {key} NOT NULL, lastmod TEXT NOT NULL, UNIQUE (run, key)
+);
+
+-- The gist and length are of the page's words: as last read, and as the feed's readers have them.
+ALTER TABLE pages ADD COLUMN gist TEXT;
+ALTER TABLE pages ADD COLUMN length BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE pages ADD COLUMN fed_gist TEXT;
+ALTER TABLE pages ADD COLUMN fed_length BIGINT NOT NULL DEFAULT 0;
+-- The run whose feed last had a line for it. If that is before jobs.relist_from, it is owed one.
+ALTER TABLE pages ADD COLUMN fed_in INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN relist_from INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE pages ADD COLUMN misses INTEGER NOT NULL DEFAULT 0;     -- complete runs in a row
+ALTER TABLE pages ADD COLUMN leads_to TEXT;                         -- of a seed that redirects
+ALTER TABLE pages ADD COLUMN twin {key};                            -- the same for duplicates
+ALTER TABLE pages ADD COLUMN standing {key};                        -- the lowest stands for them
+CREATE INDEX pages_twins ON pages (job, twin, standing) WHERE twin IS NOT NULL;
+
+CREATE TABLE undecided (
+    id {id},
+    run BIGINT NOT NULL,
+    key {key} NOT NULL,
+    url TEXT NOT NULL,
+    change TEXT,
+    doubt TEXT,
+    gist {key},
+    former_gist TEXT,
+    twin TEXT,
+    standing TEXT,
+    withheld INTEGER NOT NULL,
+    UNIQUE (run, key)
+);
+CREATE INDEX undecided_by_gist ON undecided (run, gist, former_gist) WHERE gist IS NOT NULL;
+CREATE INDEX undecided_withheld ON undecided (run) WHERE withheld = 1;
+CREATE TABLE detours (id {id}, run BIGINT NOT NULL, key {key} NOT NULL, UNIQUE (run, key));
+CREATE TABLE duplicates (
+    id {id}, run BIGINT NOT NULL, key {key} NOT NULL, original TEXT NOT NULL, UNIQUE (run, key)
+);
+
+ALTER TABLE segments ADD COLUMN is_part INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE groups ADD COLUMN source TEXT NOT NULL DEFAULT 'pages';
+ALTER TABLE jobs ADD COLUMN has_feed INTEGER NOT NULL DEFAULT 0;
+UPDATE jobs SET has_feed = 1
+WHERE EXISTS (SELECT 1 FROM pages WHERE job = jobs.name AND fed IS NOT NULL LIMIT 1 OFFSET 0);
+
+-- What an ended run has for destinations.
+ALTER TABLE runs ADD COLUMN feed_lines BIGINT;
+ALTER TABLE runs ADD COLUMN files INTEGER;
+-- How far each destination has got with a job's runs.
+CREATE TABLE deliveries (
+    job TEXT NOT NULL,
+    destination TEXT NOT NULL,
+    active INTEGER NOT NULL DEFAULT 1,      -- the job still names it
+    target TEXT NOT NULL,                   -- a hash of where it was when it got them
+    reads_feed INTEGER NOT NULL,            -- or else it takes files
+    done INTEGER NOT NULL DEFAULT 0,        -- the number of the last run that it has whole
+    position BIGINT NOT NULL DEFAULT 0,     -- in the next run: the byte of its feed, or the file
+    sent BIGINT NOT NULL DEFAULT 0,         -- and how many lines or files that is
+    accepted BIGINT NOT NULL DEFAULT 0,
+    refused BIGINT NOT NULL DEFAULT 0,
+    last_refusal TEXT,
+    node TEXT,                              -- which is delivering now, for as long as it lives
+    turn BIGINT NOT NULL DEFAULT 0,         -- rises each time that a node takes it
+    failures INTEGER NOT NULL DEFAULT 0,    -- in a row
+    problem TEXT,
+    not_before BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (job, destination)
+)
+"""
+
+MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH]
 
 
 def check_version(tx: Tx) -> int:

@@ -1,13 +1,17 @@
 """What each job remembers of its pages from one run to the next, without their content.
 
-An output may keep a baseline of its own in the same rows. A row whose `fed` is set is kept for it.
+An output may keep a baseline of its own in the same rows. A row that has `fed` or `leads_to` is
+kept for it.
 """
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from crawld.model.past import Known, Past
+from crawld.model.past import Known, Past, Span
 from crawld.model.settlement import Settlement
 from crawld.model.work import Run, Task
 from crawld.store.admission import key_of
@@ -21,6 +25,24 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Known).decode
 
 
+class Move(NamedTuple):
+    """From one file to another, by their paths in the output folder."""
+
+    source: str
+    target: str
+
+
+class _PageRow(NamedTuple):
+    key: str
+    fingerprint: str
+    known: bytes | None
+    fed: str | None
+    fed_gist: str | None
+    fed_length: int
+    fed_in: int
+    leads_to: str | None
+
+
 def add_past(tx: Tx, run: Run, tasks: list[Task], exists: Callable[[str], bool]) -> None:
     """Give each task what is remembered of its page."""
     places = {
@@ -28,22 +50,54 @@ def add_past(tx: Tx, run: Run, tasks: list[Task], exists: Callable[[str], bool])
         for place, task in enumerate(tasks)
         if task.kind.has_record and not task.deferred_record
     }
-    sql = f"SELECT key, fingerprint, fed, known FROM pages WHERE {PAGES_BY_KEY}"
-    for key, fingerprint, fed, stored in tx.rows(sql, run.job.name, list(places)):
-        known = _decode(stored) if stored and not run.full else None
-        past = Past(fingerprint, fed, known)
-        if known and not _still_holds(known, run, exists):
-            past = Past(fingerprint, fed, known=None, outdated=known)
-        place = places[key]
-        tasks[place] = msgspec.structs.replace(tasks[place], past=past)
+    relist_from = tx.value("SELECT relist_from FROM jobs WHERE name = ?", run.job.name) or 0
+    sql = f"SELECT {', '.join(_PageRow._fields)} FROM pages WHERE {PAGES_BY_KEY}"
+    for row in itertools.starmap(_PageRow, tx.rows(sql, run.job.name, list(places))):
+        known = _decode(row.known) if row.known and not run.full else None
+        holds = known is not None and _still_holds(known, run, exists)
+        past = Past(
+            fingerprint=row.fingerprint,
+            fed=row.fed,
+            known=known if holds else None,
+            outdated=None if holds else known,
+            fed_gist=row.fed_gist,
+            fed_length=row.fed_length,
+            owed=row.fed_in < relist_from <= run.number,
+            leads_to=row.leads_to,
+        )
+        place = places.pop(row.key)
+        tasks[place] = replace(tasks[place], past=past)
+    _mark_strangers(tx, run, tasks, places.values())
+
+
+def relist(tx: Tx, job: str) -> None:
+    """Have the feed list each page once more when it is next read, for a reader that lacks it."""
+    under_way = "SELECT number FROM runs WHERE job = jobs.name AND state <> 'ended'"
+    sql = f"UPDATE jobs SET relist_from = COALESCE(({under_way}), last_number + 1) WHERE name = ?"
+    tx.run(sql, job)
+
+
+def move_content(tx: Tx, job: str, move: Move, shifts: Mapping[str, int]) -> None:
+    """These pages' records have moved to another file, each by so many bytes. Safe to repeat."""
+    by_key = {key_of(url): shift for url, shift in shifts.items()}
+    sql = f"SELECT key, known FROM pages WHERE {PAGES_BY_KEY} AND known IS NOT NULL"
+    for key, stored in tx.rows(sql, job, list(by_key)):
+        known = _decode(stored)
+        if known.content and known.content.path == move.source:
+            content = _moved(known.content, move, by_key[key])
+            chunks = _moved(known.chunks, move, by_key[key]) if known.chunks else None
+            moved = _encode(replace(known, content=content, chunks=chunks))
+            tx.run("UPDATE pages SET known = ? WHERE job = ? AND key = ?", moved, job, key)
 
 
 def remember(run: LockedRun, batch: Sequence[Settlement]) -> None:
     """Note the pages that were read, and forget what turned out to be of no use."""
-    into = "pages (job, key, url, depth, referrer, bounds, seen_in, fingerprint, known, needs)"
+    into = """pages (job, key, url, depth, referrer, bounds, seen_in, fingerprint, known, needs,
+                     gist, length)"""
     tail = """ON CONFLICT (job, key) DO UPDATE SET depth = excluded.depth,
               referrer = excluded.referrer, bounds = excluded.bounds, seen_in = excluded.seen_in,
-              fingerprint = excluded.fingerprint, known = excluded.known, needs = excluded.needs"""
+              fingerprint = excluded.fingerprint, known = excluded.known, needs = excluded.needs,
+              gist = excluded.gist, length = excluded.length"""
     run.tx.insert(into, [_row(settlement) for settlement in batch if settlement.change], tail)
     useless = [key_of(settlement.task.url) for settlement in batch if settlement.step.forget]
     if useless:
@@ -60,9 +114,26 @@ def forget_unseen(tx: Tx, job: str, run: int, after: str) -> str | None:
     keys: list[str] = tx.column(sql, job, after)
     if not keys:
         return None
-    sql = "DELETE FROM pages WHERE job = ? AND key > ? AND key <= ? AND seen_in < ? AND fed IS NULL"
+    sql = """DELETE FROM pages WHERE job = ? AND key > ? AND key <= ? AND seen_in < ?
+             AND fed IS NULL AND leads_to IS NULL"""
     tx.run(sql, job, after, keys[-1], run)
     return keys[-1] if len(keys) == FORGET_AMONG else None
+
+
+def _mark_strangers(tx: Tx, run: Run, tasks: list[Task], new: Iterable[int]) -> None:
+    """Of the tasks at these places, those whose referrer has led astray."""
+    referrers = {place: key_of(referrer) for place in new if (referrer := tasks[place].referrer)}
+    if not referrers:
+        return
+    sql = f"SELECT key FROM detours WHERE {each_of('detours', 'run', 'key')}"
+    astray = set(tx.column(sql, run.id, list(set(referrers.values()))))
+    for place, key in referrers.items():
+        if key in astray:
+            tasks[place] = replace(tasks[place], stranger=True)
+
+
+def _moved(span: Span, move: Move, shift: int) -> Span:
+    return replace(span, path=move.target, offset=span.offset + shift)
 
 
 def _still_holds(known: Known, run: Run, exists: Callable[[str], bool]) -> bool:
@@ -74,6 +145,8 @@ def _row(settlement: Settlement) -> Row:
     task = settlement.task
     run = settlement.result.run
     known = settlement.known()
+    parsed = settlement.result.parsed
+    assert parsed
     return (
         run.job.name,
         key_of(task.url),
@@ -85,4 +158,6 @@ def _row(settlement: Settlement) -> Row:
         settlement.fingerprint,
         _encode(known) if known else None,
         known.capture.run if known and known.capture else None,
+        parsed.gist,
+        parsed.length,
     )

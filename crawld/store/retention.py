@@ -2,13 +2,18 @@
 
 from typing import NamedTuple
 
-from crawld.store import consumer_leases
+from crawld.store import consumer_leases, deliveries
 from crawld.store.database import FIRST_ONLY, SKIP_LOCKED, Tx
 from crawld.store.locked_run import decode_tally
 
 PRUNE_AT_ONCE = 2000
 
-_LARGE_TABLES = {"urls": "id", "backlog": "id", "robots": "lane"}  # with their keys
+_LARGE_TABLES = {
+    "urls": "id",
+    "backlog": "id",
+    "robots": "lane",
+    "lastmods": "id",
+}  # with their keys
 
 
 class Expired(NamedTuple):
@@ -106,6 +111,9 @@ def _kept(tx: Tx, job: str, ended: list[_EndedRun], keep: int, leasable: list[st
     finished = [run.number for run in ended if run.ending == "finished"]
     wanted.update(finished[:1])
     wanted.update(consumer_leases.needed_runs(tx, job, leasable))
+    delivered = deliveries.last_done(tx, job)
+    if delivered is not None:
+        wanted.update(run.number for run in ended if run.number > delivered)
 
     # A run under way may come to refer to any file that the job remembers.
     sql = "SELECT DISTINCT needs FROM pages WHERE job = ? AND needs IS NOT NULL"

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawld.model.files import Manifest, Segment
+from crawld.model.files import FEED, Manifest, Segment
 from crawld.model.job import Job
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES, Run
 from crawld.store import backlog, notices, retention, segments
+from crawld.store.admission import Admission
 from crawld.store.database import SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
 from crawld.store.states import LANE_HAS_ROWS
@@ -83,6 +84,10 @@ def is_out_of_work(run: LockedRun) -> bool:
     run.woken.update(run.tx.column(with_rows, run.id))
     if not run.woken:
         run.release_deferred("run = ?", run.id)
+    if not run.woken and run.tally.waits_for_sitemaps and run.state == "running":
+        run.tally.waits_for_sitemaps = False
+        Admission(run).admit_parked()
+        return False
     return not run.woken
 
 
@@ -105,7 +110,8 @@ def check_limits(run: LockedRun, longest_tick: int) -> None:
 
 def begin_sealing(run: LockedRun) -> None:
     tx = run.tx
-    run.tally.skip({limit: run.parked(limit) for limit in ("max_pages", "max_depth")})
+    if not run.tally.waits_for_sitemaps:  # else it was not the limits that kept them out
+        run.tally.skip({limit: run.parked(limit) for limit in ("max_pages", "max_depth")})
     if run.state == "running":  # else whatever stopped it has said how it ends
         sql = "UPDATE runs SET ending = ?, reason = ? WHERE id = ?"
         if run.tally.usable:
@@ -174,8 +180,10 @@ def mark_ended(run: LockedRun, manifest: Manifest) -> None:
     tx = run.tx
     job = run.job
     run.tally.counts = manifest.counts
-    sql = "UPDATE runs SET state = 'ended' WHERE id = ? RETURNING finished_at"
-    finished_at = tx.value(sql, run.id)
+    feed_lines = sum(file.records for file in manifest.files if file.name == FEED)
+    sql = """UPDATE runs SET state = 'ended', feed_lines = ?, files = ?
+             WHERE id = ? RETURNING finished_at"""
+    finished_at = tx.value(sql, feed_lines, len(manifest.files) + 1, run.id)
     if manifest.state == "finished":
         tx.run("UPDATE jobs SET last_success = ? WHERE name = ?", finished_at, job.name)
     retention.outdate(tx, job.name)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from crawld.model.files import File, Segment, run_folder
 from crawld.store.database import LOCK, Tx
 from crawld.store.locked_run import LockedRun
@@ -29,9 +31,10 @@ def open_new(
     run.tally.segments[kind] = place
     run.close()
     path = str(run_folder(run.job.name, run.number) / name_for(place))
-    sql = """INSERT INTO segments (run, kind, path, node, state) VALUES (?, ?, ?, ?, 'open')
-             RETURNING id"""
-    return Segment(tx.value(sql, run_id, kind, path, node), run_id, kind, path, node, 0, 0)
+    segment = Segment(0, run_id, kind, path, node, 0, 0)
+    sql = """INSERT INTO segments (run, kind, path, node, is_part, state)
+             VALUES (?, ?, ?, ?, ?, 'open') RETURNING id"""
+    return replace(segment, id=tx.value(sql, run_id, kind, path, node, int(segment.is_part)))
 
 
 def advance(tx: Tx, before: Segment, after: Segment) -> bool:

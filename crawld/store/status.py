@@ -1,12 +1,14 @@
 """What people ask the store. Nothing here scans a run's URLs."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from crawld.model.files import run_folder
 from crawld.model.hints import hints_of
-from crawld.model.status import JobStatus
+from crawld.model.status import Delivery, JobStatus
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES
+from crawld.store import deliveries
 from crawld.store.database import Tx
 from crawld.store.jobs import NO_RUN
 from crawld.store.locked_run import Tally, decode_tally
@@ -21,6 +23,7 @@ class Miss(NamedTuple):
     status: int | None
     error: str | None
     detail: str | None
+    wall: str | None
 
 
 class _JobRow(NamedTuple):
@@ -52,7 +55,8 @@ def jobs(tx: Tx) -> list[JobStatus]:
     sql = f"""{_STARTED} WHERE {newest} AND (j.removed = 0 OR r.state <> 'ended')
               UNION ALL {_DUE} AND NOT EXISTS (SELECT 1 FROM runs WHERE job = j.name)
               ORDER BY 1"""
-    return [_status(_JobRow(*row)) for row in tx.rows(sql)]
+    by_job = deliveries.by_job(tx)
+    return [_status(_JobRow(*row), by_job) for row in tx.rows(sql)]
 
 
 def of_run(tx: Tx, job: str, number: int) -> JobStatus | None:
@@ -60,18 +64,18 @@ def of_run(tx: Tx, job: str, number: int) -> JobStatus | None:
     sql = f"""{_STARTED} WHERE j.name = ? AND r.number = ?
               UNION ALL {_DUE} AND j.name = ? AND j.last_number + 1 = ?"""
     rows = tx.rows(sql, job, number, job, number)
-    return _status(_JobRow(*rows[0])) if rows else None
+    return _status(_JobRow(*rows[0]), deliveries.by_job(tx, [job])) if rows else None
 
 
 def seed_misses(tx: Tx, job: str, number: int) -> list[Miss]:
     """What became of the first few seeds, to say why a run has failed."""
-    sql = f"""SELECT url, outcome, status, error, detail FROM urls
+    sql = f"""SELECT url, outcome, status, error, detail, wall FROM urls
              WHERE run = (SELECT id FROM runs WHERE job = ? AND number = ?) AND kind = {SEED}
               ORDER BY id LIMIT 5"""
     return [Miss(*row) for row in tx.rows(sql, job, number)]
 
 
-def _status(row: _JobRow) -> JobStatus:
+def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> JobStatus:
     tally = decode_tally(row.tally) if row.tally else Tally()
     counts = tally.counts
     return JobStatus(
@@ -95,6 +99,7 @@ def _status(row: _JobRow) -> JobStatus:
         removals_held=row.removals_held,
         next_run_at=_time(row.due_at),
         hints=hints_of(tally.signs, counts),
+        deliveries=deliveries_by_job.get(row.name, []),
     )
 
 

@@ -1,14 +1,9 @@
-# Markdown for a search index: every night, the pages that were added, changed or removed.
+# Keeps the index that the settings call `search` equal to the site, section by section.
 seeds: [https://example.org/docs/]
-scope:
-  exclude: ['/search\b', '\.zip$']
-outputs: [changes, jsonl]
+outputs: [changes]
 content: markdown
-extract:
-  drop: [.feedback, .last-updated]
-  fields:
-    author: meta[name=author]@content
-schedule:
-  cron: 0 3 * * *
-  timezone: Europe/Paris
+chunks: {max_chars: 2000}
+changes: {dedupe: canonical, remove_after: 3}
+schedule: {cron: 0 3 * * *}
 keep_runs: 30
+deliver: [search]

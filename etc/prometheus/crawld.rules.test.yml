@@ -178,3 +178,18 @@ tests:
               summary: The change feed of docs holds removals back.
               action: "Check the site, then: crawld approve docs"
       - {alertname: CrawldRemovalsHeld, eval_time: 12m}
+
+  - name: a backlog fires unless it shrinks
+    interval: 1m
+    input_series:
+      - {series: 'crawld_delivery_backlog{job_name="docs",destination="dead"}', values: 12x20 0x5}
+      - {series: 'crawld_delivery_backlog{job_name="docs",destination="slow"}', values: 900-10x25}
+    alert_rule_test:
+      - alertname: CrawldDeliveryStuck
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: docs, destination: dead}
+            exp_annotations:
+              summary: docs cannot deliver to dead.
+              action: crawld status docs
+      - {alertname: CrawldDeliveryStuck, eval_time: 22m}

@@ -82,3 +82,14 @@ groups:
         annotations:
           summary: "The change feed of {{ $labels.job_name }} holds removals back."
           action: "Check the site, then: crawld approve {{ $labels.job_name }}"
+
+      # A backlog that is shrinking is no trouble, however large.
+      - alert: CrawldDeliveryStuck
+        expr: |
+          crawld_delivery_backlog > 0
+          unless crawld_delivery_backlog < crawld_delivery_backlog offset 5m
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job_name }} cannot deliver to {{ $labels.destination }}."
+          action: "crawld status {{ $labels.job_name }}"

@@ -119,6 +119,8 @@ def test_the_routes_need_a_token_and_a_sound_body(daemon, site):
     for change, cause in (
         ({"job": "other"}, "no job"),
         ({"job": "archive"}, "jsonl"),
+        ({"source": "changes"}, 'add "changes"'),
+        ({"source": "changes", "filter": {"status": 200}}, "no status"),
         ({"group": "a\0"}, "$.group"),
         ({"limit": 1001}, "$.limit"),
         ({"ttl": "2d"}, "ttl: "),
@@ -136,14 +138,20 @@ def test_the_routes_need_a_token_and_a_sound_body(daemon, site):
     assert call(daemon, "/leases", json=good).status_code == 404
 
 
-def test_the_consumer_in_the_docs_works(daemon, site):
-    site["/"], site["/a"] = page("/a", "/missing", title="Home"), page(title="A")
-    daemon.drop(job(site.url(), name="docs"))
+def test_the_consumer_in_the_docs_gets_changes_and_removals_and_nothing_else(daemon, site):
+    site["/"] = page("/a", "/hidden", "/missing", title="Home")
+    site["/a"] = [page(title="A", text="Words"), Reply(404)]
+    site["/hidden"] = page(text="Words", head="<meta name=robots content=noindex>")
+    daemon.drop(job(site.url(), name="docs", outputs=["changes"]))
     daemon.wait_for("docs")
     manual = (Path(__file__).parents[2] / "docs/consumers.md").read_text()
     env = {"CRAWLD_URL": daemon.url, "CRAWLD_TOKEN": TOKEN}
+    command = [sys.executable, "-c", re.search(r"```python\n(.*?)```", manual, re.S)[1]]
 
-    script = re.search(r"```python\n(.*?)```", manual, re.S)[1]
-    outputs = [subprocess.check_output([sys.executable, "-c", script], env=env) for _ in range(2)]
+    first = subprocess.check_output(command, env=env, text=True)
+    daemon("trigger", "docs")
+    daemon.wait_for("docs", run=2)
+    second = subprocess.check_output(command, env=env, text=True)
 
-    assert outputs == [f"{site.url()} Home\n{site.url('/a')} A\n".encode(), b""]
+    assert first == f"store {site.url()} Home\nstore {site.url('/a')} A\n"
+    assert second == f"delete {site.url('/a')}\n"

@@ -7,27 +7,16 @@ import pytest
 from warcio import ArchiveIterator
 
 from tests.support import outside, warc
+from tests.support.feeds import QUICK, feed, feeding
 from tests.support.living import Living, conditional
 from tests.support.program import job, wait_until
 from tests.support.site import Raw, Reply, folder, page, redirect
-
-QUICK = {"retries": 0, "max_outage": 0}
+from tests.support.walls import CHALLENGES, MAINTENANCE, SHELL, SIGN_IN
 
 
 @pytest.fixture
 def living(site):
     return Living(site)
-
-
-def feed(output):
-    lines = output.lines("changes.jsonl")
-    changes = {"/" + line["url"].split("/", 3)[3]: line["change"] for line in lines}
-    assert len(changes) == len(lines)
-    return changes
-
-
-def feeding(site, **keys):
-    return job(site.url(), **{"outputs": ["jsonl", "changes"], "fetch": QUICK, **keys})
 
 
 def test_recrawls_of_the_python_manual(crawld, site, tmp_path):
@@ -186,12 +175,16 @@ def test_neither_a_detour_of_the_seed_nor_a_failing_robots_txt_removes_anything(
     crawld.crawl(feeding(site))
 
     living.faults = {"/": redirect("/maintenance/")}
-    assert feed(crawld.crawl(feeding(site))) == {"/maintenance/": "added"}
+    assert feed(crawld.crawl(feeding(site))) == {}
     living.faults = {"/robots.txt": Reply(500)}
     assert feed(crawld.crawl(feeding(site), status=1)) == {}
     living.faults = {}
     narrowed = {**feeding(site), "seeds": [site.url("/maintenance/")]}
-    assert feed(crawld.crawl(narrowed)) == {"/": "removed", "/a": "removed"}
+    assert feed(crawld.crawl(narrowed)) == {
+        "/": "removed",
+        "/a": "removed",
+        "/maintenance/": "added",
+    }
 
 
 def test_too_many_removals_are_held_back_until_they_are_approved(crawld, site, living, database):
@@ -224,27 +217,47 @@ def test_too_many_removals_are_held_back_until_they_are_approved(crawld, site, l
 @pytest.mark.parametrize(("seed", "outputs"), [(1, ["jsonl", "changes"]), (2, ["changes"])])
 def test_the_feeds_of_all_runs_rebuild_the_site(crawld, site, living, seed, outputs):
     rng, index = random.Random(seed), {}
-    spec = feeding(site, outputs=outputs, changes={"max_removed": "100%"})
+    spec = feeding(site, outputs=outputs, changes={"max_removed": "50%", "dedupe": "content"})
     crawld.serve()
+    for number in range(30):
+        living.put(f"/{number}")
 
     def mutate():
         living.date += rng.random() < 0.3
         for _ in range(8):
             path = f"/{rng.randrange(40)}"
-            if path in living.pages and rng.random() < 0.4:
+            if path in living.pages and rng.random() < 0.3:
                 del living.pages[path]
+            elif rng.random() < 0.3:
+                living.pages[path] = rng.choice([living.pages[p] for p in living.pages if p != "/"])
             else:
                 living.put(path, *(f"/{rng.randrange(40)}" for _ in range(2)))
         living.put("/", *sorted(living.pages))
 
-    mishaps = ["", "crash", "cancel", "", "errors", "cancel", "crash", "errors", "crash", ""]
+    def faults_for(mishap, paths):
+        if mishap == "expiry":
+            walls = {f"/login?next={path}": SIGN_IN for path in ["/", *paths]}
+            return walls | {path: redirect(f"/login?next={path}") for path in ["/", *paths]}
+        some = {"errors": Reply(500), "challenge": rng.choice(list(CHALLENGES.values()))}
+        every = {"maintenance": MAINTENANCE, "shell": SHELL, "sign-in": SIGN_IN}
+        if mishap in every:
+            return dict.fromkeys(paths, every[mishap])
+        return dict.fromkeys(rng.sample(paths, 3), some[mishap]) if mishap in some else {}
+
+    def whole_site():
+        """Each text once, under the shortest of its paths."""
+        ordered = sorted(living.pages, key=lambda path: (len(path), path), reverse=True)
+        return {path: text for text, path in {living.pages[p][0]: p for p in ordered}.items()}
+
+    kinds = ["crash", "cancel", "errors", "expiry", "challenge", "maintenance", "shell", "sign-in"]
+    mishaps = [""]
+    for pair in zip(rng.sample(kinds, 8), rng.sample(kinds, 8), strict=True):
+        mishaps += [*pair, ""]
     for run, mishap in enumerate(mishaps, 1):
         mutate()
         paths, gate = sorted(living.pages)[1:], threading.Event()
         stall = rng.choice(paths)
-        living.faults = dict.fromkeys(
-            rng.sample(paths, 3) if mishap == "errors" else (), Reply(500)
-        )
+        living.faults = faults_for(mishap, paths)
         if mishap in ("crash", "cancel"):
             living.faults[stall] = Reply(500, wait_for=gate)
         site.log.clear()
@@ -264,10 +277,11 @@ def test_the_feeds_of_all_runs_rebuild_the_site(crawld, site, living, seed, outp
             if line["change"] == "removed":
                 del index[line["id"]]
             else:
+                assert line["text"].startswith("Version "), (mishap, line)
                 assert index.get(line["id"]) != (line["title"], line["text"])
                 index[line["id"]] = (line["title"], line["text"])
         if mishap in ("", "crash"):
-            assert dict(index.values()) == {path: text for path, (text, _) in living.pages.items()}
+            assert dict(index.values()) == whole_site()
 
 
 def test_roundabout_ways_to_a_page_are_no_evidence_when_they_fail(crawld, site, living):

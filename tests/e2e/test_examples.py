@@ -2,8 +2,10 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -14,6 +16,8 @@ from crawld.config.settings_file import read_settings
 from crawld.model.job import Job
 from crawld.model.settings import Settings
 from crawld.outputs.table import NAMES
+from tests.support.living import Living
+from tests.support.program import job
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_SETTINGS = ROOT / "etc/crawld.yaml"
@@ -34,12 +38,14 @@ def keys_of(section, lead=""):
         yield from keys_of(value, f"{lead}{name}.") if nested else [lead + name]
 
 
-def test_the_example_jobs_are_valid_under_the_system_settings(crawld):
+def test_the_example_jobs_are_valid_under_the_system_settings_and_the_recipes(crawld):
     files = sorted(ROOT.glob("etc/jobs/*"))
+    [destinations] = [text for text in examples(ROOT / "docs/recipes.md") if "seeds:" not in text]
+    crawld.config.write_text(SYSTEM_SETTINGS.read_text() + destinations)
 
-    jobs = crawld.json("check", "--config", SYSTEM_SETTINGS, *files)
+    jobs = crawld.json("check", *files)
 
-    assert [job["name"] for job in jobs] == [file.stem for file in files]
+    assert [each["name"] for each in jobs] == [file.stem for file in files]
 
 
 def test_the_keys_commented_out_in_the_system_settings_show_the_defaults():
@@ -68,6 +74,32 @@ def test_every_key_is_documented(page, kind):
     text = (ROOT / "docs" / page).read_text()
 
     assert [key for key in keys_of(kind()) if f"| `{key}` |" not in text] == []
+
+
+def test_the_reader_in_the_recipes_keeps_a_copy_and_fails_if_it_has_missed_a_run(crawld, site):
+    living = Living(site)
+    living.put("/", "/a")
+    living.put("/a")
+    spec = job(site.url(), name="search", outputs=["changes"], content="markdown", keep_runs=1)
+    crawld.configure(output=str(crawld.root / "crawld-data/out"))
+    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)[1]
+
+    def read(*args):
+        command = [sys.executable, "-c", script, *args]
+        return subprocess.run(command, cwd=crawld.root, capture_output=True, text=True)
+
+    crawld.crawl(spec)
+    crawld.crawl(spec)
+    late = read()
+    assert (late.returncode, "run 1 is gone" in late.stderr) == (1, True)
+
+    crawld("run", crawld.job_file(spec), "--full")
+    assert read("3").returncode == 0
+    del living.pages["/a"]
+    crawld.crawl(spec)
+    assert read().returncode == 0
+    with closing(sqlite3.connect(crawld.root / "search.db")) as db:
+        assert db.execute("SELECT url FROM pages").fetchall() == [(site.url(),)]
 
 
 def test_the_demo_crawls_its_site_and_leaves_nothing_behind(tmp_path):

@@ -24,6 +24,11 @@ from tests.support.site import page, trickle
 ROOT = Path(__file__).parents[2]
 PROMETHEUS, GRAFANA = ROOT / "etc/prometheus", ROOT / "etc/grafana"
 DOCS = ROOT / "docs/metrics.md"
+DELIVERING = {"outputs": ["jsonl", "changes"], "deliver": ["hook"]}
+
+
+def dead_hook(site):
+    return {"hook": {"kind": "http", "url": site.url("/no-hook")}}
 
 
 def promtool(*args, text=None):
@@ -138,9 +143,9 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
 
     site["/"], site["/slow"] = page(), trickle
     (crawld.root / "token").write_text("t")
-    crawld.configure(api={"token_file": "token"})
+    crawld.configure(api={"token_file": "token"}, destinations=dead_hook(site))
     crawld.serve().drop(
-        job(site.url(), name="daily", schedule={"every": "1d"}),
+        job(site.url(), name="daily", schedule={"every": "1d"}, **DELIVERING),
         job(site.url("/missing"), name="broken"),
     )
     crawld.wait_for("daily")
@@ -177,6 +182,7 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
 def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus, crawld, site):
     site["/"], site["/slow"] = page("/slow", "/a"), trickle
     site["/a"] = page()
+    crawld.configure(destinations=dead_hook(site))
     crawld.serve()
     instance = crawld.url.removeprefix("http://")
     prometheus.scrape(instance)
@@ -185,7 +191,7 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
     # A rate needs a sample from before the work, and the job's own counters start with the job.
     wait_until(lambda: prometheus.values("crawld_workers"))
     fetch = {"timeout": 2, "retries": 0}
-    crawld.drop(job(site.url(), name="docs", fetch=fetch, schedule={"every": "1d"}))
+    crawld.drop(job(site.url(), name="docs", fetch=fetch, schedule={"every": "1d"}, **DELIVERING))
     (crawld.spool / "bad.yaml").write_text("seeds: []")
     wait_until(lambda: prometheus.values("crawld_urls_total"))
     crawld.wait_for("docs")
@@ -213,7 +219,7 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
         for target in panel["targets"]
     }
     assert [name for name, values in shown.items() if not values] == []
-    for title in ("Kills", "Respawns", "Failure rate", "Bandwidth", "Commits"):
+    for title in ("Kills", "Respawns", "Failure rate", "Bandwidth", "Commits", "Delivery backlog"):
         assert max(shown[title, "A"]) > 0, title
     assert shown["Next run", "A"][0] > 1000 * time.time() > shown["Last success", "A"][0]
 

@@ -109,7 +109,7 @@ def test_a_killed_run_and_all_that_a_job_remembers_survive_an_upgrade(
     assert settle(crawld, unsettled, "ack") == 200
     records = acknowledged["records"] + unsettled["records"] + drain(crawld)
     expected = [(run, site.url(path)) for run in (1, 2) for path in PAGES]
-    assert sorted((r["run"], r["url"]) for r in records if "run" in r) == sorted(expected)
+    assert sorted((r["run"], r["url"]) for r in records if "outcome" in r) == sorted(expected)
     assert [r["url"] for r in records if r["change"] == "removed"] == [site.url("/deleted")]
     # The schedule.
     assert crawld.status()["next_run_at"] == due

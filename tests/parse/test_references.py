@@ -16,7 +16,7 @@ URLSET = f"<urlset><url><loc>{SITE}/a</loc></url></urlset>"
 def read(body, content_type="text/html", kind="page", path="/", options=None, **context):
     data = body.encode() if isinstance(body, str) else body
     options = Options(**{"assets": True, "drop_params": ("utm_*",), **(options or {})})
-    context = Context(**{"may_redirect": True, **context})
+    context = Context(**{"succeeded": True, **context})
     return parse(Document(kind, SITE + path, content_type, data, None, options, context=context))
 
 
@@ -44,7 +44,7 @@ def test_an_immediate_refresh_is_a_redirect_however_it_is_spelt(value):
         (meta("5; url=/home"), {}),
         ("Thank you", {"refresh": "5; url=/home"}),
         (meta("0; url=/home") + ARTICLE, {}),
-        (meta("0; url=/home") + "Not found", {"may_redirect": False}),
+        (meta("0; url=/home") + "Not found", {"succeeded": False}),
         (f"<noscript>{meta('0; url=/home')}</noscript>", {}),
         (meta("60") + meta("0; url=/home"), {}),
     ],

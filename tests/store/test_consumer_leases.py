@@ -23,7 +23,7 @@ def publish(store, one, folder):
 def test_a_poll_with_a_narrow_filter_looks_at_no_offer_twice(store, one, tmp_path, monkeypatch):
     publish(store, one, tmp_path)
     consumers = Consumers(store, tmp_path)
-    ask = Ask("job", "group", Filter(status=404))
+    ask = Ask("job", "group", filter=Filter(status=404))
     loan = consumers.lend(ask)
     scanned_from = []
 

@@ -82,6 +82,7 @@ class Crawld:
         self.config = root / "crawld.yaml"
         self.command = COMMAND
         self.env = {**os.environ, "CRAWLD_CONFIG": str(self.config)}
+        self.env["AWS_EC2_METADATA_DISABLED"] = "true"  # or boto3 might ask that address for keys
         for name in ("NOTIFY_SOCKET", "JOURNAL_STREAM", "PYTHONDONTWRITEBYTECODE"):
             self.env.pop(name, None)
         self.settings = {

@@ -71,6 +71,12 @@ class _Series(Collector):
         about = "Records that a group of consumers has not yet acknowledged."
         backlogs = {key: n for key, n in self._metrics.backlogs.items() if key[0] in held}
         yield _series("consumer_backlog", about, backlogs, "job_name", "group")
+        deliveries = {(job.job, d.destination): d.backlog for job in jobs for d in job.deliveries}
+        about = "Lines of the feed, or files, that a destination has yet to get."
+        yield _series("delivery_backlog", about, deliveries, "job_name", "destination")
+        failures = {name: self._metrics.delivery_failures[name] for _, name in deliveries}
+        about = "Failed tries at a destination, and pages that it refused."
+        yield _series("delivery_failures_total", about, failures, "destination")
         running = {job.job: job.state not in (*ENDED, "due", "paused") for job in jobs}
         yield _series("job_running", "1 while a run is under way, unpaused.", running, "job_name")
         paused = {job.job: job.paused for job in jobs}

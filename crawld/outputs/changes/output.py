@@ -1,36 +1,37 @@
 """`changes`: `changes.jsonl`, with a line for each page that was added, changed or removed.
 
-Additions and changes are appended to parts as the run goes. When it ends the parts are joined, and
-the removals follow them.
+Additions and changes are appended to parts as the run goes. When it ends the parts are joined,
+without the lines that are withheld, and the removals follow them.
 """
 
-import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
 import msgspec
 
-from crawld.files import durable
+from crawld.files.reader import urls_of
 from crawld.files.segment import Appender
 from crawld.files.sorter import Sorter
 from crawld.model.changes import change_since
-from crawld.model.files import Appended, File, Segment
+from crawld.model.files import FEED, Appended, File, Segment
 from crawld.model.parsing import Parsed
 from crawld.model.record import url_id, with_content
 from crawld.model.settlement import Settlement
 from crawld.model.work import Result, Run
 from crawld.outputs.base import Needs, Output
-from crawld.outputs.changes import baseline, policy
+from crawld.outputs.changes import baseline, detours, missed, policy, undecided, verdicts
+from crawld.outputs.changes.undecided import Undecided
 from crawld.outputs.ending import Ending
 from crawld.store import retention, segments
+from crawld.store.admission import Admission, Link, key_of
+from crawld.store.consumer_leases import WHOLE_FEED
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
 
 log = logging.getLogger(__name__)
 
-FILE = "changes.jsonl"
 REMOVALS = "removals"  # the kind of segment that is the file's tail
 
 
@@ -39,21 +40,28 @@ class ChangeFeed(Output):
 
     name = "changes"
     needs = Needs(content=True, fingerprint=True)
+    source = "changes"
     leasable = (REMOVALS,)
 
     def can_repeat(self, result: Result, parsed: Parsed) -> bool:
         """A 304 brings back no content unless a record has it, and the readers may lack it."""
         past = result.task.past
         assert past and past.known
-        readers_lack_it = past.fed != past.fingerprint and parsed.readable and not parsed.noindex
+        is_behind = past.owed or past.fed != past.fingerprint
+        readers_lack_it = is_behind and parsed.readable and not parsed.noindex
         return past.known.content is not None or not readers_lack_it
 
     def judge(self, settlement: Settlement) -> None:
         result = settlement.result
+        past = result.task.past
         settlement.counted = policy.belongs_in_feed(result)
-        if settlement.counted and settlement.fingerprint:
+        if result.task.stranger:
+            settlement.change = None
+        elif settlement.counted and settlement.fingerprint:
             before = policy.fed_before(result)
             settlement.change = change_since(before, settlement.fingerprint, result)
+            if past and past.owed and settlement.change == "unchanged":
+                settlement.change = "added"
 
     def writes(self, settlement: Settlement) -> bool:
         return _is_fed(settlement) and settlement.change != "unchanged"
@@ -71,72 +79,118 @@ class ChangeFeed(Output):
     def commit(
         self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
     ) -> None:
-        fed = [each for each in settlements if _is_fed(each)]
-        run.tally.newly_fed += sum(not policy.fed_before(each.result) for each in fed)
-        baseline.mark_fed(run, [each.task.url for each in fed])
+        waiting = {each.task.id: page for each in settlements if (page := _undecided(each))}
+        undecided.add(run, list(waiting.values()))
+        baseline.unmark_gone(run, [page.url for page in waiting.values() if page.change])
+        decided = [each for each in settlements if each.change and each.task.id not in waiting]
+        self._move_baseline(run, decided)
         gone = [each.task.url for each in settlements if policy.is_gone(each.result, each.step)]
         baseline.mark_gone(run, gone)
         for each in settlements:
             baseline.unmark_gone(run, policy.not_gone_after_all(each.result, each.step))
+            run.tally.feed.walled |= policy.is_walled_off(each.result, each.step)
+        detours.note(run, settlements)
+
+    def further_urls(
+        self, run: LockedRun, admission: Admission, settlements: Sequence[Settlement]
+    ) -> list[Link]:
+        """Where a known page redirects to out of scope, in case that is a page that says 404."""
+        links = []
+        for each in settlements:
+            target = each.step.redirect
+            is_known = policy.fed_before(each.result) is not None
+            may_be_gone = is_known and policy.is_temporary_redirect(each.step)
+            if target and may_be_gone and admission.scope.refusal(target):
+                links += admission.checks([target], each.task.url)
+        return links
 
     def add_last_urls(self, run: LockedRun) -> bool:
-        return baseline.ask_for_missed(run)
+        return missed.ask_for_some(run)
 
     def conclude(self, run: LockedRun, complete: bool) -> None:
-        counts = run.tally.counts
-        if complete:
-            counts.changes["removed"] = baseline.release_removals(run)
-        counts.changes["held"] = baseline.count_held(run)
-        for name in ("added", "changed", "unchanged", "removed"):
-            counts.changes.setdefault(name, 0)
+        run.tally.feed.complete = complete
+
+    def decide(self, ending: Ending) -> None:
+        while not (tally := ending.store.write(verdicts.step, ending.run)):
+            ending.beat()
+        ending.manifest.counts.changes = tally.counts.changes
 
     def finish(self, ending: Ending) -> list[File]:
-        released = ending.folder / FILE
-        lines = _LineCounter()
         with closing(Sorter(ending.scratch)) as removals:
             for urls in baseline.removals(ending.store, ending.run):
-                ending.thread.call(removals.add, [_removal_line(url) for url in urls])
-            chunks: Iterable[bytes]
-            if released.exists():  # before a crash; its parts may have been deleted since
-                chunks = durable.read_chunks(released, ending.beat)
-            else:
-                parts = [durable.read_chunks(part, ending.beat) for part in ending.parts(self.name)]
-                chunks = itertools.chain(*parts, removals)
-            file = ending.write(FILE, lines.counting(chunks), 0)
-        file = msgspec.structs.replace(file, records=lines.count)
-        ending.last_steps.append(partial(_announce_removals, file, removals.count, removals.size))
+                ending.thread.call(removals.add, [_removal_line(ending, url) for url in urls])
+            file = ending.write_from_parts(FEED, self._lines(ending, removals))
+        ending.last_steps.append(partial(_announce, file, removals.count, removals.size))
         return [file]
 
     def lose(self, run: LockedRun, segments: Sequence[Segment]) -> None:
         baseline.distrust(run)
 
     def prune(self, tx: Tx, run: int) -> int:
-        return retention.delete_some(tx, "removals", run)
+        tables = ("removals", "undecided", "detours", "duplicates")
+        return sum(retention.delete_some(tx, table, run) for table in tables)
 
+    def _move_baseline(self, run: LockedRun, read: list[Settlement]) -> None:
+        fed = [each for each in read if _is_fed(each)]
+        run.tally.newly_fed += sum(not policy.fed_before(each.result) for each in fed)
+        listed = [each.task.url for each in fed if self.writes(each)]
+        unlisted = [each.task.url for each in fed if not self.writes(each)]
+        baseline.mark_fed(run, listed, listed=True)
+        baseline.mark_fed(run, unlisted, listed=False)
+        baseline.forget_twins(run, [each.task.url for each in read if each.task.past])
 
-class _LineCounter:
-    def __init__(self) -> None:
-        self.count = 0
-
-    def counting(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        for chunk in chunks:
-            self.count += chunk.count(b"\n")
-            yield chunk
+    def _lines(self, ending: Ending, removals: Sorter) -> Iterator[list[bytes]]:
+        any_withheld = ending.store.read(undecided.any_withheld, ending.run)
+        for part in ending.parts(self.name):
+            for lines in ending.lines_of(part):
+                yield _standing(ending, lines) if any_withheld else lines
+        yield from ending.in_slices(removals)
 
 
 def _is_fed(settlement: Settlement) -> bool:
-    """Whether the readers have the page's content once its batch is committed."""
+    """Whether the readers have the page's content, once its line is allowed to stand."""
     return settlement.change is not None and policy.belongs_in_feed(settlement.result)
 
 
-def _announce_removals(feed: File, count: int, size: int, run: LockedRun) -> None:
-    """Consumers get those that were released, and the log hears of those that were not."""
-    if count:
-        segments.add_tail(run, REMOVALS, feed, feed.size - size, count)
-    counts = run.tally.counts
-    held = counts.changes.get("held")
+def _undecided(settlement: Settlement) -> Undecided | None:
+    """The page's row, if the feed cannot yet decide about it."""
+    result = settlement.result
+    url = settlement.task.url
+    if not _is_fed(settlement):
+        doubt = policy.doubt_about_absence(result, settlement.step)
+        return Undecided(key_of(url), url, None, doubt) if doubt else None
+    parsed = result.parsed
+    past = settlement.task.past
+    assert parsed
+    differs = past and past.fed and past.fed != settlement.fingerprint
+    is_change = differs and settlement.change != "unchanged"
+    if not is_change and result.run.job.changes.dedupe == "none":
+        return None
+    twin, standing = policy.twin_of(url, parsed, result.run.job)
+    page = Undecided(key_of(url), url, settlement.change, None, twin=twin, standing=standing)
+    if not is_change:
+        return page if past and past.fed else page._replace(gist=parsed.gist)
+    assert past
+    doubt = "collapse" if policy.has_collapsed(parsed, past) else None
+    return page._replace(doubt=doubt, gist=parsed.gist, former_gist=past.fed_gist or past.fed)
+
+
+def _standing(ending: Ending, lines: list[bytes]) -> list[bytes]:
+    urls = ending.thread.call(urls_of, lines)
+    withheld = ending.store.read(undecided.withheld_among, ending.run, urls)
+    return [line for line, url in zip(lines, urls, strict=True) if url not in withheld]
+
+
+def _announce(feed: File, removals: int, removals_size: int, run: LockedRun) -> None:
+    """Consumers get the lines that were published, and the log hears of those that were not."""
+    segments.add_tail(run, WHOLE_FEED, feed, 0, feed.records)
+    if removals:
+        segments.add_tail(run, REMOVALS, feed, feed.size - removals_size, removals)
+    held = run.tally.counts.changes.get("held")
     if held:
         log.warning("%s: %d removals are held back; see `crawld approve`", run.job.name, held)
+    if run.tally.signs.strangers:
+        log.warning("%s: %s", run.job.name, run.tally.signs.about_strangers())
 
 
 def _change_line(settlement: Settlement) -> bytes:
@@ -147,6 +201,8 @@ def _change_line(settlement: Settlement) -> bytes:
         "change": settlement.change,
         "url": result.task.url,
         "id": url_id(result.task.url),
+        "job": result.run.job.name,
+        "run": result.run.number,
         "warning": parsed.warning,
         "title": parsed.title,
         "description": parsed.description,
@@ -159,5 +215,12 @@ def _change_line(settlement: Settlement) -> bytes:
     return with_content(msgspec.json.encode(line), result.run.job, parsed)
 
 
-def _removal_line(url: str) -> bytes:
-    return msgspec.json.encode({"change": "removed", "url": url, "id": url_id(url)}) + b"\n"
+def _removal_line(ending: Ending, url: str) -> bytes:
+    line = {
+        "change": "removed",
+        "url": url,
+        "id": url_id(url),
+        "job": ending.job.name,
+        "run": ending.manifest.run,
+    }
+    return msgspec.json.encode(line) + b"\n"

@@ -1,18 +1,37 @@
 """Which pages enter the change feed, and what is evidence that one has left. Pure functions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
 from crawld.model.files import Counts
 from crawld.model.job import Job
+from crawld.model.parsing import Parsed
+from crawld.model.past import Past
 from crawld.model.policy import Step
+from crawld.model.record import url_id
 from crawld.model.scope import Scope
-from crawld.model.url import cleaner
+from crawld.model.url import WEB, cleaner
+from crawld.model.walls import is_sign_in_url
 from crawld.model.work import Kind, Result
 
 ALWAYS_REMOVABLE = 10  # removals that are never held back
+COLLAPSED = 0.2  # the share of its text, or less, that a page has left
+MANY_ALIKE = 3  # different pages that turn into one
+
+# Why a page waits for the run's end. A `newcomer` is new to the feed, and as the `alike` ones are.
+Doubt = Literal["collapse", "alike", "newcomer", "login", "redirect"]
 
 _TEMPORARY_REDIRECTS = (302, 303, 307)
 _GONE = (404, 410)
+
+
+class Hop(NamedTuple):
+    """What one URL of a chain of redirects answered."""
+
+    url: str
+    status: int
+    redirect: str | None
+    wall: str | None
 
 
 def fed_before(result: Result) -> str | None:
@@ -32,7 +51,7 @@ def belongs_in_feed(result: Result) -> bool:
 def is_gone(result: Result, step: Step) -> bool:
     """Whether this is evidence that a page should leave the feed. A failure never is."""
     task = result.task
-    if step.action == "retry" or not task.kind.has_record or task.deferred_record:
+    if step.action == "retry" or not task.kind.has_record or task.deferred_record or step.wall:
         return False
     if step.succeeded:
         return bool(result.parsed and result.parsed.noindex)
@@ -53,6 +72,76 @@ def not_gone_after_all(result: Result, step: Step) -> list[str]:
     return []
 
 
+def doubt_about_absence(result: Result, step: Step) -> Doubt | None:
+    """Of a page that was not read, and that the readers may have."""
+    if not fed_before(result) or step.action == "retry":
+        return None
+    if step.wall == "login":
+        return "login"
+    return "redirect" if step.redirect and not step.error else None
+
+
+def has_led_away(hops: Sequence[Hop]) -> bool | None:
+    """Whether a page's redirects show it to be gone. None leaves that to its own status."""
+    if not hops or not hops[0].redirect:
+        return None
+    last = hops[-1]
+    if last.wall or (last.redirect and is_sign_in_url(last.redirect)):
+        return False
+    if last.status in _GONE:
+        return True
+    return False if last.status == 401 else None
+
+
+def has_collapsed(parsed: Parsed, past: Past) -> bool:
+    if past.fed_gist and not past.fed_length:  # it had nothing to lose
+        return False
+    return parsed.warning == "empty" or parsed.length <= past.fed_length * COLLAPSED
+
+
+def twin_of(url: str, parsed: Parsed, job: Job) -> tuple[str | None, str | None]:
+    """What a page has in common with its duplicates, and its standing among them.
+
+    The lowest standing wins: a page that names itself as canonical, then one that names none, and
+    then the shorter URL. None of that depends on the order of fetching.
+    """
+    mode = job.changes.dedupe
+    if mode == "none" or not parsed.gist or not parsed.length:
+        return None, None
+    canonical = parsed.canonical
+    if canonical and canonical.startswith(WEB):
+        canonical = cleaner(job.scope.drop_params)(canonical)
+    twin = parsed.gist if mode == "content" else url_id(f"{canonical or url} {parsed.gist}")[:32]
+    rank = 0 if canonical == url else 2 if canonical else 1
+    return twin, f"{rank}{len(url):05}{url[:200]}{url_id(url)[:8]}"
+
+
+def is_walled_off(result: Result, step: Step) -> bool:
+    """Whether a wall may hide links from the run. A site's own sign-in page hides none."""
+    if not result.task.kind.has_record:
+        return step.wall is not None and result.task.kind is Kind.SITEMAP
+    return step.wall == "challenge" or (step.wall == "login" and bool(fed_before(result)))
+
+
+def is_temporary_redirect(step: Step) -> bool:
+    return step.action == "follow" and step.status in _TEMPORARY_REDIRECTS
+
+
+def leads_astray(result: Result, step: Step, seed_is_astray: bool) -> bool:
+    """Whether the new pages that this one leads to are to stay out of the feed."""
+    task = result.task
+    past = task.past
+    if task.stranger:
+        return True
+    if not past or result.run.full:
+        return False
+    if not is_temporary_redirect(step):
+        return step.wall == "login" and bool(past.fed)
+    if task.kind is Kind.SEED:
+        return step.redirect != past.leads_to
+    return seed_is_astray or is_sign_in_url(step.redirect or "")
+
+
 def too_many(removals: int, known: int, job: Job) -> bool:
     return removals > ALWAYS_REMOVABLE and removals > known * job.changes.max_removed
 
@@ -67,6 +156,7 @@ class Exclusions:
         scope_hash: str,
         seed_statuses: Collection[int],
         counts: Counts,
+        was_obstructed: bool = False,
     ) -> None:
         """`scope` is the run's, after its seeds' redirects. A seed with no status counts as 0."""
         self._job = job
@@ -76,16 +166,22 @@ class Exclusions:
         on_a_detour = any(status in _TEMPORARY_REDIRECTS for status in seed_statuses)
         self._as_written = Scope(job.scope, job.seeds) if on_a_detour else None
         only_answers = all(_is_answer(int(status)) for status in counts.statuses)
-        self._all_answered = only_answers and not counts.outcomes.get("failed")
+        any_failed = counts.outcomes.get("failed") or was_obstructed
+        self._all_answered = only_answers and not any_failed
 
-    def excludes(self, url: str, depth: int, scope_hash: str) -> bool | None:
-        """Of a page that was last seen at `depth`, under `scope_hash`. None if unsure."""
+    def excludes(self, url: str, depth: int, scope_hash: str, referrer: str | None) -> bool | None:
+        """Of a page as it was last seen, under `scope_hash`. None if unsure."""
         job = self._job
         if self._scope.excludes(url) or cleaner(job.scope.drop_params)(url) != url:
             return True
         if job.limits.max_depth is not None and depth > job.limits.max_depth:
             return self._all_answered or None  # a shorter way may lie behind a page that failed
-        if scope_hash == self._scope_hash or not self._scope.refusal(url):
+        if scope_hash == self._scope_hash:
+            return False
+        if job.limits.max_depth is not None:  # its depth was counted from seeds that have changed
+            was_only_a_seed = job.limits.max_depth == 0 and referrer is None
+            return was_only_a_seed or self._all_answered or None
+        if not self._scope.refusal(url):
             return False
         if self._as_written and not self._as_written.refusal(url):
             return False

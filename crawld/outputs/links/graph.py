@@ -14,7 +14,7 @@ from crawld.outputs.links.problems import Fate, LinkProblem, State
 LONGEST_ANCHOR = 8000  # a longer one is not checked, or it would make a row of the history as long
 
 _SCHEMA = """
-CREATE TABLE fates (url PRIMARY KEY, outcome, status, error, detail, redirect) WITHOUT ROWID;
+CREATE TABLE fates (url PRIMARY KEY, outcome, status, error, detail, redirect, wall) WITHOUT ROWID;
 CREATE TABLE pages (url PRIMARY KEY, anchors_known) WITHOUT ROWID;
 CREATE TABLE anchors (url, id, PRIMARY KEY (url, id)) WITHOUT ROWID;
 -- The URLs whose links matter even without a fragment: they gave no success, now or before.
@@ -44,7 +44,7 @@ class LinkGraph:
 
     def add_fates(self, fates: Sequence[Fate]) -> None:
         tried = [fate for fate in fates if fate.outcome != "expired"]
-        self._db.executemany("INSERT OR IGNORE INTO fates VALUES (?, ?, ?, ?, ?, ?)", tried)
+        self._db.executemany("INSERT OR IGNORE INTO fates VALUES (?, ?, ?, ?, ?, ?, ?)", tried)
         doubtful = ([fate.url] for fate in tried if not _gave_page(fate))
         self._db.executemany("INSERT OR IGNORE INTO watched VALUES (?)", doubtful)
 
@@ -82,8 +82,11 @@ class LinkGraph:
         if fate is None or any(is_ignored(hop, self._job) for hop in redirects):
             return
         if fate.state:
-            cause = fate.detail if fate.error and fate.detail else f"status {fate.status}"
+            has_detail = fate.error or fate.wall
+            cause = fate.detail if has_detail and fate.detail else f"status {fate.status}"
             self._report(url, fate.state, fate, cause, redirects, now)
+            return
+        if fate.wall:  # the anchors of a sign-in form are not the page's
             return
         lacking = fate._replace(error="fragment")
         for anchor in self._missing_anchors(url, fate.url):
@@ -164,7 +167,8 @@ class LinkGraph:
 
     @cached_property
     def _any_unread(self) -> bool:
-        unread = "error IS NOT NULL OR (status >= 400 AND status NOT IN (404, 410))"
+        unread = """error IS NOT NULL OR wall = 'challenge'
+                    OR (status >= 400 AND status NOT IN (404, 410))"""
         return bool(self._one(f"SELECT 1 FROM fates WHERE {unread} LIMIT 1"))
 
     def _follow(self, url: str) -> tuple[Fate | None, list[str]]:
@@ -188,7 +192,7 @@ class LinkGraph:
 
 
 def _gave_page(fate: Fate) -> bool:
-    return 200 <= (fate.status or 0) <= 299 and not fate.redirect
+    return 200 <= (fate.status or 0) <= 299 and not fate.redirect and not fate.state
 
 
 def _anchor(fragment: str) -> str:

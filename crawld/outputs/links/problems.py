@@ -20,11 +20,13 @@ class Fate(NamedTuple):
     error: str | None
     detail: str | None
     redirect: str | None
+    wall: str | None = None
 
     @property
     def state(self) -> State | None:
         """None if nothing is wrong with it, or it was never tried."""
-        if self.outcome == "blocked" or self.error in ("robots", "internal") or self.status in _COY:
+        is_coy = self.status in _COY or self.wall == "challenge"
+        if is_coy or self.outcome == "blocked" or self.error in ("robots", "internal"):
             return "unverified"
         return "broken" if self.outcome == "failed" or (self.status or 0) >= 400 else None
 

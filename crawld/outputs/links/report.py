@@ -74,7 +74,7 @@ def _find_problems(ending: Ending, db: sqlite3.Connection) -> Findings:
 
 def _fates(store: Database, run: int) -> Iterator[list[Fate]]:
     """Pages first: a URL that was both crawled and checked is judged by the crawl."""
-    sql = f"""SELECT key, kind, url, outcome, status, error, detail, redirect FROM urls
+    sql = f"""SELECT key, kind, url, outcome, status, error, detail, redirect, wall FROM urls
               WHERE run = ? AND kind >= {SEED} AND state = {DONE} AND key > ?
               ORDER BY key LIMIT 2000"""
     for checks in (False, True):

@@ -44,6 +44,9 @@ class Archive(Output):
             response = settlement.result.answer
             known = settlement.result.recalled
             assert isinstance(response, Response)
+            if known and not response.asked:  # there is no exchange to record
+                settlement.capture = known.capture
+                continue
             if known and known.capture:
                 line = writer.revisit(url, response, known.capture, known.status)
                 settlement.capture = known.capture

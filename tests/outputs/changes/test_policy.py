@@ -85,14 +85,18 @@ def exclusions(job, seed_status=200, failed=0, root=SEED):
 
 def test_a_page_that_the_job_now_shuts_out_is_excluded():
     job = Job(seeds=(SEED,), scope=ScopeRules(exclude=("old",)))
-    assert exclusions(job, seed_status=500).excludes(f"{SEED}old", 1, "now") is True
-    assert exclusions(job).excludes("https://a.example/blog/", 1, "before") is True
-    assert exclusions(job).excludes(f"{SEED}unlinked", 1, "before") is False
+    assert exclusions(job, seed_status=500).excludes(f"{SEED}old", 1, "now", None) is True
+    assert exclusions(job).excludes("https://a.example/blog/", 1, "before", None) is True
+    assert exclusions(job).excludes(f"{SEED}unlinked", 1, "before", None) is False
 
 
 def test_a_failure_or_a_detour_excludes_nothing():
-    job = Job(seeds=(SEED,), limits=Limits(max_depth=1))
-    assert exclusions(job, failed=1).excludes(f"{SEED}deep", 2, "now") is None
-    assert exclusions(job, seed_status=500).excludes("https://a.example/b/", 1, "before") is None
+    shallow = Job(seeds=(SEED,), limits=Limits(max_depth=1))
+    assert exclusions(shallow, failed=1).excludes(f"{SEED}deep", 2, "now", None) is None
+    assert exclusions(shallow, failed=1).excludes(f"{SEED}near", 1, "before", SEED) is None
+    job = Job(seeds=(SEED,))
+    assert (
+        exclusions(job, seed_status=500).excludes("https://a.example/b/", 1, "before", None) is None
+    )
     detour = exclusions(job, seed_status=302, root="https://a.example/login/")
-    assert detour.excludes(f"{SEED}page", 1, "before") is False
+    assert detour.excludes(f"{SEED}page", 1, "before", None) is False

@@ -1,0 +1,141 @@
+"""Turns the bytes of a seed file into URLs: a list with one on each line, or a table's column."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import dropwhile, islice
+
+import webencodings
+
+from crawld.config.binder import Binder
+from crawld.config.tree import MAX_SIZE
+from crawld.model.units import format_size
+from crawld.model.values import parse_url
+
+HEADER_WITHIN = 30  # rows
+
+_DELIMITERS = "\t;,|"
+_TABLE_NAMES = (".csv", ".tsv")
+# The names of a column of URLs, the likeliest first.
+_HEADERS = (
+    re.compile(r"(?:page|seed)?[ _-]?(?:url|uri)s?", re.I),
+    re.compile(r"address|links?|loc|seeds?|href|pages?|web ?site", re.I),
+    re.compile(r"[\w ]*[ _]urls?|url[ _][\w ]*", re.I),
+)
+_IS_URL = re.compile(r"https?://", re.I).match
+
+_Row = tuple[int, list[str]]  # with its line
+
+
+def read_seeds(data: bytes, source: str) -> tuple[str, ...]:
+    """`source` is the file's name. Raises Invalid with each line that is wrong."""
+    binder = Binder(source)
+    seeds: dict[str, None] = {}
+    try:
+        for line, text in _entries(_text_of(data), source):
+            try:
+                seeds[_url_of(text)] = None
+            except ValueError as error:
+                binder.problem("", str(error), line)
+    except (ValueError, csv.Error) as error:
+        binder.problem("", str(error))
+    binder.raise_problems()
+    if not seeds:
+        binder.problem("", "it has no URL; put one on each line, or in a column named url")
+    binder.raise_problems()
+    return tuple(seeds)
+
+
+def _text_of(data: bytes) -> str:
+    if len(data) > MAX_SIZE:
+        raise ValueError(f"the file is larger than {format_size(MAX_SIZE)}; split it")
+    text: str = webencodings.decode(data, "utf-8")[0]
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text; save it as CSV or as text, in UTF-8")
+    return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
+
+
+def _url_of(text: str) -> str:
+    if "\ufffd" in text:
+        raise ValueError("it is not UTF-8 text; save the file as UTF-8")
+    return parse_url(text)
+
+
+def _entries(text: str, source: str) -> Iterator[tuple[int, str]]:
+    """What should each be a URL, with its line. Blank lines and comments are left out."""
+    is_named_a_table = source.lower().endswith(_TABLE_NAMES)
+    found = _named_column(text) or _column_of_urls(text, is_named_a_table)
+    if found:
+        rows, column = found
+        cells = ((line, row[column]) for line, row in rows if column < len(row) and _counts(row))
+    else:
+        cells = (entry for entry in enumerate(text.split("\n"), 1))
+    for line, cell in cells:
+        entry = re.sub(r"(?:\A|\s)#(?:\s.*|\Z)", "", cell).strip().strip('"')
+        if entry and not entry.startswith("#"):
+            yield line, entry
+
+
+def _named_column(text: str) -> tuple[Iterable[_Row], int] | None:
+    """The rows below a header that names the URLs, and the column that it names."""
+    for delimiter in _delimiters_of(text):
+        rows = _rows(text, delimiter)
+        for _, row in islice(rows, HEADER_WITHIN):
+            column = _column_in_header(row)
+            if column is not None:
+                return (each for each in rows if each[1] != row), column
+            if any(_IS_URL(cell.strip()) for cell in row):
+                break
+    return None
+
+
+def _column_in_header(row: list[str]) -> int | None:
+    if any(_IS_URL(cell.strip()) for cell in row):
+        return None
+    for header in _HEADERS:
+        columns = [place for place, cell in enumerate(row) if header.fullmatch(cell.strip(" #"))]
+        if len(columns) > 1:
+            names = " and ".join(f'"{row[place].strip()}"' for place in columns[:2])
+            raise ValueError(f"both {names} may be the seeds; name just one column url")
+        if columns:
+            return columns[0]
+    return None
+
+
+def _column_of_urls(text: str, is_named_a_table: bool) -> tuple[Iterable[_Row], int] | None:
+    """In a table without such a header, the one column that has URLs. None for a plain list."""
+    for delimiter in _delimiters_of(text):
+        first = [row for _, row in islice(_rows(text, delimiter), HEADER_WITHIN) if _counts(row)]
+        columns = {i for row in first for i, cell in enumerate(row) if _IS_URL(cell.strip())}
+        with_urls = [row for row in first if any(_IS_URL(cell.strip()) for cell in row)]
+        # A URL in a list may have a comma or a semicolon of its own.
+        may_be_a_list = columns == {0} and delimiter != "\t" and not is_named_a_table
+        if not with_urls or min(map(len, with_urls)) < 2 or may_be_a_list:
+            continue
+        if len(columns) > 1:
+            raise ValueError("several columns have URLs; give the seeds' column the header url")
+        column = columns.pop()
+        return dropwhile(partial(_lacks_url, column), _rows(text, delimiter)), column
+    return None
+
+
+def _lacks_url(column: int, row: _Row) -> bool:
+    cells = row[1]
+    return column >= len(cells) or not _IS_URL(cells[column].strip())
+
+
+def _delimiters_of(text: str) -> list[str]:
+    """The likeliest first: that which parts the most of the first lines."""
+    lines = text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
+    return sorted(_DELIMITERS, key=lambda mark: -sum(mark in line for line in lines))
+
+
+def _rows(text: str, delimiter: str) -> Iterator[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    return ((reader.line_num, row) for row in reader)
+
+
+def _counts(row: list[str]) -> bool:
+    return bool(row) and not re.match(r"\s*#(?:\s|https?:)", row[0])

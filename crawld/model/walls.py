@@ -1,0 +1,75 @@
+"""Knows the walls that stand before a page: bot challenges, and the URLs at which one signs in.
+
+A sign is one that only the wall's own answer has. Those that a vendor adds to every page that it
+lets through, such as `cf-ray` or `x-datadome`, say nothing.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+MAX_CHALLENGE = 64_000  # bytes of a body that are searched
+
+_SIGN_IN_PATH = re.compile(
+    r"/(?:wp-|user-?)?(?:log[-_]?[io]n|sign[-_]?[io]n|sso)(?:\.\w+|/)?\Z|/sessions?/new\Z", re.I
+)
+
+
+class _HeaderSign(NamedTuple):
+    vendor: str
+    name: str
+    value: str  # a part of it
+
+
+class _BodySign(NamedTuple):
+    vendor: str
+    markup: bytes
+    statuses: tuple[int, ...] = ()  # any, if there are none
+
+
+_HEADER_SIGNS = (
+    _HeaderSign("Cloudflare", "cf-mitigated", "challenge"),
+    _HeaderSign("AWS WAF", "x-amzn-waf-action", "challenge"),
+    _HeaderSign("AWS WAF", "x-amzn-waf-action", "captcha"),
+    _HeaderSign("Anubis", "set-cookie", "anubis-cookie-verification"),
+    _HeaderSign("DataDome", "x-dd-b", ""),
+    _HeaderSign("Vercel", "x-vercel-mitigated", "challenge"),
+)
+_REFUSALS = (401, 403, 405, 428, 429, 503)
+# Each is markup that prose about it would have escaped, or else needs a status of refusal.
+_BODY_SIGNS = (
+    _BodySign("Cloudflare", b"_cf_chl_opt", _REFUSALS),
+    _BodySign("Cloudflare", b'id="cf-error-details"', (403,)),
+    _BodySign("AWS WAF", b"window.gokuProps", (202, *_REFUSALS)),
+    _BodySign("Anubis", b'<script id="anubis_challenge"'),
+    _BodySign("Anubis", b'<script id="anubis_version"'),
+    _BodySign("Akamai", b'<div id="sec-if-cpt-container"'),
+    _BodySign("Akamai", b'<iframe id="sec-cpt-if"'),
+    _BodySign("Akamai", b"/_sec/cp_challenge/", _REFUSALS),
+    _BodySign("Akamai", b"errors&#46;edgesuite&#46;net", (403,)),
+    _BodySign("Akamai", b"errors.edgesuite.net", (403,)),
+    _BodySign("DataDome", b".captcha-delivery.com", _REFUSALS),
+)
+_MOST_WITH_SUCCESS = 32_000  # bytes; so that the search costs ordinary pages nothing
+
+
+def challenge_in(status: int, headers: Mapping[str, list[str]], body: bytes) -> str | None:
+    """The vendor of the bot challenge that a response is, if it is one."""
+    for vendor, name, value in _HEADER_SIGNS:
+        if name in headers and any(value in each.lower() for each in headers[name]):
+            return vendor
+    if status == 403 and headers.get("server") == ["AkamaiGHost"]:  # its own answer, not the site's
+        return "Akamai"
+    is_html = "html" in headers.get("content-type", ["html"])[-1].lower()
+    if status < 400 and (len(body) > _MOST_WITH_SUCCESS or not is_html):
+        return None
+    start = body[:MAX_CHALLENGE]
+    for vendor, markup, statuses in _BODY_SIGNS:
+        if (status in statuses or not statuses) and markup in start:
+            return vendor
+    return None
+
+
+def is_sign_in_url(url: str) -> bool:
+    """Whether its path is one of the usual ones, such as `/login` or `/users/sign_in`."""
+    return _SIGN_IN_PATH.search(url.partition("?")[0]) is not None

@@ -1,0 +1,70 @@
+"""Deals with the feed's pages that a run has not read, once it has followed every link.
+
+Each is asked for directly, unless the job now shuts it out or has missed it too often.
+"""
+
+from crawld.model.work import Chain, Kind
+from crawld.outputs.changes import baseline, policy
+from crawld.store.admission import Admission, Link
+from crawld.store.locked_run import LockedRun
+from crawld.store.states import PARKED, SEED
+
+ASK_AT_ONCE = 2000
+
+_IN_SLICE = "job = ? AND pages.key > ? AND pages.key <= ?"
+
+
+def ask_for_some(run: LockedRun) -> bool:
+    """False once none is left."""
+    after = run.tally.missed_up_to
+    sql = f"SELECT key FROM pages WHERE job = ? AND key > ? ORDER BY key LIMIT {ASK_AT_ONCE}"
+    keys = run.tx.column(sql, run.job.name, after)
+    if not keys:
+        return False
+    run.tally.missed_up_to = keys[-1]
+    bounds = (run.job.name, after, keys[-1])
+    if run.tally.usable:  # else the run fails, and does not count
+        _count_misses(run, bounds)
+    sql = f"""SELECT pages.url, pages.depth, pages.referrer, bounds, misses, urls.state FROM pages
+              LEFT JOIN urls ON urls.run = ? AND urls.key = pages.key
+              WHERE {_IN_SLICE} AND fed IS NOT NULL AND seen_in < ?"""
+    rows = run.tx.rows(sql, run.id, *bounds, run.number)
+    if not rows:
+        return len(keys) == ASK_AT_ONCE
+    admission = Admission(run)
+    exclusions = _exclusions(run, admission)
+    most_misses = run.job.changes.remove_after
+    missed = []
+    gone = []
+    for url, depth, referrer, scope_hash, misses, state in rows:
+        if most_misses and misses >= most_misses:
+            gone.append(url)
+        elif state in (None, PARKED):
+            is_excluded = exclusions.excludes(url, depth, scope_hash, referrer)
+            if is_excluded:
+                gone.append(url)
+            elif is_excluded is not None:  # with a chain, it takes no place under max_pages
+                missed.append(Link(url, Kind.PAGE, depth, referrer, Chain()))
+    baseline.mark_gone(run, gone)
+    admission.offer(missed)
+    return True
+
+
+def _count_misses(run: LockedRun, bounds: tuple[str, str, str]) -> None:
+    sql = f"""UPDATE pages SET misses = CASE WHEN seen_in < ? THEN misses + 1 ELSE 0 END
+              WHERE {_IN_SLICE} AND (misses > 0 OR (fed IS NOT NULL AND seen_in < ?))"""
+    run.tx.run(sql, run.number, *bounds, run.number)
+
+
+def _exclusions(run: LockedRun, admission: Admission) -> policy.Exclusions:
+    status = "CASE WHEN wall IS NULL THEN COALESCE(status, 0) ELSE 0 END"
+    sql = f"SELECT DISTINCT {status} FROM urls WHERE run = ? AND kind = {SEED}"
+    progress = run.tally.feed
+    return policy.Exclusions(
+        job=run.job,
+        scope=admission.scope,
+        scope_hash=run.spec.scope_hash,
+        seed_statuses=run.tx.column(sql, run.id),
+        counts=run.tally.counts,
+        was_obstructed=progress.walled or progress.seed_astray,
+    )

@@ -1,0 +1,80 @@
+"""The pages of a run about which the feed can decide only when the run has ended.
+
+A page's line is written as the run goes. If the page has a row here, the baseline does not move
+until `verdicts` lets the line stand, and a line that it withholds is left out of the file.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from crawld.outputs.changes.policy import Doubt
+from crawld.store.admission import key_of
+from crawld.store.database import Tx, each_of
+from crawld.store.locked_run import LockedRun
+
+AT_ONCE = 500
+
+_BY_KEY = each_of("undecided", "run", "key")
+
+
+class Undecided(NamedTuple):
+    """One such page."""
+
+    key: str
+    url: str
+    change: str | None  # None unless it was read
+    doubt: Doubt | None
+    gist: str | None = None  # only if it differs from what the readers have
+    former_gist: str | None = None  # of what they have, if anything
+    twin: str | None = None  # these two only under `changes.dedupe`; see `policy.twin_of`
+    standing: str | None = None
+    withheld: int = 0
+
+
+_COLUMNS = ", ".join(Undecided._fields)
+
+
+def add(run: LockedRun, pages: Sequence[Undecided]) -> None:
+    """A page that a redirect has led back to takes the place of its earlier row."""
+    if not pages:
+        return
+    by_key = {page.key: page for page in pages}
+    run.tx.run(f"DELETE FROM undecided WHERE {_BY_KEY}", run.id, list(by_key))
+    run.tx.insert(f"undecided (run, {_COLUMNS})", [(run.id, *page) for page in by_key.values()])
+
+
+def slice_after(run: LockedRun, key: str) -> list[Undecided]:
+    sql = f"SELECT {_COLUMNS} FROM undecided WHERE run = ? AND key > ? ORDER BY key LIMIT {AT_ONCE}"
+    return [Undecided(*row) for row in run.tx.rows(sql, run.id, key)]
+
+
+def count_origins(run: LockedRun, gist: str, most: int) -> int:
+    """How many different contents have turned into this one, counted up to `most`."""
+    sql = """SELECT DISTINCT former_gist FROM undecided
+             WHERE run = ? AND gist = ? AND gist IS NOT NULL AND former_gist IS NOT NULL LIMIT ?"""
+    return len(run.tx.rows(sql, run.id, gist, most))
+
+
+def set_doubt(run: LockedRun, keys: list[str], doubt: Doubt | None) -> None:
+    if keys:
+        run.tx.run(f"UPDATE undecided SET doubt = ? WHERE {_BY_KEY}", doubt, run.id, keys)
+
+
+def withhold(run: LockedRun, pages: Sequence[Undecided]) -> None:
+    """Their lines are not to be published, nor to count in the manifest."""
+    if not pages:
+        return
+    keys = [page.key for page in pages]
+    run.tx.run(f"UPDATE undecided SET withheld = 1 WHERE {_BY_KEY}", run.id, keys)
+    for page in pages:
+        assert page.change
+        run.tally.counts.changes[page.change] -= 1
+
+
+def any_withheld(tx: Tx, run: int) -> bool:
+    return bool(tx.value("SELECT 1 FROM undecided WHERE run = ? AND withheld = 1 LIMIT 1", run))
+
+
+def withheld_among(tx: Tx, run: int, urls: Sequence[str]) -> set[str]:
+    sql = f"SELECT url FROM undecided WHERE {_BY_KEY} AND withheld = 1"
+    return set(tx.column(sql, run, [key_of(url) for url in urls]))

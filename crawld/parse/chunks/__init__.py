@@ -1,0 +1,1 @@
+"""Cuts a page's content into chunks, each small enough to embed."""

@@ -1,0 +1,39 @@
+import pytest
+
+from crawld.config.seed_file import read_seeds
+from crawld.model.errors import Invalid
+
+A = "https://a.example/x,y"
+B = "https://b.example/caf%C3%A9"
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("seeds.txt", f"# Sites\r\n\r\n  {A}  \r\nb.example/café # the second\r\n{A}".encode()),
+        ("seeds.txt", f"{A}\n{B}\n".encode("utf-16")),
+        ("standard input", f'Title;URL;Referrer\n"A; b";{A};{B}\n;;\nB;{B};'.encode()),
+        ("seeds.csv", f'Export of today\n\nAddress,Status\n"{A}",200\n{B},404'.encode("utf-8-sig")),
+        ("seeds.csv", f'name,where\nCafé,"{A}"\nB,{B}'.encode("cp1252")),
+        ("seeds.csv", f'"{A}",1\n{B},2'.encode()),
+        ("seeds.txt", f"{A}\tFirst\n{B}\tSecond".encode()),
+    ],
+)
+def test_a_list_or_a_table_gives_the_same_seeds_however_it_was_saved(name, data):
+    assert read_seeds(data, name) == (A, B)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (f"{A}\nftp://c.example/\n".encode(), 'seeds.csv:2: "ftp://c.example/" is not an http'),
+        (b"url\n\n", "it has no URL"),
+        (f"old,new\n{B},{B}".encode(), "several columns have URLs"),
+        (f"From URL,To URL\n{B},{B}".encode(), 'both "From URL" and "To URL" may be the seeds'),
+        ("https://b.example/café".encode("cp1252"), "seeds.csv:1: it is not UTF-8"),
+        (b"PK\x03\x04\x00\x00", "save it as CSV"),
+    ],
+)
+def test_a_file_that_cannot_be_read_names_its_line_and_the_cause(data, message):
+    with pytest.raises(Invalid, match=message):
+        read_seeds(data, "seeds.csv")

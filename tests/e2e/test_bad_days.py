@@ -1,0 +1,252 @@
+"""What the feed's readers have must outlast expired sessions, walls and maintenance."""
+
+import uuid
+
+import pytest
+
+from tests.support.feeds import QUICK, feed, feeding, held
+from tests.support.living import Living
+from tests.support.program import job
+from tests.support.site import Reply, page, redirect
+from tests.support.walls import CHALLENGES, MAINTENANCE, SHELL, SIGN_IN
+
+PATHS = [f"/{n}" for n in range(30)]
+
+
+@pytest.fixture
+def living(site):
+    living = Living(site)
+    for path in PATHS:
+        living.put(path)
+    living.put("/", *PATHS)
+    return living
+
+
+@pytest.mark.parametrize("status", [302, 301])
+def test_an_expired_session_leaves_the_readers_copy_untouched(crawld, site, living, status):
+    spec = feeding(site, changes={"max_removed": "100%"})
+    crawld.crawl(spec)
+
+    for path in ["/", *PATHS]:
+        living.faults[path] = redirect(f"/door?next={path}", 302 if path == "/" else status)
+        living.faults[f"/door?next={path}"] = SIGN_IN
+    living.faults["/forgot"] = page(text="Type your address")
+    expired = crawld.crawl(spec)
+
+    assert (feed(expired), held(expired)) == ({}, 0)
+    assert expired.manifest["counts"]["warnings"] == {"login": 31}
+    assert expired.pages["/door?next=/1"]["text"] is None
+    living.faults = {}
+    assert feed(crawld.crawl(spec)) == {}
+
+
+def test_a_seeds_detour_brings_no_strangers_however_long_it_lasts(crawld, site, living, database):
+    crawld.configure(database=database)
+    living.put("/home", *PATHS)
+    usual = {"/": redirect("/home")}
+    living.faults = usual
+    assert len(feed(crawld.crawl(feeding(site)))) == 31
+
+    living.put("/maintenance", "/status")
+    living.put("/status")
+    living.faults = {"/": redirect("/maintenance"), "/3": redirect("/status?from=3")}
+    living.faults["/status?from=3"] = MAINTENANCE
+    assert feed(crawld.crawl(feeding(site))) == {}
+    again = crawld("run", crawld.job_file(feeding(site)))
+    assert feed(crawld.output(run=3)) == {}
+    assert f"the feed goes without {site.url('/maintenance')} and 2 more" in again.stdout
+
+    living.faults = usual
+    living.put("/new")
+    living.put("/1", "/new")
+    assert feed(crawld.crawl(feeding(site))) == {"/1": "changed", "/new": "added"}
+
+    living.faults = {"/": redirect("/maintenance")}
+    crawld("run", crawld.job_file(feeding(site)), "--full")
+    assert feed(crawld.output(run=5))["/maintenance"] == "added"
+
+
+def test_a_new_seed_that_always_redirects_is_no_stranger(crawld, site, sites, living):
+    other = sites()
+    other["/"] = redirect("/en/")
+    other["/en/"] = page(text="Welcome")
+    crawld.crawl(feeding(site))
+
+    assert feed(crawld.crawl(feeding(site) | {"seeds": [site.url(), other.url()]})) == {
+        "/en/": "added"
+    }
+
+
+@pytest.mark.parametrize(
+    ("answer", "released"), [(SIGN_IN, "removed"), (SHELL, "changed"), (MAINTENANCE, "changed")]
+)
+def test_pages_that_all_turn_into_something_else_are_held_until_approved(
+    crawld, site, living, answer, released, database
+):
+    crawld.configure(database=database)
+    crawld.crawl(feeding(site))
+
+    living.faults = dict.fromkeys(PATHS, answer)
+    bad = crawld.crawl(feeding(site))
+    assert (feed(bad), held(bad)) == ({}, 30)
+
+    living.faults = {}
+    healed = crawld.crawl(feeding(site))
+    assert (feed(healed), held(healed)) == ({}, 0)
+
+    living.faults = dict.fromkeys(PATHS, answer)
+    crawld.crawl(feeding(site))
+    crawld("approve", "job")
+    approved = crawld.crawl(feeding(site))
+    assert (feed(approved), held(approved)) == (dict.fromkeys(PATHS, released), 0)
+
+
+def test_doubtful_changes_count_with_the_removals_and_a_few_pass(crawld, site, living):
+    for path in PATHS[:12]:
+        living.pages[path] = (f"A long page about {path}. " * 20, ())
+    crawld.crawl(feeding(site))
+
+    for path in PATHS[:6]:
+        living.put(path)
+    living.faults = dict.fromkeys(PATHS[20:26], Reply(404))
+    living.put("/29")
+    both = crawld.crawl(feeding(site))
+    assert (feed(both), held(both)) == ({"/29": "changed"}, 12)
+
+    living.faults = {"/28": SIGN_IN}
+    assert feed(crawld.crawl(feeding(site, limits={"max_pages": 20}))) == {}
+    few = crawld.crawl(feeding(site))
+    assert (feed(few), held(few)) == (dict.fromkeys(PATHS[:6], "changed"), 0)
+
+
+def test_a_challenge_is_reported_slows_the_crawl_and_changes_nothing(crawld, site):
+    living = Living(site)
+    paths = [f"/{name}" for name in CHALLENGES]
+    for path in paths:
+        living.put(path)
+    living.put("/", *paths)
+    spec = job(site.url(), outputs=["jsonl", "changes", "links"])
+    crawld.crawl(spec)
+
+    living.faults = dict(zip(paths, CHALLENGES.values(), strict=True))
+    site.log.clear()
+    walled = crawld.crawl(spec)
+
+    assert feed(walled) == {}
+    assert walled.manifest["counts"]["warnings"] == {"challenge": len(paths)}
+    for path in paths:
+        record = walled.pages[path]
+        assert (record["warning"], record["change"], record["text"]) == ("challenge", None, None)
+    problems = walled.lines("links.jsonl")
+    assert [problem["state"] for problem in problems] == ["unverified"] * len(paths)
+    assert "a bot challenge by Anubis" in [problem["cause"] for problem in problems]
+    assert site.paths() == ["/", *paths]
+    assert min(site.idle_gaps()[2:]) >= 0.5
+
+
+def test_a_run_whose_seed_is_a_wall_fails_and_says_why(crawld, site):
+    site["/"] = CHALLENGES["anubis"]
+
+    done = crawld("run", site.url(), status=1)
+
+    assert "status 200, a bot challenge by Anubis" in done.stderr
+
+
+def test_seeds_that_are_taken_off_a_list_leave_the_feed(crawld, site, living):
+    def listing(paths):
+        return feeding(site, limits={"max_depth": 0}) | {"seeds": [site.url(p) for p in paths]}
+
+    crawld.crawl(listing(PATHS[:20]))
+    living.faults = {"/0": Reply(500)}
+
+    assert feed(crawld.crawl(listing(PATHS[:17]))) == dict.fromkeys(PATHS[17:20], "removed")
+
+
+@pytest.mark.parametrize("content", ["markdown", "html"])
+def test_session_ids_and_masked_addresses_are_no_change(crawld, site, content):
+    def answer(hit):
+        token = uuid.uuid4().hex
+        masked = f'<span data-cfemail="{token}">[email protected]</span>'
+        return (
+            f'<link rel=canonical href="/;jsessionid={token}"><main>Text '
+            f'<a href="/a;jsessionid={token}?x=1">A</a> <a href="/b?PHPSESSID={token}">B</a> '
+            f'<a href="/cdn-cgi/l/email-protection#{token}">{masked}</a></main>'
+        )
+
+    for path in ("/", "/a?x=1", "/b"):
+        site[path] = answer
+    spec = feeding(site, content=content, outputs=["changes", "links"])
+
+    assert feed(crawld.crawl(spec)).keys() == {"/", "/a?x=1", "/b"}
+    second = crawld.crawl(spec)
+    assert (feed(second), second.lines("links.jsonl")) == ({}, [])
+
+
+def test_a_page_that_redirects_to_a_404_is_removed(crawld, site):
+    living = Living(site)
+    paths = ["/docs/a", "/docs/b", "/docs/c", "/docs/d", "/docs/e"]
+    for path in paths:
+        living.put(path)
+    living.put("/docs/", *paths)
+    spec = feeding(site) | {"seeds": [site.url("/docs/")]}
+    crawld.crawl(spec)
+
+    living.put("/elsewhere")
+    targets = ["/docs/404", "/docs/404", "/404.html", "/elsewhere", "/docs/500"]
+    living.faults = {path: redirect(target) for path, target in zip(paths, targets, strict=True)}
+    living.faults["/docs/500"] = Reply(500)
+
+    assert feed(crawld.crawl(spec)) == dict.fromkeys(paths[:3], "removed")
+
+
+def test_remove_after_counts_complete_runs_in_a_row(crawld, site, living, database):
+    crawld.configure(database=database)
+    spec = feeding(site, changes={"remove_after": 2})
+    crawld.crawl(spec)
+
+    living.pages["/"] = (living.pages["/"][0], PATHS[1:])
+    living.faults = {"/1": Reply(500), "/2": Reply(500)}
+    assert feed(crawld.crawl(spec)) == {}
+    assert feed(crawld.crawl(spec | {"limits": {"max_pages": 5}})) == {}
+    del living.faults["/2"]
+    assert feed(crawld.crawl(spec)) == {"/0": "removed", "/1": "removed"}
+    living.faults["/2"] = Reply(500)
+    assert feed(crawld.crawl(spec)) == {}
+
+
+@pytest.mark.parametrize("outputs", [["jsonl", "changes", "warc"], ["changes"]])
+def test_a_page_whose_lastmod_is_as_it_was_is_not_asked_for(crawld, site, outputs, database):
+    crawld.configure(database=database)
+    dates = {"/a": "2026-01-01", "/b": "2026-01-01"}
+
+    def sitemap(hit):
+        urls = (
+            f"<url><lastmod>{d}</lastmod><loc>{site.url(p)}</loc></url>" for p, d in dates.items()
+        )
+        return Reply(body=f"<urlset>{''.join(urls)}</urlset>", delay=0.2)
+
+    site["/sitemap.xml"] = sitemap
+    site["/"] = page("/a", "/b", text="Home")
+    site["/a"] = page("/undated", text="A")
+    site["/b"] = [page(text="B"), page(text="New B")]
+    site["/undated"] = page(text="U")
+    spec = job(site.url(), outputs=outputs, sitemaps=True, fetch=QUICK, politeness={"per_host": 4})
+    spec["recrawl"] = {"trust_lastmod": True}
+    crawld.crawl(spec)
+
+    dates["/b"] = "2026-02-02"
+    site.log.clear()
+    second = crawld.crawl(spec)
+    assert sorted(site.paths()) == ["/", "/b", "/sitemap.xml", "/undated"]
+    assert feed(second) == {"/b": "changed"}
+
+    site.log.clear()
+    third = crawld.crawl(spec)
+    assert sorted(site.paths()) == ["/", "/sitemap.xml", "/undated"]
+    if "jsonl" in outputs:
+        record = third.pages["/a"]
+        assert (record["text"], record["change"], record["fetched_at"]) == (
+            "A\nlink",
+            "unchanged",
+            None,
+        )

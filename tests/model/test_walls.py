@@ -1,0 +1,40 @@
+import html
+
+import pytest
+
+from crawld.model.walls import challenge_in, is_sign_in_url
+from tests.support.walls import CHALLENGES
+
+
+def seen_in(status, body, headers):
+    named = {name.lower(): [value] for name, value in headers.items()}
+    return challenge_in(status, {"content-type": ["text/html"], **named}, body.encode())
+
+
+@pytest.mark.parametrize("name", CHALLENGES)
+def test_a_wall_is_known_by_its_sign_but_not_a_page_that_quotes_it(name):
+    reply = CHALLENGES[name]
+
+    assert seen_in(reply.status, reply.body, reply.headers)
+    assert not seen_in(200, f"<pre>{html.escape(reply.body, quote=False)}</pre>", {})
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers"),
+    [
+        (200, '<script src="/cdn-cgi/challenge-platform/scripts/jsd/main.js">', {"cf-ray": "1"}),
+        (403, "Forbidden", {"x-datadome": "protected"}),
+        (522, '<div id="cf-error-details">', {"server": "cloudflare"}),
+        (404, "Not found", {"server": "AkamaiGHost"}),
+    ],
+)
+def test_what_a_vendor_lets_through_is_no_challenge(status, body, headers):
+    assert not seen_in(status, body, headers)
+
+
+def test_sign_in_urls_are_known_by_the_end_of_their_path():
+    paths = ["/login?next=/a", "/users/sign_in", "/wp-login.php", "/accounts/login/"]
+    others = ["/login/help", "/blog-in-review", "/a?page=login", "/cataloging"]
+
+    assert all(is_sign_in_url(f"https://a.example{path}") for path in paths)
+    assert not any(is_sign_in_url(f"https://a.example{path}") for path in others)

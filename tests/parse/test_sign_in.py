@@ -1,0 +1,43 @@
+import pytest
+
+from crawld.model.parsing import Context, Document, Options
+from crawld.parse.document import parse
+
+FORM = "<form><label>Name <input name=u></label><input type=PASSWORD><button>Go</button></form>"
+PROSE = f"<p>{'Real words of a real page. ' * 40}</p>"
+
+
+def warning(body, path="/page"):
+    context = Context(succeeded=True)
+    url = f"http://site.test{path}"
+    page = Document("page", url, "text/html", body.encode(), None, Options(), context=context)
+    return parse(page).warning
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        FORM,
+        f"<nav>{PROSE}</nav><main>{FORM}</main><footer>{PROSE}</footer>",
+        f"<title>Anmelden</title><div class=modal><p>{'Bitte sehr. ' * 20}</p>{FORM}</div>",
+        "<h1>Sign in</h1><form><input type=email autocomplete=username></form>",
+    ],
+)
+def test_a_page_that_only_asks_to_sign_in_is_known(body):
+    assert warning(body) == "login"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"<header>{FORM}</header><p>Short</p>",
+        f"<div id=sidebar>{FORM}</div><p>Short</p>",
+        f"<main>Short</main>{FORM}",
+        f"{PROSE}{FORM}",
+        f"<h1>How to log in</h1>{PROSE}{FORM}",
+        f"<h1>A login form</h1>{FORM}<pre>its code</pre>",
+        "<h1>Join</h1><form><input type=password><input type=password></form>",
+    ],
+)
+def test_a_page_that_merely_has_such_a_form_is_content(body):
+    assert warning(body) is None
