@@ -64,19 +64,26 @@ def run(
 @command()
 @click.argument("files", type=PATH, metavar="JOB.yaml...", nargs=-1)
 @click.option("--settings", "of_settings", is_flag=True, help="Check the settings instead.")
+@seeds
 @as_json
-def check(settings: "Settings", files: tuple[str, ...], of_settings: bool, as_json: bool) -> None:
+def check(
+    settings: "Settings",
+    files: tuple[str, ...],
+    seeds: str | None,
+    of_settings: bool,
+    as_json: bool,
+) -> None:
     """Check job files or the settings, and list every problem in them."""
     from crawld.cli import inputs, views
 
-    if of_settings and files:
+    if of_settings and (files or seeds):
         raise click.UsageError("--settings takes no file; name the settings with --config FILE")
     if of_settings:
         from crawld.cli import settings_check
 
         settings_check.check(settings, as_json)
     elif files:
-        views.checked(inputs.load_all(files, settings), as_json)
+        views.checked(inputs.load_all(files, settings, inputs.load_seeds(seeds)), as_json)
     else:
         raise click.UsageError("give one or more job files, or --settings")
 
@@ -84,12 +91,13 @@ def check(settings: "Settings", files: tuple[str, ...], of_settings: bool, as_js
 @command()
 @click.argument("file", type=PATH, metavar="JOB.yaml")
 @click.argument("url")
+@seeds
 @as_json
-def preview(settings: "Settings", file: str, url: str, as_json: bool) -> int:
+def preview(settings: "Settings", file: str, url: str, seeds: str | None, as_json: bool) -> int:
     """Fetch one page, and show the record and links that it would give."""
     from crawld.cli import inputs, preview
 
-    return preview.preview(settings, *inputs.job_to_preview(file, url, settings), as_json)
+    return preview.preview(settings, *inputs.job_to_preview(file, url, seeds, settings), as_json)
 
 
 @command(system_settings=False)

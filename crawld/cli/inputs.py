@@ -55,7 +55,9 @@ def read_file(path: str) -> bytes:
         raise Invalid(f"{path}: {error.strerror}") from None
 
 
-def load_seeds(path: str) -> tuple[str, ...]:
+def load_seeds(path: str | None) -> tuple[str, ...]:
+    if not path:
+        return ()
     from crawld.config.seed_file import read_seeds
 
     if path == "-":
@@ -91,7 +93,7 @@ def jobs_to_run(
     files = [target for target in targets if _is_file(target)]
     if files and len(targets) > 1:
         raise Invalid("give one job file, or any number of URLs")
-    more_seeds = load_seeds(seed_file) if seed_file else ()
+    more_seeds = load_seeds(seed_file)
     if files:
         jobs = [job for _, job in load_all(files, settings, more_seeds)]
     elif targets:
@@ -108,9 +110,11 @@ def jobs_to_run(
     return jobs
 
 
-def job_to_preview(file: str, text: str, settings: Settings) -> tuple[Job, str]:
+def job_to_preview(
+    file: str, text: str, seed_file: str | None, settings: Settings
+) -> tuple[Job, str]:
     """Of several jobs in the file, the first that has the URL in its scope."""
-    jobs = [job for _, job in load_all([file], settings)]
+    jobs = [job for _, job in load_all([file], settings, load_seeds(seed_file))]
     [url] = job_for([text]).seeds
     covering = (job for job in jobs if not Scope(job.scope, job.seeds).refusal(url))
     return next(covering, jobs[0]), url

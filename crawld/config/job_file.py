@@ -99,7 +99,9 @@ def _default_name(source: str, binder: Binder) -> str:
 
 def _check(job: Job, binder: Binder, settings: Settings) -> None:
     if not job.seeds and not binder.faulted("seeds"):
-        binder.problem("seeds", "a job needs at least one URL, like seeds: [https://example.org/]")
+        binder.problem(
+            "seeds", "a job needs at least one URL, like seeds: [https://example.org/], or --seeds"
+        )
     pool = settings.pools.fetcher.timeout
     if "fetch.timeout" in binder.lines and job.fetch.timeout > pool:
         limit = f"the fetcher pool's timeout of {format_duration(pool)}"

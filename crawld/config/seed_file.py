@@ -17,6 +17,7 @@ from crawld.model.values import parse_url
 HEADER_WITHIN = 30  # rows
 
 _DELIMITERS = "\t;,|"
+_END = "\x1a"  # as a last line, it shows whether a cell has swallowed the rest
 _TABLE_NAMES = (".csv", ".tsv")
 # The names of a column of URLs, the likeliest first.
 _HEADERS = (
@@ -69,13 +70,22 @@ def _entries(text: str, source: str) -> Iterator[tuple[int, str]]:
     found = _named_column(text) or _column_of_urls(text, is_named_a_table)
     if found:
         rows, column = found
-        cells = ((line, row[column]) for line, row in rows if column < len(row) and _counts(row))
+        cells = [(line, _cell(row, column, line)) for line, row in rows if _counts(row)]
     else:
-        cells = (entry for entry in enumerate(text.split("\n"), 1))
+        lines = enumerate(text.split("\n"), 1)
+        cells = [
+            (line, cell) for line, cell in lines if _column_in_header([cell.strip('"')]) is None
+        ]
     for line, cell in cells:
         entry = re.sub(r"(?:\A|\s)#(?:\s.*|\Z)", "", cell).strip().strip('"')
         if entry and not entry.startswith("#"):
             yield line, entry
+
+
+def _cell(row: list[str], column: int, line: int) -> str:
+    if column >= len(row) and any(_IS_URL(cell.strip()) for cell in row):
+        raise ValueError(f"line {line} has too few columns")
+    return row[column] if column < len(row) else ""
 
 
 def _named_column(text: str) -> tuple[Iterable[_Row], int] | None:
@@ -84,6 +94,8 @@ def _named_column(text: str) -> tuple[Iterable[_Row], int] | None:
         rows = _rows(text, delimiter)
         for _, row in islice(rows, HEADER_WITHIN):
             column = _column_in_header(row)
+            if column is not None and len(row) == 1:  # its URLs may have commas, so it is a list
+                return None
             if column is not None:
                 return (each for each in rows if each[1] != row), column
             if any(_IS_URL(cell.strip()) for cell in row):
@@ -95,7 +107,7 @@ def _column_in_header(row: list[str]) -> int | None:
     if any(_IS_URL(cell.strip()) for cell in row):
         return None
     for header in _HEADERS:
-        columns = [place for place, cell in enumerate(row) if header.fullmatch(cell.strip(" #"))]
+        columns = [place for place, cell in enumerate(row) if header.fullmatch(cell.strip())]
         if len(columns) > 1:
             names = " and ".join(f'"{row[place].strip()}"' for place in columns[:2])
             raise ValueError(f"both {names} may be the seeds; name just one column url")
@@ -111,7 +123,8 @@ def _column_of_urls(text: str, is_named_a_table: bool) -> tuple[Iterable[_Row], 
         columns = {i for row in first for i, cell in enumerate(row) if _IS_URL(cell.strip())}
         with_urls = [row for row in first if any(_IS_URL(cell.strip()) for cell in row)]
         # A URL in a list may have a comma or a semicolon of its own.
-        may_be_a_list = columns == {0} and delimiter != "\t" and not is_named_a_table
+        is_ragged = len({len(row) for row in first}) > 1
+        may_be_a_list = columns == {0} and delimiter != "\t" and (is_ragged or not is_named_a_table)
         if not with_urls or min(map(len, with_urls)) < 2 or may_be_a_list:
             continue
         if len(columns) > 1:
@@ -133,8 +146,13 @@ def _delimiters_of(text: str) -> list[str]:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[_Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, row) for row in reader)
+    reader = csv.reader(io.StringIO(text + "\n" + _END), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        if row == [_END]:
+            return
+        if row and row[-1].endswith(_END):
+            raise ValueError("a quotation mark is never closed, so the rows after it would be lost")
+        yield reader.line_num, row
 
 
 def _counts(row: list[str]) -> bool:

@@ -12,7 +12,7 @@ import msgspec
 import requests
 
 from crawld.deliver.answers import Refusal, Trouble, Unacceptable, send_in_halves
-from crawld.deliver.documents import MAPPINGS, PAGE_KEY, Document, page_of
+from crawld.deliver.documents import MAPPINGS, PAGE_KEY, Document, Page, page_of
 from crawld.deliver.endpoint import NDJSON, Endpoint, succeeded, trouble_in
 
 T = TypeVar("T")
@@ -23,13 +23,18 @@ MAX_CAUSE = 300  # characters
 # A query finds only what has been refreshed, and the next batch's must find these documents.
 _BULK = "/_bulk?refresh=true&filter_path=items.*.status,items.*.error,error"
 _DELETE = "/_delete_by_query?refresh=true&conflicts=proceed"
-# These come with a 400, but are no document's fault.
-_OF_THE_INDEX = ("index_closed_exception", "validation_exception", "invalid_index_name_exception")
+# The errors that blame a document. Many others come with a 400 too, such as a missing pipeline.
+_OF_THE_DOCUMENT = ("mapper_parsing_exception", "document_parsing_exception")
+_TOO_LARGE_A_WORD = "immense term"
 
 
 class _Error(msgspec.Struct):
     type: str = ""
     reason: str | None = None
+
+    @property
+    def blames_the_document(self) -> bool:
+        return self.type in _OF_THE_DOCUMENT or _TOO_LARGE_A_WORD in (self.reason or "")
 
     def __str__(self) -> str:
         return f"{self.type}: {self.reason}"[:MAX_CAUSE]
@@ -73,7 +78,9 @@ class Index:
             some = documents[start : start + DOCUMENTS_AT_ONCE]
             send_in_halves(some, partial(self._write, refused), refuse)
         written = [document.id for document in documents if document.id not in refused]
-        self._delete_others([page.key for page in pages], written)
+        # A page of which nothing was accepted is left as the index has it.
+        replaced = [page.key for page in pages if not _is_refused_whole(page, refused)]
+        self._delete_others(replaced, written)
         return list(refused.values())
 
     def _prepare(self) -> None:
@@ -97,7 +104,7 @@ class Index:
         for document, item in zip(documents, items, strict=True):
             if not item.error:
                 continue
-            if item.status not in (400, 413) or item.error.type in _OF_THE_INDEX:
+            if not item.error.blames_the_document:
                 raise Trouble(f"status {item.status}: {item.error}")
             refused[document.id] = Refusal(document.page_url, str(item.error))
 
@@ -110,6 +117,10 @@ class Index:
         deletion = _read(self._endpoint.ask("POST", _DELETE, body), _Deletion)
         if deletion.timed_out or deletion.version_conflicts or deletion.failures:
             raise Trouble("it could not delete all of the pages' old documents")
+
+
+def _is_refused_whole(page: Page, refused: dict[str, Refusal]) -> bool:
+    return bool(page.documents) and all(document.id in refused for document in page.documents)
 
 
 def _read(response: requests.Response, kind: type[T]) -> T:

@@ -16,10 +16,11 @@ class Filler:
     """Each method raises Invalid if a secret cannot be read."""
 
     def __init__(self, secrets: Mapping[str, Secret]) -> None:
+        self.values: set[str] = set()  # that it has filled in
         self._secrets = secrets
 
     def text(self, template: str) -> str:
-        return SECRET.sub(lambda match: read_secret(match[1], self._secrets[match[1]]), template)
+        return SECRET.sub(lambda match: self._value_of(match[1]), template)
 
     def url(self, template: str, safe: str) -> str:
         return SECRET.sub(lambda match: quote(self.text(match[0]), safe=safe), template)
@@ -29,6 +30,11 @@ class Filler:
         if auth:
             headers["Authorization"] = self._authorization(auth)
         return headers
+
+    def _value_of(self, name: str) -> str:
+        value = read_secret(name, self._secrets[name])
+        self.values.add(value)
+        return value
 
     def _authorization(self, auth: Auth) -> str:
         if auth.bearer is not None:

@@ -29,13 +29,13 @@ class Signs(msgspec.Struct):
 
     def add_stranger(self, url: str) -> None:
         self.strangers += 1
-        self.first_stranger = self.first_stranger or url
+        self.first_stranger = min(self.first_stranger or url, url)
 
     def about_strangers(self) -> str:
         more = f" and {self.strangers - 1:,} more" if self.strangers > 1 else ""
         return (
-            f"the feed goes without {self.first_stranger}{more}, found only by a temporary "
-            "redirect or a sign-in form; if the site has moved for good, make a run with `--full`"
+            f"the feed goes without {self.first_stranger}{more}, which a detour or a notice "
+            "has brought; if the site has moved for good, make a run with `--full`"
         )
 
 

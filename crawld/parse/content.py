@@ -6,7 +6,7 @@ from turbohtml import Element, Node
 
 from crawld.model.parsing import Options, Parsed
 from crawld.model.selectors import select
-from crawld.parse.digests import fingerprint, note_gist
+from crawld.parse.digests import fingerprint, note_words
 from crawld.parse.emptiness import warning_for_page, warning_for_parts
 from crawld.parse.fields import fields_of
 from crawld.parse.links import Links
@@ -27,7 +27,7 @@ def read_content(tree: Tree, url: str, links: Links, options: Options, parsed: P
     parts = _parts(tree, options, parsed)
     parsed.warning = warning_for_parts(parts)
     if options.fingerprint:
-        note_gist(parsed, " ".join(part.text for part in parts))
+        note_words(parsed, " ".join(part.text for part in parts))
     if kind == "html":
         content = _markup(parts, links)
     else:

@@ -6,6 +6,8 @@ import msgspec
 
 from crawld.model.parsing import Parsed
 
+LONGEST_NOTICE = 2000  # characters
+
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
@@ -16,8 +18,20 @@ def fingerprint(parsed: Parsed, content: bytes) -> str:
     return digest_of(msgspec.json.encode(parsed.about) + content)
 
 
-def note_gist(parsed: Parsed, text: str) -> None:
-    """Of the words alone, which are the same under whatever URL and title a page is served."""
-    words = " ".join(text.split())
-    parsed.gist = digest_of(words.encode(errors="replace"))
-    parsed.length = len(words)
+def note_words(parsed: Parsed, text: str) -> None:
+    """The words alone are the same under whatever URL and title a page is served."""
+    words = text.split()
+    whole = " ".join(words)
+    parsed.words = parsed.gist = digest_of(whole.encode(errors="replace"))
+    parsed.length = len(whole)
+    if parsed.length <= LONGEST_NOTICE:
+        steady = [word for word in words if not _varies(word)]
+        if len(steady) < len(words):  # what is left says less, so the title must agree too
+            parsed.gist = digest_of(
+                " ".join([*steady, parsed.title or ""]).encode(errors="replace")
+            )
+
+
+def _varies(word: str) -> bool:
+    """Whether it may be a request's id or a time, which a notice has anew in each response."""
+    return len(word) >= 8 and not word.isalpha() and any(map(str.isdigit, word))

@@ -3,7 +3,7 @@
 import msgspec
 
 from crawld.model.parsing import Document, Parsed
-from crawld.parse.digests import note_gist
+from crawld.parse.digests import note_words
 
 
 def read_plain(text: str, document: Document, parsed: Parsed) -> None:
@@ -12,7 +12,7 @@ def read_plain(text: str, document: Document, parsed: Parsed) -> None:
     if options.content in ("text", "markdown"):
         parsed.content = msgspec.json.encode(text)
     if options.fingerprint:
-        note_gist(parsed, text)
+        note_words(parsed, text)
     if options.chunk_chars:
         from crawld.parse.chunks.chunking import chunks_of_text
 

@@ -7,64 +7,108 @@ from turbohtml import Element, Text
 
 from crawld.model.walls import is_sign_in_url
 
-# Characters of text outside forms, links and menus.
+# Characters of text in the page's main part, besides its forms.
 MOST_IF_IT_SAYS_SO = 800
+MOST_WITHOUT_PASSWORD = 300
 MOST_OTHERWISE = 100
 
-_SAYS_SO = re.compile(
-    r"\b(?:(?:log|sign)[- ]?[io]n|authenticat\w+|session (?:has )?(?:expired|timed out)"
-    r"|anmeld\w+|einloggen|connexion|se connecter|iniciar sesi[oó]n|accedi|entrar|inloggen"
-    r"|logga in|zaloguj|вход|войти)\b|登录|登入|ログイン|로그인",
-    re.I,
+_WORDS = (
+    r"(?:(?:log|sign)[- ]?[io]n|anmelden|anmeldung|einloggen|connexion|se connecter"
+    r"|iniciar sesi[oó]n|accedi|entrar|inloggen|logga in|zaloguj się|вход|войти"
+    r"|登录|登入|ログイン|로그인)"
 )
-_SITE_PARTS = "nav,header,footer,aside,dialog,[role=dialog],[role=banner],[role=navigation]"
-_SITE_PART_NAME = re.compile(r"side|header|footer|nav|menu|modal|dropdown|popup|widget", re.I)
-_NOT_PROSE = f"{_SITE_PARTS},a,label,button,select,script,style,noscript,template,title"
+_IS_ITS_NAME = re.compile(
+    rf"(?:\A|[-|·\u2013\u2014] ){_WORDS}(?: required)?(?: to .*| ?[-|·\u2013\u2014] .*)?\Z", re.I
+)
+_SAYS_SO = re.compile(rf"\b{_WORDS}\b|session (?:has )?(?:expired|timed out)", re.I)
+_NAME_FIELD = re.compile(r"user|e-?mail|identifier|login", re.I)
+_SITE_PARTS = (
+    "nav,header,footer,aside,dialog,[role=dialog],[role=banner],[role=navigation],[hidden]"
+)
+_SITE_PART_NAME = re.compile(
+    r"sidebar|header|footer|nav|menu|modal|dropdown|popup|widget|cookie|consent|legal", re.I
+)
+_NOT_PROSE = "label,button,select,script,style,noscript,template"
 
 
 def asks_to_sign_in(tree: Tree, url: str, title: str | None) -> bool:
-    fields = [field for field in tree.select("input") if _is_for_signing_in(field)]
-    if not fields or tree.select_one("pre"):  # a page about such forms has their code too
+    fields = tree.select("input")
+    passwords = [field for field in fields if _is_for_a_known_password(field)][:10]
+    if not passwords:
+        return _asks_without_password(tree, fields, title or "")
+    main = _main_of(tree)
+    prose = _prose_of(main, MOST_IF_IT_SAYS_SO)
+    is_named_so = is_sign_in_url(url) or _is_named_so(tree, title or "")
+    if not any(_is_central(field, main) for field in passwords):
+        return is_named_so and len(prose) <= MOST_OTHERWISE
+    if any("password" in pre.text for pre in tree.select("pre")):  # it is about such forms
         return False
-    heading = tree.select_one("h1")
-    names = f"{title or ''}\n{heading.text if heading else ''}"
-    if is_sign_in_url(url) or _SAYS_SO.search(names):
-        return _has_little_prose(tree, MOST_IF_IT_SAYS_SO)
-    main = tree.select_one("main,[role=main],article")
-    passwords = [field for field in fields if _is_password(field)]
-    is_central = any(_is_central(field, main) for field in passwords[:10])
-    return is_central and _has_little_prose(tree, MOST_OTHERWISE)
+    says_so = is_named_so or _SAYS_SO.search(f"{title} {prose}") is not None
+    return len(prose) <= (MOST_IF_IT_SAYS_SO if says_so else MOST_OTHERWISE)
 
 
-def _is_password(field: Element) -> bool:
-    return (field.attr("type") or "").lower() == "password"
+def _asks_without_password(tree: Tree, fields: list[Element], title: str) -> bool:
+    """Some sites ask for the name first, hand over by SAML, or only point the way."""
+    hands_over = any(field.attr("name") == "SAMLRequest" for field in fields)
+    if not hands_over and not _is_named_so(tree, title):
+        return False
+    main = _main_of(tree)
+    asks = any(_is_for_a_name(field) and _is_central(field, main) for field in fields[:50])
+    is_plain_about_it = hands_over or asks or " required" in title
+    return (
+        is_plain_about_it and len(_prose_of(main, MOST_WITHOUT_PASSWORD)) <= MOST_WITHOUT_PASSWORD
+    )
 
 
-def _is_for_signing_in(field: Element) -> bool:
-    """Some sites ask for the name first, and for the password on a second page."""
-    purposes = (field.attr("autocomplete") or "").lower().split()
-    if not _is_password(field):
-        return "username" in purposes
+def _is_named_so(tree: Tree, title: str) -> bool:
+    headings = [heading.text.strip() for heading in tree.select("h1")[:1]]
+    return any(_IS_ITS_NAME.search(name[:200]) for name in (title, *headings))
+
+
+def _is_for_a_known_password(field: Element) -> bool:
+    """A form that asks for it twice sets a new one."""
+    if (field.attr("type") or "").lower() != "password":
+        return False
     form = field.closest("form")
-    is_repeated = form is not None and len(form.select("input[type=password i]")) > 1
-    return not is_repeated and not field.closest("[hidden]")
+    return form is None or len(form.select("input[type=password i]")) == 1
+
+
+def _is_for_a_name(field: Element) -> bool:
+    about = " ".join(field.attr(name) or "" for name in ("type", "name", "autocomplete"))
+    return field.attr("type") != "hidden" and _NAME_FIELD.search(about) is not None
+
+
+def _main_of(tree: Tree) -> Element | None:
+    return tree.select_one("main,[role=main]") or tree.select_one("body")
 
 
 def _is_central(field: Element, main: Element | None) -> bool:
-    around = [node for node in field.ancestors if isinstance(node, Element)]
-    if field.closest(_SITE_PARTS) or (main and main not in around):
-        return False
-    inner = [node for node in around if node.tag not in ("body", "html")]
-    return not any(_SITE_PART_NAME.search(f"{e.attr('id')} {e.attr('class')}") for e in inner)
+    for node in field.ancestors:
+        if node == main:
+            return True
+        if isinstance(node, Element) and _is_site_part(node):
+            return False
+    return False
 
 
-def _has_little_prose(tree: Tree, most: int) -> bool:
-    body = tree.select_one("body")
-    size = 0
-    for node in body.descendants if body else ():
-        words = node.data.strip() if isinstance(node, Text) else ""
-        if words and node.parent and not node.parent.closest(_NOT_PROSE):
-            size += len(words)
-            if size > most:
-                return False
-    return True
+def _is_site_part(node: Element) -> bool:
+    name = f"{node.attr('id') or ''} {node.attr('class') or ''}"
+    return node.matches(_SITE_PARTS) or _SITE_PART_NAME.search(name) is not None
+
+
+def _prose_of(main: Element | None, enough: int) -> str:
+    """Its text outside menus and controls, read only until it is longer than `enough`."""
+    prose = ""
+    unread = list(main.children)[::-1] if main else []
+    while unread and len(prose) <= enough:
+        node = unread.pop()
+        if isinstance(node, Text) and node.data.strip():
+            prose += " " + " ".join(node.data.split())
+        elif isinstance(node, Element) and not node.matches(_NOT_PROSE) and not _is_aside(node):
+            unread += list(node.children)[::-1]
+    return prose.strip()
+
+
+def _is_aside(node: Element) -> bool:
+    """A wrapper may be named for what it also holds, as in `has-sidebar`."""
+    return _is_site_part(node) and not node.select_one("h1,article")

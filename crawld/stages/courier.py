@@ -7,6 +7,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import gevent
 
@@ -22,6 +23,7 @@ from crawld.files import manifest
 from crawld.files.reader import read_lines
 from crawld.model.errors import Invalid
 from crawld.model.files import FEED, run_folder
+from crawld.model.job import HIDDEN
 from crawld.model.settings import Settings
 from crawld.model.units import format_duration, printable
 from crawld.node.identity import Identity
@@ -41,6 +43,10 @@ BATCH_BYTES = 2_000_000
 MAX_GAP = 60.0  # between tries, unless the destination asks for more
 MAX_ASKED_GAP = 3600.0
 REST = 0.5  # after a failure, before another job tries the same destination
+# So many refusals with nothing accepted tell more of the destination than of the pages. They count
+# as a failure for so many tries, which take a day.
+MANY_REFUSALS = 3
+REFUSING_TRIES = 1440
 
 
 class _RunGone(Exception):
@@ -110,7 +116,7 @@ class Courier:
                 self._wakeups.run_delivered(turn.job)
 
     def _fail(self, turn: Turn, cause: str, asked: float = 0.0) -> None:
-        cause = printable(cause[:500])
+        cause = printable(self._without_secrets(cause)[:500])
         asked = min(asked, MAX_ASKED_GAP)
         gap = max(asked, min(MAX_GAP, 2.0 ** min(turn.failures, 10)))
         self._bucket = None
@@ -137,18 +143,32 @@ class Courier:
             raise _RunGone
 
     def _send_lines(self, turn: Turn, feed: Path, size: int) -> Progress:
-        batch = self._destination.batch
-        lines = self._thread.call(read_lines, feed, turn.position, batch, BATCH_BYTES)
-        refusals = self._receiver().send(turn.job, lines)
-        refused = {refusal.url: refusal for refusal in refusals}
-        if len(refused) == len(lines) > 1 and not turn.has_accepted:
-            # That is more likely a matter of its settings, and passing over would lose the site.
-            raise Trouble(f"it refuses every page: {refusals[0].cause}")
+        """One batch; but while all is refused, enough more to tell who is at fault."""
+        receiver = self._receiver()
+        position = turn.position
+        sent = 0
+        refused: dict[str, Refusal] = {}  # by page
+        while position < size and len(refused) == sent < MANY_REFUSALS:
+            lines = self._thread.call(
+                read_lines, feed, position, self._destination.batch, BATCH_BYTES
+            )
+            for url, cause in receiver.send(turn.job, lines):
+                refused[url] = Refusal(url, printable(self._without_secrets(cause)))
+            position += sum(map(len, lines))
+            sent += len(lines)
+        last = next(reversed(refused.values()), None)
+        if last and len(refused) == sent >= MANY_REFUSALS and turn.failures < REFUSING_TRIES:
+            raise Trouble(f"it refuses every page: {last.cause}")
         for refusal in refused.values():
             self._report(turn, refusal)
-        position = turn.position + sum(map(len, lines))
-        last = printable(f"{refusals[-1].url}: {refusals[-1].cause}") if refusals else None
-        return Progress(position if position < size else None, len(lines), len(refused), last)
+        last_refusal = f"{last.url}: {last.cause}" if last else None
+        return Progress(position if position < size else None, sent, len(refused), last_refusal)
+
+    def _without_secrets(self, text: str) -> str:
+        """A server's error may quote the URL or the headers that it was sent."""
+        for value in self._filler.values:
+            text = text.replace(value, HIDDEN).replace(quote(value, safe="/"), HIDDEN)
+        return text
 
     def _report(self, turn: Turn, refusal: Refusal) -> None:
         self._metrics.delivery_failures[self._name] += 1

@@ -20,7 +20,7 @@ _NEXT_RUN = """(SELECT MIN(number) FROM runs
                 WHERE job = deliveries.job AND number > deliveries.done AND state = 'ended')"""
 _IS_DUE = f"""active = 1 AND not_before <= ? AND {_NEXT_RUN} IS NOT NULL AND (node IS NULL
               OR node = ? OR node NOT IN (SELECT name FROM nodes WHERE expires_at >= ?))"""
-_FROM_THE_START = "done = 0, position = 0, sent = 0, accepted = 0, refused = 0, last_refusal = NULL"
+_FROM_THE_START = "done = 0, position = 0, sent = 0, refused = 0, last_refusal = NULL"
 
 
 class Turn(NamedTuple):
@@ -33,7 +33,6 @@ class Turn(NamedTuple):
     done: int
     position: int
     sent: int
-    has_accepted: bool  # anything of this job, ever
     failures: int
 
 
@@ -94,15 +93,15 @@ def due(tx: Tx, node: str, only: Only) -> list[str]:
 def take(tx: Tx, node: str, only: Only, destination: str, target: str) -> Turn | None:
     """For the job that has waited longest."""
     where, among = _among(only)
-    sql = f"""SELECT job, turn, {_NEXT_RUN}, done, position, sent, accepted, failures
+    sql = f"""SELECT job, turn, {_NEXT_RUN}, done, position, sent, failures
               FROM deliveries WHERE destination = ? AND target = ? AND {_IS_DUE} {where}
               ORDER BY not_before LIMIT 1 {SKIP_LOCKED}"""
     rows = tx.rows(sql, destination, target, tx.now, node, tx.now, *among)
-    for job, turn, run, done, position, sent, accepted, failures in rows:
+    for job, turn, run, done, position, sent, failures in rows:
         tx.run(
             f"UPDATE deliveries SET node = ?, turn = turn + 1 WHERE {_ONE}", node, job, destination
         )
-        return Turn(job, destination, turn + 1, run, done, position, sent, accepted > 0, failures)
+        return Turn(job, destination, turn + 1, run, done, position, sent, failures)
     return None
 
 
@@ -110,7 +109,7 @@ def advance(tx: Tx, turn: Turn, progress: Progress) -> None:
     if not _end_turn(tx, turn):
         return
     is_through = progress.position is None
-    sql = f"""UPDATE deliveries SET done = ?, position = ?, sent = ?, accepted = accepted + ?,
+    sql = f"""UPDATE deliveries SET done = ?, position = ?, sent = ?,
                   refused = refused + ?, last_refusal = COALESCE(?, last_refusal),
                   failures = 0, problem = NULL, not_before = ?
               WHERE {_ONE}"""
@@ -119,7 +118,6 @@ def advance(tx: Tx, turn: Turn, progress: Progress) -> None:
         turn.run if is_through else turn.done,
         progress.position or 0,
         0 if is_through else turn.sent + progress.sent,
-        progress.sent - progress.refused,
         progress.refused,
         progress.last_refusal,
         tx.now,
@@ -187,6 +185,9 @@ def _make_up_for_gaps(tx: Tx, job: str, destination: str) -> None:
     kept = tx.value("SELECT COUNT(*) FROM runs WHERE job = ? AND number > ?", job, done)
     if reads_feed and done + kept < last:
         pages.relist(tx, job)
+    if reads_feed and done and done + kept < last:
+        note = f"the runs after {done} that are gone, so it may keep pages that those removed"
+        tx.run(f"UPDATE deliveries SET last_refusal = ? WHERE {_ONE}", note, job, destination)
 
 
 def _among(only: Only) -> tuple[str, list[list[str]]]:

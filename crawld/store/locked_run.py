@@ -25,11 +25,18 @@ class FeedProgress(msgspec.Struct):
 
     seed_astray: bool = False  # a seed has been redirected to a stranger
     walled: bool = False  # it has met a challenge, or a sign-in form in a known page's place
+    watched: dict[str, bool] = {}  # some strangers, and whether an ordinary page links to each
     complete: bool = False  # nothing cut the run short
     stage: int = 0
     after: str = ""  # the key up to which that stage has come
     doubts: int = 0  # that count towards `changes.max_removed`
+    sign_ins: int = 0  # of those
     holding: bool = False
+    has_moved: bool = False  # most of the site goes, so the strangers take its place
+
+    @property
+    def was_obstructed(self) -> bool:
+        return self.walled or self.seed_astray
 
 
 class Tally(msgspec.Struct):

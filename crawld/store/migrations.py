@@ -277,6 +277,7 @@ ALTER TABLE pages ADD COLUMN gist TEXT;
 ALTER TABLE pages ADD COLUMN length BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE pages ADD COLUMN fed_gist TEXT;
 ALTER TABLE pages ADD COLUMN fed_length BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE pages ADD COLUMN held_gist TEXT;                        -- what an approval is for
 -- The run whose feed last had a line for it. If that is before jobs.relist_from, it is owed one.
 ALTER TABLE pages ADD COLUMN fed_in INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN relist_from INTEGER NOT NULL DEFAULT 0;
@@ -326,7 +327,6 @@ CREATE TABLE deliveries (
     done INTEGER NOT NULL DEFAULT 0,        -- the number of the last run that it has whole
     position BIGINT NOT NULL DEFAULT 0,     -- in the next run: the byte of its feed, or the file
     sent BIGINT NOT NULL DEFAULT 0,         -- and how many lines or files that is
-    accepted BIGINT NOT NULL DEFAULT 0,
     refused BIGINT NOT NULL DEFAULT 0,
     last_refusal TEXT,
     node TEXT,                              -- which is delivering now, for as long as it lives

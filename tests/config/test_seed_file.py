@@ -16,6 +16,8 @@ B = "https://b.example/caf%C3%A9"
         ("seeds.csv", f'Export of today\n\nAddress,Status\n"{A}",200\n{B},404'.encode("utf-8-sig")),
         ("seeds.csv", f'name,where\nCafé,"{A}"\nB,{B}'.encode("cp1252")),
         ("seeds.csv", f'"{A}",1\n{B},2'.encode()),
+        ("seeds.csv", f"url\n{A}\n{B}".encode()),
+        ("seeds.txt", f"# Seeds\n{A}\n{B}".encode()),
         ("seeds.txt", f"{A}\tFirst\n{B}\tSecond".encode()),
     ],
 )
@@ -27,6 +29,7 @@ def test_a_list_or_a_table_gives_the_same_seeds_however_it_was_saved(name, data)
     ("data", "message"),
     [
         (f"{A}\nftp://c.example/\n".encode(), 'seeds.csv:2: "ftp://c.example/" is not an http'),
+        (f'title,url\nok,{B}\n"5 inch,{B}\nb,{B}'.encode(), "never closed"),
         (b"url\n\n", "it has no URL"),
         (f"old,new\n{B},{B}".encode(), "several columns have URLs"),
         (f"From URL,To URL\n{B},{B}".encode(), 'both "From URL" and "To URL" may be the seeds'),

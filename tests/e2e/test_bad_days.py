@@ -114,9 +114,92 @@ def test_doubtful_changes_count_with_the_removals_and_a_few_pass(crawld, site, l
     assert (feed(both), held(both)) == ({"/29": "changed"}, 12)
 
     living.faults = {"/28": SIGN_IN}
-    assert feed(crawld.crawl(feeding(site, limits={"max_pages": 20}))) == {}
-    few = crawld.crawl(feeding(site))
-    assert (feed(few), held(few)) == (dict.fromkeys(PATHS[:6], "changed"), 0)
+    few = crawld.crawl(feeding(site, limits={"max_pages": 20}))
+    assert (feed(few), held(few)) == (dict.fromkeys(PATHS[:6], "changed"), 6)
+
+
+def test_an_approval_is_for_the_text_that_was_held(crawld, site, living):
+    crawld.crawl(feeding(site))
+    living.faults = dict.fromkeys(PATHS, SHELL)
+    crawld.crawl(feeding(site))
+    crawld("approve", "job")
+
+    living.faults = dict.fromkeys(PATHS, MAINTENANCE)
+    output = crawld.crawl(feeding(site))
+
+    assert (feed(output), held(output)) == ({}, 30)
+
+
+def test_a_small_site_survives_a_notice_with_a_late_date_and_a_request_id(crawld, site):
+    def answer(hit):
+        if is_down:
+            text = f"We are working on the site. Request {uuid.uuid4()}"
+            return page(text=text, headers={"Last-Modified": "Fri, 02 Jan 2026 00:00:00 GMT"})
+        if "if-modified-since" in hit.headers:
+            return Reply(304)
+        headers = {"Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
+        return page(*PATHS[:4], text=f"Words of {hit.path}", headers=headers)
+
+    site.default = answer
+    site["/robots.txt"] = Reply(404)
+    results = []
+    for is_down in (False, True, False):  # noqa: B007 - `answer` reads it
+        output = crawld.crawl(feeding(site))
+        results.append((len(feed(output)), held(output)))
+
+    assert results == [(5, 0), (0, 5), (0, 0)]
+
+
+@pytest.mark.parametrize("target", ["/notice", "/notice?from={}"])
+def test_a_notice_that_known_pages_redirect_to_is_not_added(crawld, site, living, target):
+    crawld.crawl(feeding(site))
+
+    for path in PATHS[1:]:
+        living.faults[path] = redirect(target.format(path))
+        living.faults[target.format(path)] = MAINTENANCE
+    living.put("/moved")
+    living.faults["/0"] = redirect("/moved")
+
+    assert feed(crawld.crawl(feeding(site))) == {"/moved": "added"}
+
+
+def test_a_new_version_takes_the_place_of_one_that_is_gone(crawld, site):
+    living = Living(site)
+    for version in ("/v1/", "/v2/"):
+        living.pages.clear()
+        living.put(version, f"{version}a")
+        living.put(f"{version}a")
+        living.faults = {"/": redirect(version)}
+        output = crawld.crawl(feeding(site))
+
+    assert feed(output) == {
+        "/v1/": "removed",
+        "/v1/a": "removed",
+        "/v2/": "added",
+        "/v2/a": "added",
+    }
+
+
+def test_a_new_page_gets_in_if_an_ordinary_page_links_to_it_too(crawld, site, living):
+    crawld.crawl(feeding(site))
+
+    living.faults["/0"] = Reply(body=SIGN_IN.body + '<nav><a href="/new">New</a></nav>')
+    living.put("/new")
+    living.put("/forgot")
+    living.put("/29", "/new")
+
+    assert feed(crawld.crawl(feeding(site))) == {"/29": "changed", "/new": "added"}
+
+
+def test_the_pages_behind_a_challenge_do_not_count_as_unlinked(crawld, site, living):
+    living.put("/0", "/child")
+    living.put("/child")
+    spec = feeding(site, changes={"remove_after": 1})
+    crawld.crawl(spec)
+
+    living.faults["/0"] = CHALLENGES["cloudflare"]
+
+    assert feed(crawld.crawl(spec)) == {"/0": "removed"}
 
 
 def test_a_challenge_is_reported_slows_the_crawl_and_changes_nothing(crawld, site):

@@ -109,17 +109,33 @@ def test_a_line_that_is_never_accepted_is_reported_and_passed_over(crawld, site,
     assert "hook: up to date; 1 refused" in done.stdout
 
 
-def test_a_destination_that_refuses_everything_from_the_start_loses_nothing(
-    crawld, site, living, hook
-):
+@pytest.mark.parametrize("batch", [1, 4])
+def test_a_destination_that_refuses_everything_loses_nothing(batch, crawld, site, living, hook):
+    crawld.configure(destinations={"hook": hook.settings(batch=batch)})
+    crawld.crawl(feeding(site, deliver=["hook"]))
     hook.answer = lambda lines: Reply(400)
+    for path in PATHS[:3]:
+        living.put(path)
     crawld.serve().drop(feeding(site, deliver=["hook"]))
-    crawld.wait_for()
+    crawld.wait_for(run=2)
     wait_until(lambda: "it refuses every page: status 400" in crawld("status").stdout)
 
     hook.answer = lambda lines: Reply(204)
-    wait_until(lambda: is_delivered(crawld))
+    wait_until(lambda: is_delivered(crawld, 2))
     assert hook.copy() == texts(living)
+
+
+def test_a_secret_that_a_server_quotes_back_is_hidden(crawld, site, living, hook):
+    crawld.env["KEY"] = "s3cret"
+    hook.server.default = lambda hit: Reply(500, json.dumps({"error": f"no route {hit.path}"}))
+    crawld.configure(
+        secrets={"key": {"env": "KEY", "hosts": ["127.0.0.2"]}},
+        destinations={"index": {"kind": "opensearch", "url": hook.server.url("/${secret:key}/x")}},
+    )
+    crawld.serve().drop(feeding(site, deliver=["index"]))
+
+    wait_until(lambda: "no route /[hidden]/x" in crawld("status").stdout)
+    assert "s3cret" not in crawld.log
 
 
 def test_a_dead_destination_delays_nothing_keeps_its_runs_and_shows(

@@ -149,7 +149,10 @@ def check_refusals_are_told_from_troubles(crawld, site, opensearch):
     crawld.wait_for("numbers")
     wait_until(lambda: "cluster_block_exception" in crawld("status", "numbers").stdout)
 
-    opensearch.ask("PUT", "/numbers/_settings", {"index.blocks.write": False})
+    broken = {"index.blocks.write": False, "index.default_pipeline": "missing"}
+    opensearch.ask("PUT", "/numbers/_settings", broken)
+    wait_until(lambda: "pipeline" in crawld("status", "numbers").stdout)
+    opensearch.ask("PUT", "/numbers/_settings", {"index.default_pipeline": None})
     crawld("trigger", "numbers")
     wait_until(lambda: crawld.status("numbers")["deliveries"][0]["run"] == 2)
 

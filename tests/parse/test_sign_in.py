@@ -20,6 +20,10 @@ def warning(body, path="/page"):
         FORM,
         f"<nav>{PROSE}</nav><main>{FORM}</main><footer>{PROSE}</footer>",
         f"<title>Anmelden</title><div class=modal><p>{'Bitte sehr. ' * 20}</p>{FORM}</div>",
+        f"<h1>Welcome back</h1><p>{'Please sign in to continue. ' * 8}</p>{FORM}",
+        f"<div id=cookies>{PROSE}</div><h1>Sign in</h1>{FORM}<div class=footer>{PROSE}</div>",
+        "<title>Login required - Wiki</title><p>Please log in to view other pages.</p>",
+        "<form method=post><input type=hidden name=SAMLRequest value=x></form>",
         "<h1>Sign in</h1><form><input type=email autocomplete=username></form>",
     ],
 )
@@ -35,7 +39,11 @@ def test_a_page_that_only_asks_to_sign_in_is_known(body):
         f"<main>Short</main>{FORM}",
         f"{PROSE}{FORM}",
         f"<h1>How to log in</h1>{PROSE}{FORM}",
-        f"<h1>A login form</h1>{FORM}<pre>its code</pre>",
+        f"<h1>A login form</h1>{FORM}<pre>type=password</pre>",
+        f"<header>{FORM}</header><main><h1>How to sign in</h1>{'Some words. ' * 30}</main>",
+        "<title>Authentication</title><p>Short</p><footer><input autocomplete=username></footer>",
+        "<title>Sign in</title><p>A note on it</p>",
+        f"{FORM}{'<p><a href=/t>A topic of the forum</a>' * 40}",
         "<h1>Join</h1><form><input type=password><input type=password></form>",
     ],
 )

@@ -7,7 +7,7 @@ that stand. Removals wait for the end of a complete run.
 from collections.abc import Iterator, Mapping, Sequence
 
 from crawld.store.admission import key_of
-from crawld.store.database import LOCK, Database, Tx
+from crawld.store.database import LOCK, Database, Row, Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.pages import PAGES_BY_KEY
 
@@ -41,6 +41,17 @@ def mark_gone(run: LockedRun, urls: Sequence[str]) -> None:
 
 def unmark_gone(run: LockedRun, urls: Sequence[str]) -> None:
     _update(run, urls, f"gone_in = NULL, held = {NOT_HELD}", "gone_in IS NOT NULL")
+
+
+def forget_validators(run: LockedRun, urls: Sequence[str]) -> None:
+    """So that the next run reads these pages whole."""
+    _update(run, urls, "known = NULL, needs = NULL", "TRUE")
+
+
+def forget(run: LockedRun, urls: Sequence[str]) -> None:
+    if urls:
+        keys = [key_of(url) for url in urls]
+        run.tx.run(f"DELETE FROM pages WHERE {PAGES_BY_KEY}", run.job.name, keys)
 
 
 def distrust(run: LockedRun) -> None:
@@ -99,19 +110,34 @@ def count_known(run: LockedRun) -> int:
     return _count(run, "fed IS NOT NULL") - run.tally.newly_fed
 
 
-def approved_among(run: LockedRun, keys: list[str]) -> list[str]:
-    sql = f"SELECT key FROM pages WHERE {PAGES_BY_KEY} AND held = {APPROVED}"
-    return run.tx.column(sql, run.job.name, keys) if keys else []
+def count_approved(run: LockedRun) -> int:
+    return _count(run, f"{_IS_APPROVED} AND gone_in IS NOT NULL")
 
 
-def hold(run: LockedRun, urls: Sequence[str]) -> None:
-    _update(run, urls, f"held = {HELD}", f"held = {NOT_HELD}")
+def approved_gists(run: LockedRun, urls: Sequence[str]) -> dict[str, str | None]:
+    """For each of these pages whose change is approved, what it was to change into."""
+    return dict(_select(run, urls, "url, held_gist", f"held = {APPROVED}"))
+
+
+def going_among(run: LockedRun, urls: Sequence[str]) -> set[str]:
+    """Those of these pages whose removal is under way already."""
+    is_going = f"gone_in = {run.number} OR (held = {APPROVED} AND gone_in IS NOT NULL)"
+    return {url for (url,) in _select(run, urls, "url", is_going)}
+
+
+def hold_changes(run: LockedRun, urls: Sequence[str]) -> None:
+    _update(run, urls, f"held = {HELD}, held_gist = gist", "TRUE")
+
+
+def hold_sign_ins(run: LockedRun, urls: Sequence[str]) -> None:
+    """As removals that only an approval releases."""
+    _update(run, urls, f"held = {HELD}, gone_in = ?", "TRUE", run.number)
 
 
 def hold_newly_gone(run: LockedRun) -> int:
     """This and the next two take a slice, and say how many pages that was."""
     urls = _some(run, f"gone_in = ? AND held = {NOT_HELD}", run.number)
-    hold(run, urls)
+    _update(run, urls, f"held = {HELD}", "TRUE")
     return len(urls)
 
 
@@ -149,11 +175,14 @@ def _some(run: LockedRun, where: str, *params: int) -> list[str]:
 
 
 def _remove(run: LockedRun, urls: list[str]) -> int:
-    if urls:
-        run.tx.insert("removals (run, url)", [(run.id, url) for url in urls])
-        keys = [key_of(url) for url in urls]
-        run.tx.run(f"DELETE FROM pages WHERE {PAGES_BY_KEY}", run.job.name, keys)
+    run.tx.insert("removals (run, url)", [(run.id, url) for url in urls])
+    forget(run, urls)
     return len(urls)
+
+
+def _select(run: LockedRun, urls: Sequence[str], columns: str, where: str) -> list[Row]:
+    sql = f"SELECT {columns} FROM pages WHERE {PAGES_BY_KEY} AND ({where})"
+    return run.tx.rows(sql, run.job.name, [key_of(url) for url in urls]) if urls else []
 
 
 def _count(run: LockedRun, where: str, *params: int) -> int:

@@ -6,6 +6,7 @@ Each is asked for directly, unless the job now shuts it out or has missed it too
 from crawld.model.work import Chain, Kind
 from crawld.outputs.changes import baseline, policy
 from crawld.store.admission import Admission, Link
+from crawld.store.database import FIRST_ONLY
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import PARKED, SEED
 
@@ -51,20 +52,26 @@ def ask_for_some(run: LockedRun) -> bool:
 
 
 def _count_misses(run: LockedRun, bounds: tuple[str, str, str]) -> None:
-    sql = f"""UPDATE pages SET misses = CASE WHEN seen_in < ? THEN misses + 1 ELSE 0 END
-              WHERE {_IN_SLICE} AND (misses > 0 OR (fed IS NOT NULL AND seen_in < ?))"""
-    run.tx.run(sql, run.number, *bounds, run.number)
+    """A page that the run has not come to is no miss if a wall or a detour may have hidden it."""
+    sql = f"UPDATE pages SET misses = 0 WHERE {_IN_SLICE} AND misses > 0 AND seen_in = ?"
+    run.tx.run(sql, *bounds, run.number)
+    sql = f"""UPDATE pages SET misses = misses + 1
+              WHERE {_IN_SLICE} AND fed IS NOT NULL AND seen_in < ?"""
+    if run.tally.feed.was_obstructed:
+        was_tried = f"EXISTS (SELECT 1 FROM urls WHERE run = ? AND key = pages.key {FIRST_ONLY})"
+        run.tx.run(f"{sql} AND {was_tried}", *bounds, run.number, run.id)
+    else:
+        run.tx.run(sql, *bounds, run.number)
 
 
 def _exclusions(run: LockedRun, admission: Admission) -> policy.Exclusions:
     status = "CASE WHEN wall IS NULL THEN COALESCE(status, 0) ELSE 0 END"
     sql = f"SELECT DISTINCT {status} FROM urls WHERE run = ? AND kind = {SEED}"
-    progress = run.tally.feed
     return policy.Exclusions(
         job=run.job,
         scope=admission.scope,
         scope_hash=run.spec.scope_hash,
         seed_statuses=run.tx.column(sql, run.id),
         counts=run.tally.counts,
-        was_obstructed=progress.walled or progress.seed_astray,
+        was_obstructed=run.tally.feed.was_obstructed,
     )

@@ -19,7 +19,7 @@ from crawld.model.files import FEED, Appended, File, Segment
 from crawld.model.parsing import Parsed
 from crawld.model.record import url_id, with_content
 from crawld.model.settlement import Settlement
-from crawld.model.work import Result, Run
+from crawld.model.work import Kind, Result, Run
 from crawld.outputs.base import Needs, Output
 from crawld.outputs.changes import baseline, detours, missed, policy, undecided, verdicts
 from crawld.outputs.changes.undecided import Undecided
@@ -55,8 +55,8 @@ class ChangeFeed(Output):
         result = settlement.result
         past = result.task.past
         settlement.counted = policy.belongs_in_feed(result)
-        if result.task.stranger:
-            settlement.change = None
+        if result.task.stranger and not settlement.counted:
+            settlement.change = None  # so that the job does not come to know it
         elif settlement.counted and settlement.fingerprint:
             before = policy.fed_before(result)
             settlement.change = change_since(before, settlement.fingerprint, result)
@@ -155,22 +155,26 @@ def _is_fed(settlement: Settlement) -> bool:
 def _undecided(settlement: Settlement) -> Undecided | None:
     """The page's row, if the feed cannot yet decide about it."""
     result = settlement.result
-    url = settlement.task.url
+    task = settlement.task
+    past = task.past
+    page = Undecided(key_of(task.url), task.url, None, None)
     if not _is_fed(settlement):
         doubt = policy.doubt_about_absence(result, settlement.step)
-        return Undecided(key_of(url), url, None, doubt) if doubt else None
+        return page._replace(doubt=doubt) if doubt else None
     parsed = result.parsed
-    past = settlement.task.past
     assert parsed
-    differs = past and past.fed and past.fed != settlement.fingerprint
-    is_change = differs and settlement.change != "unchanged"
-    if not is_change and result.run.job.changes.dedupe == "none":
+    twin, standing = policy.twin_of(task.url, parsed, result.run.job)
+    page = page._replace(change=settlement.change, twin=twin, standing=standing)
+    dedupes = result.run.job.changes.dedupe != "none"
+    if not past or not past.fed:
+        is_trusted = result.run.number == 1 or (result.run.full and task.kind is Kind.SEED)
+        may_be_a_notice = bool(task.chain.hops) and not is_trusted
+        page = page._replace(doubt="stranger" if task.stranger else None)
+        if task.stranger or may_be_a_notice or dedupes:
+            return page._replace(gist=None if is_trusted else parsed.gist)
         return None
-    twin, standing = policy.twin_of(url, parsed, result.run.job)
-    page = Undecided(key_of(url), url, settlement.change, None, twin=twin, standing=standing)
-    if not is_change:
-        return page if past and past.fed else page._replace(gist=parsed.gist)
-    assert past
+    if past.fed == settlement.fingerprint or settlement.change == "unchanged":
+        return page if dedupes else None
     doubt = "collapse" if policy.has_collapsed(parsed, past) else None
     return page._replace(doubt=doubt, gist=parsed.gist, former_gist=past.fed_gist or past.fed)
 

@@ -18,8 +18,8 @@ ALWAYS_REMOVABLE = 10  # removals that are never held back
 COLLAPSED = 0.2  # the share of its text, or less, that a page has left
 MANY_ALIKE = 3  # different pages that turn into one
 
-# Why a page waits for the run's end. A `newcomer` is new to the feed, and as the `alike` ones are.
-Doubt = Literal["collapse", "alike", "newcomer", "login", "redirect"]
+# Why a page waits for the run's end. A `newcomer` is a new page that known ones have turned into.
+Doubt = Literal["collapse", "alike", "login", "redirect", "newcomer", "stranger"]
 
 _TEMPORARY_REDIRECTS = (302, 303, 307)
 _GONE = (404, 410)
@@ -93,6 +93,11 @@ def has_led_away(hops: Sequence[Hop]) -> bool | None:
     return False if last.status == 401 else None
 
 
+def is_detour(hops: Sequence[Hop]) -> bool:
+    """Whether the redirects are temporary, and end at a page."""
+    return len(hops) > 1 and hops[0].status in _TEMPORARY_REDIRECTS and not hops[-1].redirect
+
+
 def has_collapsed(parsed: Parsed, past: Past) -> bool:
     if past.fed_gist and not past.fed_length:  # it had nothing to lose
         return False
@@ -106,12 +111,12 @@ def twin_of(url: str, parsed: Parsed, job: Job) -> tuple[str | None, str | None]
     then the shorter URL. None of that depends on the order of fetching.
     """
     mode = job.changes.dedupe
-    if mode == "none" or not parsed.gist or not parsed.length:
+    if mode == "none" or not parsed.words or not parsed.length:
         return None, None
     canonical = parsed.canonical
     if canonical and canonical.startswith(WEB):
         canonical = cleaner(job.scope.drop_params)(canonical)
-    twin = parsed.gist if mode == "content" else url_id(f"{canonical or url} {parsed.gist}")[:32]
+    twin = parsed.words if mode == "content" else url_id(f"{canonical or url} {parsed.words}")[:32]
     rank = 0 if canonical == url else 2 if canonical else 1
     return twin, f"{rank}{len(url):05}{url[:200]}{url_id(url)[:8]}"
 
@@ -144,6 +149,11 @@ def leads_astray(result: Result, step: Step, seed_is_astray: bool) -> bool:
 
 def too_many(removals: int, known: int, job: Job) -> bool:
     return removals > ALWAYS_REMOVABLE and removals > known * job.changes.max_removed
+
+
+def are_most(doubts: int, met: int, job: Job) -> bool:
+    """Whether the doubts tell of a bad day even on a small site, or in a run that was cut short."""
+    return doubts >= MANY_ALIKE and doubts > met * max(0.5, job.changes.max_removed)
 
 
 class Exclusions:

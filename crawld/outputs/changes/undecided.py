@@ -55,9 +55,18 @@ def count_origins(run: LockedRun, gist: str, most: int) -> int:
     return len(run.tx.rows(sql, run.id, gist, most))
 
 
-def set_doubt(run: LockedRun, keys: list[str], doubt: Doubt | None) -> None:
+def set_doubt(run: LockedRun, pages: Sequence[Undecided], doubt: Doubt | None) -> None:
+    keys = [page.key for page in pages]
     if keys:
         run.tx.run(f"UPDATE undecided SET doubt = ? WHERE {_BY_KEY}", doubt, run.id, keys)
+
+
+def note_detour(run: LockedRun, url: str, end: str) -> None:
+    """A known page that redirects for the time being has in effect turned into the page there."""
+    gist = run.tx.value("SELECT gist FROM undecided WHERE run = ? AND key = ?", run.id, key_of(end))
+    if gist:
+        sql = "UPDATE undecided SET gist = ?, former_gist = key WHERE run = ? AND key = ?"
+        run.tx.run(sql, gist, run.id, key_of(url))
 
 
 def withhold(run: LockedRun, pages: Sequence[Undecided]) -> None:

@@ -13,7 +13,7 @@ from crawld.outputs.changes.undecided import Undecided
 from crawld.store import duplicates
 from crawld.store.admission import key_of
 from crawld.store.database import Tx
-from crawld.store.locked_run import LockedRun, Tally
+from crawld.store.locked_run import FeedProgress, LockedRun, Tally
 
 Stage = Callable[[LockedRun], bool]  # says whether it has more to do
 
@@ -43,26 +43,14 @@ def _for_each_slice(work: Callable[[LockedRun, list[Undecided]], None]) -> Stage
     return stage
 
 
-def _weigh(run: LockedRun, pages: list[Undecided]) -> None:
-    """Settle where redirects have led, and count the doubts that nobody has approved."""
-    _judge_redirects(run, [page.url for page in pages if page.doubt == "redirect"])
-    gists = {page.gist for page in pages if page.gist and not page.doubt}
-    most = policy.MANY_ALIKE
-    common = {gist for gist in gists if undecided.count_origins(run, gist, most) == most}
-    like_many = [page for page in pages if page.gist in common and not page.doubt]
-    alike = [page.key for page in like_many if page.former_gist]
-    undecided.set_doubt(run, [page.key for page in like_many if not page.former_gist], "newcomer")
-    doubted = alike + [page.key for page in pages if page.doubt in ("collapse", "login")]
-    approved = baseline.approved_among(run, doubted)
-    undecided.set_doubt(run, alike, "alike")
-    undecided.set_doubt(run, approved, None)
-    run.tally.feed.doubts += len(doubted) - len(approved)
-
-
-def _judge_redirects(run: LockedRun, urls: list[str]) -> None:
-    verdicts = {url: policy.has_led_away(_hops_from(run, url)) for url in urls}
+def _follow_redirects(run: LockedRun, pages: list[Undecided]) -> None:
+    chains = {page.url: _hops_from(run, page.url) for page in pages if page.doubt == "redirect"}
+    verdicts = {url: policy.has_led_away(hops) for url, hops in chains.items()}
     baseline.mark_gone(run, [url for url, is_gone in verdicts.items() if is_gone])
     baseline.unmark_gone(run, [url for url, is_gone in verdicts.items() if is_gone is False])
+    for url, hops in chains.items():
+        if policy.is_detour(hops):
+            undecided.note_detour(run, url, hops[-1].url)
 
 
 def _hops_from(run: LockedRun, url: str) -> list[Hop]:
@@ -80,36 +68,76 @@ def _hops_from(run: LockedRun, url: str) -> list[Hop]:
     return hops
 
 
+def _weigh(run: LockedRun, pages: list[Undecided]) -> None:
+    """Find the pages that have become alike, and count the doubts that nobody has approved."""
+    unsuspected = [page for page in pages if page.gist and not page.doubt]
+    most = policy.MANY_ALIKE
+    gists = {page.gist for page in unsuspected if page.gist}
+    common = {gist for gist in gists if undecided.count_origins(run, gist, most) == most}
+    alike = [page for page in unsuspected if page.gist in common and page.former_gist]
+    newcomers = [page for page in unsuspected if page.gist in common and not page.former_gist]
+    undecided.set_doubt(run, alike, "alike")
+    undecided.set_doubt(run, newcomers, "newcomer")
+
+    changes = alike + [page for page in pages if page.doubt == "collapse"]
+    # A notice's date may be later than the page's, which would then answer 304 for good.
+    baseline.forget_validators(run, _urls(changes + newcomers))
+    approved = baseline.approved_gists(run, _urls(changes))
+    accepted = [page for page in changes if approved.get(page.url, "") == page.gist]
+    sign_ins = [page for page in pages if page.doubt == "login"]
+    going = baseline.going_among(run, _urls(sign_ins))
+    undecided.set_doubt(run, accepted + [page for page in sign_ins if page.url in going], None)
+    run.tally.feed.sign_ins += len(sign_ins) - len(going)
+    run.tally.feed.doubts += len(changes) - len(accepted) + len(sign_ins) - len(going)
+
+
 def _decide(run: LockedRun) -> bool:
     progress = run.tally.feed
-    if progress.complete:
-        at_stake = baseline.count_newly_gone(run) + progress.doubts
-        are_few = at_stake <= policy.ALWAYS_REMOVABLE  # then the pages need not be counted
-        known = 0 if are_few else baseline.count_known(run)
-        progress.holding = policy.too_many(at_stake, known, run.job)
+    changes = run.tally.counts.changes
+    gone = baseline.count_newly_gone(run) if progress.complete else 0
+    at_stake = gone + progress.doubts
+    must_count = at_stake > policy.ALWAYS_REMOVABLE or progress.seed_astray
+    known = baseline.count_known(run) if must_count else 0
+    met = sum(changes.values()) + progress.sign_ins
+    is_a_bad_day = policy.are_most(progress.doubts, met, run.job)
+    progress.holding = is_a_bad_day or policy.too_many(at_stake, known, run.job)
+    if progress.complete and progress.seed_astray and not progress.holding:
+        progress.has_moved = 2 * (gone + baseline.count_approved(run)) > known
     return False
 
 
 def _hold(run: LockedRun, pages: list[Undecided]) -> None:
-    """Like a removal, a doubtful change needs a complete run, and too many need approval."""
+    """Withhold the lines that are not to stand, whatever their duplicates."""
     progress = run.tally.feed
-    changes = [page for page in pages if page.doubt in ("collapse", "alike")]
-    signing_in = [page.url for page in pages if page.doubt == "login"]
-    newcomers = [page for page in pages if page.doubt == "newcomer"]
-    withheld = []
-    if progress.holding or not progress.complete:
-        withheld = changes + newcomers
-        undecided.withhold(run, withheld)
-        baseline.forget_twins(run, [page.url for page in newcomers])
+    signs = run.tally.signs
+    withheld = [page for page in pages if _stays_out(page, progress)]
+    baseline.forget(run, _urls(withheld))
+    for page in withheld:
+        signs.add_stranger(page.url)
     if progress.holding:
-        baseline.hold(run, [page.url for page in changes])
-        baseline.mark_gone(run, signing_in)
-        run.tally.signs.held_changes += len(changes)
-        run.tally.signs.held_sign_ins += len(signing_in)
+        changes = [page for page in pages if page.doubt in ("collapse", "alike")]
+        sign_ins = [page.url for page in pages if page.doubt == "login"]
+        baseline.hold_changes(run, _urls(changes))
+        baseline.hold_sign_ins(run, sign_ins)
+        signs.held_changes += len(changes)
+        signs.held_sign_ins += len(sign_ins)
+        withheld += changes
+    undecided.withhold(run, withheld)
     if run.job.changes.dedupe != "none":
         kept_back = {page.key for page in withheld}
         read = [page for page in pages if page.change and page.key not in kept_back]
-        baseline.set_twins(run, {page.key: (page.twin, page.standing) for page in read})
+        baseline.set_twins(run, {page.key: (_twin_of(page), page.standing) for page in read})
+
+
+def _stays_out(page: Undecided, progress: FeedProgress) -> bool:
+    if page.doubt == "stranger":
+        return not progress.has_moved and not progress.watched.get(page.url)
+    return page.doubt == "newcomer"
+
+
+def _twin_of(page: Undecided) -> str | None:
+    """Pages that may all be one notice are not removed as its duplicates."""
+    return None if page.doubt in ("collapse", "alike") else page.twin
 
 
 def _release(run: LockedRun, pages: list[Undecided]) -> None:
@@ -127,15 +155,17 @@ def _release(run: LockedRun, pages: list[Undecided]) -> None:
     _count(run, "duplicates", len(copies))
     _count(run, "removed", len(fed))
     standing = [page for page in read if page.key not in originals]
-    baseline.mark_fed(run, _urls(standing, "added", "changed"), listed=True)
-    baseline.mark_fed(run, _urls(standing, "unchanged"), listed=False)
+    unchanged = [page for page in standing if page.change == "unchanged"]
+    listed = [page for page in standing if page.change != "unchanged"]
+    baseline.mark_fed(run, _urls(listed), listed=True)
+    baseline.mark_fed(run, _urls(unchanged), listed=False)
 
 
 def _originals_of(run: LockedRun, pages: list[Undecided]) -> dict[str, str]:
     """By each duplicate's key, the URL that stands for it."""
-    twins = {page.twin for page in pages if page.twin}
-    first = {twin: baseline.first_of_twins(run, twin) for twin in twins}
-    found = {page.key: first[page.twin] for page in pages if page.twin}
+    twins = {page.key: twin for page in pages if (twin := _twin_of(page))}
+    first = {twin: baseline.first_of_twins(run, twin) for twin in set(twins.values())}
+    found = {key: first[twin] for key, twin in twins.items()}
     return {key: url for key, url in found.items() if url and key_of(url) != key}
 
 
@@ -165,11 +195,12 @@ def _count(run: LockedRun, name: str, number: int) -> None:
         counts[name] = counts.get(name, 0) + number
 
 
-def _urls(pages: Iterable[Undecided], *changes: str) -> list[str]:
-    return [page.url for page in pages if page.change in changes]
+def _urls(pages: Iterable[Undecided]) -> list[str]:
+    return [page.url for page in pages]
 
 
 _STAGES: Sequence[Stage] = (
+    _for_each_slice(_follow_redirects),
     _for_each_slice(_weigh),
     _decide,
     _for_each_slice(_hold),

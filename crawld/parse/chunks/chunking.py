@@ -16,11 +16,9 @@ def chunks_of_page(root: Element, url: str, links: Links, options: Options) -> b
     """Of a tree that has been made plain, which it leaves as it is."""
     is_markdown = options.content == "markdown"
     marked, headings = marked_copy(root, for_text=not is_markdown)
-    if is_markdown:
-        found = blocks.markdown_blocks(markdown_of(marked, links, options))
-    else:
-        found = blocks.text_blocks(text_of(marked))
-    return msgspec.json.encode(chunks_of(found, headings, url, options.chunk_chars))
+    content = markdown_of(marked, links, options) if is_markdown else text_of(marked)
+    found = blocks.blocks_of(content, is_markdown, options.chunk_chars)
+    return msgspec.json.encode(chunks_of(found, headings, url, options.chunk_chars, is_markdown))
 
 
 def chunks_of_text(text: str, url: str, options: Options) -> bytes:

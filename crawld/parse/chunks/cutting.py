@@ -4,6 +4,7 @@ A section is cut without regard to any other, so that an edit moves no chunk out
 """
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from crawld.parse.chunks.blocks import Block
 from crawld.parse.chunks.marks import Heading
 
 _BREAKS = (". ", "? ", "! ", "。", " ")  # in order of preference
+_LEADS_IN = re.compile(r" *`[^`\n]+`|[^\n]*:")
 _SAFE_IN_FRAGMENT = "!$&'()*+,/:;=?@"
 
 
@@ -27,14 +29,19 @@ class Chunk(msgspec.Struct):
 
 
 def chunks_of(
-    blocks: Iterable[Block], headings: Sequence[Heading], url: str, max_chars: int
+    blocks: Iterable[Block],
+    headings: Sequence[Heading],
+    url: str,
+    max_chars: int,
+    is_markdown: bool = False,
 ) -> list[Chunk]:
     page = hashlib.sha256(url.encode()).hexdigest()
     repeats = Counter[bytes]()  # a page may say the same twice under the same headings
     chunks = []
     for path, section in _sections(blocks, headings):
         names = [heading.text for heading in path]
-        for text in _texts(section, max_chars):
+        for part in _texts(section, max_chars):
+            text = _unindented(part) if is_markdown and part.startswith(" ") else part
             identity = msgspec.json.encode([page, names, text])
             digest = hashlib.sha256(identity + b"%d" % repeats[identity]).hexdigest()
             repeats[identity] += 1
@@ -69,11 +76,36 @@ def _with_anchor(url: str, path: list[Heading]) -> str:
 
 def _texts(section: list[Block], most: int) -> Iterator[str]:
     pieces = [(block.gap, piece) for block in section for piece in _pieces(block, most)]
-    texts = [text for text in _packed(pieces, most) if text.strip()]
+    texts = [text for text in _packed(_with_lead_ins(pieces, most), most) if text.strip()]
     first = section[0]
     if len(texts) > 1 and first.heading is not None and texts[0] == first.text:
         del texts[0]  # the heading alone, because the next block had no room beside it
     return (text.strip("\n") for text in texts)
+
+
+def _with_lead_ins(pieces: list[tuple[str, str]], most: int) -> list[tuple[str, str]]:
+    """A signature, or a line that ends in a colon, is joined to what follows it if that fits."""
+    joined: list[tuple[str, str]] = []
+    leads_in = False
+    for gap, piece in pieces:
+        if leads_in and len(joined[-1][1]) + len(gap) + len(piece) <= most:
+            gap_before, lead_in = joined.pop()
+            joined.append((gap_before, lead_in + gap + piece))
+        else:
+            joined.append((gap, piece))
+        leads_in = _LEADS_IN.fullmatch(piece) is not None
+    return joined
+
+
+def _unindented(markdown: str) -> str:
+    """A chunk that begins deep in a list would else be read as code."""
+    lines = markdown.split("\n")
+    indent = len(lines[0]) - len(lines[0].lstrip(" "))
+    for place, line in enumerate(lines):
+        if line.strip():
+            indent = min(indent, len(line) - len(line.lstrip(" ")))
+            lines[place] = line[indent:]
+    return "\n".join(lines)
 
 
 def _packed(pieces: Iterable[tuple[str, str]], most: int) -> Iterator[str]:
@@ -97,22 +129,22 @@ def _pieces(block: Block, most: int) -> Iterator[str]:
     if len(whole) <= most:
         yield whole
         return
-    frame = sum(len(line) + 1 for line in block.opening + block.closing)
+    frame = sum(len(line) + len(block.joint) for line in block.opening + block.closing)
     if frame > most * 3 // 4 or not block.lines:  # too large to repeat
-        yield from _runs(whole.split("\n"), most, most)
+        yield from _runs(block.opening + block.lines + block.closing, block.joint, most, most)
         return
     room = most - frame
     longest = room if block.closing else most  # a row that fits only without its header stays whole
-    for run in _runs(block.lines, room, longest):
-        yield "\n".join([*block.opening, run, *block.closing]) if len(run) <= room else run
+    for run in _runs(block.lines, block.joint, room, longest):
+        yield block.joint.join([*block.opening, run, *block.closing]) if len(run) <= room else run
 
 
-def _runs(lines: list[str], room: int, longest: int) -> Iterator[str]:
+def _runs(lines: list[str], joint: str, room: int, longest: int) -> Iterator[str]:
     """Runs of lines that fit `room`. A line is only cut if it is longer than `longest`."""
     parts = []
     for line in lines:
         cut = [line] if len(line) <= longest else list(_parts_of_line(line, room))
-        parts += [("\n", part) for part in cut]
+        parts += [(joint, part) for part in cut]
     return _packed(parts, room)
 
 

@@ -13,15 +13,17 @@ from crawld.parse import tables
 
 MAX_HEADING = 200  # characters, since each chunk below a heading repeats it
 
-# Around the number of a heading. The others are only for text, where nothing else shows them.
-HEADING = "\ufdd2"
-CODE_START = "\ufdd3"
+HEADING = "\ufdd2"  # around its number
+CODE_START = "\ufdd3"  # these two only in text, where nothing else shows code
 CODE_END = "\ufdd4"
+# Where a table is written as lines, each of these has a line of its own: before a row, or last.
 HEADER_ROW = "\ufdd5"
 ROW = "\ufdd6"
+TABLE_END = "\ufdd7"
+NO_HEADER = "\ufdd8"  # in the first row of a Markdown table, where that is only data
 
 HEADING_MARK = re.compile(f"{HEADING}([0-9]{{1,9}}){HEADING}")
-ANY_MARK = re.compile(f"{HEADING}[0-9]+{HEADING} *|[{CODE_START}{CODE_END}]|[{HEADER_ROW}{ROW}] *")
+ANY_MARK = re.compile(f"{HEADING}[0-9]+{HEADING} *|[{CODE_START}-{NO_HEADER}]")
 
 _HEADINGS = "h1,h2,h3,h4,h5,h6"
 
@@ -39,26 +41,52 @@ def marked_copy(root: Element, for_text: bool) -> tuple[Element, list[Heading]]:
     twin = copy.deepcopy(root)
     headings: list[Heading] = []
     for original, node in zip(root.select(_HEADINGS), twin.select(_HEADINGS), strict=True):
-        text = " ".join(original.text.split())[:MAX_HEADING]
+        text = _text_of(original)
         if text and not node.closest("th,pre"):
             _mark_start(node, f"{HEADING}{len(headings)}{HEADING}")
             headings.append(Heading(int(node.tag[1]), text, _anchor_of(original)))
-    if for_text:
-        _mark_code_and_rows(twin)
+    for table in twin.select("table:not(table table)"):
+        _mark_table(table, for_text)
+    for pre in twin.select("pre") if for_text else ():
+        if pre.text.strip():
+            pre.text = f"{CODE_START}{pre.text}{CODE_END}"
     return twin, headings
 
 
-def _mark_code_and_rows(root: Element) -> None:
-    grids = [table for table in root.select("table") if not tables.is_layout(table)]
-    for table in grids:
-        for cells in tables.rows_of(table):
-            is_header = all(cell.tag == "th" for cell in cells)
-            first = next((cell for cell in cells if cell.text.strip()), None)
-            if first:
-                _mark_start(first, HEADER_ROW if is_header else ROW)
-    for pre in root.select("pre"):
-        if pre.text.strip():
-            pre.text = f"{CODE_START}{pre.text}{CODE_END}"
+def _text_of(heading: Element) -> str:
+    parts = []
+    for node in heading.descendants:
+        if isinstance(node, Text):
+            parts.append(node.data)
+        elif isinstance(node, Element) and node.tag == "br":
+            parts.append(" ")
+    return " ".join("".join(parts).split())[:MAX_HEADING]
+
+
+def _mark_table(table: Element, for_text: bool) -> None:
+    rows = [cells for cells in tables.rows_of(table) if cells]
+    if not rows:
+        return
+    has_header = _is_header(rows[0])
+    is_grid = not tables.is_layout(table)
+    if is_grid and not for_text:
+        if not has_header:
+            _mark_start(table.select_one("tr") or table, NO_HEADER)
+    elif (is_grid or has_header) and HEADING not in table.text:
+        elements = [cells[0].parent for cells in rows if cells[0].parent]
+        for row in elements:
+            row.insert_before(_row_of(HEADER_ROW if has_header and row == elements[0] else ROW))
+        elements[-1].insert_after(_row_of(TABLE_END))
+
+
+def _is_header(cells: list[Element]) -> bool:
+    """Its corner may be an empty cell."""
+    filled = [cell for cell in cells if cell.text.strip()]
+    return bool(filled) and all(cell.tag == "th" or cell.closest("thead") for cell in filled)
+
+
+def _row_of(mark: str) -> Element:
+    return Element("tr", None, [Element("td", None, [Text(mark)])])
 
 
 def _mark_start(node: Element, mark: str) -> None:

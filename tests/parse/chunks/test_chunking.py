@@ -78,6 +78,32 @@ def test_a_tables_later_chunks_repeat_its_header(kind, header):
     assert [row for part in parts for row in part[header:]] == whole[header:]
 
 
+@BOTH
+@pytest.mark.parametrize("extra", ["", "<pre>a\nb</pre>"])
+def test_rows_of_several_blocks_stay_whole_under_their_header(kind, extra):
+    rows = "".join(f"<tr><td><p>start{n}</p><td><p>x</p>{extra}<p>end{n}</p>" for n in range(20))
+
+    found = texts(f"<table><tr><td></td><th><p>Header</p>{rows}</table>", kind)
+
+    assert len(found) > 1
+    assert all("Header" in text and text.count("start") == text.count("end") for text in found)
+    assert sum(text.count("start") for text in found) == 20
+
+
+def test_a_table_without_a_header_repeats_no_row():
+    rows = "".join(f"<tr><td>row {n}.<td>value" for n in range(40))
+
+    assert "".join(texts(f"<table>{rows}</table>")).count("row 0.") == 1
+
+
+def test_a_signature_stays_with_its_description_and_no_chunk_starts_indented():
+    entry = f"<p><code>f(x)</code></p><p>{'Does a thing. ' * 7}</p>"
+
+    found = texts(f"<ul><li><ul><li>{entry * 5}</ul></ul>")
+
+    assert [text.startswith("`f(x)`") for text in found[1:]] == [True] * 4
+
+
 def test_a_row_that_fits_only_without_its_header_stays_whole():
     row = "long " * 37 + "end"
     body = f"<table><tr><th>Name<th>Value<tr><td>a<td>b<tr><td>c<td>{row}</table>"
