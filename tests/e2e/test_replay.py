@@ -57,7 +57,8 @@ def test_assets_and_urls_with_session_ids_replay_as_the_page_asks_for_them(crawl
     sessions = [f"/a?PHPSESSID={'0f' * 16}&x=1", f"/b?x=1&sid={'0f' * 16}", "/c?CFID=1&CFTOKEN=2"]
     site["/"] = page(*sessions, text=f'<img src="{image}">')
     site.default = lambda hit: Reply(body=hit.path, headers={"Content-Type": "image/png"})
-    output = crawld.crawl(job(site.url(), outputs=["warc"], scope={"assets": True}))
+    scope = {"assets": True, "drop_params": ["utm_*"]}
+    output = crawld.crawl(job(site.url(), outputs=["warc"], scope=scope))
     site.stop()
 
     with pywb(tmp_path / "pywb", [output], own_index=True) as get:
