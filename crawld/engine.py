@@ -5,6 +5,8 @@ store -> feeder -> dispatcher -> [fetch] -> fetchers, who hand each answer back 
   |                    +-> parser: accept -> [parse] -> parsers -> [commit] -> committer
   +----------------------------------------------------------------------------+
 
+A page that needs a browser goes from the parsers to [render], the renderers, and `accept` again.
+
 docs/architecture.md has the whole diagram, with the stages that no URL passes through.
 """
 
@@ -22,10 +24,12 @@ from crawld.fetch.tls import Trust
 from crawld.frontier.addresses import Addresses
 from crawld.frontier.allotment import Allotment
 from crawld.frontier.brakes import Brakes
+from crawld.frontier.errands import Errands
 from crawld.frontier.flights import Flights
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.ready import Ready
 from crawld.frontier.response_cache import ResponseCache
+from crawld.frontier.shelf import Shelf
 from crawld.frontier.suspects import Suspects, weight_of_last_crash
 from crawld.model.settings import Settings
 from crawld.model.work import Result
@@ -36,6 +40,7 @@ from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems
 from crawld.node.wakeups import Wakeups
 from crawld.outputs.open_segments import OpenSegments
+from crawld.render.browsers import Browsers
 from crawld.runtime.child import Children
 from crawld.runtime.in_flight import InFlightLog
 from crawld.runtime.manager import Manager
@@ -48,24 +53,30 @@ from crawld.stages.admitter import Admitter
 from crawld.stages.committer import Committer
 from crawld.stages.deliverer import Deliverer
 from crawld.stages.dispatcher import Dispatcher
+from crawld.stages.doorman import Doorman
 from crawld.stages.feeder import Feeder
 from crawld.stages.fetcher import Fetcher
 from crawld.stages.janitor import Janitor
 from crawld.stages.lapse_watcher import LapseWatcher
 from crawld.stages.locator import Locator
 from crawld.stages.notifier import Notifier
-from crawld.stages.parser import CHILD_MODULE, Parser
+from crawld.stages.parser import Parser
 from crawld.stages.pruner import Pruner
 from crawld.stages.publisher import Publisher
+from crawld.stages.reading import CHILD_MODULE
+from crawld.stages.renderer import Renderer
 from crawld.stages.renewer import Renewer
 from crawld.stages.screener import Screener
 from crawld.stages.starter import Starter
 from crawld.stages.sweeper import Sweeper
+from crawld.stages.visitor import Visitors
 from crawld.store import claims, nodes, notices
 from crawld.store.database import Unavailable
 
 FETCH_QUEUE = 10_000  # flights; the dispatcher puts no more than there are free fetchers
 PARSE_QUEUE = 8_000_000  # bytes
+RENDER_QUEUE = 8_000_000
+LEAST_TO_RENDER = 200_000  # what a page weighs there, however small: it takes as long
 COMMIT_QUEUE = 16_000_000
 
 _PUBLISHERS = [f"publisher {n + 1}" for n in range(publisher.AT_ONCE)]
@@ -104,6 +115,9 @@ class Engine:
         self._large_queue = self._queues.create(
             "parse_large", PARSE_QUEUE, _weight, owner_of=_run_of
         )
+        self._render_queue = self._queues.create(
+            "render", RENDER_QUEUE, _weight_to_render, owner_of=_run_of
+        )
         self._commit_queue = self._queues.create("commit", COMMIT_QUEUE, _weight, owner_of=_run_of)
         self._result_queues = (self._large_queue, self._parse_queue, self._commit_queue)
         self._in_flight = InFlightLog(settings.state_dir / "in-flight")
@@ -128,6 +142,10 @@ class Engine:
             *self._network(settings), self._scratch, settings.politeness.hosts_per_address
         )
         self._children = Children(CHILD_MODULE)
+        self._errands = Errands(self.frontier, self.wakeups.dispatcher)
+        self._visitors = Visitors(self._settings.get, self._errands.send, self._children)
+        self._shelf = Shelf()
+        self._browsers = Browsers()
         self._segments = OpenSegments(self._store, self._identity.name, settings.output_dir)
 
     def _make_pipeline(self, settings: Settings) -> None:
@@ -136,13 +154,33 @@ class Engine:
         parse_queue = self._parse_queue
         commit_queue = self._commit_queue
         self._locator = Locator(self._client.addresses, self._ready)
+        self._doorman = Doorman(
+            store=self._store,
+            node=self._identity.name,
+            frontier=self.frontier,
+            visitors=self._visitors,
+            cookies=self._cookies,
+            problems=self.problems,
+            wakeups=self.wakeups,
+        )
         parser = Parser(
-            self._children,
-            self._large_queue,
-            parse_queue,
-            commit_queue,
-            self.frontier,
-            self._settings,
+            children=self._children,
+            large_queue=self._large_queue,
+            parse_queue=parse_queue,
+            render_queue=self._render_queue,
+            commit_queue=commit_queue,
+            turns_back=self._doorman.turns_back,
+            frontier=self.frontier,
+            settings=self._settings,
+        )
+        self._renderer = Renderer(
+            browsers=self._browsers,
+            visitors=self._visitors,
+            shelf=self._shelf,
+            cookies=self._cookies,
+            frontier=self.frontier,
+            pass_on=parser.accept,
+            problems=self.problems,
         )
         self._dispatcher = Dispatcher(
             frontier=self.frontier,
@@ -156,6 +194,8 @@ class Engine:
             brakes=self._brakes,
             responses=self._responses,
             cookies=self._cookies,
+            errands=self._errands,
+            shelf=self._shelf,
             fetch_queue=fetch_queue,
             parser=parser,
             metrics=self.metrics,
@@ -171,7 +211,8 @@ class Engine:
             cookies=self._cookies,
             dispatcher=self._dispatcher,
             screener=self._screener,
-            is_backed_up=self._is_backed_up,
+            is_backed_up=lambda run: self._is_backed_up(run) or parser.has_enough_to_render(run),
+            is_logged_in=self._doorman.admits,
             metrics=self.metrics,
             problems=self.problems,
             wakeups=self.wakeups,
@@ -183,9 +224,16 @@ class Engine:
             outboxes=self._result_queues,
             time_limit=lambda flight: flight.request.timeout,
         )
+        renderers = Pool(
+            "renderer",
+            self._renderer,
+            inbox=self._render_queue,
+            outboxes=self._result_queues,
+            time_limit=lambda result: result.run.job.render.timeout,
+        )
         parsers = Pool("parser", parser, inbox=parse_queue, outboxes=(commit_queue,))
         # In the order in which work passes through them. Each has its settings under its name.
-        self._pools: list[Pool[Any, Any]] = [fetchers, parsers]
+        self._pools: list[Pool[Any, Any]] = [fetchers, renderers, parsers]
         self._size_pools(settings)
         self.manager = Manager(self._pools, self._queues)
         self._lapse_watcher = LapseWatcher(
@@ -205,7 +253,7 @@ class Engine:
             frontier=self.frontier,
             in_flight=self._in_flight,
             brakes=self._brakes,
-            pools=self._pools,
+            pools=(fetchers, parsers),  # a page in the browser is not worth waiting for
             metrics=self.metrics,
             problems=self.problems,
             wakeups=self.wakeups,
@@ -268,6 +316,9 @@ class Engine:
             client=self._client,
             responses=self._responses,
             cookies=self._cookies,
+            errands=self._errands,
+            shelf=self._shelf,
+            visitors=self._visitors,
             children=self._children,
             metrics=self.metrics,
             problems=self.problems,
@@ -285,6 +336,7 @@ class Engine:
         self.vitals.spawn("dispatcher", self._dispatcher.run)
         self.vitals.spawn("locator", self._locator.run)
         self.vitals.spawn("screener", self._screener.run)
+        self.vitals.spawn("doorman", self._doorman.run)
         self.vitals.spawn("feeder", self._feeder.run)
         self.vitals.spawn("committer", self._committer.run)
         self.vitals.spawn("admitter", self._admitter.run)
@@ -300,7 +352,9 @@ class Engine:
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         self._brakes.apply("stopping")
-        self.vitals.stop("feeder", "screener", "locator")
+        self._renderer.is_stopping = True
+        self._errands.close()
+        self.vitals.stop("feeder", "screener", "locator", "doorman")
         self.vitals.stop("admitter", "starter", "sweeper", *_PUBLISHERS, "pruner", "janitor")
         self.vitals.stop("notifier", "deliverer")
         if self.vitals.alive:
@@ -311,6 +365,7 @@ class Engine:
         self.vitals.stop()
         for pool in self._pools:
             pool.stop()
+        self._browsers.close()
         self._children.trim()
         self._client.close()
         if self.vitals.alive:
@@ -360,6 +415,10 @@ class Engine:
 
 def _weight(result: Result | None) -> int:
     return result.weight if result else 0
+
+
+def _weight_to_render(result: Result) -> int:
+    return max(result.weight, LEAST_TO_RENDER)
 
 
 def _run_of(result: Result | None) -> int | None:

@@ -15,7 +15,11 @@ spool: /var/spool/crawld    # drop job files here
 
 #pools:
 #  fetcher: {size: 200, timeout: 10m}
+#  renderer: {size: 2, timeout: 10m}
 #  parser: {size: null, timeout: 20s}     # null: the usable cores, and two at least
+
+# For jobs that render. The service needs `scripts/install --browser`.
+#browser: {path: null, sandbox: true}
 
 # Bounds that no job can pass.
 #politeness: {min_delay: 0s, max_per_host: 64, hosts_per_address: 8}

@@ -116,6 +116,7 @@ def jobs() -> list[list[Panel]]:
     tried = rate("crawld_urls_total", "job_name", f'{JOB},outcome=~"fetched|failed"')
     share = {name: f"{failed} / ({tried} > 0)"}
     records = {name: rate("crawld_urls_total", "job_name", JOB)}
+    rendered = {name: rate("crawld_pages_rendered_total", "job_name", JOB)}
     pending = {name: per_job("crawld_urls_pending")}
     # Grafana's dates are in milliseconds.
     last = f"1000 * {per_job('crawld_job_last_success_timestamp_seconds')}"
@@ -128,6 +129,7 @@ def jobs() -> list[list[Panel]]:
     return [
         [
             chart("Records by job", "Of any outcome.", "suffix:/s", records),
+            chart("Rendered by job", "Records that a browser made.", "suffix:/s", rendered),
             chart("Pending by job", "URLs that have no record yet.", "short", pending),
             chart("Failure rate", "Requested URLs with no whole response.", "percentunit", share),
         ],
@@ -151,12 +153,13 @@ def pools() -> list[list[Panel]]:
     def a_minute(series: str) -> dict[str, str]:
         return {"{{pool}}": f"60 * {rate(series, 'pool')}"}
 
-    about = "idle: no item. run: at work. wait: the next queue is full."
+    about = "idle: no item. run: at work. wait: for room in the next queue, or for a permit."
     kills = a_minute("crawld_worker_kills_total")
     respawns = a_minute("crawld_worker_respawns_total")
     return [
         [
             chart("Fetchers", about, "short", states("fetcher"), True),
+            chart("Renderers", about, "short", states("renderer"), True),
             chart("Parsers", about, "short", states("parser"), True),
         ],
         [

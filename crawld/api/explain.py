@@ -88,6 +88,9 @@ def _wait(lane: Lane, now: float) -> str | None:
         return "waiting for its name to be looked up"
     if job.reads_robots and not (lane.rules or lane.has_large_robots):
         return "waiting for robots.txt"
+    if job.renders and len(lane.in_hand) > lane.waiting + gate.busy:
+        pages = len(lane.in_hand) - lane.waiting
+        return f"{pages:,} of its pages are being rendered, or wait for a renderer"
     if gate.busy >= gate.size or (gate.busy and not lane.waiting):
         return f"waiting for answers: {gate.busy} under way, of {gate.size} allowed at once"
     if not lane.waiting:

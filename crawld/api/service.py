@@ -191,7 +191,9 @@ class Service:
         lanes = self._frontier.lanes_of(job.job)
         suspects = sum(len(self._suspects.waiting_in(lane)) for lane in lanes)
         here = explain.about_job(job, lanes, suspects, self._problem_of(job), time.monotonic())
-        return [*here, *self._explain_other_nodes(job)]
+        runs = (each for each in self._frontier.runs.values() if each.job.name == job.job)
+        login = ["it is logging in, by fetch.login" for each in runs if each.is_logging_in]
+        return [*here, *login, *self._explain_other_nodes(job)]
 
     def _explain_other_nodes(self, status: JobStatus) -> Iterator[str]:
         runs = self._frontier.runs.values()

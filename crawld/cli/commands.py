@@ -9,6 +9,10 @@ from crawld.cli.base import PATH, as_json, command, seeds
 if TYPE_CHECKING:
     from crawld.model.settings import Settings
 
+render = click.option(
+    "--render", metavar="WHEN", help="Run pages' scripts: never, needed or always."
+)
+
 
 @command()
 @click.option("--listen", metavar="HOST:PORT", help="Where to serve /metrics and /healthz.")
@@ -39,6 +43,7 @@ def serve(settings: "Settings", listen: str | None) -> None:
 @click.option("--max-depth", metavar="N", help="Follow links no further from a seed than this.")
 @click.option("--content", metavar="KIND", help="text, markdown, html or none.  [default: text]")
 @click.option("--outputs", metavar="LIST", help="Of jsonl, warc, changes, links.  [default: jsonl]")
+@render
 @click.option("--output", type=PATH, metavar="DIR", help="Where to write.  [default: DATA/out]")
 @as_json
 def run(
@@ -47,6 +52,7 @@ def run(
     seeds: str | None,
     restart: bool,
     full: bool,
+    render: str | None,
     output: str | None,
     as_json: bool,
     **flags: str | None,
@@ -57,7 +63,7 @@ def run(
     if not targets and not seeds:
         raise click.UsageError("give a job file, one or more URLs, or --seeds FILE")
     settings = inputs.with_output(settings, output)
-    jobs = inputs.jobs_to_run(targets, seeds, flags, settings)
+    jobs = inputs.jobs_to_run(targets, seeds, flags, inputs.render_flag(render), settings)
     return foreground.run(settings, jobs, foreground.Start(restart, full), as_json)
 
 
@@ -92,12 +98,16 @@ def check(
 @click.argument("file", type=PATH, metavar="JOB.yaml")
 @click.argument("url")
 @seeds
+@render
 @as_json
-def preview(settings: "Settings", file: str, url: str, seeds: str | None, as_json: bool) -> int:
+def preview(
+    settings: "Settings", file: str, url: str, seeds: str | None, render: str | None, as_json: bool
+) -> int:
     """Fetch one page, and show the record and links that it would give."""
     from crawld.cli import inputs, preview
 
-    return preview.preview(settings, *inputs.job_to_preview(file, url, seeds, settings), as_json)
+    job, url = inputs.job_to_preview(file, url, seeds, inputs.render_flag(render), settings)
+    return preview.preview(settings, job, url, as_json)
 
 
 @command(system_settings=False)

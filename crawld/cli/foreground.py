@@ -43,7 +43,7 @@ def run(settings: Settings, jobs: Sequence[Job], start: Start, as_json: bool) ->
     for job in jobs:
         Profile(job, settings)
         check_writable(settings.output_dir / job.name)
-    seeds_hosts = {host_of(seed) for job in jobs for seed in job.seeds}
+    seeds_hosts = {host_of(url) for job in jobs for url in job.named_urls}
     with daemon.open_process(settings, {job.name: job for job in jobs}, seeds_hosts) as process:
         numbers = _begin(process, jobs, start)
         process.engine.start()

@@ -14,10 +14,11 @@ from crawld.config.settings_file import read_settings
 from crawld.config.tree import MAX_SIZE
 from crawld.model import values
 from crawld.model.errors import Invalid
-from crawld.model.job import Job
+from crawld.model.job import Job, Render
 from crawld.model.keys import Section, fields_of
 from crawld.model.scope import Scope
 from crawld.model.settings import Settings
+from crawld.model.url import without_fragment
 
 SYSTEM_SETTINGS = "/etc/crawld/crawld.yaml"
 
@@ -66,7 +67,10 @@ def load_seeds(path: str | None) -> tuple[str, ...]:
 
 
 def load_all(
-    paths: Sequence[str], settings: Settings, more_seeds: Sequence[str] = ()
+    paths: Sequence[str],
+    settings: Settings,
+    more_seeds: Sequence[str] = (),
+    render: Render | None = None,
 ) -> list[tuple[str, Job]]:
     """Each job with its file. Raises Invalid with the problems of all the files."""
     from crawld.outputs import table  # slow to load, and most commands read no job
@@ -75,7 +79,7 @@ def load_all(
     problems = []
     for path in paths:
         try:
-            found = read_jobs(read_file(path), path, settings, table.NAMES, more_seeds)
+            found = read_jobs(read_file(path), path, settings, table.NAMES, more_seeds, render)
             jobs += [(path, job) for job in found]
         except Invalid as error:
             problems.append(str(error))
@@ -88,6 +92,7 @@ def jobs_to_run(
     targets: Sequence[str],
     seed_file: str | None,
     flags: Mapping[str, str | None],
+    render: Render | None,
     settings: Settings,
 ) -> list[Job]:
     files = [target for target in targets if _is_file(target)]
@@ -95,11 +100,11 @@ def jobs_to_run(
         raise Invalid("give one job file, or any number of URLs")
     more_seeds = load_seeds(seed_file)
     if files:
-        jobs = [job for _, job in load_all(files, settings, more_seeds)]
-    elif targets:
-        jobs = [job_for([*targets, *more_seeds])]
+        jobs = [job for _, job in load_all(files, settings, more_seeds, render)]
     else:
-        jobs = [Job(name=_name_of_list(seed_file or "-", more_seeds), seeds=more_seeds)]
+        seeds = seeds_in([*targets, *more_seeds]) if targets else more_seeds
+        name = name_for(seeds[0]) if targets else _name_of_list(seed_file or "-", seeds)
+        jobs = [Job(name=name, seeds=seeds, render=render or Render()).without_idle_routes()]
     if flags["name"] is not None and len(jobs) > 1:
         raise Invalid(f"--name: {files[0]} holds several jobs, each with a name of its own")
     for flag, text in flags.items():
@@ -111,21 +116,27 @@ def jobs_to_run(
 
 
 def job_to_preview(
-    file: str, text: str, seed_file: str | None, settings: Settings
+    file: str, text: str, seed_file: str | None, render: Render | None, settings: Settings
 ) -> tuple[Job, str]:
     """Of several jobs in the file, the first that has the URL in its scope."""
-    jobs = [job for _, job in load_all([file], settings, load_seeds(seed_file))]
-    [url] = job_for([text]).seeds
+    jobs = [job for _, job in load_all([file], settings, load_seeds(seed_file), render)]
+    [url] = seeds_in([text])
     covering = (job for job in jobs if not Scope(job.scope, job.seeds).refusal(url))
-    return next(covering, jobs[0]), url
+    job = next(covering, jobs[0])
+    return job, url if job.renders else without_fragment(url)
 
 
-def job_for(urls: Sequence[str]) -> Job:
+def render_flag(text: str | None) -> Render | None:
+    if text is None:
+        return None
+    return Render(when=read_flag("--render", text, fields_of(Render)["when"], ()))
+
+
+def seeds_in(urls: Sequence[str]) -> tuple[str, ...]:
     try:
-        seeds = tuple(dict.fromkeys(values.parse_url(url.strip()) for url in urls))
+        return tuple(dict.fromkeys(values.parse_seed(url.strip()) for url in urls))
     except ValueError as error:
         raise Invalid(f"URL: {error}") from None
-    return Job(name=name_for(seeds[0]), seeds=seeds)
 
 
 def _name_of_list(path: str, seeds: Sequence[str]) -> str:

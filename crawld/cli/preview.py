@@ -1,87 +1,24 @@
-"""`crawld preview`: one page through the real fetching and parsing, with nothing stored."""
+"""`crawld preview`: shows the record and the links that one page would give."""
 
-import contextlib
 import tempfile
 import time
 from pathlib import Path
 
 import click
 import msgspec
-from msgspec.structs import replace
 
 from crawld.cli import logs, proxies, views
-from crawld.fetch.client import Client
-from crawld.fetch.cookies import Cookies
-from crawld.fetch.guard import Guard
-from crawld.fetch.profile import Profile
-from crawld.fetch.tls import Trust
-from crawld.frontier.rules import Rules
-from crawld.model import leads, listings, policy
-from crawld.model.http import Failure, Response
+from crawld.cli.one_page import OnePage
+from crawld.model import leads, listings
 from crawld.model.job import Job
 from crawld.model.parsing import Choice, Parsed
 from crawld.model.record import record_line
-from crawld.model.robots import Robots
 from crawld.model.scope import Scope
 from crawld.model.settings import Settings
 from crawld.model.units import printable
-from crawld.model.url import cleaner, host_of, origin_of
-from crawld.model.work import Kind, Result, Run, Task, Verdict
-from crawld.outputs.table import needs_of
-from crawld.runtime.child import ChildDied, Children
-from crawld.runtime.deadline import given
-from crawld.runtime.scratch import Scratch
-from crawld.stages import parser
-
-
-class _Visit:
-    def __init__(self, job: Job, settings: Settings, url: str, scratch: Path) -> None:
-        self.children = Children(parser.CHILD_MODULE)
-        self._job = job
-        self._run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0)), 0)
-        self._needs = needs_of(job)._replace(content=True, explain=True)
-        guard = Guard(settings.network.allow, map(host_of, (url, *job.seeds)))
-        self._client = Client(guard, Trust(settings.network.ca_file), Scratch(scratch))
-        self._profile = Profile(job, settings)
-        self._cookies = Cookies()
-        self._parse_time = settings.pools.parser.timeout
-        self._rules: dict[str, Rules] = {}
-
-    def follow(self, url: str, kind: Kind) -> tuple[Result, policy.Step]:
-        """To the end of its redirects."""
-        task = Task(0, 0, 0, "", 0, 0, url, kind, 0)
-        while True:
-            result = self._get(task)
-            step = policy.next_step(result)
-            if step.action != "follow":
-                return result, step
-            task = replace(task, url=step.redirect, referrer=task.url, chain=step.chain)
-
-    def _get(self, task: Task) -> Result:
-        result = Result(task, self._run, self._refusal(task) or self._fetch(task))
-        if policy.wants_parsing(result):
-            parsed = Parsed(error="the parser ran out of time or memory")
-            with given(self._parse_time), contextlib.suppress(ChildDied):
-                parsed = parser.ask(self.children, result, self._needs, Path())
-            result.parsed = parser.with_headers(parsed, result)
-        return result
-
-    def _refusal(self, task: Task) -> Verdict | None:
-        if task.kind is Kind.ROBOTS or not self._job.politeness.robots:
-            return None
-        origin = origin_of(task.url)
-        if origin not in self._rules:
-            robots = self.follow(f"{origin}/robots.txt", Kind.ROBOTS)[1].robots
-            self._rules[origin] = Rules(robots or Robots())
-        return self._rules[origin].verdict(task.url)
-
-    def _fetch(self, task: Task) -> Response | Failure:
-        with given(self._job.fetch.timeout):
-            answer = self._client.fetch(self._cookies.attach(0, self._profile.request(task)))
-            if isinstance(answer, Response):
-                self._cookies.learn(0, task.url, answer)
-            return answer
-        return Failure("timeout", "no whole response within fetch.timeout")
+from crawld.model.url import cleaner
+from crawld.model.work import Kind, Result
+from crawld.stages.logging_in import LoginFailed
 
 
 def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
@@ -91,9 +28,14 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
     url = clean(url)
     is_seed = url in map(clean, job.seeds)
     with tempfile.TemporaryDirectory() as scratch:
-        visit = _Visit(job, settings, url, Path(scratch))
-        result, step = visit.follow(url, Kind.SEED if is_seed else Kind.PAGE)
-        visit.children.trim()
+        page = OnePage(job, settings, url, Path(scratch))
+        try:
+            result, step = page.follow(url, Kind.SEED if is_seed else Kind.PAGE)
+        except LoginFailed as failure:
+            views.say(f"crawld: cannot log in: {failure}", err=True)
+            return 1
+        finally:
+            page.close()
     record = msgspec.json.decode(record_line(result, step, time.time()))
     parsed = result.parsed or Parsed()
     links = _links(job, parsed, result.task.kind, _scope(job, url, result))

@@ -63,7 +63,7 @@ def explain(settings: "Settings", job: str, url: str | None, as_json: bool) -> N
     """Say what a job waits for, or why a URL was or was not fetched."""
     from crawld.cli import inputs, views
 
-    url = url and inputs.job_for([url]).seeds[0]
+    url = url and inputs.seeds_in([url])[0]
     lines = ask(settings, "explain", job=job, url=url)
     if as_json:
         views.print_json({"job": job, "url": url, "explanation": lines})

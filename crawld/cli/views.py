@@ -14,7 +14,10 @@ from crawld.model.status import JobStatus, Overview, no_such_job
 from crawld.model.units import format_duration, format_size, printable
 from crawld.model.work import OUTCOMES
 
-WHY_EMPTY = "A page may need scripts, a scan needs OCR, or the job's `extract` may leave nothing."
+WHY_EMPTY = (
+    "A page may need scripts, which `--render needed` or `render: {when: needed}` runs; "
+    "a scan needs OCR; or the job's `extract` may leave nothing."
+)
 
 
 def say(text: str, err: bool = False) -> None:

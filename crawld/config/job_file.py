@@ -8,9 +8,11 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from crawld.config.binder import Binder
+from crawld.config.browser import find_browser
 from crawld.config.tree import Malformed, YamlNode, read_documents
 from crawld.model import url as urls
-from crawld.model.job import Job
+from crawld.model.errors import Invalid
+from crawld.model.job import Job, Render
 from crawld.model.keys import fields_of
 from crawld.model.secrets import secret_problems
 from crawld.model.settings import Settings
@@ -34,10 +36,12 @@ def read_jobs(
     settings: Settings,
     outputs: Sequence[str],
     more_seeds: Sequence[str] = (),
+    render: Render | None = None,
 ) -> list[Job]:
     """`source` is the file's name: it heads each message, and names a job that has no name.
 
-    `outputs` are the names of the outputs that there are. `more_seeds` come from `--seeds`.
+    `outputs` are the names of the outputs that there are. `more_seeds` come from `--seeds`, and
+    `render` has the `when` of `--render`.
     """
     binder = Binder(source, outputs, _ADVICE)
     documents: list[YamlNode] = []
@@ -62,6 +66,8 @@ def read_jobs(
         job: Job = binder.bind(document, Job, name="")
         if more_seeds:
             job = replace(job, seeds=tuple(dict.fromkeys((*job.seeds, *more_seeds))))
+        if render:
+            job = replace(job, render=replace(job.render, when=render.when))
         if not job.name and not binder.faulted("name"):
             if len(documents) > 1:
                 binder.problem("name", "is missing; in a file of several jobs, each needs one")
@@ -70,9 +76,10 @@ def read_jobs(
             binder.problem("name", f'"{job.name}" is used twice in this file; rename one')
         if document.pairs is not None:
             _check(job, binder, settings)
+            _check_render(job, binder, settings, is_flagged=render is not None)
             _check_outputs(job, binder, outputs)
             _check_delivery(job, binder, settings)
-        jobs[job.name] = job
+        jobs[job.name] = job.without_idle_routes()
     binder.raise_problems()
     return list(jobs.values())
 
@@ -82,6 +89,7 @@ def check_again(job: Job, settings: Settings) -> None:
     binder = Binder("")
     _check_chunks(job, binder)
     _check_delivery(job, binder, settings)
+    _check_render(job, binder, settings, is_flagged=True)
     binder.raise_problems()
 
 
@@ -117,7 +125,23 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
             "recrawl.trust_lastmod", "has no effect without a sitemap; set sitemaps: true"
         )
     for key, cause in secret_problems(job, settings):
-        binder.problem(key, cause, binder.lines.get(key) or binder.lines.get("fetch.headers"))
+        section = key.rpartition(".")[0]
+        binder.problem(key, cause, binder.lines.get(key) or binder.lines.get(section))
+
+
+def _check_render(job: Job, binder: Binder, settings: Settings, is_flagged: bool) -> None:
+    if not job.renders:
+        if job.render != Render() and not is_flagged and not binder.faulted("render.when"):
+            binder.problem("render", "has no effect until render.when is needed or always")
+        return
+    pool = settings.pools.renderer.timeout
+    if "render.timeout" in binder.lines and job.render.timeout > pool:
+        limit = f"the renderer pool's timeout of {format_duration(pool)}"
+        binder.problem("render.timeout", f"is above {limit}; lower it, or raise that setting")
+    try:
+        find_browser(settings.browser)
+    except Invalid as error:
+        binder.problem("render.when", str(error))
 
 
 def _check_chunks(job: Job, binder: Binder) -> None:

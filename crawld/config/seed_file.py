@@ -12,7 +12,7 @@ import webencodings
 from crawld.config.binder import Binder
 from crawld.config.tree import MAX_SIZE
 from crawld.model.units import format_size
-from crawld.model.values import parse_url
+from crawld.model.values import parse_seed
 
 HEADER_WITHIN = 30  # rows
 
@@ -61,7 +61,7 @@ def _text_of(data: bytes) -> str:
 def _url_of(text: str) -> str:
     if "\ufffd" in text:
         raise ValueError("it is not UTF-8 text; save the file as UTF-8")
-    return parse_url(text)
+    return parse_seed(text)
 
 
 def _entries(text: str, source: str) -> Iterator[tuple[int, str]]:

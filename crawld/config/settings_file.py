@@ -38,12 +38,16 @@ def read_settings(data: bytes, source: str, folder: Path) -> Settings:
             return None
 
     network = settings.network
+    browser = settings.browser
+    if "/" in (browser.path or ""):  # a bare name is looked up on PATH
+        browser = replace(browser, path=anchored("browser.path", browser.path))
     settings = replace(
         settings,
         data=anchored("data", settings.data),
         spool=anchored("spool", settings.spool),
         output=anchored("output", settings.output),
         network=replace(network, ca_file=anchored("network.ca_file", network.ca_file)),
+        browser=browser,
         api=Api(anchored("api.token_file", settings.api.token_file)),
         secrets={
             name: replace(secret, file=anchored(f"secrets.{name}.file", secret.file) or secret.file)

@@ -1,6 +1,6 @@
 """Cookies: one jar for each run and registrable domain, since a single one slows every request."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 import msgspec
 
@@ -21,13 +21,34 @@ class Cookies:
         if saved.domain not in jars or jars[saved.domain].version < saved.version:
             jars[saved.domain] = CappedJar(saved.domain, saved.version, saved.cookies)
 
-    def attach(self, run: int, request: Request) -> Request:
-        jars = self._runs.get(run)
-        jar = jars.get(_domain(request.url)) if jars else None
-        header = jar.header(request.url) if jar else None
-        if not header:
+    def replace(self, run: int, saved: Iterable[Jar]) -> None:
+        """A login has made these the run's cookies, whatever it had."""
+        self._runs.pop(run, None)
+        for jar in saved:
+            self.load(jar)
+
+    def saved(self, run: int) -> list[Jar]:
+        jars = self._runs.get(run, {})
+        return [Jar(run, domain, jar.version, jar.saved) for domain, jar in jars.items()]
+
+    def saved_for(self, run: int, url: str) -> Jar | None:
+        jar = self._jar(run, url)
+        return Jar(run, _domain(url), jar.version, jar.saved) if jar else None
+
+    def for_scripts(self, run: int, url: str) -> list[tuple[str, str]]:
+        jar = self._jar(run, url)
+        return jar.for_scripts(url) if jar else []
+
+    def attach(self, run: int, request: Request, own_win: bool = False) -> Request:
+        """With `own_win`, a cookie that the request has already is not added from the jar."""
+        jar = self._jar(run, request.url)
+        if not jar:
             return request
         own = [value for name, value in request.headers if name.lower() == "cookie"]
+        pairs = ";".join(own).split(";") if own_win else []
+        header = jar.header(request.url, {pair.partition("=")[0].strip() for pair in pairs})
+        if not header:
+            return request
         others = tuple(pair for pair in request.headers if pair[0].lower() != "cookie")
         cookie = ("Cookie", "; ".join([*own, header]))
         return msgspec.structs.replace(request, headers=(*others, cookie))
@@ -48,13 +69,17 @@ class Cookies:
     def __bool__(self) -> bool:
         return bool(self._runs)
 
-    def keep_only(self, wanted: Container[tuple[int, str]]) -> None:
-        """Forget all jars but those of these runs and domains; the store still has them."""
+    def keep_only(self, wanted: Container[tuple[int, str]], whole: Container[int] = ()) -> None:
+        """Keep the jars of these runs and domains, and of the `whole` runs. The store has all."""
         kept = {
-            run: {domain: jar for domain, jar in jars.items() if (run, domain) in wanted}
+            run: {d: jar for d, jar in jars.items() if run in whole or (run, d) in wanted}
             for run, jars in self._runs.items()
         }
         self._runs = {run: jars for run, jars in kept.items() if jars}
+
+    def _jar(self, run: int, url: str) -> CappedJar | None:
+        jars = self._runs.get(run)
+        return jars.get(_domain(url)) if jars else None
 
 
 def _domain(url: str) -> str:

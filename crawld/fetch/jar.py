@@ -23,7 +23,7 @@ _Key = tuple[str, str, str]
 
 
 class _Cookie(NamedTuple):
-    """Its fields are stored in this order."""
+    """Its fields are stored in this order, the last only if it is true."""
 
     name: str
     value: str | None  # None only in a jar from an earlier release, for a name with no "="
@@ -32,6 +32,7 @@ class _Cookie(NamedTuple):
     path: str
     secure: bool
     expires: int | None
+    http_only: bool = False
 
     @property
     def key(self) -> _Key:
@@ -67,7 +68,15 @@ class CappedJar:
         cookies = [_from_stored(cookie, domain) for cookie in stored]
         self._cookies = {cookie.key: cookie for cookie in cookies}  # oldest first
 
-    def header(self, url: str) -> str | None:
+    def header(self, url: str, without: Container[str] = ()) -> str | None:
+        """`without` has names to leave out."""
+        return "; ".join(each.pair for each in self._for(url) if each.name not in without) or None
+
+    def for_scripts(self, url: str) -> list[tuple[str, str]]:
+        """The name and value of each cookie that a page at `url` may read."""
+        return [(each.name, each.value or "") for each in self._for(url) if not each.http_only]
+
+    def _for(self, url: str) -> list[_Cookie]:
         now = time.time()
         host = host_of(url)
         path = _path_of(url)
@@ -77,8 +86,7 @@ class CappedJar:
             for cookie in self._cookies.values()
             if cookie.goes_to(host, path, https) and not cookie.has_expired(now)
         ]
-        cookies.sort(key=lambda cookie: -len(cookie.path))
-        return "; ".join(cookie.pair for cookie in cookies) or None
+        return sorted(cookies, key=lambda cookie: -len(cookie.path))
 
     def learn(self, url: str, values: list[str]) -> bool:
         """Take in Set-Cookie values, and say whether that changed anything."""
@@ -108,6 +116,7 @@ class CappedJar:
             path=asked.path or _default_path(url),
             secure=asked.secure,
             expires=asked.expires,
+            http_only=asked.http_only,
         )
         too_large = max(len(cookie.pair), len(cookie.path)) > MAX_COOKIE_SIZE
         return None if too_large or _CONTROL.search(cookie.pair) else cookie
@@ -140,7 +149,7 @@ def _default_path(url: str) -> str:
     return _path_of(url).rpartition("/")[0] or "/"
 
 
-def _to_stored(cookie: _Cookie) -> _Cookie:
+def _to_stored(cookie: _Cookie) -> tuple[object, ...]:
     """A stored domain is spelt as in `http.cookiejar`, with which earlier releases read it."""
     domain = cookie.domain
     if cookie.for_subdomains:
@@ -149,7 +158,8 @@ def _to_stored(cookie: _Cookie) -> _Cookie:
         domain = f"[{domain}].local"
     elif "." not in domain:
         domain = f"{domain}.local"
-    return cookie._replace(domain=domain)
+    stored = cookie._replace(domain=domain)
+    return stored if cookie.http_only else stored[:-1]
 
 
 def _from_stored(cookie: _Cookie, jar_domain: str) -> _Cookie:

@@ -1,5 +1,7 @@
 """How one run presents itself: its headers, credentials and proxy, with secrets filled in."""
 
+from collections.abc import Mapping
+
 from crawld.fetch.decoding import ACCEPT_ENCODING
 from crawld.fetch.filling import Filler, as_header_value
 from crawld.model import robots, sitemaps
@@ -8,11 +10,16 @@ from crawld.model.http import Request
 from crawld.model.job import Job
 from crawld.model.secrets import secret_problems
 from crawld.model.settings import Settings
-from crawld.model.url import authority_of, origin_of
+from crawld.model.url import authority_of, origin_of, without_fragment
 from crawld.model.work import Kind, Task
 
 ENOUGH_TO_CHECK = 64 * 1024  # of a body that nobody will read
 ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+
+# Only the transport may say how a message is sent.
+_FRAMING = ("host", "connection", "content-length", "transfer-encoding", "upgrade", "expect", "te")
+
+Headers = tuple[tuple[str, str], ...]
 
 
 class Profile:
@@ -27,6 +34,8 @@ class Profile:
         filler = Filler(settings.secrets)
         self._proxy = fetch.proxy and filler.url(fetch.proxy, safe=":")
         self.notify_url = job.notify and filler.url(job.notify, safe="/")
+        login_fields = fetch.login.fields if fetch.login else {}
+        self.login_fields = {name: filler.text(value) for name, value in login_fields.items()}
         self.user_agent = as_header_value(fetch.user_agent)
         public = {
             "User-Agent": fetch.user_agent,
@@ -40,7 +49,7 @@ class Profile:
 
     def request(self, task: Task) -> Request:
         """The request for a row, still without cookies."""
-        url = task.url
+        url = without_fragment(task.url)
         kind = task.kind
         headers = self._private if origin_of(url) in self._origins else self._public
         max_size = self._fetch.max_size
@@ -52,6 +61,35 @@ class Profile:
             max_size = ENOUGH_TO_CHECK
         elif task.past and task.past.known:
             headers += task.past.known.validators
+        return self._request(url, task.method, headers, max_size)
+
+    def errand(
+        self,
+        url: str,
+        method: str = "GET",
+        headers: Mapping[str, str] = {},
+        body: bytes = b"",
+        may_be_private: bool = True,
+    ) -> Request:
+        """A request that is no row's. Its `headers` yield to the job's, but for Accept."""
+        is_private = may_be_private and origin_of(url) in self._origins
+        own = self._private if is_private else self._public
+        given = {name.lower(): as_header_value(value) for name, value in headers.items()}
+        merged = []
+        for name, value in own:
+            theirs = given.pop(name.lower(), None)
+            if theirs and name.lower() == "cookie":
+                merged.append((name, f"{value}; {theirs}"))
+            else:
+                merged.append((name, theirs if theirs and name.lower() == "accept" else value))
+        merged += [(name.title(), value) for name, value in given.items() if name not in _FRAMING]
+        if body or method in ("POST", "PUT", "PATCH"):
+            merged.append(("Content-Length", str(len(body))))
+        return self._request(url, method, tuple(merged), self._fetch.max_size, body)
+
+    def _request(
+        self, url: str, method: str, headers: Headers, max_size: int, body: bytes = b""
+    ) -> Request:
         if headers[0][0].lower() != "host":
             headers = (("Host", authority_of(url)), *headers)
         return Request(
@@ -60,12 +98,13 @@ class Profile:
             timeout=self._fetch.timeout,
             max_size=max_size,
             proxy=self._proxy,
-            method=task.method,
+            method=method,
+            body=body,
             verify_tls=self._fetch.verify_tls,
         )
 
 
-def _wire_form(headers: dict[str, str]) -> tuple[tuple[str, str], ...]:
+def _wire_form(headers: dict[str, str]) -> Headers:
     """The last of each name, with any Host first."""
     last = {name.lower(): (name, as_header_value(value)) for name, value in headers.items()}
     return tuple(sorted(last.values(), key=lambda header: header[0].lower() != "host"))

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import requests
 from requests.adapters import BaseAdapter
@@ -18,7 +18,6 @@ from requests.cookies import extract_cookies_to_jar
 from requests.structures import CaseInsensitiveDict
 from requests.utils import get_encoding_from_headers, select_proxy
 
-from crawld.fetch.client import Client
 from crawld.model.http import Failure, Request, Response
 from crawld.model.units import format_duration
 from crawld.model.url import authority_of, resolve, without_userinfo
@@ -28,6 +27,12 @@ DEFAULT_TIMEOUT = 30.0
 DEFAULT_MAX_SIZE = 10_000_000
 
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
+
+
+class Client(Protocol):
+    """What makes a session's requests: crawld's client, or something in front of it."""
+
+    def fetch(self, request: Request) -> Response | Failure: ...
 
 
 def open_session(client: Client, max_size: int = DEFAULT_MAX_SIZE) -> requests.Session:

@@ -30,6 +30,7 @@ class SetCookie:
     path: str | None = None
     secure: bool = False
     expires: int | None = None
+    http_only: bool = False
 
 
 def parse_set_cookie(header: str, now: int) -> SetCookie | None:
@@ -54,6 +55,8 @@ def parse_set_cookie(header: str, now: int) -> SetCookie | None:
             cookie.path = text if text.startswith("/") else None
         elif key == "secure":
             cookie.secure = True
+        elif key == "httponly":
+            cookie.http_only = True
     if max_age is not None:
         cookie.expires = int(min(now + max(max_age, 0), _LATEST))
     return cookie

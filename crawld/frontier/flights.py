@@ -2,17 +2,35 @@
 
 from collections.abc import Container
 
+from gevent.event import AsyncResult
+
 from crawld.frontier.addresses import Seat
 from crawld.frontier.gate import Permit
 from crawld.frontier.host import Host
 from crawld.frontier.lane import Lane, Waiter
-from crawld.model.http import Request
+from crawld.model.http import Failure, Request, Response
+from crawld.model.work import Errand
+
+
+class Pending:
+    """An errand that waits for its host's permit, or for its answer."""
+
+    __slots__ = ("answer", "errand", "host")
+
+    def __init__(self, errand: Errand, host: Host) -> None:
+        self.errand = errand
+        self.host = host
+        self.answer: AsyncResult[Response | Failure | None] = AsyncResult()  # None: called off
+
+    @property
+    def is_wanted(self) -> bool:
+        return not self.answer.ready()
 
 
 class Flight:
     """A fetch. It owns its key: waiters may all leave, and a newcomer still joins it."""
 
-    __slots__ = ("host", "permit", "request", "seat", "waiters")
+    __slots__ = ("errands", "host", "permit", "request", "seat", "waiters")
 
     def __init__(self, request: Request, host: Host, permit: Permit, seat: Seat | None) -> None:
         self.request = request
@@ -20,6 +38,14 @@ class Flight:
         self.permit = permit
         self.seat = seat
         self.waiters: list[Waiter] = []
+        self.errands: list[Pending] = []
+
+    @property
+    def run(self) -> int | None:
+        """One of those that it is for; None if all have left."""
+        if self.waiters:
+            return self.waiters[0].task.run
+        return next((each.errand.run.id for each in self.errands if each.is_wanted), None)
 
     def __str__(self) -> str:
         return self.request.url

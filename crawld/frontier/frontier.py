@@ -26,6 +26,7 @@ from crawld.model.work import MAX_SIBLINGS, Claim, LaneRef, Lease, Run, Task, Wa
 from crawld.runtime.in_flight import InFlightLog
 
 LEAST_COST = 10  # a lane's claim takes the store as long as so many rows do
+VISIT_STANDS_FOR = 60.0  # seconds
 
 
 class Frontier:
@@ -42,9 +43,10 @@ class Frontier:
     ) -> None:
         self.runs: dict[int, ActiveRun] = {}
         self.hosts: dict[str, Host] = {}
+        self.visited: dict[str, Host] = {}  # those that errands have been to, leased or not
         self.lanes: dict[int, Lane] = {}
         self.want_hosts_for: set[int] = set()  # runs that may have work on hosts not leased
-        self._politeness = politeness
+        self.politeness = politeness
         self._flights = flights
         self._suspects = suspects
         self._in_flight = in_flight
@@ -90,7 +92,7 @@ class Frontier:
             self._drop_lane(lane)
 
     def reconfigure(self, politeness: PolitenessSettings) -> None:
-        self._politeness = politeness
+        self.politeness = politeness
         for active in self.runs.values():
             self._reconsider(active)
 
@@ -119,7 +121,22 @@ class Frontier:
         self._wake_feeder.set()
 
     def add_host(self, lease: Lease, now: float) -> None:
-        self.hosts[lease.host] = Host(lease, now)
+        host = self.visited.get(lease.host)
+        if host:
+            host.take_lease(lease, now)
+        self.hosts[lease.host] = host or Host(lease, now)
+
+    def visit(self, name: str, now: float) -> Host:
+        """For an errand. Unless it is leased, it counts as having had a request just now."""
+        if name not in self.visited:
+            self.visited[name] = self.hosts.get(name) or Host(Lease(name, 0, 0.0, 0.0), now)
+        return self.visited[name]
+
+    def forget_visits(self, in_use: Container[Host], now: float) -> None:
+        for host in list(self.visited.values()):
+            is_idle = not host.gate.busy and host.gate.ready_at() + VISIT_STANDS_FOR < now
+            if is_idle and host not in in_use:
+                del self.visited[host.name]
 
     def part_with(self, host: Host, shun: float = 0.0) -> None:
         """Start nothing more on the host, so that it can be given back once all is committed."""
@@ -212,7 +229,7 @@ class Frontier:
             return []
         lane.end_claim(claim, now)
         if claim.robots:
-            lane.host.reconsider(lane, self._politeness)
+            lane.host.reconsider(lane, self.politeness)
         # The run may have paused, or the site gone down, while the store was asked.
         more_than_a_probe = lane.probing(now) and len(lane.in_hand) + len(claim.tasks) > 1
         if not lane.is_open or more_than_a_probe:
@@ -234,7 +251,7 @@ class Frontier:
             return False
         lane.screening = []
         lane.rules = Rules(Robots(delay=crawl_delay))
-        lane.host.reconsider(lane, self._politeness)
+        lane.host.reconsider(lane, self.politeness)
         self._make_hungry(lane)
         return True
 
@@ -288,7 +305,8 @@ class Frontier:
 
     def learn_of_host(self, flight: Flight, answer: Response | Failure, now: float) -> None:
         host = flight.host
-        wait = host.learn(flight.permit, answer, now)
+        guests = (each.errand.run.job for each in flight.errands)
+        wait = host.learn(flight.permit, answer, now, guests)
         for lane in host.lanes.values() if wait else ():
             if too_long(wait, lane.job):
                 self._unclaim(lane)
@@ -301,6 +319,10 @@ class Frontier:
         if lane.is_down != was_down:
             self._unclaim(lane)
         return excused
+
+    def hold_back(self, lane: Lane) -> None:
+        """Its run has more pages than it can take for now. `tend` comes back to it."""
+        self._unclaim(lane)
 
     def put_back(self, waiter: Waiter) -> None:
         task, lane = waiter
@@ -333,7 +355,7 @@ class Frontier:
         lane = Lane(ref, active, host)
         self.lanes[ref.id] = lane
         active.lanes.add(lane)
-        host.add_lane(lane, self._politeness)
+        host.add_lane(lane, self.politeness)
         self._make_hungry(lane)
 
     def _drop_lane(self, lane: Lane) -> None:
@@ -342,13 +364,13 @@ class Frontier:
         del self.lanes[lane.ref.id]
         lane.active_run.lanes.discard(lane)
         self._hungry.discard(lane)
-        host.remove_lane(lane, self._politeness)
+        host.remove_lane(lane, self.politeness)
         self._ready.schedule(host)
 
     def _reconsider(self, active: ActiveRun) -> None:
         for lane in active.lanes:
             self._unclaim(lane)
-            lane.host.reconsider(lane, self._politeness)
+            lane.host.reconsider(lane, self.politeness)
             self._ready.schedule(lane.host)
         self.want_hosts([active.run.id])
 

@@ -73,6 +73,12 @@ class Gate:
         for _ in range(out - self._excess):
             self._permits.acquire(blocking=False)
 
+    def hear_of(self, last_end: float, not_before: float) -> None:
+        """A request that was made elsewhere, and a wait that the host has asked for there."""
+        self.last_end = max(self.last_end, last_end)
+        self._last_start = max(self._last_start, last_end)
+        self.not_before = max(self.not_before, not_before)
+
     def ready_at(self) -> float:
         """When `acquire` will next succeed; infinity if a request must leave or end first."""
         start_at = self._next_start()

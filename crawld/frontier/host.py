@@ -1,15 +1,20 @@
-"""A leased host. Politeness is kept here, across all the runs that have work on it."""
+"""A host. Politeness is kept here, across all the runs that have work on it.
+
+It is leased if it has rows. One that has only errands is visited, without a lease.
+"""
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from crawld.frontier.gate import Gate, Permit
 from crawld.frontier.lane import Lane, Waiter
 from crawld.model import policy
 from crawld.model.http import Failure, Request, Response
+from crawld.model.job import Job
 from crawld.model.settings import PolitenessSettings
-from crawld.model.work import Handback, Lease
+from crawld.model.work import Errand, Handback, Lease
 from crawld.runtime.keyed_queue import KeyedQueue
 
 # How far a host that challenges is slowed down: to so many times its delay, or so many seconds.
@@ -21,7 +26,7 @@ _YEAR = 365 * 86400.0
 
 
 class _Terms(NamedTuple):
-    """What one lane asks of its host."""
+    """What one lane, or one errand, asks of its host."""
 
     per_host: int
     delay: float
@@ -93,6 +98,22 @@ class Host:
         is_ready = self.gate.ready_at() <= now and self.in_line_since is None
         return "ready" if is_ready else "waiting"
 
+    def take_lease(self, lease: Lease, now: float) -> None:
+        """It was only visited until now. Its gate stays, and hears what other nodes have done."""
+        self.token = lease.token
+        self.leased_at = now
+        self.leaving = None
+        self.asked_until = max(self.asked_until, now + lease.wait)
+        self.gate.hear_of(now - lease.idle_for, now + lease.wait)
+
+    def add_errand(self, errand: Errand, settings: PolitenessSettings) -> None:
+        self._lanes_by_terms[_terms_of(errand.run.job, errand.crawl_delay)] += 1
+        self._set_limits(settings)
+
+    def remove_errand(self, errand: Errand, settings: PolitenessSettings) -> None:
+        _count_one_less(self._lanes_by_terms, _terms_of(errand.run.job, errand.crawl_delay))
+        self._set_limits(settings)
+
     def add_lane(self, lane: Lane, settings: PolitenessSettings) -> None:
         self.lanes[lane.ref.id] = lane
         self._lanes_by_run[lane.ref.run] += 1
@@ -108,13 +129,18 @@ class Host:
         """The lane's job, its robots.txt or the settings have changed."""
         self._forget_terms(lane)
         if lane.active_run.fetching:
-            terms = _terms_of(lane)
+            terms = _terms_of(lane.job, lane.crawl_delay)
             self._terms[lane.ref.id] = terms
             self._lanes_by_terms[terms] += 1
         self._set_limits(settings)
 
-    def learn(self, permit: Permit, answer: Response | Failure, now: float) -> float:
-        """Slow down or speed up after an answer. Returns the wait that the host asked for."""
+    def learn(
+        self, permit: Permit, answer: Response | Failure, now: float, guests: Iterable[Job] = ()
+    ) -> float:
+        """Slow down or speed up after an answer. Returns the wait that the host asked for.
+
+        `guests` are the jobs whose errands asked.
+        """
         took = now - permit.started_at
         self.pace += (took - self.pace) / 4
         if isinstance(answer, Failure):
@@ -124,8 +150,10 @@ class Host:
         if not policy.is_transient(answer.status) and not answer.challenge:
             self.gate.speed_up()
             return 0.0
-        lanes = self.lanes.values() if "retry-after" in answer.headers else ()
-        wait = max((policy.host_wait(answer, lane.job) for lane in lanes), default=0.0)
+        wait = 0.0
+        if "retry-after" in answer.headers:
+            jobs = [*guests, *(lane.job for lane in self.lanes.values())]
+            wait = max((policy.host_wait(answer, job) for job in jobs), default=0.0)
         if wait:
             self.asked_until = max(self.asked_until, now + wait)
         if answer.challenge:
@@ -161,11 +189,10 @@ class Host:
         self.priorities = (min(priorities), max(priorities))
 
 
-def _terms_of(lane: Lane) -> _Terms:
-    job = lane.job
+def _terms_of(job: Job, crawl_delay: float | None) -> _Terms:
     delay = job.politeness.delay
-    if lane.crawl_delay and not policy.too_long(lane.crawl_delay, job):
-        return _Terms(1, max(delay, lane.crawl_delay), job.priority)
+    if crawl_delay and not policy.too_long(crawl_delay, job):
+        return _Terms(1, max(delay, crawl_delay), job.priority)
     return _Terms(job.politeness.per_host, delay, job.priority)
 
 

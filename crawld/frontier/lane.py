@@ -13,6 +13,7 @@ from crawld.model.http import Request
 from crawld.model.job import Job
 from crawld.model.policy import too_long
 from crawld.model.units import format_duration
+from crawld.model.walls import is_log_out_url
 from crawld.model.work import Claim, Kind, LaneRef, Run, Task, Verdict, Want
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class ActiveRun:
 
     def __init__(self, run: Run, request_for: Callable[[Task], Request] | None, now: float) -> None:
         self.run = run
-        self.request_for = request_for  # None while the run's secrets cannot be read
+        self.request_for = request_for  # None while it lacks its secrets, a browser or a session
         self.foreign = False  # it needs labels that this node lacks
         self.output_blocked = False  # its output cannot be written
         self.seen_at = now
@@ -44,6 +45,11 @@ class ActiveRun:
             return False
         able = self.request_for is not None and not self.foreign
         return self.run.stopping or (able and not self.run.paused)
+
+    @property
+    def is_logging_in(self) -> bool:
+        is_halted = self.foreign or self.run.paused or self.run.stopping
+        return self.job.fetch.login is not None and self.request_for is None and not is_halted
 
     @property
     def fetching(self) -> bool:
@@ -134,6 +140,8 @@ class Lane:
             return Verdict("fetched")
         if run.stopping or task.unwanted or (run.edition and _past_limits(task, job)):
             return Verdict("expired")
+        if job.fetch.login and task.kind is not Kind.SEED and is_log_out_url(task.url):
+            return Verdict("blocked", "logout", "it would end the session of fetch.login")
         if self.rules and job.politeness.robots and task.kind is not Kind.ROBOTS:
             refusal = refusal or self.rules.verdict(task.url)
             if refusal:

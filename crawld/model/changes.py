@@ -43,6 +43,8 @@ def known_from(result: Result, step: Step) -> Known | None:
         return None
     if step.status != 200 or _was_read_in_part(result):
         return None
+    if result.rendering:  # a shell that is as it was says nothing of the data behind it
+        return None
     etag = _validator(response, "etag")
     modified = _validator(response, "last-modified")
     lastmod = result.task.lastmod

@@ -18,6 +18,9 @@ class Signs(msgspec.Struct):
     first_stranger: str = ""
     held_changes: int = 0
     held_sign_ins: int = 0
+    unrendered: int = 0
+    first_unrendered: str = ""  # with the cause
+    login_failure: str = ""
 
     def add_twin_link(self, url: str) -> None:
         self.twin_links += 1
@@ -31,6 +34,10 @@ class Signs(msgspec.Struct):
         self.strangers += 1
         self.first_stranger = min(self.first_stranger or url, url)
 
+    def add_unrendered(self, url: str, cause: str | None) -> None:
+        self.unrendered += 1
+        self.first_unrendered = self.first_unrendered or f"{url}: {cause}"
+
     def about_strangers(self) -> str:
         more = f" and {self.strangers - 1:,} more" if self.strangers > 1 else ""
         return (
@@ -41,6 +48,11 @@ class Signs(msgspec.Struct):
 
 def hints_of(signs: Signs, counts: Counts) -> list[str]:
     hints = []
+    if signs.login_failure:
+        hints.append(f"cannot log in: {signs.login_failure}")
+    if signs.unrendered:
+        more = f" (and {signs.unrendered - 1:,} more)" if signs.unrendered > 1 else ""
+        hints.append(f"cannot render {signs.first_unrendered}{more}")
     links_in_scope = max(0, signs.links - counts.skipped.get("scope", 0))
     if signs.twin_links > links_in_scope:
         hints.append(

@@ -10,7 +10,7 @@ from crawld.model import values as v
 from crawld.model.keys import Key, Section
 from crawld.model.schedule import Schedule
 from crawld.model.units import quoted
-from crawld.model.url import authority_of
+from crawld.model.url import authority_of, without_fragment
 
 Content = Literal["text", "markdown", "html", "none"]
 OutputName = NewType("OutputName", str)  # whoever reads a job says which there are
@@ -100,6 +100,28 @@ class Auth(Section, frozen=True):
             raise ValueError("give user and password, or bearer alone")
 
 
+class Login(Section, frozen=True):
+    """The form by which a run logs in."""
+
+    url: Annotated[v.Url | None, Key("The page that has the form.", shapes_record=True)] = None
+    form: Annotated[
+        v.Selector | None,
+        Key("The form. Default: the one with a password field.", shapes_record=False),
+    ] = None
+    fields: Annotated[
+        dict[v.Text, v.Password],
+        Key("What to fill in, by field name. May hold ${secret:NAME}.", shapes_record=True),
+    ] = msgspec.field(default_factory=dict)
+    logged_out: Annotated[
+        v.Pattern | None,
+        Key("An RE2 pattern that a page has only without a session.", shapes_record=True),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if not self.url or not self.fields:
+            raise ValueError("give the url of the page with the form, and the fields to fill in")
+
+
 class Fetch(Section, frozen=True):
     """How a run makes its requests."""
 
@@ -132,6 +154,9 @@ class Fetch(Section, frozen=True):
         Auth | None,
         Key("Sent only to the seeds' origins. May hold ${secret:NAME}.", shapes_record=False),
     ] = None
+    login: Annotated[
+        Login | None, Key("A form to log in by, again as sessions expire.", shapes_record=True)
+    ] = None
     proxy: Annotated[v.Proxy | None, Key("An http or https proxy.", shapes_record=False)] = None
     verify_tls: Annotated[
         bool,
@@ -147,6 +172,8 @@ class Fetch(Section, frozen=True):
         exposed = [f"headers.{name}" for name in self.headers if self._is_credential(name)]
         if self.auth:
             exposed.append("auth")
+        if self.login:
+            exposed.append("login")
         if exposed:
             raise ValueError(
                 f"verify_tls: false would give {', '.join(exposed)} to anyone who poses as the"
@@ -165,6 +192,28 @@ class Fetch(Section, frozen=True):
                 if value is not None:
                     found[f"fetch.auth.{name}"] = value
         return found
+
+
+class Render(Section, frozen=True):
+    """Which pages a browser renders, and what each may take."""
+
+    when: Annotated[
+        Literal["never", "needed", "always"],
+        Key("Which pages a browser renders; needed is those without text.", shapes_record=True),
+    ] = "never"
+    wait_for: Annotated[
+        v.Selector | None, Key("A CSS selector that a finished page has.", shapes_record=False)
+    ] = None
+    timeout: Annotated[
+        v.Timeout, Key("For one page, not counting waits for permits.", shapes_record=False)
+    ] = 30.0
+    max_requests: Annotated[
+        int, v.counts(1, 10_000), Key("Requests that one page may make.", shapes_record=False)
+    ] = 300
+    block: Annotated[
+        tuple[v.Pattern, ...],
+        Key("RE2 patterns of URLs that a page may not load.", shapes_record=False),
+    ] = ()
 
 
 class Extract(Section, frozen=True):
@@ -268,7 +317,7 @@ class Job(Section, frozen=True):
             shapes_record=False,
         ),
     ] = ""
-    seeds: Annotated[tuple[v.Url, ...], Key("Where to start.", shapes_record=False)] = ()
+    seeds: Annotated[tuple[v.Seed, ...], Key("Where to start.", shapes_record=False)] = ()
     sitemaps: Annotated[
         bool | tuple[v.Url, ...],
         Key(
@@ -282,6 +331,7 @@ class Job(Section, frozen=True):
         Politeness, Key("How gently to treat each host.", shapes_record=False)
     ] = Politeness()
     fetch: Annotated[Fetch, Key("How to make requests.", shapes_record=False)] = Fetch()
+    render: Annotated[Render, Key("When to run a page's scripts.", shapes_record=False)] = Render()
     outputs: Annotated[
         tuple[OutputName, ...], Key("The files that each run writes.", shapes_record=True)
     ] = (OutputName("jsonl"),)
@@ -327,6 +377,16 @@ class Job(Section, frozen=True):
         return self.politeness.robots or self.sitemaps is True
 
     @property
+    def renders(self) -> bool:
+        return self.render.when != "never"
+
+    @property
+    def named_urls(self) -> tuple[str, ...]:
+        """Its seeds, and the page at which it logs in."""
+        login = self.fetch.login
+        return (*self.seeds, login.url) if login and login.url else self.seeds
+
+    @property
     def notify_site(self) -> str:
         return authority_of((self.notify or "//").partition("?")[0])
 
@@ -336,11 +396,20 @@ class Job(Section, frozen=True):
             self, scope=new.scope, limits=new.limits, politeness=new.politeness, deliver=new.deliver
         )
 
+    def without_idle_routes(self) -> "Job":
+        """To a job that does not render, a seed's `#/guide` is a fragment like any other."""
+        if self.renders:
+            return self
+        return replace(self, seeds=tuple(dict.fromkeys(map(without_fragment, self.seeds))))
+
     def shown(self) -> dict[str, Any]:
         """The job as plain data, with credentials hidden."""
         data: dict[str, Any] = msgspec.to_builtins(self)
         fetch = data["fetch"]
         hide_credentials(fetch)
+        if self.fetch.login:
+            fields = self.fetch.login.fields.items()
+            fetch["login"]["fields"] = {name: _hidden(value) for name, value in fields}
         if self.fetch.proxy and "@" in self.fetch.proxy:
             fetch["proxy"] = v.split_proxy(self.fetch.proxy)[0].replace("://", f"://{HIDDEN}@")
         if self.notify:
@@ -352,8 +421,12 @@ def hide_credentials(section: dict[str, Any]) -> None:
     """In the plain data of a section that has `headers` and `auth`. A secret's name may show."""
     for group in (section["headers"], section["auth"] or {}):
         for name, value in group.items():
-            if value and name.lower() not in HARMLESS_HEADERS and not v.SECRET.fullmatch(value):
-                group[name] = HIDDEN
+            if value and name.lower() not in HARMLESS_HEADERS:
+                group[name] = _hidden(value)
+
+
+def _hidden(credential: str) -> str:
+    return credential if v.SECRET.fullmatch(credential) else HIDDEN
 
 
 def without_target(webhook: str) -> str:

@@ -13,7 +13,7 @@ from crawld.model.robots import Robots
 T = TypeVar("T")
 FieldValue = str | list[str] | None
 # A `file` has no content, but may lead to other URLs. The `data` of a `recall` is a memo.
-DocumentKind = Literal["page", "file", "robots", "sitemap", "recall"]
+DocumentKind = Literal["page", "file", "robots", "sitemap", "recall", "form"]
 PageWarning = Literal["empty", "challenge", "login"]  # why a record's content is not the page
 
 WARNINGS: tuple[PageWarning, ...] = get_args(PageWarning)
@@ -53,6 +53,10 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     explain: bool = False  # `Parsed.choice` is wanted
     chunk_chars: int = 0  # the most in a chunk; 0 for no chunks
     lastmods: bool = False  # those of a sitemap are wanted
+    renders: bool = False  # so routes are links, and `Parsed.shell` is wanted
+    logs_in: bool = False  # so links that log out are left out
+    logged_out: str | None = None  # see `Parsed.logged_out`
+    form: str | None = None  # the selector of the one that logs in
 
     @property
     def wants_main(self) -> bool:
@@ -79,6 +83,7 @@ class Context(msgspec.Struct, frozen=True, array_like=True):
     refresh: str = ""
     succeeded: bool = False  # so an immediate refresh or a sign-in form counts
     is_seed: bool = False  # so it may be a sitemap or a feed
+    rendered_at: str = ""  # if a browser made it, the URL that the browser then showed
 
 
 class Document(msgspec.Struct, frozen=True, array_like=True):
@@ -119,6 +124,23 @@ class Choice(msgspec.Struct):
     pruned: list[Pruned] = []
 
 
+class Shell(msgspec.Struct, frozen=True, array_like=True):
+    """How much an HTML page has of its own, before or after its scripts have run."""
+
+    text: int  # characters, counted only as far as it takes to tell
+    is_empty: bool  # its scripts have yet to fill it in
+
+
+class Form(msgspec.Struct, frozen=True):
+    """The form by which one logs in, as a browser would send it."""
+
+    action: str
+    method: str
+    values: list[tuple[str, str]]
+    names: list[str]  # of all its fields
+    passwords: list[str]  # the names of those that take one
+
+
 class Parsed(msgspec.Struct, array_like=True):
     """What a document holds. Memos store it by position, so a new field goes at the end."""
 
@@ -156,6 +178,9 @@ class Parsed(msgspec.Struct, array_like=True):
     chunks: bytes = b"[]"  # already JSON, like the content
     chunks_digest: str | None = None
     lastmods: dict[str, str] = {}  # of a sitemap, by URL
+    shell: Shell | None = None
+    logged_out: bool = False  # it has the pattern of `fetch.login.logged_out`
+    form: Form | None = None
 
     @property
     def about(self) -> tuple[object, ...]:

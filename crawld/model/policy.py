@@ -43,6 +43,7 @@ class Step(msgspec.Struct, frozen=True):
     robots: Robots | None = None  # what a robots.txt row learnt
     forget: bool = False  # what was known of the page is of no use
     wall: PageWarning | None = None  # what answered in the page's place
+    by_script: bool = False  # the redirect is a script's, which may have any passing reason
 
     @property
     def succeeded(self) -> bool:
@@ -178,6 +179,9 @@ def _after(result: Result, response: Response) -> Step:
         challenge = f"a bot challenge by {response.challenge}"
         step = Step("done", attempts, "fetched", status, detail=challenge, wall="challenge")
         return msgspec.structs.replace(step, host_wait=host_wait(response, job))
+    if result.turned_away:
+        target = target_of(result)
+        return Step("done", attempts, "fetched", status, redirect=target, wall="login")
     asks_to_sign_in = result.parsed is not None and result.parsed.warning == "login"
     wall: PageWarning | None = "login" if asks_to_sign_in else None
     known = result.recalled
@@ -185,10 +189,14 @@ def _after(result: Result, response: Response) -> Step:
         if result.parsed and (result.parsed.lost or result.parsed.error):
             return Step("retry", task.attempts, forget=True)
         return Step("done", attempts, "fetched", known.status, wall=wall)
-    refresh = result.parsed.redirect if result.parsed else None
-    target = _location(response, task.url) if status in REDIRECTS else refresh
+    target = target_of(result)
     if target:
-        return _after_redirect(result, response, _cleaned(target, task, job))
+        step = _after_redirect(result, response, _cleaned(target, task, job))
+        return msgspec.structs.replace(step, by_script=result.rendered is not None)
+    if result.rendering and result.rendering.problem:
+        step = Step("done", attempts, "fetched", status, "render", result.rendering.problem)
+        may_retry = result.rendering.may_pass and task.attempts < job.fetch.retries
+        return _retry(result, step) if may_retry else step
     detail = result.parsed.error if result.parsed else None
     step = Step("done", attempts, "fetched", status, detail and "parse", detail, wall=wall)
     if not is_transient(status):
@@ -197,8 +205,18 @@ def _after(result: Result, response: Response) -> Step:
     return _retry(result, step) if _may_retry(result) else step
 
 
-def _location(response: Response, base: str) -> str | None:
-    location = response.header("location")
+def target_of(result: Result) -> str | None:
+    """Where it redirects to: by its status, by a refresh or by a script."""
+    response = result.answer
+    if isinstance(response, Response) and response.status in REDIRECTS:
+        return location_of(response, result.task.url)
+    if result.rendered and result.rendered.navigation:
+        return result.rendered.navigation
+    return result.parsed.redirect if result.parsed else None
+
+
+def location_of(response: Response, base: str) -> str | None:
+    location = response.header("location") if response.status in REDIRECTS else None
     if not location:
         return None
     try:

@@ -27,6 +27,7 @@ class Record(msgspec.Struct):
     status: int | None
     error: str | None
     warning: PageWarning | None
+    rendered: bool
     fetched_at: str | None
     depth: int
     referrer: str | None
@@ -78,6 +79,7 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
         status=step.status,
         error=step.error,
         warning=warning_of(result, step),
+        rendered=result.rendered is not None,
         fetched_at=None if tried_at is None else format_time(tried_at),
         depth=task.depth,
         referrer=task.referrer,

@@ -22,6 +22,13 @@ def destination_problems(name: str, settings: Settings) -> Iterator[tuple[str, s
     return _problems(found, settings)
 
 
+def readers_of_form(job: Job, url: str) -> set[str]:
+    """The hosts that would read a form that is sent to `url`."""
+    if job.fetch.proxy and url.startswith("http:"):
+        return {host_of(url), _proxy_host(job.fetch.proxy)}
+    return {host_of(url)}
+
+
 def _problems(
     templates: Iterator[tuple[str, str, set[str]]], settings: Settings
 ) -> Iterator[tuple[str, str]]:
@@ -44,6 +51,10 @@ def _templates(job: Job) -> Iterator[tuple[str, str, set[str]]]:
         readers = _readers_of_credentials(job)
         for key, template in with_secrets.items():
             yield key, template, readers
+    login = job.fetch.login
+    if login and login.url:
+        for name, template in login.fields.items():
+            yield f"fetch.login.fields.{name}", template, readers_of_form(job, login.url)
     if job.fetch.proxy:
         yield "fetch.proxy", job.fetch.proxy, {_proxy_host(job.fetch.proxy)}
     if job.notify:

@@ -31,11 +31,26 @@ class ParserPool(Section, frozen=True):
     timeout: v.Timeout = 20.0
 
 
+class RendererPool(Section, frozen=True):
+    """The workers that render pages, each in a tab of one browser."""
+
+    size: Annotated[int, v.counts(1, 256)] = 2
+    timeout: v.Timeout = 600.0
+
+
 class Pools(Section, frozen=True):
     """Each pool's settings, under the pool's name."""
 
     fetcher: FetcherPool = FetcherPool()
+    renderer: RendererPool = RendererPool()
     parser: ParserPool = ParserPool()
+
+
+class BrowserSettings(Section, frozen=True):
+    """The Chromium that renders pages."""
+
+    path: v.Text | None = None
+    sandbox: bool = True
 
 
 class PolitenessSettings(Section, frozen=True):
@@ -94,6 +109,7 @@ class Settings(Section, frozen=True):
     node: NodeSettings = NodeSettings()
     lease: Annotated[float, v.durations(1)] = 60.0
     pools: Pools = Pools()
+    browser: BrowserSettings = BrowserSettings()
     politeness: PolitenessSettings = PolitenessSettings()
     network: NetworkSettings = NetworkSettings()
     secrets: dict[v.Text, Secret] = msgspec.field(default_factory=dict)

@@ -1,7 +1,8 @@
 """URLs, as the WHATWG URL standard reads them.
 
-Past `resolve`, a URL is an ASCII string in the standard's serialisation with no fragment, so the
-other functions here can take it apart by position.
+Past `resolve`, a URL is an ASCII string in the standard's serialisation, so the other functions
+here can take it apart by position. It has no fragment, unless that is a route of a job that
+renders, such as `#/guide`.
 """
 
 import fnmatch
@@ -20,6 +21,7 @@ MAX_REPEATS = 8
 
 WEB = ("http://", "https://")
 
+_ROUTE = re.compile(r"#(?:!?/+[^/?]|![^/?])")  # `#/` alone is the page itself
 _PATH_PARAMETER = re.compile(r";([^;/=]+)=[^;/]*")  # as in /cart;jsessionid=A1
 
 
@@ -47,12 +49,12 @@ def origin_of(url: str) -> str:
 
 def target_of(url: str) -> str:
     """The path and query."""
-    return url[url.index("/", 8) :]
+    return url[url.index("/", 8) :].partition("#")[0]
 
 
 def folder_of(url: str) -> str:
     """The URL up to the last slash of its path."""
-    return url[: url.partition("?")[0].rindex("/") + 1]
+    return url[: without_fragment(url).partition("?")[0].rindex("/") + 1]
 
 
 def authority_of(url: str) -> str:
@@ -97,6 +99,9 @@ def cleaner(drop_params: tuple[str, ...]) -> Callable[[str], str]:
         return "" if dropped(parameter[1]) else parameter[0]
 
     def clean(url: str) -> str:
+        if "#" in url:
+            head, _, route = url.partition("#")
+            return f"{clean(head)}#{route}"
         if "@" in url:
             url = without_userinfo(url)
         if ";" in url:
@@ -125,3 +130,16 @@ def trap_in(url: str) -> str | None:
 
 def _endless(parts: list[str], most: int) -> bool:
     return len(parts) > most or len(parts) - len(set(parts)) > MAX_REPEATS
+
+
+def without_fragment(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def route_in(reference: str) -> str:
+    """Its fragment with the `#`, if that names a page of a client-side application. Else ""."""
+    start = reference.find("#")
+    if start < 0 or not _ROUTE.match(reference, start):
+        return ""
+    escaped: str = normalize_url(f"http://host/{reference[start:]}")
+    return escaped.removeprefix("http://host/")

@@ -143,6 +143,11 @@ def parse_url(text: str) -> str:
     return url
 
 
+def parse_seed(text: str) -> str:
+    """It keeps a route such as `#/guide`, until its job turns out not to render."""
+    return parse_url(text) + urls.route_in(text)[: urls.MAX_LENGTH]
+
+
 def split_proxy(proxy: str) -> tuple[str, str]:
     """A proxy's origin, and its `user:password` (which may be empty)."""
     scheme, _, rest = proxy.partition("://")
@@ -303,6 +308,7 @@ Template = Annotated[str, Scalar(_template, _NUMERIC)]
 Password = Annotated[str, Scalar(_template, _NUMERIC, verbatim=True)]
 Name = Annotated[str, Scalar(parse_name, _NUMERIC)]
 Url = Annotated[str, Scalar(parse_url, spaced_list=True)]
+Seed = Annotated[str, Scalar(parse_seed, spaced_list=True)]
 Glob = Annotated[str, Scalar(_text, spaced_list=True)]
 Proxy = Annotated[str, Scalar(_proxy)]
 HeaderName = Annotated[str, Scalar(_header_name)]

@@ -1,4 +1,4 @@
-"""Knows the walls that stand before a page: bot challenges, and the URLs at which one signs in.
+"""Knows the walls that stand before a page: bot challenges, and the URLs that sign in or out.
 
 A sign is one that only the wall's own answer has. Those that a vendor adds to every page that it
 lets through, such as `cf-ray` or `x-datadome`, say nothing.
@@ -12,6 +12,9 @@ MAX_CHALLENGE = 64_000  # bytes of a body that are searched
 
 _SIGN_IN_PATH = re.compile(
     r"/(?:wp-|user-?)?(?:log[-_]?[io]n|sign[-_]?[io]n|sso)(?:\.\w+|/)?\Z|/sessions?/new\Z", re.I
+)
+_LOG_OUT = re.compile(
+    r"(?:[/?&=]|:user)(?:do_?|user-?)?(?:log|sign)[-_]?o(?:ut|ff)(?:\.\w+)?(?:[/?&=;]|\Z)", re.I
 )
 
 
@@ -73,3 +76,8 @@ def challenge_in(status: int, headers: Mapping[str, list[str]], body: bytes) -> 
 def is_sign_in_url(url: str) -> bool:
     """Whether its path is one of the usual ones, such as `/login` or `/users/sign_in`."""
     return _SIGN_IN_PATH.search(url.partition("?")[0]) is not None
+
+
+def is_log_out_url(url: str) -> bool:
+    """Whether it has such a word as a whole segment or parameter, like `/sign_out`."""
+    return _LOG_OUT.search(url, url.find("//") + 2) is not None

@@ -1,14 +1,16 @@
 """The records that move between the store and the stages."""
 
 import enum
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from crawld.model.http import Failure, Response
+from crawld.model.http import Failure, Request, Response
 from crawld.model.job import Job
 from crawld.model.parsing import Parsed
 from crawld.model.past import Known, Past
+from crawld.model.rendering import Loaded, Rendered, Rendering
 from crawld.model.robots import Robots
 
 Outcome = Literal["fetched", "failed", "blocked", "expired"]
@@ -172,6 +174,16 @@ class Jar(msgspec.Struct, frozen=True):
     cookies: bytes
 
 
+class Errand(msgspec.Struct, frozen=True):
+    """A request that is no row of the frontier: one that a rendered page makes, or a login's."""
+
+    run: Run
+    request: Request  # still without the run's cookies
+    crawl_delay: float | None = None
+    with_cookies: bool = True
+    on_start: Callable[[], None] | None = None  # called when it has its permit
+
+
 class Result(msgspec.Struct):
     """What became of a task, on its way to the committer."""
 
@@ -182,6 +194,9 @@ class Result(msgspec.Struct):
     excused: bool = False  # the host is down, so this attempt does not count
     jar: Jar | None = None  # if the response changed it
     overran: bool = False  # a parser has run out of time on it before
+    rendering: Rendering | None = None
+    loaded: tuple[Loaded, ...] = ()  # what a browser was given for it, if an output wants that
+    turned_away: bool = False  # it asks to log in, and no new session has changed that
 
     def __str__(self) -> str:
         return self.task.url
@@ -195,8 +210,17 @@ class Result(msgspec.Struct):
         return None
 
     @property
+    def rendered(self) -> Rendered | None:
+        """What a browser made of the page, if that is what counts."""
+        rendering = self.rendering
+        return rendering.page if rendering and not rendering.problem else None
+
+    @property
     def weight(self) -> int:
         weight = 1000 + (self.answer.weight if isinstance(self.answer, Response) else 0)
+        if self.rendering and self.rendering.page:
+            weight += len(self.rendering.page.html)
+        weight += sum(each.response.weight for each in self.loaded if not each.is_committed)
         if self.parsed:
             weight += len(self.parsed.content) + len(self.parsed.chunks)
             weight += 100 * (len(self.parsed.links) + len(self.parsed.lastmods))

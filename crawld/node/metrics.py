@@ -18,6 +18,7 @@ class Metrics:
         self.activity = Activity()
         self.urls = Counter[tuple[str, str]]()  # by job and outcome
         self.warnings = Counter[tuple[str, str]]()  # by job and warning
+        self.rendered = Counter[str]()  # by job
         self.responses = Counter[int]({200: 0})
         self.spool_files = Counter[str](accepted=0, rejected=0)
         self.received_bytes = 0
@@ -49,9 +50,11 @@ class Metrics:
         if not task.kind.has_record:
             return
         self.urls[job.name, step.outcome] += 1
+        if settlement.result.rendered:
+            self.rendered[job.name] += 1
         if settlement.warning:
             self.warnings[job.name, settlement.warning] += 1
-        if step.outcome == "failed":
+        if step.outcome == "failed" or step.error == "render":
             failed = Failed(time.time(), job.name, task.url, step.error or "", step.detail or "")
             self.activity.failures.append(failed)
 

@@ -20,6 +20,7 @@ class Subject(enum.Enum):
 
     DISK = "disk"
     SPOOL = "spool"
+    BROWSER = "browser"
     SEALING = "sealing"
     DATABASE = "database ({})"  # as one stage finds it
     SECRETS = "job {}"

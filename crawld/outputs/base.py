@@ -20,12 +20,13 @@ from crawld.store.locked_run import LockedRun
 
 
 class Needs(NamedTuple):
-    """What an output needs the parser to find, beyond a page's links and what it says of itself."""
+    """What an output needs to have found, beyond a page's links and what it says of itself."""
 
     content: bool = False  # as the job's `content` says
     fingerprint: bool = False  # of the main content, whatever `content` says
     assets: bool = False  # even where the job fetches none
     refs: bool = False  # each link's text and fragment, and the page's anchors
+    loaded: bool = False  # all that a rendered page loads, with its images
     explain: bool = False  # how the main content was chosen
 
 

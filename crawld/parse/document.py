@@ -19,6 +19,7 @@ from crawld.model.parsing import (
     unpack,
 )
 from crawld.model.past import Span
+from crawld.model.patterns import any_of
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
 from crawld.parse.digests import digest_of, fingerprint
@@ -47,6 +48,8 @@ def parse(document: Document) -> Parsed:
     parsed = with_header_links(parse_listing(document) or _page(document), document)
     if document.options.content in ("text", "markdown") and not parsed.fingerprint:
         parsed.fingerprint = fingerprint(parsed, parsed.content) if parsed.readable else None
+    if document.context.rendered_at and not parsed.fingerprint:  # the shell's digest would not do
+        parsed.fingerprint = digest_of(document.data)
     if document.options.chunk_chars and parsed.fingerprint:  # a new anchor is a change too
         parsed.chunks_digest = digest_of(parsed.chunks)
         parsed.fingerprint = digest_of(f"{parsed.fingerprint} {parsed.chunks_digest}".encode())
@@ -99,6 +102,9 @@ def _page(document: Document) -> Parsed:
     elif media_type.startswith("text/"):
         parsed = _plain_text(data, media_type, document)
     parsed.partial = partial
+    if options.logged_out and media_type in HTML_TYPES:
+        text = text_of_body(data, document.content_type)
+        parsed.logged_out = bool(any_of((options.logged_out,))(text))
     return parsed
 
 

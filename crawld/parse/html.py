@@ -9,11 +9,13 @@ from crawld.model.repeats import leads_below
 from crawld.parse.content import read_content
 from crawld.parse.decoding import decode
 from crawld.parse.likeness import likeness_of
-from crawld.parse.links import Links
+from crawld.parse.links import Links, Routes
+from crawld.parse.login import login_form, unlink_log_outs
 from crawld.parse.metadata import read_metadata
 from crawld.parse.references import asset_references, link_references
 from crawld.parse.refresh import page_redirect
 from crawld.parse.refs import page_refs
+from crawld.parse.shell import shell_of
 from crawld.parse.sign_in import asks_to_sign_in
 from crawld.parse.tree import build_tree
 
@@ -24,14 +26,23 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     options = document.options
     tree = build_tree(data, document.content_type)
     encoding = (tree.encoding or "utf-8").lower()
-    base = _base(tree, document.url)
-    links = Links(base, options.drop_params, encoding)
+    rendered_at = document.context.rendered_at
+    base = _base(tree, urls.without_fragment(rendered_at or document.url))
+    routes = _routes(data) if options.renders else ""
+    links = Links(base, options.drop_params, encoding, routes)
+    if document.kind == "form":
+        form = login_form(tree, links, document.url, options.form)
+        return Parsed(form=form, redirect=page_redirect(tree, links, document))
+    for noscript in tree.select("noscript") if rendered_at else ():
+        noscript.extract()
     redirect = page_redirect(tree, links, document)
     if redirect:
         return Parsed(redirect=redirect)
     if _MASKED_EMAIL.encode() in data:
         _unlink_masked_emails(tree)
-    parsed = Parsed(readable=True)
+    if options.logs_in:
+        unlink_log_outs(tree, links)
+    parsed = Parsed(readable=True, shell=shell_of(tree) if options.renders else None)
     read_metadata(tree, links, options.agent, parsed)
     to_pages = link_references(tree)
     to_assets = list(asset_references(tree)) if options.assets else []
@@ -43,7 +54,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     parsed.skipped = links.skipped
     if options.refs:
         whole = not document.cut and len(data) < MAX_PAGE
-        parsed.refs = page_refs(tree, Links(base, options.drop_params, encoding), parsed, whole)
+        uncounted = Links(base, options.drop_params, encoding, routes)
+        parsed.refs = page_refs(tree, uncounted, parsed, whole)
     if document.context.succeeded and asks_to_sign_in(tree, document.url, parsed.title):
         parsed.warning = "login"
         return parsed
@@ -51,6 +63,11 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         parsed.content = msgspec.json.encode(decode(data, encoding))
     read_content(tree, document.url, links, options, parsed)
     return parsed
+
+
+def _routes(data: bytes) -> Routes:
+    has_places = b"?id=" in data
+    return "docsify" if has_places and b"docsify" in data else "plain"
 
 
 def _unlink_masked_emails(tree: Tree) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Literal
 from urllib.parse import quote_from_bytes
 
 import webencodings
@@ -11,9 +12,14 @@ from crawld.model import url as urls
 
 MAX_LINKS = 200_000
 
+# Whether `#/guide` is a page of its own. docsify names a place in one as `#/guide?id=place`.
+Routes = Literal["", "plain", "docsify"]
+
 # The web's encodings are supersets of the Python codecs that have their names.
 _SUPERSETS = {"shift_jis": "cp932", "euc-kr": "cp949", "gbk": "gb18030", "big5": "big5hkscs"}
 _PLAIN_FRAGMENT = re.compile(r"[\w.~:/-]*", re.A).fullmatch
+_DOCSIFY_PLACE = re.compile(r"[?&]id=[^&]*\Z")
+_MAY_MATTER = re.compile(r"#(?:[/!]|(?<= #))").search  # a route, or a fragment after a space
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 # Paths with nothing to escape, and no dot segments after their steps up (group 1).
 _PLAIN_PATH = re.compile(r"(?:/|((?:\.\./)*+))((?:[\w~-][\w.~-]*+/?)++)", re.A).fullmatch
@@ -50,8 +56,11 @@ _recent = _Recent()
 class Links:
     """Resolves the references of one document, and counts those that it leaves out."""
 
-    def __init__(self, base: str, drop_params: tuple[str, ...], encoding: str = "utf-8") -> None:
+    def __init__(
+        self, base: str, drop_params: tuple[str, ...], encoding: str = "utf-8", routes: Routes = ""
+    ) -> None:
         self.skipped: dict[str, int] = {}
+        self._routes = routes
         self._base = base
         self._clean = urls.cleaner(drop_params)
         self._encoding = "utf-8" if encoding.startswith("utf") else encoding
@@ -59,11 +68,15 @@ class Links:
         self._stems: tuple[str, str] | None = None
         self._known: tuple[dict[str, str], dict[str, str]] = ({}, {})
         if base and base.startswith(urls.WEB):
-            folder = base[: base.partition("?")[0].rindex("/") + 1]
+            folder = urls.folder_of(base)
             origin = urls.origin_of(base)
             rules = (drop_params, self._encoding)
             self._stems = (origin, folder)
             self._known = (_recent.table(origin, rules), _recent.table(folder, rules))
+
+    @property
+    def has_routes(self) -> bool:
+        return bool(self._routes)
 
     def for_assets(self) -> "Links":
         """Its like that drops no parameter, since a replayed page asks for the URL as written."""
@@ -75,29 +88,37 @@ class Links:
         """Each distinct http or https URL, in order. What is left out is counted, by rule."""
         # Real pages repeat a few targets under many fragments, so cut those off first.
         # A space before a fragment counts, though, and would be trimmed from the end of a URL.
-        heads = [r if " #" in r else r.partition("#")[0] for r in references]
+        if self._routes:
+            heads = [r if _MAY_MATTER(r) else r.partition("#")[0] for r in references]
+        else:
+            heads = [r if " #" in r else r.partition("#")[0] for r in references]
         distinct = list(dict.fromkeys(heads))
         if len(distinct) > most:
-            self._skip("too_many_links", len(distinct) - most)
+            self.skip("too_many_links", len(distinct) - most)
         by_origin, by_folder = self._known
         found = [by_origin.get(r) or by_folder.get(r) or self._one(r) for r in distinct[:most]]
         return list(dict.fromkeys(filter(None, found)))
 
+    def _route_in(self, reference: str) -> str:
+        """Its fragment with the `#`, if that makes it a page of its own."""
+        route = urls.route_in(reference) if self._routes else ""
+        return _DOCSIFY_PLACE.sub("", route) if self._routes == "docsify" else route
+
     def _one(self, reference: str) -> str | None:
         url = self.absolute(reference)
         if not url:
-            self._skip("invalid")
+            self.skip("invalid")
             return None
         if not url.startswith(urls.WEB):
-            self._skip("scheme")
+            self.skip("scheme")
             return None
-        url = self._clean(url)
+        url = self._clean(url) + self._route_in(reference)
         trap = urls.trap_in(url)
         if trap:
-            self._skip(trap)
+            self.skip(trap)
             return None
         shareable = _SHAREABLE.match(reference)
-        if shareable:
+        if shareable and "#" not in reference:
             by_origin, by_folder = self._known
             _recent.remember(by_origin if shareable[1] else by_folder, reference, url)
         return url
@@ -159,5 +180,5 @@ class Links:
         except UnicodeError:
             return f"%26%23{ord(match[0])}%3B"
 
-    def _skip(self, rule: str, count: int = 1) -> None:
+    def skip(self, rule: str, count: int = 1) -> None:
         self.skipped[rule] = self.skipped.get(rule, 0) + count

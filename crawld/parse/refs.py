@@ -42,7 +42,11 @@ def _targets(tree: Tree, links: Links) -> Iterator[tuple[Element, str, str]]:
                 yield node, url, ""
         elif (reference := node.attr("href")) is not None:
             fragment = reference.partition("#")[2]
-            head = reference.removesuffix(fragment)
+            if links.has_routes and fragment.startswith(("/", "!")):
+                head = reference
+                fragment = ""
+            else:
+                head = reference.removesuffix(fragment)
             if head not in resolved:
                 resolved[head] = links.resolve([head])
             for url in resolved[head]:

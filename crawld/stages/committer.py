@@ -256,6 +256,8 @@ class Committer:
     def _account(self, settlements: list[Settlement], committed: transactions.Committed) -> None:
         for settlement in settlements:
             self._frontier.committed(settlement.task)
+            for loaded in settlement.result.loaded:
+                loaded.is_committed = loaded.capture is not None
             if settlement.step.action == "done":
                 self._metrics.count_outcome(settlement)
                 _log_failure(settlement)
@@ -312,7 +314,9 @@ def _log_failure(settlement: Settlement) -> None:
     step = settlement.step
     job = result.run.job
     if task.kind.has_record:
-        if step.outcome == "failed" and not isinstance(result.answer, Verdict):
+        if step.error == "render":
+            log.warning("%s: cannot render %s: %s", job.name, task.url, step.detail)
+        elif step.outcome == "failed" and not isinstance(result.answer, Verdict):
             log.info("%s: %s failed: %s: %s", job.name, task.url, step.error, step.detail)
     elif task.kind is not Kind.CHECK:  # a report has those
         least_bad_status = 500 if step.robots else 400  # a site need have no robots.txt

@@ -2,6 +2,7 @@
 
 It never blocks, and takes a host's permit only when a fetcher is free, so no worker ever waits
 for a host or an address. A row that it is given ends up as exactly one result, or is put back.
+Errands take their turns at the same gates.
 """
 
 import logging
@@ -15,12 +16,14 @@ from crawld.fetch.cookies import Cookies
 from crawld.frontier.addresses import Addresses
 from crawld.frontier.allotment import Allotment
 from crawld.frontier.brakes import Brakes
-from crawld.frontier.flights import Flight, Flights
+from crawld.frontier.errands import Errands
+from crawld.frontier.flights import Flight, Flights, Pending
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import Host
 from crawld.frontier.lane import Waiter
 from crawld.frontier.ready import Ready
 from crawld.frontier.response_cache import ResponseCache
+from crawld.frontier.shelf import Shelf
 from crawld.frontier.suspects import Suspects, goes_alone, is_suspect, verdict_on_crashes
 from crawld.model import policy
 from crawld.model.http import Failure, Request, Response, unasked_304
@@ -56,6 +59,8 @@ class Dispatcher:
         brakes: Brakes,
         responses: ResponseCache,
         cookies: Cookies,
+        errands: Errands,
+        shelf: Shelf,
         fetch_queue: Queue[Flight],
         parser: Parser,
         metrics: Metrics,
@@ -73,6 +78,8 @@ class Dispatcher:
         self._brakes = brakes
         self._responses = responses
         self._cookies = cookies
+        self._errands = errands
+        self._shelf = shelf
         self._fetch_queue = fetch_queue
         self._parser = parser
         self._metrics = metrics
@@ -106,11 +113,12 @@ class Dispatcher:
         now = self._clock()
         self._suspects.note_alive(now)
         longest = SLEEP_WITH_SUSPECTS if self._suspects.any_in_hand else LONGEST_SLEEP
+        errand_at = self._start_errands()  # a row that a suspect waits for may wait for these
         if self._try_suspect(now):
             return longest
         self._start_flights()
         self._addresses.free_cooled(self._clock())  # afterwards, so that a host can keep its seat
-        due_at = min(self._start_flights(), self._addresses.next_time())
+        due_at = min(self._start_flights(), self._addresses.next_time(), errand_at)
         return min(longest, due_at - self._clock())
 
     def depart(self, flight: Flight) -> None:
@@ -118,7 +126,7 @@ class Dispatcher:
         gate = flight.host.gate
         flight.permit.sent(self._clock())
         if gate.size > 1 and gate.spacing:
-            self._ready.schedule(flight.host)
+            self._reschedule(flight.host)
 
     def land(self, flight: Flight, answer: Response | Failure | None) -> None:
         """The end of every flight. With no answer it was called off, and its rows are put back."""
@@ -141,7 +149,14 @@ class Dispatcher:
                 self._responses.add(flight.request, answer, started_at)
             for waiter in flight.waiters:
                 self._answer(waiter, answer, now)
+        for pending in flight.errands:
+            self._end_errand(pending, answer)
+        self._reschedule(host)
+
+    def _reschedule(self, host: Host) -> None:
         self._ready.schedule(host)
+        if host in self._errands.lines:
+            self._wake.set()
 
     def _place(
         self, waiter: Waiter, refusal: Verdict | None, may_have_twin: bool, now: float
@@ -156,10 +171,54 @@ class Dispatcher:
         elif task.is_vouched_for:
             self._in_flight.enter(task.id)
             self._parser.accept(Result(task, lane.run, unasked_304()))
-        else:
+        elif not self._take_from_shelf(waiter):
             request = _request_of(waiter)
             if not (may_have_twin and self._coalesce(waiter, self._with_cookies(waiter, request))):
                 self._frontier.enqueue(waiter, request)
+
+    def _take_from_shelf(self, waiter: Waiter) -> bool:
+        """An asset that a rendered page has loaded is not fetched again."""
+        task, lane = waiter
+        is_first_try_at_asset = task.embedded and not task.turn
+        loaded = self._shelf.get(task.run, task.url) if is_first_try_at_asset else None
+        if loaded:
+            self._in_flight.enter(task.id)
+            self._parser.accept(Result(task, lane.run, loaded.response, loaded=(loaded,)))
+        return loaded is not None
+
+    def _start_errands(self) -> float:
+        """Returns when the next will be due."""
+        now = self._clock()
+        self._errands.weed(now)
+        for host in list(self._errands.lines):
+            self._launch_errands(host, now)
+        due = (host.gate.ready_at() for host in self._errands.lines)
+        return min((at for at in due if at > now), default=math.inf)
+
+    def _launch_errands(self, host: Host, now: float) -> None:
+        while host in self._errands.lines and host.gate.ready_at() <= now:
+            if self._fetch_queue.demand <= 0 or not self._brakes.allow(now):
+                return
+            pending = self._errands.take(host)
+            errand = pending.errand
+            request = errand.request
+            if errand.with_cookies:
+                request = self._cookies.attach(errand.run.id, request, own_win=True)
+            flight = self._flights.get(request)
+            if flight:
+                self._metrics.coalesced += 1
+            flight = flight or self._new_flight(request, host, errand.run.id, now)
+            flight.errands.append(pending)
+            if errand.on_start:
+                errand.on_start()
+
+    def _end_errand(self, pending: Pending, answer: Response | Failure | None) -> None:
+        errand = pending.errand
+        if not pending.is_wanted:
+            return
+        if isinstance(answer, Response) and errand.with_cookies:
+            self._cookies.learn(errand.run.id, errand.request.url, answer)
+        pending.answer.set(answer)
 
     def _start_flights(self) -> float:
         """Returns when the next host will be due, if it may find a fetcher free."""
@@ -175,7 +234,14 @@ class Dispatcher:
     def _launch(self, host: Host, now: float) -> None:
         """Start the host's oldest request, unless it turns out to need no fetch of its own."""
         flight = None
+        self._launch_errands(host, now)
         while not flight and host.waiting and host.gate.ready_at() <= now:
+            _, (task, lane) = host.waiting.peek()
+            if self._fetch_queue.demand <= 0:  # the errands have taken the last fetcher
+                break
+            if self._parser.has_enough_to_render(task.run):
+                self._frontier.hold_back(lane)
+                continue
             if not self._has_seat(host, now):
                 return
             bare, waiters = self._frontier.dequeue(host, now)
@@ -196,12 +262,16 @@ class Dispatcher:
         return located and self._addresses.admits(host, task.run, now)
 
     def _start_flight(self, waiter: Waiter, request: Request, now: float) -> Flight:
-        host = waiter.lane.host
+        flight = self._new_flight(request, waiter.lane.host, waiter.task.run, now)
+        self._board(flight, waiter)
+        return flight
+
+    def _new_flight(self, request: Request, host: Host, run: int, now: float) -> Flight:
+        """No fetcher sees it before the caller has put someone on it, since nothing here blocks."""
         permit = host.gate.acquire(now)
         assert permit, "the gate was ready"
         flight = self._flights.start(request, host, permit, self._addresses.note_start(host, now))
-        self._allotment.note_start(flight, host, waiter.task.run)
-        self._board(flight, waiter)
+        self._allotment.note_start(flight, host, run)
         self._fetch_queue.put(flight)
         return flight
 
@@ -209,7 +279,7 @@ class Dispatcher:
         """Let the row have the answer to an identical request, if one is under way or recent."""
         task, lane = waiter
         flight = self._flights.get(request)
-        needs_fresh_answer = task.turn or task.chain.cookie
+        needs_fresh_answer = task.turn or task.chain.cookie or lane.job.fetch.login
         recent = self._responses.get(request, since=lane.active_run.seen_at)
         if flight:
             self._board(flight, waiter)

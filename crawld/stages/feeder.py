@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
+from crawld.config.browser import find_browser
 from crawld.fetch.cookies import Cookies
 from crawld.fetch.pacing import Pacer
 from crawld.fetch.profile import Profile
@@ -55,6 +56,7 @@ class Feeder:
         dispatcher: Dispatcher,
         screener: Screener,
         is_backed_up: Callable[[int], bool],
+        is_logged_in: Callable[[ActiveRun], bool],
         metrics: Metrics,
         problems: Problems,
         wakeups: Wakeups,
@@ -70,6 +72,7 @@ class Feeder:
         self._dispatcher = dispatcher
         self._screener = screener
         self._is_backed_up = is_backed_up
+        self._is_logged_in = is_logged_in
         self._metrics = metrics
         self._problems = problems
         self._wake = wakeups.feeder
@@ -153,15 +156,18 @@ class Feeder:
             frontier.want_hosts(found)
 
     def _equip(self, active: ActiveRun) -> None:
-        """A run whose secrets cannot be read waits for them, rather than failing its URLs."""
+        """A run that lacks its secrets, a browser or a session waits, and fails no URL for that."""
         topic = Topic(Subject.SECRETS, active.job.name)
         try:
             profile = Profile(active.job, self._settings.get())
+            if active.job.renders:
+                find_browser(self._settings.get().browser)
         except Invalid as error:
             self._frontier.equip(active, None)
             self._problems.report(topic, str(error))
         else:
-            self._frontier.equip(active, profile.request)
+            if self._is_logged_in(active):
+                self._frontier.equip(active, profile.request)
             self._problems.report(topic, None)
 
     def _share_hosts(self, lanes: list[LaneRef]) -> None:

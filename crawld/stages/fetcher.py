@@ -24,10 +24,11 @@ class Fetcher:
         self._brakes = brakes
 
     def handle(self, flight: Flight) -> Response | Failure:
-        if not flight.waiters or not self._brakes.allow(time.monotonic()):
+        run = flight.run
+        if run is None or not self._brakes.allow(time.monotonic()):
             raise CalledOff
         on_sent = partial(self._dispatcher.depart, flight)
-        return self._client.fetch(flight.request, on_sent, flight.waiters[0].task.run)
+        return self._client.fetch(flight.request, on_sent, run)
 
     def finish(self, flight: Flight, outcome: Response | Failure | BaseException) -> None:
         answer: Response | Failure | None = None

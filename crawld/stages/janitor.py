@@ -10,8 +10,10 @@ import gevent
 from crawld.fetch.client import Client
 from crawld.fetch.cookies import Cookies
 from crawld.frontier.brakes import Brakes
+from crawld.frontier.errands import Errands
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.response_cache import ResponseCache
+from crawld.frontier.shelf import Shelf
 from crawld.model.units import format_size
 from crawld.model.url import domain_of
 from crawld.node.current_settings import CurrentSettings
@@ -19,6 +21,7 @@ from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems, Subject, Topic
 from crawld.runtime.child import Children
 from crawld.runtime.pool import size_of
+from crawld.stages.visitor import Visitors
 
 TIDY_EVERY = 1.0
 
@@ -34,6 +37,9 @@ class Janitor:
         client: Client,
         responses: ResponseCache,
         cookies: Cookies,
+        errands: Errands,
+        shelf: Shelf,
+        visitors: Visitors,
         children: Children,
         metrics: Metrics,
         problems: Problems,
@@ -44,6 +50,9 @@ class Janitor:
         self._client = client
         self._responses = responses
         self._cookies = cookies
+        self._errands = errands
+        self._shelf = shelf
+        self._visitors = visitors
         self._children = children
         self._metrics = metrics
         self._problems = problems
@@ -81,6 +90,10 @@ class Janitor:
         self._responses.evict(now)
         if self._cookies:
             refs = (lane.ref for lane in frontier.lanes.values())
-            self._cookies.keep_only({(ref.run, domain_of(ref.host)) for ref in refs})
+            logged_in = {run for run, active in frontier.runs.items() if active.job.fetch.login}
+            self._cookies.keep_only({(ref.run, domain_of(ref.host)) for ref in refs}, logged_in)
+        frontier.forget_visits(self._errands.lines, now)
+        self._shelf.keep_only(frontier.runs)
+        self._visitors.keep_only(frontier.runs)
         parsers = self._settings.get().pools.parser
         self._children.trim(size_of(parsers.size) if frontier.runs else 0)

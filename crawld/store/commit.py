@@ -17,7 +17,7 @@ from crawld.model.settlement import Settlement
 from crawld.model.units import printable
 from crawld.model.url import origin_of
 from crawld.model.work import Kind, Result, Task
-from crawld.store import pages, robots, segments
+from crawld.store import logins, pages, robots, segments
 from crawld.store.admission import Admission, Link, key_of
 from crawld.store.database import LOCK, Tx
 from crawld.store.locked_run import LockedRun
@@ -171,17 +171,16 @@ class _RunCommit:
             _add_one(counts.statuses, str(step.status))
         if settlement.warning:
             _add_one(counts.warnings, settlement.warning)
+        if step.error == "render":
+            self._tally.signs.add_unrendered(result.task.url, printable(step.detail or "")[:500])
         if step.was_read:
             self._tally.usable += 1
 
     def _learn_of_site(self, result: Result, step: Step) -> None:
         """Its cookies, its wish to be left alone, and its robots.txt."""
         task = result.task
-        jar = result.jar
-        if jar:
-            tail = """ON CONFLICT (run, domain) DO UPDATE SET version = excluded.version,
-                      cookies = excluded.cookies WHERE cookies.version <= excluded.version"""
-            self._tx.insert("cookies", [(jar.run, jar.domain, jar.version, jar.cookies)], tail)
+        if result.jar:
+            logins.save_jar(self._tx, result.jar)
         if step.host_wait:
             until = self._tx.after(step.host_wait)
             sql = "UPDATE hosts SET next_fetch_at = ? WHERE name = ? AND next_fetch_at < ?"

@@ -39,6 +39,14 @@ class FeedProgress(msgspec.Struct):
         return self.walled or self.seed_astray
 
 
+class LoginProgress(msgspec.Struct):
+    """What all nodes must know of a run's logins. See `crawld.store.logins`."""
+
+    sessions: int = 0  # that have begun
+    tries: int = 0  # since one was last shown to have worked
+    node: str | None = None  # which is logging in now, for as long as it lives
+
+
 class Tally(msgspec.Struct):
     """What a run has done. For limits and for display: it never decides that a run is over."""
 
@@ -55,6 +63,7 @@ class Tally(msgspec.Struct):
     segments: dict[str, int] = {}  # by kind
     waits_for_sitemaps: bool = False  # pages are parked until each lastmod is known
     feed: FeedProgress = msgspec.field(default_factory=FeedProgress)
+    login: LoginProgress = msgspec.field(default_factory=LoginProgress)
     signs: Signs = msgspec.field(default_factory=Signs)
 
     @property

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from crawld.model.job import Job
 from crawld.model.robots import Robots
 from crawld.model.scope import Scope
-from crawld.model.url import cleaner, origin_of
+from crawld.model.url import cleaner, origin_of, without_fragment
 from crawld.model.work import Kind
 from crawld.store import robots
 from crawld.store.admission import key_of
@@ -51,7 +51,7 @@ def find(tx: Tx, name: str, url: str) -> Finding:
     scope = scope_of(tx, run)
     tx.cache.clear()  # questions are rare, and a run's seeds may be many
     if not _row_of(tx, run, url):  # an asset keeps its parameters
-        url = cleaner(job.scope.drop_params)(url)
+        url = cleaner(job.scope.drop_params)(url if job.renders else without_fragment(url))
     sql = "SELECT id FROM lanes WHERE run = ? AND origin = ? AND robots_until > 0"
     lane = tx.value(sql, run, origin_of(url))
     rules = robots.load(tx, lane) if lane else None

@@ -22,7 +22,7 @@ class Notice(NamedTuple):
 
 def add(tx: Tx, job: Job, manifest: bytes) -> None:
     # Without the seeds and what is meant for them, which the notice has no use for.
-    fetch = msgspec.structs.replace(job.fetch, headers={}, auth=None, proxy=None)
+    fetch = msgspec.structs.replace(job.fetch, headers={}, auth=None, login=None, proxy=None)
     spec = msgspec.json.encode(Job(name=job.name, notify=job.notify, fetch=fetch))
     receiver = hashlib.sha256((job.notify or "").encode()).hexdigest()
     row = (job.name, spec, manifest, tx.now, receiver)

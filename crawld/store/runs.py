@@ -21,6 +21,8 @@ from crawld.store.states import LANE_HAS_ROWS
 
 Only = Collection[str] | None  # the jobs that this process works on; None for all
 
+_STILL_TURNED_AWAY = "the site took the form, but still asks for a login; check fetch.login.fields"
+
 
 class Sealed(NamedTuple):
     """A run that lacks only its last files."""
@@ -116,6 +118,9 @@ def begin_sealing(run: LockedRun) -> None:
         sql = "UPDATE runs SET ending = ?, reason = ? WHERE id = ?"
         if run.tally.usable:
             tx.run(sql, "finished", "max_pages" if run.cut_short() else None, run.id)
+        elif run.job.fetch.login and run.tally.counts.warnings.get("login"):
+            run.tally.signs.login_failure = _STILL_TURNED_AWAY
+            tx.run(sql, "failed", "login", run.id)
         else:
             tx.run(sql, "failed", "no_usable_seed", run.id)
     run.state = "sealing"

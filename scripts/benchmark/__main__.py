@@ -8,12 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import chart, cluster, cost, processes, quality, scale, scenarios, wcxb
+from benchmark import chart, cluster, cost, processes, quality, rendering, scale, scenarios, wcxb
 from benchmark.nginx import Nginx
 
 PARTS = {
     "cost": cost.measure,
     "quality": quality.measure,
+    "render": rendering.measure,
     "polite": scenarios.polite,
     "chain": scenarios.chain,
     "frontier": scenarios.frontier,

@@ -62,7 +62,8 @@ class Tree:
         found = [self.process.pid]
         for pid in found:
             with contextlib.suppress(OSError):
-                found += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+                for thread in Path(f"/proc/{pid}/task").iterdir():
+                    found += map(int, (thread / "children").read_text().split())
         return found
 
     def cpu(self) -> float:
@@ -81,6 +82,16 @@ class Tree:
         self._peak = max(self._peak, total * 1024 / 1e6)
         return self._peak
 
+    def proportional_mb(self) -> float:
+        """Now. A page that several processes share counts once in all."""
+        total = 0
+        for pid in self.pids():
+            with contextlib.suppress(OSError, IndexError):
+                total += int(
+                    Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]
+                )
+        return total * 1024 / 1e6
+
     def _is_fresh_fork(self, pid: int) -> bool:
         """Until it runs its own program, it shows its parent's pages, which it only shares."""
         root = self.process.pid
@@ -94,8 +105,8 @@ class Tree:
         wall, usages = time.monotonic() - self._started, [ended[2]]
         self.process.returncode = os.waitstatus_to_exitcode(ended[1])
         with contextlib.suppress(ChildProcessError):
-            for pid in _children() - self._bystanders:
-                usages.append(os.wait4(pid, 0)[2])
+            while orphans := _children() - self._bystanders:  # each may leave more
+                usages += [os.wait4(pid, 0)[2] for pid in orphans]
         if self.process.returncode not in statuses:
             sys.exit(f"{self.process.args!r} failed:\n{self.log.read_text()[-3000:]}")
         return Usage(sum(u.ru_utime + u.ru_stime for u in usages), wall, self._peak)

@@ -14,7 +14,7 @@ import pytest
 from crawld.config.job_file import read_jobs
 from crawld.config.settings_file import read_settings
 from crawld.model.job import Job
-from crawld.model.settings import Settings
+from crawld.model.settings import BrowserSettings, Settings
 from crawld.outputs.table import NAMES
 from tests.support.living import Living
 from tests.support.program import job
@@ -58,6 +58,7 @@ def test_the_keys_commented_out_in_the_system_settings_show_the_defaults():
 
 def test_every_yaml_example_in_the_docs_is_a_valid_job_or_valid_settings():
     documented = settings_in(examples(ROOT / "docs/settings.md")[0])
+    documented = msgspec.structs.replace(documented, browser=BrowserSettings(path="sh"))
     jobs = []
     for page in PAGES:
         for text in examples(page):

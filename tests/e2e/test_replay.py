@@ -6,9 +6,11 @@ import time
 
 import pytest
 
-from tests.support import warc
+from tests.support import apps, warc
+from tests.support.browser import visit
 from tests.support.living import Living
 from tests.support.program import job
+from tests.support.rendering import PNG, rendering, shell
 from tests.support.replay import pywb
 from tests.support.site import Reply, page
 
@@ -65,3 +67,47 @@ def test_assets_and_urls_with_session_ids_replay_as_the_page_asks_for_them(crawl
         for path in [image, *sessions]:
             response, body = get(timestamp_of(output, site.url(path)), site.url(path))
             assert (response.status, body.decode()) == (200, path)
+
+
+def test_a_vitepress_site_replays_in_chromium_and_its_sidebar_works(crawld, site, tmp_path):
+    (tmp_path / "site").mkdir()
+    site.default = apps.vitepress(tmp_path / "site", chapters=3)
+    output = crawld.crawl(rendering(site.url(), when="always", outputs=["warc"]))
+    site.stop()
+
+    config = "client_side_replay: true"  # its other mode breaks JavaScript modules
+    with (
+        pywb(tmp_path / "pywb", [output], own_index=True, config=config) as get,
+        visit(f"{get.collection}/{site.url()}") as tab,
+    ):
+        tab.frame_locator("iframe").locator(".VPSidebar").wait_for()
+        frame = tab.frames[1]
+        frame.wait_for_function("window.stays = document.querySelector('#app').__vue_app__ && 1")
+        for n in range(3):
+            frame.locator(".VPSidebar").get_by_text(f"Chapter {n}").click()
+            frame.get_by_text(f"The words of chapter {n}.").wait_for()
+        tab.screenshot(path=tmp_path / "replay.png")
+        assert frame.evaluate("window.stays") == 1, "the site's router did not handle the clicks"
+
+    archived = [url for url, _ in warc.responses(output.warcs)]
+    assert len(archived) == len(set(archived))
+
+
+def test_what_a_page_posts_and_loads_lazily_replays(crawld, site, tmp_path):
+    bodies = {
+        "application/json": '{"query": "a b&c", "page": [1, 2.0], "all": true}',
+        "application/x-www-form-urlencoded": "q=a+b&page=%C3%A9",
+        "application/octet-stream": "bytes",
+    }
+    code = f"""for (const [kind, body] of Object.entries({json.dumps(bodies)}))
+        fetch('/api', {{method: 'POST', body, headers: {{'Content-Type': kind}}}})"""
+    site["/"] = shell(code, body="<p style='height: 9000px'>Far</p><img loading=lazy src=far.png>")
+    site["/api"] = lambda hit: hit.body
+    site["/far.png"] = PNG
+    output = crawld.crawl(rendering(site.url(), outputs=["warc"]))
+    site.stop()
+
+    with pywb(tmp_path / "pywb", [output], own_index=True) as get:
+        assert get("2", site.url("/far.png"))[1] == PNG.body
+        for kind, body in bodies.items():
+            assert get("2", site.url("/api"), (kind, body))[1].decode() == body

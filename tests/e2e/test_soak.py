@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.support import outside
 from tests.support.chaos import PROJECT
 
 
@@ -20,11 +21,12 @@ def soak(*args):
 
 
 def test_a_short_soak_meets_every_trouble_and_makes_no_claim_about_levels():
+    outside.program("chromium")
     done = soak("0.1")
 
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)
-    work = ("runs", "records", "feed_lines", "leased_records")
+    work = ("runs", "records", "rendered", "feed_lines", "leased_records")
     troubles = ("kills", "freezes", "long_freezes", "reloads")
     for name in work + troubles:
         assert summary[name] > 0, name

@@ -18,11 +18,13 @@ import yaml
 
 from tests.support import outside
 from tests.support.program import Crawld, job, wait_until
+from tests.support.rendering import rendering, showing
 from tests.support.site import page
 
 ROOT = Path(__file__).parents[2]
 UNIT = ROOT / "systemd/crawld.service"
 NODE_UNIT = UNIT.with_name("crawld@.service")
+DROP_IN = UNIT.with_name("browser.conf")
 MEMBER, STRANGER = 61001, 61002
 
 # Stands in for python3: an environment that it makes borrows the packages of this one.
@@ -60,7 +62,11 @@ def directive(name, unit=UNIT):
     return [line.partition("=")[2] for line in lines_of(unit) if line.startswith(f"{name}=")]
 
 
-def allowed_calls():
+def all_calls():
+    return set(re.findall(r"(?m)^ +(\w+)$", analyze("syscall-filter").stdout))
+
+
+def allowed_calls(*drop_ins):
     listing = analyze("syscall-filter").stdout
     groups = dict(re.findall(r"(?m)^(@\S+)\n((?: .*\n)+)", re.sub(r" *#.*\n", "", listing)))
 
@@ -68,7 +74,9 @@ def allowed_calls():
         return {c for n in names.split() for c in (expand(groups[n]) if n[0] == "@" else [n])}
 
     allowed = set()
-    for line in directive("SystemCallFilter"):
+    for line in [
+        each for unit in (UNIT, *drop_ins) for each in directive("SystemCallFilter", unit)
+    ]:
         allowed = allowed - expand(line[1:]) if line[0] == "~" else allowed | expand(line)
     return allowed
 
@@ -102,10 +110,10 @@ class Server:
         self.python.write_text(BORROWING_PYTHON.format(python=python, packages=packages))
         self.python.chmod(0o755)
 
-    def install(self, status=0):
+    def install(self, *flags, status=0):
         env = {**os.environ, **OFFLINE, "PYTHON": str(self.python)}
         env.pop("PYTHONPATH", None)
-        command = (ROOT / "scripts/install", "--root", self.root)
+        command = (ROOT / "scripts/install", "--root", self.root, *flags)
         return call(*command, env=env, status=status, umask=0o077)
 
     def id_in(self, database):
@@ -279,3 +287,36 @@ def test_an_old_sqlite_stops_the_install(server):
 
     assert "needs SQLite 3.35" in server.install(status=1).stderr
     assert not server.program.is_symlink()
+
+
+def test_with_the_drop_in_an_ordinary_user_renders_in_chromiums_sandbox(server, site):
+    if call(*as_user(STRANGER), "unshare", "--user", "true", status=None).returncode:
+        pytest.skip("this kernel gives ordinary users no namespaces")
+    site["/"] = showing("Here")
+    server.install("--browser")
+    units = server.root / "etc/systemd/system"
+    assert (units / "crawld@.service.d/browser.conf").read_text() == DROP_IN.read_text()
+    assert "crawld" not in analyze("verify", "--recursive-errors=no", units / UNIT.name).stderr
+    crawld = Crawld(server.settings.parent)
+    crawld.data = server.root / "var/lib/crawld"
+    crawld.configure(data=str(crawld.data))
+    crawld.env.pop("PYTHONPATH", None)
+    log = server.root / "calls"
+    user = [*as_user(server.id_in("passwd")), "--no-new-privs", "--bounding-set=-all"]
+    # Calls that the unit does not allow fail, as they would under it.
+    refused = ",".join(f"?{name}" for name in sorted(all_calls() - allowed_calls(DROP_IN)))
+    strace = [outside.program("strace"), "-f", "-qq", "-o", log, f"--inject={refused}:error=EPERM"]
+    crawld.command = [*user, "env", *strace, server.program]
+    log.touch()
+    log.chmod(0o666)
+    try:
+        output = crawld.crawl(rendering(site.url(), render={"timeout": "2m"}))
+    finally:
+        crawld.close()
+
+    assert output.pages["/"]["text"] == "Here"
+    trace = log.read_text()
+    assert "--no-sandbox" not in trace
+    assert "chroot(" in trace
+    namespaces = {name.lower() for name in re.findall(r"CLONE_NEW(\w+)", trace)}
+    assert namespaces == set(directive("RestrictNamespaces", DROP_IN)[-1].split())

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from crawld.model.settings import Pools, Settings
-from crawld.stages.parser import LARGE, LARGE_PAGE
+from crawld.stages.reading import LARGE, LARGE_PAGE
 from tests.support.samples import response
 
 

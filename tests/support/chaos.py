@@ -17,14 +17,18 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from tests.support import warc
 from tests.support.crashing import STEPS
 from tests.support.program import COMMAND, Crawld, job, wait_until
+from tests.support.rendering import descendants, script, shell
 from tests.support.site import Reply, Site, page, redirect
 
 HOSTS = 3
+SHELL_EVERY = 10  # pages
+RENDER_EVERY = 3  # runs, from the second
 PROJECT = Path(__file__).parents[2]
 
 
@@ -33,7 +37,8 @@ class Ordeal:
 
     def __init__(self, crawld, sites, pages):
         self.crawld, self.sites, self.run = crawld, sites, 0
-        self.kills = self.refetched = 0
+        self.kills = self.refetched = self.rendered = 0
+        self.renders = False
         self.resumes = []
         self.expected = {}
         for site in sites:
@@ -43,6 +48,7 @@ class Ordeal:
         crawld.spool.mkdir(parents=True)
 
     def _fill(self, site, count):
+        site["/app.js"] = script("app.innerHTML = content.innerHTML")
         for n in range(count):
             links = [f"/{k}" for k in (2 * n + 1, 2 * n + 2, n * 7 % count) if k < count]
             self.expected[site.url(f"/{n}")] = 200
@@ -53,15 +59,26 @@ class Ordeal:
                 site[f"/new/{n}"] = Reply(body=noise, headers={"Content-Type": "image/png"})
                 for path, status in (("moved", 302), ("new", 200), ("gone", 404)):
                     self.expected[site.url(f"/{path}/{n}")] = status
-            site[f"/{n}"] = page(*links, title=f"Page {n}", text=f"word{n} " * 200, delay=0.02)
+            plain = page(*links, title=f"Page {n}", text=f"word{n} " * 200, delay=0.02)
+            site[f"/{n}"] = partial(self._shell_of, plain) if n % SHELL_EVERY == 7 else plain
 
-    def drop(self):
+    def _shell_of(self, plain, hit):
+        if not self.renders:
+            return plain
+        content = f"<template id=content>{plain.body}</template><script src=/app.js></script>"
+        return shell(body=content)
+
+    def drop(self, renders=False):
+        """In a run that renders, some pages have their text and links only from a script."""
+        self.renders = renders
         self.run += 1
         self._committed = []  # at each kill: how long each site's log was, and what was done
         for site in self.sites:
             site.log.clear()
         seeds = [site.url("/0") for site in self.sites]
-        self.crawld.drop(job(*seeds, politeness={"per_host": 2}, outputs=["jsonl", "warc"]))
+        render = {"when": "needed" if renders else "never"}
+        keys = {"politeness": {"per_host": 2}, "outputs": ["jsonl", "warc"], "render": render}
+        self.crawld.drop(job(*seeds, **keys))
 
     @property
     def output(self):
@@ -87,6 +104,7 @@ class Ordeal:
             wait_until(lambda: self._watch() or self._resumed or self.output.ended)
         time.sleep(abs(seconds))
         self._watch()
+        self._children.update(descendants(self.crawld.daemon.pid))
         self.crawld.stop(signal.SIGKILL)
         self._after_kill()
 
@@ -143,9 +161,15 @@ class Ordeal:
         ), wrong
         assert records.keys() == self.expected.keys(), self.expected.keys() - records.keys()
         robots = {site.url("/robots.txt"): 404 for site in self.sites}
-        assert sorted(warc.responses(output.warcs)) == sorted((self.expected | robots).items())
+        archived = sorted(warc.responses(output.warcs))
+        scripts = [each for each in archived if each[0].endswith("/app.js")]  # again after a kill
+        assert len(set(scripts)) == (len(self.sites) if self.renders else 0)
+        assert archived == sorted([*(self.expected | robots).items(), *scripts])
+        pages = [record for record in records.values() if record["content_type"] == "text/html"]
+        assert all("word" in record["text"] for record in pages if record["status"] == 200)
+        self.rendered += sum(record["rendered"] for record in pages)
         index = (output.path / "index.cdxj").read_text().splitlines()
-        assert len(index) == len(self.expected) + len(robots)
+        assert len(index) == len(archived)
         assert output.manifest["counts"]["outcomes"]["fetched"] == len(self.expected)
 
     def _check_files(self, output):
@@ -164,7 +188,8 @@ class Ordeal:
         for marks, done in self._committed:
             for site, mark in zip(self.sites, marks, strict=True):
                 assert not done & {site.url(hit.path) for hit in site.log[mark:]}
-        self.refetched += sum(len(site.paths()) for site in self.sites) - len(self.expected)
+        asked = [path for site in self.sites for path in site.paths() if path != "/app.js"]
+        self.refetched += len(asked) - len(self.expected)
 
 
 def alive(pid):
@@ -179,14 +204,16 @@ def main():
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    if not shutil.which("chromium"):
+        parser.error("some runs render, which needs the Debian package chromium")
     rng, kinds = random.Random(options.seed), Counter()
     with tempfile.TemporaryDirectory() as folder:
         crawld = Crawld(Path(folder))
         ordeal = Ordeal(crawld, [Site(f"127.0.0.{n + 1}") for n in range(HOSTS)], pages=1500)
         try:
             while ordeal.kills < options.kills:
-                ordeal.drop()
-                for step in plan(rng):
+                ordeal.drop(renders=ordeal.run % RENDER_EVERY == 1)
+                for step in plan(rng, longest_life=4 if ordeal.renders else 0.3):
                     if ordeal.kills == options.kills:
                         break
                     if isinstance(step, float):
@@ -203,6 +230,7 @@ def main():
         "kills_by_step": kinds,
         "runs": ordeal.run,
         "urls": ordeal.run * len(ordeal.expected),
+        "rendered": ordeal.rendered,
         "fetched_again": ordeal.refetched,
         "resume_seconds_median": round(statistics.median(ordeal.resumes or [0]), 2),
         "resume_seconds_max": round(max(ordeal.resumes, default=0), 2),
@@ -210,13 +238,13 @@ def main():
     print(json.dumps(result, indent=2))
 
 
-def plan(rng):
+def plan(rng, longest_life):
     """The kills of one run: at intake, anywhere in mid-crawl, and at the end."""
     middle = [step for step in STEPS if step.startswith(("commit", "seal"))]
     yield from ((step, 1) for step in STEPS if step.startswith("intake"))
     for _ in range(31):
         if rng.random() < 0.5:
-            yield rng.uniform(0, 0.3) if rng.random() < 0.8 else -rng.uniform(0.1, 1)
+            yield rng.uniform(0, longest_life) if rng.random() < 0.8 else -rng.uniform(0.1, 1)
         else:
             yield rng.choice(middle), rng.randint(1, 2)
     yield from ((step, 1) for step in STEPS if step.startswith("end"))

@@ -11,10 +11,12 @@ from crawld.fetch.cookies import Cookies
 from crawld.frontier.addresses import Addresses
 from crawld.frontier.allotment import Allotment
 from crawld.frontier.brakes import Brakes
+from crawld.frontier.errands import Errands
 from crawld.frontier.flights import Flights
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.ready import Ready
 from crawld.frontier.response_cache import ResponseCache
+from crawld.frontier.shelf import Shelf
 from crawld.frontier.suspects import Suspects, weight_of_last_crash
 from crawld.model.job import Job, Politeness
 from crawld.model.parsing import Parsed
@@ -93,7 +95,14 @@ class Pipeline:
             settings.politeness, ready, flights, suspects, log, self.wakeups.feeder
         )
         self.parser = Parser(
-            None, large_queue, self.parse_queue, self.commit_queue, self.frontier, self.settings
+            children=None,
+            large_queue=large_queue,
+            parse_queue=self.parse_queue,
+            render_queue=Queue("render", 1000, lambda _: 1, owner_of=run_of),
+            commit_queue=self.commit_queue,
+            turns_back=lambda result: False,
+            frontier=self.frontier,
+            settings=self.settings,
         )
         shared = {
             "frontier": self.frontier,
@@ -111,6 +120,8 @@ class Pipeline:
             in_flight=log,
             responses=ResponseCache(),
             cookies=cookies,
+            errands=Errands(self.frontier, self.wakeups.dispatcher, self.clock),
+            shelf=Shelf(),
             fetch_queue=self.fetching,
             parser=self.parser,
             wake=self.wakeups.dispatcher,
@@ -129,6 +140,7 @@ class Pipeline:
             dispatcher=self.dispatcher,
             screener=self.screener,
             is_backed_up=self.is_backed_up,
+            is_logged_in=lambda active: True,
             **shared,
         )
         segments = OpenSegments(self.store, identity.name, settings.output_dir)

@@ -19,11 +19,13 @@ def _program(name):
 
 
 @contextlib.contextmanager
-def pywb(folder, outputs, own_index):
+def pywb(folder, outputs, own_index, config=None):
     """Yields `get(timestamp, url)`. With `own_index`, pywb uses crawld's instead of making one."""
     manager = _program("wb-manager")
     folder.mkdir()
     subprocess.run([manager, "init", "runs"], cwd=folder, check=True)
+    if config:
+        (folder / "config.yaml").write_text(config)
     collection = folder / "collections/runs"
     for output in outputs:
         if own_index:
@@ -40,12 +42,15 @@ def pywb(folder, outputs, own_index):
         with socket.socket() as sock:
             return sock.connect_ex(("127.0.0.1", port)) == 0
 
-    def get(timestamp, url):
+    def get(timestamp, url, posted=None):
+        """`posted` is a type and a body."""
+        method, headers = ("POST", {"Content-Type": posted[0]}) if posted else ("GET", {})
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, 60)) as connection:
-            connection.request("GET", f"/runs/{timestamp}id_/{url}")
+            connection.request(method, f"/runs/{timestamp}id_/{url}", posted and posted[1], headers)
             response = connection.getresponse()
             return response, response.read()
 
+    get.collection = f"http://127.0.0.1:{port}/runs"
     server = subprocess.Popen([_program("wayback"), "-b", "127.0.0.1", "-p", str(port)], cwd=folder)
     try:
         wait_until(listening)

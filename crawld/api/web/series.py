@@ -58,6 +58,9 @@ class _Series(Collector):
         warnings = {key: self._metrics.warnings[key] for key in itertools.product(names, WARNINGS)}
         about = "Page records whose content is not the page."
         yield _series("page_warnings_total", about, warnings, "job_name", "warning")
+        rendered = {name: self._metrics.rendered[name] for name in names}
+        about = "Page records that a browser made."
+        yield _series("pages_rendered_total", about, rendered, "job_name")
         pending = {job.job: job.pending for job in jobs}
         yield _series("urls_pending", "URLs that have no record yet.", pending, "job_name")
         times = {job.job: _seconds(job.last_success_at) for job in jobs if job.last_success_at}

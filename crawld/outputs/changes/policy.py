@@ -53,6 +53,8 @@ def is_gone(result: Result, step: Step) -> bool:
     task = result.task
     if step.action == "retry" or not task.kind.has_record or task.deferred_record or step.wall:
         return False
+    if step.error == "render" or step.by_script:
+        return False
     if step.succeeded:
         return bool(result.parsed and result.parsed.noindex)
     if step.outcome == "blocked":
@@ -125,11 +127,13 @@ def is_walled_off(result: Result, step: Step) -> bool:
     """Whether a wall may hide links from the run. A site's own sign-in page hides none."""
     if not result.task.kind.has_record:
         return step.wall is not None and result.task.kind is Kind.SITEMAP
+    if step.error == "render":
+        return True
     return step.wall == "challenge" or (step.wall == "login" and bool(fed_before(result)))
 
 
 def is_temporary_redirect(step: Step) -> bool:
-    return step.action == "follow" and step.status in _TEMPORARY_REDIRECTS
+    return step.action == "follow" and (step.status in _TEMPORARY_REDIRECTS or step.by_script)
 
 
 def leads_astray(result: Result, step: Step, seed_is_astray: bool) -> bool:

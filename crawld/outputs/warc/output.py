@@ -11,8 +11,9 @@ from crawld.files.sorter import Sorter
 from crawld.model.files import Appended, File, Segment
 from crawld.model.http import Response
 from crawld.model.settlement import Settlement
+from crawld.model.url import without_fragment
 from crawld.model.work import Kind, Run
-from crawld.outputs.base import Output
+from crawld.outputs.base import Needs, Output
 from crawld.outputs.ending import Ending
 from crawld.outputs.warc.writer import WarcWriter
 from crawld.store import retention
@@ -24,6 +25,7 @@ class Archive(Output):
     """A page that answers 304 is stored as a revisit of its response in an earlier run."""
 
     name = "warc"
+    needs = Needs(loaded=True)
 
     def writes(self, settlement: Settlement) -> bool:
         answered = isinstance(settlement.result.answer, Response)
@@ -38,12 +40,16 @@ class Archive(Output):
     ) -> bytes:
         """The note is the batch's lines of the index."""
         writer = WarcWriter(file, settlements[0].result.run, beat)
-        index = []
+        index = _write_loaded(writer, settlements)
         for settlement in settlements:
-            url = settlement.task.url
+            url = without_fragment(settlement.task.url)
             response = settlement.result.answer
             known = settlement.result.recalled
             assert isinstance(response, Response)
+            shared = [each for each in settlement.result.loaded if each.response is response]
+            if shared:
+                settlement.capture = shared[0].capture
+                continue
             if known and not response.asked:  # there is no exchange to record
                 settlement.capture = known.capture
                 continue
@@ -80,3 +86,15 @@ class Archive(Output):
 
     def prune(self, tx: Tx, run: int) -> int:
         return retention.delete_some(tx, "captures", run)
+
+
+def _write_loaded(writer: WarcWriter, settlements: Sequence[Settlement]) -> list[str]:
+    """What rendered pages have loaded, unless an earlier batch has it. Returns the index lines."""
+    distinct = {id(each): each for settlement in settlements for each in settlement.result.loaded}
+    index = []
+    for loaded in distinct.values():
+        if not loaded.is_committed:
+            request = loaded.request
+            line, loaded.capture = writer.response(request.url, loaded.response, request)
+            index.append(line)
+    return index

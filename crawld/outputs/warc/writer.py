@@ -17,16 +17,18 @@ from crawld.files.segment import Appender
 from crawld.model.http import Response
 from crawld.model.job import HARMLESS_HEADERS, HIDDEN
 from crawld.model.past import Capture
+from crawld.model.rendering import PageRequest
 from crawld.model.units import format_time
 from crawld.model.work import Run
 from crawld.outputs.warc.cdxj import surt
+from crawld.outputs.warc.posts import with_method
 
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 
 _CHUNKED = re.compile(rb"^([ \t]*)(transfer-encoding)(?=[ \t]*:)", re.I | re.M)
 _LENGTH = re.compile(rb"^([ \t]*)(content-length)(?=[ \t]*:)", re.I | re.M)
 _LOOKS_EMPTY = re.compile(rb"^(?!\r\n)[ \t\r\v\f\x1c-\x1f\x85\xa0]+\n", re.M)
-_SHOWN = {name.encode() for name in HARMLESS_HEADERS}
+_SHOWN = {name.encode() for name in (*HARMLESS_HEADERS, "content-length", "content-type")}
 
 Fields = dict[str, str | None]
 
@@ -43,8 +45,13 @@ class WarcWriter:
         if not file.length:
             self._warcinfo(run)
 
-    def response(self, url: str, response: Response) -> tuple[str, Capture]:
-        """Write a response and its request. Returns its line of the index, and where it is."""
+    def response(
+        self, url: str, response: Response, asked: PageRequest | None = None
+    ) -> tuple[str, Capture]:
+        """Write a response and its request. Returns its line of the index, and where it is.
+
+        `asked` is the request, if a page made it.
+        """
         head = _stored_head(response)
         block = hashlib.sha1(head)
         payload = hashlib.sha1()
@@ -67,8 +74,8 @@ class WarcWriter:
         self._member(fields, size, itertools.chain([head], self._chunks(response)))
         mime = response.media_type or "unk"
         entry = self._index_entry(url, mime, response.status, capture.digest, offset)
-        self._request(url, response, capture.id)
-        return _index_line(url, response, entry), capture
+        self._request(url, response, capture.id, asked.body if asked else b"")
+        return _index_line(with_method(asked) if asked else url, response, entry), capture
 
     def revisit(self, url: str, response: Response, original: Capture, status: int) -> str:
         """Write a 304 as a revisit of `original`, which had `status`. Returns its index line.
@@ -107,13 +114,13 @@ class WarcWriter:
             "filename": self._name,
         }
 
-    def _request(self, url: str, response: Response, answered_by: str) -> None:
+    def _request(self, url: str, response: Response, answered_by: str, body: bytes = b"") -> None:
         fields: Fields = {
             **_about(url, response),
             "WARC-Concurrent-To": answered_by,
             "Content-Type": "application/http; msgtype=request",
         }
-        self._small("request", fields, _without_credentials(response.request_head))
+        self._small("request", fields, _without_credentials(response.request_head) + body)
 
     def _warcinfo(self, run: Run) -> None:
         job = run.job

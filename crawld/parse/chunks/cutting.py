@@ -71,7 +71,9 @@ def _sections(
 
 def _with_anchor(url: str, path: list[Heading]) -> str:
     anchor = next((heading.anchor for heading in reversed(path) if heading.anchor), None)
-    return f"{url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}" if anchor else url
+    if not anchor or "#" in url:  # a route has taken the fragment
+        return url
+    return f"{url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}"
 
 
 def _texts(section: list[Block], most: int) -> Iterator[str]:

@@ -70,6 +70,7 @@ class Audit:
         removals = [line for line in feed if line["change"] == "removed"]
         self._consumers.expect(self.name, records + removals)
         self.counts.update(runs=1, records=len(records), feed_lines=len(feed))
+        self.counts["rendered"] += sum(record["rendered"] for record in records)
         self.last_start = start
 
     def _match(self, records, served):

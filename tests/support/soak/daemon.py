@@ -75,12 +75,12 @@ class Daemon:
         self._check_log()
         deadline = time.monotonic() + PATIENCE
         while any(alive(child) for child in children):
-            require(time.monotonic() < deadline, "a parser child outlived the daemon")
+            require(time.monotonic() < deadline, "a child outlived the daemon")
             self._sleep(0.05)
         self.start()
 
     def freeze(self):
-        """Stop the daemon, or its parser children, or both."""
+        """Stop the daemon, or its parser children and its browser, or both."""
         children = self.children()
         pids = self._rng.choice([[self.pid], children, [self.pid, *children]]) or [self.pid]
         is_long = self.counts["freezes"] % LONG_FREEZE_EVERY == 0
@@ -121,6 +121,7 @@ class Daemon:
         return {
             "pools": {
                 "fetcher": {"size": choose([8, 20, 50])},
+                "renderer": {"size": choose([1, 2])},
                 "parser": {"size": choose([2, 3]), "timeout": choose(PARSE_TIMEOUTS)},
             },
             "politeness": {"min_delay": choose(["0s", "5ms"]), "max_per_host": choose([2, 64])},

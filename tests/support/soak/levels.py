@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support.rendering import browser_processes, command_of
 from tests.support.soak.checks import require
 
 SHORTEST_WINDOW = 60.0  # seconds; a site takes over half of that to change all its pages
@@ -25,6 +26,7 @@ class Tolerance(NamedTuple):
 TOLERANCES = {
     "memory_mb": Tolerance(0.1, 0),
     "largest_parser_child_mb": Tolerance(0.1, 0),
+    "browser_mb": Tolerance(0.25, 0),
     "descriptors": Tolerance(0, 8),
     "greenlets_besides_workers": Tolerance(0, 8),
     "parser_children": Tolerance(0, 2),
@@ -79,10 +81,11 @@ class Levels:
     def _measure(self):
         daemon = self._daemon
         greenlets = int(daemon.greenlets_file.read_text())
-        children = daemon.children()
+        children = [pid for pid in daemon.children() if "crawld.parse" in command_of(pid)]
         return {
             "memory_mb": _memory_of(daemon.pid) / MB,
             "largest_parser_child_mb": max(map(_memory_of, children), default=0) / MB,
+            "browser_mb": sum(map(_memory_of, browser_processes(daemon.pid))) / MB,
             "descriptors": len(os.listdir(f"/proc/{daemon.pid}/fd")),
             "greenlets_besides_workers": greenlets - daemon.workers,  # reloads resize the pools
             "parser_children": len(children),

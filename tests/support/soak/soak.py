@@ -39,7 +39,8 @@ class Soak:
 
         shared = ChangingSite("127.0.0.1", self._random("shared"))
         other = ChangingSite("127.0.0.2", self._random("other"))
-        self._sites = [shared, other]
+        scripted = ChangingSite("127.0.0.5", self._random("scripted"), has_shells=True)
+        self._sites = [shared, other, scripted]
         self._hanging = [silent_site("127.0.0.3"), trickling_site("127.0.0.4")]
         hanging = [site.url() for site in self._hanging]
         plan = {
@@ -47,6 +48,7 @@ class Soak:
             "second": (shared, []),
             "third": (other, []),
             "hanging": (other, hanging),
+            "rendered": (scripted, []),
         }
         self._consumers = Consumers(self._daemon, list(plan))
         self._jobs = []
@@ -184,7 +186,7 @@ class Soak:
             site.forget(before=oldest - SHARING)
 
     def _counts(self):
-        audited = Counter(runs=0, records=0, feed_lines=0)
+        audited = Counter(runs=0, records=0, rendered=0, feed_lines=0)
         for audit in self._audits:
             audited.update(audit.counts)
         return {**audited, **self._consumers.counts, **self._daemon.counts}
@@ -215,5 +217,6 @@ def _job(name, site, hanging):
         keep_runs=KEEP_RUNS,
         politeness={"per_host": 3},
         fetch=fetch,
+        render={"when": "needed" if name == "rendered" else "never"},
         changes={"max_removed": "100%"},
     )

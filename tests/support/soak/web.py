@@ -6,6 +6,7 @@ import threading
 import time
 from typing import NamedTuple
 
+from tests.support.rendering import script
 from tests.support.site import Reply, Site, redirect, trickle
 
 PAGES = 50
@@ -46,7 +47,8 @@ def trickling_site(host):
 class ChangingSite:
     """Its size stays the same, no URL comes back, and the home page links to every page."""
 
-    def __init__(self, host, rng):
+    def __init__(self, host, rng, has_shells=False):
+        self._has_shells = has_shells
         self._site = unlogged_site(host)
         self.home = self._site.url("/")
         self._rng = rng
@@ -58,6 +60,7 @@ class ChangingSite:
         for _ in range(PAGES):
             self._write(self._new_url("page"))
         self._write_home()
+        self._site["/app.js"] = script("app.innerHTML = content.innerHTML")
         self._site.default = self._reply
 
     def change(self):
@@ -138,4 +141,7 @@ class ChangingSite:
             return Reply(304, headers=headers)
         menu = "".join(f'<a href="{link}">go</a>' for link in answer.links)
         body = f"<title>{hit.path}</title><nav>{menu}</nav><p>{answer.text}</p>"
+        if self._has_shells and hit.path.endswith("0"):
+            body = f"<div id=app></div><template id=content>{body}</template><script src=/app.js>"
+            body += "</script>"
         return Reply(body=body, headers=headers, delay=0.02)

@@ -1,0 +1,79 @@
+"""The errands that wait for a permit: the requests of rendered pages, and those of logins.
+
+An errand has the same gate as its host's rows, and goes before them, since a row that is already
+fetched waits for it. Whoever sends one waits for the answer, and holds no fetcher meanwhile.
+"""
+
+import time
+from collections import deque
+
+from gevent.event import Event
+
+from crawld.frontier.flights import Pending
+from crawld.frontier.frontier import Frontier
+from crawld.frontier.host import Host
+from crawld.model.http import Failure, Response
+from crawld.model.policy import too_long
+from crawld.model.url import host_of
+from crawld.model.work import Errand
+from crawld.runtime.clock import Clock
+from crawld.runtime.pool import CalledOff
+
+
+class Errands:
+    """Senders call `send`, and the dispatcher takes what they leave here."""
+
+    def __init__(
+        self, frontier: Frontier, wake_dispatcher: Event, clock: Clock = time.monotonic
+    ) -> None:
+        self.lines: dict[Host, deque[Pending]] = {}  # none is empty
+        self.is_closed = False
+        self._frontier = frontier
+        self._wake_dispatcher = wake_dispatcher
+        self._clock = clock
+
+    def send(self, errand: Errand) -> Response | Failure:
+        """Raises CalledOff if its run pauses or stops first, or the process does."""
+        host = self._frontier.visit(host_of(errand.request.url), self._clock())
+        pending = Pending(errand, host)
+        host.add_errand(errand, self._frontier.politeness)
+        self.lines.setdefault(host, deque()).append(pending)
+        self._wake_dispatcher.set()
+        try:
+            answer = pending.answer.get()
+        finally:
+            if pending.is_wanted:  # its sender has been killed
+                pending.answer.set(None)
+            host.remove_errand(errand, self._frontier.politeness)
+        if answer is None:
+            raise CalledOff
+        return answer
+
+    def take(self, host: Host) -> Pending:
+        line = self.lines[host]
+        pending = line.popleft()
+        if not line:
+            del self.lines[host]
+        return pending
+
+    def weed(self, now: float) -> None:
+        """End those that should no longer wait."""
+        for host, line in list(self.lines.items()):
+            for pending in line:
+                if pending.is_wanted:
+                    self._end_if_hopeless(pending, now)
+            self.lines[host] = deque(pending for pending in line if pending.is_wanted)
+            if not self.lines[host]:
+                del self.lines[host]
+
+    def close(self) -> None:
+        self.is_closed = True
+        self.weed(self._clock())
+
+    def _end_if_hopeless(self, pending: Pending, now: float) -> None:
+        run = pending.errand.run
+        active = self._frontier.runs.get(run.id)
+        if self.is_closed or not active or active.run.paused or active.run.stopping:
+            pending.answer.set(None)
+        elif too_long(pending.host.asked_until - now, active.job):
+            pending.answer.set(Failure("connect", "its Retry-After is over max_wait"))

@@ -1,0 +1,66 @@
+"""What passes between a browser and the rest of crawld."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from crawld.model.http import Response
+from crawld.model.past import Capture
+
+
+class Page(NamedTuple):
+    """A page to render. Its own response has been fetched already."""
+
+    url: str
+    response: Response
+    run: int  # pages of different runs share nothing
+    user_agent: str
+    cookies: list[tuple[str, str]]  # those that its scripts may read
+    wait_for: str | None
+    archives: bool  # so it asks for all that it needs, even lazy images and what it has had before
+
+
+class PageRequest(NamedTuple):
+    """A request that a page has made."""
+
+    url: str
+    kind: str  # as the browser names it, such as Script, XHR or Image
+    method: str
+    headers: dict[str, str]  # by lower-case name
+    body: bytes
+
+
+class Rendered(NamedTuple):
+    """What a page has become: a document, or a redirect."""
+
+    html: bytes = b""
+    url: str = ""  # which its links start from, since a script may have changed it
+    navigation: str | None = None
+
+
+class Rendering(msgspec.Struct):
+    """What came of a page's turn in the browser."""
+
+    page: Rendered | None = None
+    problem: str | None = None  # then its record is of the plain fetch
+    may_pass: bool = False  # the problem is the site's, and worth a retry
+    missed: str | None = None  # why it went without a script or some data
+    waited_for: str | None = None  # the selector that nothing had matched when it ended
+    turned_away: str | None = None  # the URL of a request that asked it to log in
+
+
+class RenderFailed(Exception):
+    """The page could not be rendered. The message says why."""
+
+
+class LoadFailed(RenderFailed):
+    """Its site failed to give it a script or some data, and may do better at another try."""
+
+
+class Loaded(msgspec.Struct):
+    """A response that a browser was given. Pages that load the same script share one of these."""
+
+    request: PageRequest
+    response: Response
+    capture: Capture | None = None  # where an output has put it
+    is_committed: bool = False  # and whether that counts

@@ -1,0 +1,48 @@
+"""Tells a shell: a page that has next to nothing until its scripts have run."""
+
+from turbohtml import Document as Tree
+from turbohtml import Element, Text
+
+from crawld.model.parsing import Shell
+
+# Characters of text, from which a page is taken to have its content.
+ENOUGH = 200
+ENOUGH_BESIDE_INLINE_SCRIPTS = 50
+
+_NOT_SHOWN = frozenset(("script", "style", "template", "noscript", "iframe", "svg"))
+_SCRIPT_TYPES = ("", "module", "text/javascript", "application/javascript")
+
+
+def shell_of(tree: Tree) -> Shell:
+    text = _length_of_text(tree)
+    if text >= ENOUGH:
+        return Shell(text, is_empty=False)
+    scripts = [script for script in tree.select("script") if _type_of(script) in _SCRIPT_TYPES]
+    has_little = text < ENOUGH_BESIDE_INLINE_SCRIPTS
+    return Shell(text, any(has_little or _may_bring_more(script) for script in scripts))
+
+
+def _type_of(script: Element) -> str:
+    return (script.attr("type") or "").strip().lower()
+
+
+def _may_bring_more(script: Element) -> bool:
+    """It has code from elsewhere, asks for data, or leads on."""
+    if script.attr("src") or _type_of(script) == "module":
+        return True
+    return any(word in script.text for word in ("fetch(", "XMLHttpRequest", "location"))
+
+
+def _length_of_text(tree: Tree) -> int:
+    body = tree.select_one("body")
+    unread = [iter(body.children)] if body else []
+    length = 0
+    while unread and length < ENOUGH:
+        node = next(unread[-1], None)
+        if node is None:
+            unread.pop()
+        elif isinstance(node, Text):
+            length += len(" ".join(node.data.split()))
+        elif isinstance(node, Element) and node.tag not in _NOT_SHOWN:
+            unread.append(iter(node.children))
+    return length

@@ -1,0 +1,1 @@
+"""Drives one Chromium, and answers each of its requests itself."""

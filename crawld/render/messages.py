@@ -1,0 +1,46 @@
+"""Turns the browser's paused requests into crawld's records, and responses into its commands."""
+
+import base64
+import re
+
+from crawld.model.http import Response
+from crawld.model.rendering import PageRequest
+from crawld.render.devtools import Params
+
+# They describe the transfer, which is over, or would turn a page into a download.
+_NOT_FOR_THE_BROWSER = frozenset(
+    ("connection", "content-disposition", "content-encoding", "content-length", "transfer-encoding")
+)
+_HTTP_ONLY = re.compile(r";\s*httponly", re.I)
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
+
+
+def request_in(paused: Params) -> PageRequest:
+    request = paused["request"]
+    parts = request.get("postDataEntries", [])
+    return PageRequest(
+        url=request["url"],
+        kind=paused["resourceType"],
+        method=request["method"],
+        headers={name.lower(): value for name, value in request["headers"].items()},
+        body=b"".join(base64.b64decode(part.get("bytes", "")) for part in parts),
+    )
+
+
+def fulfilment_of(response: Response, may_be_kept: bool) -> Params:
+    """Cookies that are not for scripts stay in the run's jar alone."""
+    lines = [
+        f"{name}: {value}".replace("\0", "")
+        for name, values in response.headers.items()
+        for value in values
+        if name not in _NOT_FOR_THE_BROWSER and _TOKEN.fullmatch(name)
+        if not (name == "set-cookie" and _HTTP_ONLY.search(value))
+    ]
+    if not may_be_kept:
+        lines.append("cache-control: no-store")
+    return {
+        "responseCode": response.status,
+        "responsePhrase": "Status",  # it refuses a status that it has no phrase for
+        "binaryResponseHeaders": "\0".join(lines).encode("latin-1"),
+        "body": b"".join(response.body.chunks()),
+    }

@@ -1,0 +1,251 @@
+"""A tab in a context of its own, which renders one run's pages, one after another.
+
+The page runs on virtual time, which stands still while a request is under way and else passes at
+once. So its timers fire without anyone waiting for them, and a slow answer is never missed.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import gevent
+import gevent.pool
+from gevent.event import Event
+
+from crawld.model.http import Response
+from crawld.model.parsing import MAX_PAGE
+from crawld.model.rendering import Page, PageRequest, Rendered, RenderFailed
+from crawld.model.url import WEB, without_fragment
+from crawld.render import messages, scripts
+from crawld.render.browser import Browser
+from crawld.render.devtools import BrowserGone, Params, Refused
+
+# Milliseconds of the page's time.
+TO_SETTLE = 5000
+FOR_EACH_STEP = 500  # of scrolling, or of waiting for a selector
+MOST_SCREENS = 50
+
+_SCREEN = {"width": 1280, "height": 1000, "deviceScaleFactor": 1, "mobile": False}
+_A_DOT = {"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
+_BY_A_SCRIPT = ("scriptInitiated", "anchorClick", "formSubmissionGet")
+
+# Gives the response, or None to refuse. It may block, and raises RenderFailed to end the page.
+Answer = Callable[[PageRequest], Response | None]
+
+
+class _Navigated(Exception):
+    """A script has sent the page elsewhere."""
+
+
+class _Visit:
+    """One page's stay in the tab."""
+
+    def __init__(
+        self, page: Page, answer: Answer, interrupt: Callable[[BaseException], None]
+    ) -> None:
+        self.page = page
+        self.answer = answer
+        self.interrupt = interrupt
+        self.is_served = False  # it has been given its own response
+        self.why_it_leaves = ""
+        self.time_is_up = Event()
+        self.answering = gevent.pool.Group()
+        self.world: int | None = None
+
+
+class Tab:
+    """After `render` has raised, the tab must be closed."""
+
+    def __init__(self, browser: Browser, run: int) -> None:
+        self.browser = browser
+        self.run = run
+        self.pages = 0
+        self.is_usable = True
+        self.waits_for: str | None = None  # the selector that its page has yet to match
+        self._context: str | None = None
+        self._frame = ""
+        self._session = ""
+        self._shown = ""  # the URL of the document that it has, without the fragment
+        self._cookies: list[tuple[str, str]] = []  # those that it was last given
+        self._visit: _Visit | None = None
+
+    def render(self, page: Page, answer: Answer) -> Rendered:
+        """Call it on a greenlet of its own, since whatever ends the page is thrown into that."""
+        greenlet = gevent.getcurrent()
+        visit = _Visit(page, answer, lambda error: gevent.kill(greenlet, error))
+        try:
+            self._make_ready(page)
+            self._visit = visit
+            return self._show(visit)
+        except _Navigated as navigated:
+            self.is_usable = False  # its time has not run out, and would do so for the next page
+            return Rendered(navigation=str(navigated))
+        finally:
+            self._visit = None
+            visit.answering.kill(block=False)
+            self.pages += 1
+            self.browser.pages += 1
+
+    def close(self) -> None:
+        if self._context:
+            self.browser.close_context(self._context)
+            self._context = None
+
+    # What the browser tells it
+
+    def on_event(self, method: str, params: Params) -> None:
+        visit = self._visit
+        if method == "Page.javascriptDialogOpening":
+            self._tell("Page.handleJavaScriptDialog", accept=params["type"] == "beforeunload")
+        elif method == "Inspector.targetCrashed":
+            self._end(RenderFailed("its tab crashed, perhaps for lack of memory"))
+        elif visit and method == "Emulation.virtualTimeBudgetExpired":
+            visit.time_is_up.set()
+        elif (
+            visit and method == "Page.frameRequestedNavigation" and params["frameId"] == self._frame
+        ):
+            visit.why_it_leaves = params["reason"]
+
+    def on_request(self, paused: Params) -> None:
+        visit = self._visit
+        is_a_page = paused["resourceType"] == "Document" and paused["frameId"] == self._frame
+        if visit and is_a_page and not visit.is_served:
+            visit.is_served = True
+            self._give(paused, visit.page.response)
+        elif visit and is_a_page:
+            self._stay(visit, paused)
+        elif visit and visit.is_served and paused["request"]["url"].startswith(WEB):
+            visit.answering.spawn(self._answer, visit, paused)
+        else:
+            self._give(paused, None)
+
+    def on_end(self) -> None:
+        self._end(BrowserGone())
+
+    # One page
+
+    def _make_ready(self, page: Page) -> None:
+        if not self._context:
+            self._open(page.user_agent)
+        if page.cookies != self._cookies:
+            self._replace_cookies(page)
+        if "#" in page.url and without_fragment(page.url) == self._shown:
+            self._call("Page.navigate", url="about:blank")  # or it would only scroll
+
+    def _open(self, user_agent: str) -> None:
+        self._context = self.browser.new_context(self)
+        self._frame, self._session = self.browser.new_tab(self._context)
+        self._tell("Page.enable")
+        self._tell("Page.addScriptToEvaluateOnNewDocument", source=scripts.PRELUDE)
+        self._tell("Emulation.setUserAgentOverride", userAgent=user_agent)
+        self._tell("Emulation.setDeviceMetricsOverride", **_SCREEN)
+        self._call("Emulation.setVirtualTimePolicy", policy="pause")
+
+    def _replace_cookies(self, page: Page) -> None:
+        self._cookies = page.cookies
+        self.browser.call("Storage.clearCookies", browserContextId=self._context)
+        for name, value in page.cookies:
+            cookie = {"name": name, "value": value, "url": page.url, "path": "/"}
+            with suppress(Refused):  # the jar still sends it
+                self.browser.call(
+                    "Storage.setCookies", cookies=[cookie], browserContextId=self._context
+                )
+
+    def _show(self, visit: _Visit) -> Rendered:
+        page = visit.page
+        problem = self._call("Page.navigate", url=page.url).get("errorText")
+        if problem:
+            raise RenderFailed(f"the browser will not show it: {problem}")
+        self._let_time_pass(visit, TO_SETTLE)
+        if self._call("Runtime.evaluate", expression=scripts.OBSERVES)["result"].get("value"):
+            self._draw(visit)
+        while page.wait_for and not self._run(visit, scripts.HAS_MATCH, page.wait_for):
+            self.waits_for = page.wait_for
+            gevent.sleep(0.05)
+            self._draw(visit)
+        self.waits_for = None
+        url, html = self._run(visit, scripts.DOCUMENT, MAX_PAGE + 1)
+        if not url.startswith(WEB):
+            raise RenderFailed(f"a script sent it to {url.partition(':')[0]}:")
+        self._shown = without_fragment(url)
+        if page.archives:
+            self._scroll(visit)
+        return Rendered(html.encode(), url)
+
+    def _scroll(self, visit: _Visit) -> None:
+        for _ in range(MOST_SCREENS):
+            self._draw(visit)
+            if not self._run(visit, scripts.SCROLL):
+                break
+        visit.answering.join()
+
+    def _draw(self, visit: _Visit) -> None:
+        """Only a frame tells the page what has come into view, and virtual time brings none."""
+        self._call("Page.captureScreenshot", format="jpeg", quality=1, clip=_A_DOT)
+        self._let_time_pass(visit, FOR_EACH_STEP)
+
+    def _let_time_pass(self, visit: _Visit, milliseconds: int) -> None:
+        visit.time_is_up.clear()
+        self._call(
+            "Emulation.setVirtualTimePolicy",
+            policy="pauseIfNetworkFetchesPending",
+            budget=milliseconds,
+            maxVirtualTimeTaskStarvationCount=100,  # or a page that is never idle stops the clock
+        )
+        visit.time_is_up.wait()
+
+    def _run(self, visit: _Visit, script: str, *arguments: object) -> Any:
+        if visit.world is None:
+            world = self._call("Page.createIsolatedWorld", frameId=self._frame)
+            visit.world = world["executionContextId"]
+        answer = self._call(
+            "Runtime.callFunctionOn",
+            functionDeclaration=script,
+            arguments=[{"value": each} for each in arguments],
+            executionContextId=visit.world,
+            returnByValue=True,
+        )
+        if "exceptionDetails" in answer:
+            cause = answer["result"].get("description", "").partition("\n")[0]
+            raise RenderFailed(f"its document cannot be read: {cause[:200]}")
+        return answer["result"].get("value")
+
+    def _stay(self, visit: _Visit, paused: Params) -> None:
+        """The page wants to leave. Where a script sends it is a redirect, for the run to follow."""
+        request = paused["request"]
+        target = request["url"] + request.get("urlFragment", "")
+        is_elsewhere = request["url"] != without_fragment(visit.page.url)
+        if is_elsewhere and request["method"] == "GET" and visit.why_it_leaves in _BY_A_SCRIPT:
+            visit.interrupt(_Navigated(target))
+        self.browser.tell("Fetch.fulfillRequest", requestId=paused["requestId"], responseCode=204)
+
+    def _answer(self, visit: _Visit, paused: Params) -> None:
+        response = None
+        try:
+            response = visit.answer(messages.request_in(paused))
+        except gevent.GreenletExit:
+            pass
+        except BaseException as error:
+            if self._visit is visit:
+                visit.interrupt(error)
+        self._give(paused, response)
+
+    def _give(self, paused: Params, response: Response | None) -> None:
+        request = paused["requestId"]
+        if response:
+            may_be_kept = not (self._visit and self._visit.page.archives)
+            fulfilment = messages.fulfilment_of(response, may_be_kept)
+            self.browser.tell("Fetch.fulfillRequest", requestId=request, **fulfilment)
+        else:
+            self.browser.tell("Fetch.failRequest", requestId=request, errorReason="BlockedByClient")
+
+    def _end(self, error: Exception) -> None:
+        self.is_usable = False
+        if self._visit:
+            self._visit.interrupt(error)
+
+    def _call(self, method: str, **params: Any) -> Params:
+        return self.browser.call(method, self._session, **params)
+
+    def _tell(self, method: str, **params: Any) -> None:
+        self.browser.tell(method, self._session, **params)

@@ -1,0 +1,241 @@
+"""The doorman: has a run logged in before it fetches, and again when its session has expired.
+
+While a run has no open session the feeder gives it no rows. A login begins only when none of them
+is in hand, so no answer from the old session can spoil the new one's cookies, and one login serves
+all the pages that were turned away.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import gevent
+from gevent.event import Event
+from gevent.pool import Group
+
+from crawld.fetch.cookies import Cookies
+from crawld.frontier.frontier import Frontier
+from crawld.frontier.lane import ActiveRun
+from crawld.frontier.session import Session
+from crawld.model import logins
+from crawld.model.errors import Invalid
+from crawld.model.http import Response
+from crawld.model.job import Job
+from crawld.model.url import domain_of, host_of
+from crawld.model.work import Kind, Result
+from crawld.node.problems import Problems
+from crawld.node.wakeups import Wakeups
+from crawld.runtime.pool import CalledOff
+from crawld.stages.logging_in import LoginFailed, LoginInterrupted, log_in
+from crawld.stages.visitor import Visitor, Visitors, task_for
+from crawld.store import logins as stored
+from crawld.store.database import Database
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY = 0.05
+LONGEST_WAIT = 30.0  # between tries at a site that does not answer
+
+
+class Doorman:
+    """Each run's login has a greenlet of its own."""
+
+    def __init__(
+        self,
+        store: Database,
+        node: str,
+        frontier: Frontier,
+        visitors: Visitors,
+        cookies: Cookies,
+        problems: Problems,
+        wakeups: Wakeups,
+    ) -> None:
+        self._store = store
+        self._node = node
+        self._frontier = frontier
+        self._visitors = visitors
+        self._cookies = cookies
+        self._problems = problems
+        self._wakeups = wakeups
+        self._wake = Event()
+        self._sessions: dict[int, Session] = {}
+        self._sites: dict[int, set[str]] = {}  # the domains at which each run is logged in
+        self._at_work: set[int] = set()
+        self._greenlets = Group()
+
+    def admits(self, active: ActiveRun) -> bool:
+        """Whether the run may fetch. If not, it will be logged in."""
+        run = active.run.id
+        if not active.job.fetch.login:
+            return True
+        if run not in self._sessions:
+            self._sessions[run] = Session()
+            self._sites[run] = {domain_of(host_of(url)) for url in active.job.named_urls}
+        if not self._sessions[run].is_open:
+            self._wake.set()
+        return self._sessions[run].is_open
+
+    def turns_back(self, result: Result) -> bool:
+        """Whether the page must be fetched again in a new session. Does not block."""
+        task = result.task
+        session = self._sessions.get(task.run)
+        if not session or not self._needs_session(result):
+            return False
+        refused_by = _refused_by(result)
+        if not refused_by:
+            note = session.note_read if _was_read(result) else session.note_other
+            note(task.url)
+            return False
+        if not session.note_refusal(task.url, refused_by):
+            if refused_by == task.url:
+                logins.make_a_wall(result)
+            return False
+        active = self._frontier.runs.get(task.run)
+        if active and active.request_for:
+            self._frontier.equip(active, None)
+        self._wake.set()
+        return True
+
+    def run(self, beat: Callable[[], None]) -> None:
+        try:
+            while True:
+                beat()
+                self._wake.clear()
+                self._look_around()
+                self._wake.wait(10)
+        finally:
+            self._greenlets.kill()
+
+    def _needs_session(self, result: Result) -> bool:
+        task = result.task
+        login = result.run.job.fetch.login
+        if not login or task.kind in (Kind.ROBOTS, Kind.CHECK):
+            return False
+        is_on_site = domain_of(host_of(task.url)) in self._sites[task.run]
+        return is_on_site and not logins.is_login_page(task.url, login)
+
+    def _look_around(self) -> None:
+        for run, session in list(self._sessions.items()):
+            active = self._frontier.runs.get(run)
+            if not active:
+                del self._sessions[run], self._sites[run]
+            elif not session.is_open and run not in self._at_work and not _is_halted(active):
+                self._at_work.add(run)
+                self._greenlets.spawn(self._work, active, session)
+
+    def _work(self, active: ActiveRun, session: Session) -> None:
+        run = active.run.id
+        try:
+            # The feeder reports secrets that cannot be read, and asks again in either case.
+            with self._problems.waiting_out_the_store("doorman"), suppress(CalledOff, Invalid):
+                try:
+                    self._open(active, session)
+                except LoginFailed as failure:
+                    self._fail(active, str(failure))
+                except CalledOff:
+                    self._store.write(stored.give_up_turn, run, self._node)
+        except Exception as bug:
+            log.exception("%s: bug while logging in", active.job.name)
+            self._fail(active, type(bug).__name__)
+        finally:
+            self._at_work.remove(run)
+
+    def _open(self, active: ActiveRun, session: Session) -> None:
+        while any(lane.in_hand for lane in active.lanes):
+            gevent.sleep(LOOK_EVERY)
+        visitor = self._visitors.of(active.run)
+        if session.number:
+            session.note_witness(_is_witness_turned_away(visitor, session.witness))
+        if not session.number or session.has_refused_pages:
+            self._renew(active, visitor, session)
+        session.is_open = True
+        self._wakeups.survey_now()
+
+    def _renew(self, active: ActiveRun, visitor: Visitor, session: Session) -> None:
+        run = active.run.id
+        patience = _Patience(active.job, has_worked=session.number > 0)
+
+        def ask(has_worked: bool) -> stored.Turn:
+            return self._store.write(
+                stored.ask_for_turn, run, self._node, session.number, has_worked
+            )
+
+        turn = ask(session.has_worked)
+        session.has_worked = False
+        while turn.action in ("wait", "log in"):
+            if _is_halted(active) or run not in self._frontier.runs:
+                raise CalledOff
+            if turn.action == "wait":
+                gevent.sleep(10 * LOOK_EVERY)
+                turn = ask(False)
+            else:
+                turn = self._try(visitor, patience) or ask(False)
+        if turn.action == "adopt":
+            self._cookies.replace(run, turn.jars)
+            session.begin(turn.session)
+        elif patience.last_cause or not session.number:
+            raise LoginFailed(patience.last_cause or "crawld stopped during each of two tries")
+        else:
+            session.give_up()
+
+    def _try(self, visitor: Visitor, patience: "_Patience") -> stored.Turn | None:
+        run = visitor.run.id
+        self._cookies.replace(run, [])  # or a site that knows the visitor might show no form
+        try:
+            log_in(visitor, before_sending=lambda: self._store.write(stored.count_try, run))
+        except LoginInterrupted as interruption:
+            gevent.sleep(patience.wait_after(interruption))
+            return None
+        log.info("%s: logged in", visitor.run.job.name)
+        return self._store.write(stored.begin_session, run, self._cookies.saved(run))
+
+    def _fail(self, active: ActiveRun, cause: str) -> None:
+        log.error("%s: cannot log in: %s", active.job.name, cause)
+        self._store.write(stored.fail, active.run.id, cause)
+        self._wakeups.jobs_changed()
+        while not _is_halted(active) and active.run.id in self._frontier.runs:
+            gevent.sleep(LOOK_EVERY)  # or the feeder would have it tried again
+
+
+class _Patience:
+    """With a site that does not answer: `fetch.retries`, and `fetch.max_outage` if it once did."""
+
+    def __init__(self, job: Job, has_worked: bool) -> None:
+        self.last_cause = ""
+        self._failures = 0
+        self._retries = job.fetch.retries
+        self._until = time.monotonic() + (job.fetch.max_outage if has_worked else 0)
+
+    def wait_after(self, interruption: LoginInterrupted) -> float:
+        """Raises it again, once patience is at an end."""
+        self.last_cause = str(interruption)
+        self._failures += 1
+        if self._failures > self._retries and time.monotonic() >= self._until:
+            raise interruption
+        return min(2.0 ** min(self._failures - 1, 10), LONGEST_WAIT)
+
+
+def _is_halted(active: ActiveRun) -> bool:
+    return active.run.paused or active.run.stopping
+
+
+def _refused_by(result: Result) -> str | None:
+    """The URL that asked for a login: the page's own, or that of a request which it made."""
+    login = result.run.job.fetch.login
+    if login and logins.is_turned_away(result, login):
+        return result.task.url
+    return result.rendering.turned_away if result.rendering else None
+
+
+def _was_read(result: Result) -> bool:
+    answer = result.answer
+    return isinstance(answer, Response) and answer.asked and answer.status in (200, 304)
+
+
+def _is_witness_turned_away(visitor: Visitor, url: str | None) -> bool:
+    login = visitor.run.job.fetch.login
+    if not url or not login:
+        return False
+    result = visitor.get(task_for(url, Kind.PAGE), visitor.rules_for(url).delay)
+    return logins.is_turned_away(result, login)

@@ -1,0 +1,145 @@
+"""One login: reads the form, fills it in, sends it and follows the redirects.
+
+`requests` does the talking, and each of its requests is an errand of the run. So the run's jar
+gets the cookies. No message from here has a field's value, or any words of the site's.
+"""
+
+from collections.abc import Callable
+
+import requests
+
+from crawld.fetch.session import open_session
+from crawld.model import logins, policy
+from crawld.model.http import Failure, Request, Response
+from crawld.model.parsing import Form, Parsed
+from crawld.model.units import quoted
+from crawld.model.url import origin_of
+from crawld.model.work import Errand, Kind, Result
+from crawld.stages.visitor import Visitor, task_for
+
+MOST_REFRESHES = 3  # on the way to the form
+_CHECK = "check fetch.login.fields"
+_NO_LIMIT = 1e9  # seconds; a fetcher keeps each request's time, and a wait for a permit has none
+
+
+class LoginFailed(Exception):
+    """Trying again would not help. The message says why."""
+
+
+class LoginInterrupted(LoginFailed):
+    """The site did not answer properly, which may pass."""
+
+
+def log_in(visitor: Visitor, before_sending: Callable[[], None]) -> None:
+    """`before_sending` is called just before the site gets the fields."""
+    conversation = _Conversation(visitor)
+    form, url = conversation.find_form()
+    values = _filled_in(form, visitor.profile.login_fields)
+    conversation.check_target(form.action)
+    before_sending()
+    conversation.submit(form, values, url)
+
+
+class _Conversation:
+    """It is the session's client, and so sees each request and answer."""
+
+    def __init__(self, visitor: Visitor) -> None:
+        login = visitor.run.job.fetch.login
+        assert login
+        self._visitor = visitor
+        self._login = login
+        self._session = open_session(self)
+        self._session.max_redirects = max(10, visitor.run.job.fetch.max_redirects)
+        self._session.headers.clear()
+        self._last: Result | None = None
+
+    def fetch(self, request: Request) -> Response | Failure:
+        visitor = self._visitor
+        url = request.url
+        if request.body:  # a redirect may ask for it again elsewhere
+            self.check_target(url)
+        wanted = ("content-type", "origin", "referer")
+        headers = {name: value for name, value in request.headers if name.lower() in wanted}
+        ours = visitor.profile.errand(url, request.method, headers, request.body)
+        answer = visitor.send(Errand(visitor.run, ours, visitor.rules_for(url).delay))
+        self._last = Result(task_for(url, Kind.PAGE), visitor.run, answer)
+        return answer
+
+    def check_target(self, url: str) -> None:
+        problem = logins.why_not_to_send(url, self._visitor.run.job, self._visitor.settings)
+        if problem:
+            raise LoginFailed(problem)
+
+    def find_form(self) -> tuple[Form, str]:
+        """And the URL of its page."""
+        url = self._login.url or ""
+        for _ in range(1 + MOST_REFRESHES):
+            url, status, parsed = self._ask("GET", url)
+            if parsed.form:
+                return parsed.form, url
+            if not parsed.redirect:
+                break
+            url = parsed.redirect
+        if status >= 400:
+            raise LoginFailed(f"{_named(url)} answered {status}")
+        kind = "that fetch.login.form matches" if self._login.form else "with a password field"
+        raise LoginFailed(f"{_named(url)} has no form {kind}; one that a script makes is not seen")
+
+    def submit(self, form: Form, values: list[tuple[str, str]], page: str) -> None:
+        headers = {"Origin": origin_of(page), "Referer": page}
+        url, status, parsed = self._ask("POST", form.action, headers=headers, data=values)
+        if status in (400, 401, 422) or (status >= 400 and self._is_answer_to_form()):
+            raise LoginFailed(f"the site refused the login with status {status}; {_CHECK}")
+        is_back = parsed.form is not None and set(self._login.fields) <= set(parsed.form.names)
+        if is_back:
+            raise LoginFailed(f"the site refused the login, and shows the form again; {_CHECK}")
+        if parsed.logged_out:
+            raise LoginFailed(f"{_named(url)} still matches fetch.login.logged_out; {_CHECK}")
+
+    def _is_answer_to_form(self) -> bool:
+        """As opposed to a page that the login led to, which need not exist."""
+        assert self._last and isinstance(self._last.answer, Response)
+        return self._last.answer.request_head.startswith(b"POST ")
+
+    def _ask(self, method: str, url: str, **options: object) -> tuple[str, int, Parsed]:
+        """Where the redirects have led, its status, and what it holds."""
+        try:
+            self._session.request(method, url, timeout=_NO_LIMIT, stream=True, **options)  # type: ignore[arg-type]
+        except requests.TooManyRedirects:
+            raise LoginFailed(f"{_named(url)} redirects without end") from None
+        except (requests.RequestException, ValueError):
+            raise self._failure() from None
+        result = self._last
+        assert result and isinstance(result.answer, Response)
+        url = result.task.url
+        status = result.answer.status
+        if result.answer.challenge:
+            raise LoginFailed(f"{_named(url)} has a bot challenge by {result.answer.challenge}")
+        if policy.is_transient(status):
+            raise LoginInterrupted(f"{_named(url)} answered {status}")
+        return url, status, self._visitor.read(result, is_form=True)
+
+    def _failure(self) -> LoginFailed:
+        result = self._last
+        if not result or not isinstance(result.answer, Failure):
+            return LoginFailed("the site redirects to something that is no http or https URL")
+        kind = LoginFailed if result.answer.error == "address" else LoginInterrupted
+        return kind(f"{_named(result.task.url)}: {result.answer.detail}")
+
+
+def _filled_in(form: Form, fields: dict[str, str]) -> list[tuple[str, str]]:
+    """The form's own values stay, such as its CSRF token."""
+    if form.method != "POST":
+        raise LoginFailed("the form is sent by a script or by GET, which would show the password")
+    unfilled = [name for name in form.passwords if name not in fields]
+    unknown = [name for name in fields if name not in form.names]
+    if unfilled or unknown:
+        names = ", ".join(quoted(name) for name in form.names[:20])
+        cause = f"has no field {quoted(unknown[0])}" if unknown else "gets no password"
+        raise LoginFailed(f"the form {cause}; its fields are {names}")
+    return [pair for pair in form.values if pair[0] not in fields] + list(fields.items())
+
+
+def _named(url: str) -> str:
+    """A query may hold a token."""
+    return url.partition("?")[0][:200]

@@ -1,0 +1,219 @@
+"""Answers the requests that one page makes in the browser, or refuses them."""
+
+from collections.abc import Callable
+
+from gevent.event import Event
+from gevent.lock import Semaphore
+
+from crawld.frontier.shelf import Shelf
+from crawld.model import logins, policy
+from crawld.model.http import Failure, Response
+from crawld.model.parsing import MAX_PAGE
+from crawld.model.patterns import any_of
+from crawld.model.rendering import Loaded, LoadFailed, PageRequest, RenderFailed
+from crawld.model.units import format_size
+from crawld.model.url import (
+    MAX_LENGTH,
+    domain_of,
+    host_of,
+    origin_of,
+    resolve,
+    without_userinfo,
+)
+from crawld.model.walls import is_log_out_url
+from crawld.model.work import Errand
+from crawld.stages.visitor import Visitor
+
+AT_ONCE = 6  # as a browser has connections to a host
+MOST_BYTES = 200_000_000
+REPEATS = 10  # times `render.max_requests`, with those that are refused or need no fetch
+
+_CODE_AND_DATA = ("Script", "XHR", "Fetch")
+_FOR_THE_EYE = ("Image", "Font", "Media", "TextTrack", "Manifest")
+_UNCHANGING = ("Script", "Stylesheet", *_FOR_THE_EYE)
+_NEVER = ("EventSource", "Ping", "CSPViolationReport", "WebSocket")
+# A whole answer is wanted, and the job says who asks.
+_NOT_PASSED_ON = ("if-", "range", "sec-ch-", "proxy-", "upgrade-insecure-requests")
+
+
+class PageLoader:
+    """`answer` runs on many greenlets at once."""
+
+    def __init__(self, visitor: Visitor, shelf: Shelf, url: str, archives: bool) -> None:
+        self.loaded: dict[int, Loaded] = {}  # by identity; empty unless it archives
+        self.missed: str | None = None  # see `Rendering`
+        self.turned_away: str | None = None
+        self.changed = Event()  # set whenever `is_waiting` may have changed
+        self._visitor = visitor
+        self._job = visitor.run.job
+        self._shelf = shelf
+        self._origin = origin_of(url)
+        self._site = domain_of(host_of(url))
+        self._archives = archives
+        self._slots = Semaphore(AT_ONCE)
+        self._waiting: set[object] = set()
+        self._hanging_hosts: set[str] = set()
+        self._distinct: set[str] = set()
+        self._counted = 0
+        self._all = 0
+        self._bytes = 0
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether one of its requests has yet to get a permit."""
+        return bool(self._waiting)
+
+    def answer(self, request: PageRequest) -> Response | None:
+        """None refuses. Raises RenderFailed if the page cannot be right without it."""
+        self._all += 1
+        if self._all > REPEATS * self._job.render.max_requests:
+            raise self._too_many()
+        try:
+            request = request._replace(url=without_userinfo(resolve(request.url)))
+        except ValueError:
+            return None
+        if not self._is_wanted(request):
+            return None
+        self._count(request)
+        token = object()
+        self._set_waiting(token, True)
+        try:
+            loaded = self._load(request, on_start=lambda: self._set_waiting(token, False))
+        finally:
+            self._set_waiting(token, False)
+        return self._accept(loaded) if loaded else None
+
+    def _is_wanted(self, request: PageRequest) -> bool:
+        url = request.url
+        is_service_worker = "service-worker" in request.headers
+        if request.kind in _NEVER or is_service_worker or len(url) > MAX_LENGTH:
+            return False
+        if request.kind == "Other" and url.endswith("/favicon.ico"):  # the browser's own wish
+            return False
+        if any_of(self._job.render.block)(url):
+            return False
+        if self._job.fetch.login and is_log_out_url(url):
+            return False
+        return self._archives or not (request.kind in _FOR_THE_EYE or _is_prefetch(request))
+
+    def _count(self, request: PageRequest) -> None:
+        if _is_unchanging(request) and request.url in self._distinct:
+            return
+        self._distinct.add(request.url)
+        self._counted += 1
+        if self._counted > self._job.render.max_requests:
+            raise self._too_many()
+
+    def _too_many(self) -> RenderFailed:
+        most = self._job.render.max_requests
+        return RenderFailed(f"it makes more requests than render.max_requests, {most:,}")
+
+    def _set_waiting(self, token: object, is_waiting: bool) -> None:
+        if is_waiting:
+            self._waiting.add(token)
+        else:
+            self._waiting.discard(token)
+        self.changed.set()
+
+    def _load(self, request: PageRequest, on_start: Callable[[], None]) -> Loaded | None:
+        if not _is_unchanging(request):
+            return self._fetch(request, on_start)
+        run = self._visitor.run.id
+        is_own = origin_of(request.url) == self._origin
+        asker = (self._is_same_site(request), "" if is_own else request.headers.get("origin", ""))
+        with self._visitor.lock_of(request.url):
+            loaded = self._shelf.get(run, request.url, asker)
+            if loaded:
+                return loaded
+            loaded = self._fetch(request, on_start)
+            if loaded and self._lasts(loaded):
+                self._shelf.add(run, loaded, asker)
+            return loaded
+
+    def _fetch(self, request: PageRequest, on_start: Callable[[], None]) -> Loaded | None:
+        visitor = self._visitor
+        url = request.url
+        with self._slots:
+            rules = visitor.rules_for(url)
+            refusal = rules.verdict(url)
+            if refusal:
+                self._go_without(request, refusal.detail, is_fault=refusal.outcome == "failed")
+                return None
+            if rules.delay and policy.too_long(rules.delay, self._job):
+                self._go_without(request, "its Crawl-delay is over max_wait", is_fault=False)
+                return None
+            answer: Response | Failure = Failure("timeout", "its host has just timed out")
+            if host_of(url) not in self._hanging_hosts:
+                answer = visitor.send(self._errand_for(request, rules.delay, on_start))
+        if isinstance(answer, Response):
+            return Loaded(request, answer)
+        if answer.error == "timeout":
+            self._hanging_hosts.add(host_of(url))
+        self._go_without(request, answer.detail, is_fault=answer.error != "address")
+        return None
+
+    def _errand_for(
+        self, request: PageRequest, crawl_delay: float | None, on_start: Callable[[], None]
+    ) -> Errand:
+        """A page of another site cannot ask in the run's name."""
+        is_same_site = self._is_same_site(request)
+        headers = {
+            name: value
+            for name, value in request.headers.items()
+            if not name.startswith(_NOT_PASSED_ON) and (is_same_site or name != "cookie")
+        }
+        profile = self._visitor.profile
+        ours = profile.errand(request.url, request.method, headers, request.body, is_same_site)
+        return Errand(self._visitor.run, ours, crawl_delay, is_same_site, on_start)
+
+    def _accept(self, loaded: Loaded) -> Response | None:
+        request = loaded.request
+        response = loaded.response
+        self._bytes += response.body.size
+        if self._bytes > MOST_BYTES:
+            raise RenderFailed(f"it loads more than {format_size(MOST_BYTES)}")
+        if self._archives:
+            self.loaded[id(loaded)] = loaded
+        if request.kind in _CODE_AND_DATA and self._is_turned_away(loaded):
+            self.turned_away = self.turned_away or request.url
+            self._go_without(request, "it asks for a login", is_fault=False)
+        if response.challenge or policy.is_transient(response.status):
+            cause = "a bot challenge" if response.challenge else f"status {response.status}"
+            self._go_without(request, cause, is_fault=True)
+        elif response.truncated or response.body.size > MAX_PAGE:
+            self._go_without(request, "it is too large", is_fault=False)
+            return None
+        return None if response.challenge else response
+
+    def _go_without(self, request: PageRequest, cause: str | None, is_fault: bool) -> None:
+        """A fault of its own site's may pass, so what the page shows meanwhile is not the page."""
+        if request.kind not in _CODE_AND_DATA or _is_prefetch(request):
+            return
+        problem = f"{request.url.partition('?')[0][:200]}: {cause}"
+        if is_fault and self._is_same_site(request):
+            raise LoadFailed(problem)
+        self.missed = self.missed or problem
+
+    def _lasts(self, loaded: Loaded) -> bool:
+        response = loaded.response
+        may_pass = policy.is_transient(response.status) or response.challenge
+        return not may_pass and not self._is_turned_away(loaded)
+
+    def _is_turned_away(self, loaded: Loaded) -> bool:
+        if not self._job.fetch.login or not self._is_same_site(loaded.request):
+            return False
+        target = policy.location_of(loaded.response, loaded.request.url)
+        return logins.asks_for_login(loaded.response.status, target, self._job.fetch.login)
+
+    def _is_same_site(self, request: PageRequest) -> bool:
+        return domain_of(host_of(request.url)) == self._site
+
+
+def _is_prefetch(request: PageRequest) -> bool:
+    purpose = request.headers.get("sec-purpose") or request.headers.get("purpose") or ""
+    return request.kind == "Prefetch" or "prefetch" in purpose
+
+
+def _is_unchanging(request: PageRequest) -> bool:
+    """Whether one response will do for the whole run. Data is asked for by each page."""
+    return request.method == "GET" and (request.kind in _UNCHANGING or _is_prefetch(request))

@@ -1,0 +1,171 @@
+"""Has a parser child read a result, with the options that its job and its outputs call for."""
+
+from pathlib import Path
+
+import msgspec
+
+from crawld.model import sniffing
+from crawld.model.dates import read_date
+from crawld.model.http import Response
+from crawld.model.job import Job
+from crawld.model.parsing import (
+    HTML_TYPES,
+    Context,
+    Document,
+    DocumentKind,
+    Options,
+    Parsed,
+    has_content,
+)
+from crawld.model.robots import directives, product_token
+from crawld.model.work import Kind, Result
+from crawld.outputs.base import Needs
+from crawld.outputs.table import outputs_of
+from crawld.runtime.child import Children
+
+CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py
+
+LARGE = 256_000  # bytes of a body; a sitemap or a PDF of a few megabytes takes seconds
+LARGE_PAGE = 4_000_000  # HTML is quick to read
+LARGE_ARCHIVE = 50_000  # an office file unpacks to many times its size
+
+_RENDERED_TYPE = "text/html; charset=utf-8"
+_DOCUMENT_KINDS: dict[Kind, DocumentKind] = {Kind.ROBOTS: "robots", Kind.SITEMAP: "sitemap"}
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Parsed).decode
+
+
+def ask(
+    children: Children, result: Result, needs: Needs, output_dir: Path, is_form: bool = False
+) -> Parsed:
+    """Have a child read the response, or read back what earlier runs left in `output_dir`."""
+    url = result.task.url
+    options = _options(result.run.job, needs)
+    known = result.recalled
+    if known:
+        span = known.content if known.content and known.content.length else None
+        path = str(output_dir / span.path) if span else None
+        document = Document(
+            "recall", url, "", known.memo, path, options, span=span, chunks_span=known.chunks
+        )
+    elif result.rendered:
+        html = result.rendered.html
+        context = msgspec.structs.replace(_context(result), rendered_at=result.rendered.url)
+        document = Document("page", url, _RENDERED_TYPE, html, None, options, context=context)
+    else:
+        response = response_of(result)
+        kind = "form" if is_form else _DOCUMENT_KINDS.get(result.task.kind, "page")
+        has_validator = "etag" in response.headers or "last-modified" in response.headers
+        document = Document(
+            kind=kind if needs_child(result) else "file",
+            url=url,
+            content_type=response.content_type,
+            data=response.body.data,
+            path=response.body.path,
+            options=options,
+            cut=response.truncated,
+            remember=has_validator or result.task.lastmod is not None,
+            context=_context(result),
+        )
+    return _decode(children.ask(_encode(document), is_large(result)))
+
+
+def ask_briefly(children: Children, result: Result, is_form: bool = False) -> Parsed:
+    """For an answer that no output gets."""
+    return ask(children, result, Needs(), Path(), is_form)
+
+
+def with_headers(parsed: Parsed, result: Result) -> Parsed:
+    """Add what the response's status and headers say about the page."""
+    job = result.run.job
+    response = response_of(result)
+    headers = response.headers
+    known = result.recalled
+    if response.status >= 400:  # the status already says that this is not the page
+        parsed.warning = None
+    if known:  # a 304 need not repeat them
+        parsed.noindex = known.noindex
+        parsed.nofollow = known.nofollow
+        parsed.language = known.language
+        parsed.lost |= not all(output.can_repeat(result, parsed) for output in outputs_of(job))
+    if "x-robots-tag" in headers:
+        noindex, nofollow = directives(headers["x-robots-tag"], product_token(job.fetch.user_agent))
+        parsed.noindex |= noindex
+        parsed.nofollow |= nofollow
+    if not parsed.modified_at and result.task.kind.has_record:
+        stated = headers["last-modified"][0] if "last-modified" in headers else None
+        modified = stated or (known.modified if known else None)
+        parsed.modified_at = read_date(modified) if modified else None
+    if not parsed.language and "content-language" in headers:
+        parsed.language = headers["content-language"][0][:100] or None
+    return parsed
+
+
+def _options(job: Job, needs: Needs) -> Options:
+    login = job.fetch.login
+    return Options(
+        content=job.content if needs.content else "none",
+        assets=job.scope.assets or needs.assets,
+        drop_params=job.scope.drop_params,
+        agent=product_token(job.fetch.user_agent),
+        main=job.extract.main,
+        drop=job.extract.drop,
+        fields=job.extract.fields,
+        fingerprint=needs.fingerprint,
+        refs=needs.refs,
+        part=job.extract.part,
+        lists=job.extract.lists,
+        markdown_links=job.markdown.links,
+        markdown_images=job.markdown.images,
+        explain=needs.explain,
+        chunk_chars=job.chunks.max_chars if job.chunks and needs.content else 0,
+        lastmods=job.recrawl.trust_lastmod,
+        renders=job.renders,
+        logs_in=login is not None,
+        logged_out=login.logged_out if login else None,
+        form=login.form if login else None,
+    )
+
+
+def needs_child(result: Result) -> bool:
+    known = result.recalled
+    if known:
+        return bool(known.memo)
+    response = response_of(result)
+    return not result.task.kind.has_record or has_content(response.media_type, response.body.start)
+
+
+def _context(result: Result) -> Context:
+    response = response_of(result)
+    kind = result.task.kind
+    if not kind.has_record:
+        return Context()
+    succeeded = 200 <= response.status < 300
+    return Context(
+        link=", ".join(response.headers.get("link", [])),
+        refresh=response.header("refresh") or "",
+        succeeded=succeeded,
+        is_seed=succeeded and kind is Kind.SEED,
+    )
+
+
+def is_large(result: Result) -> bool:
+    """A sitemap always counts, since a small one may be gzipped."""
+    if result.task.kind is Kind.SITEMAP:
+        return True
+    if result.rendered:
+        return len(result.rendered.html) > LARGE_PAGE
+    response = response_of(result)
+    body = response.body
+    if body.size <= LARGE_ARCHIVE:
+        return False
+    if sniffing.may_be_office_file(body.start):
+        return True
+    is_page = response.media_type in HTML_TYPES and not sniffing.is_pdf(body.start)
+    return body.size > (LARGE_PAGE if is_page and result.task.kind.has_record else LARGE)
+
+
+def response_of(result: Result) -> Response:
+    assert isinstance(result.answer, Response)
+    return result.answer

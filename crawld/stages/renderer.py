@@ -1,0 +1,190 @@
+"""The renderer pool's handler: one page's turn in the browser."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import gevent
+
+from crawld.config.browser import find_browser
+from crawld.fetch.cookies import Cookies
+from crawld.frontier.frontier import Frontier
+from crawld.frontier.shelf import Shelf
+from crawld.model.errors import Invalid
+from crawld.model.http import Response
+from crawld.model.parsing import MAX_PAGE
+from crawld.model.rendering import LoadFailed, Page, Rendered, RenderFailed, Rendering
+from crawld.model.units import format_duration, format_size
+from crawld.model.url import origin_of, route_in, without_fragment
+from crawld.model.work import Result
+from crawld.node.problems import Problems, Subject, Topic
+from crawld.outputs.table import needs_of
+from crawld.render.browsers import Browsers, Launch
+from crawld.render.devtools import BrowserGone, Refused
+from crawld.render.process import CannotStart
+from crawld.render.tab import Tab
+from crawld.runtime.pool import CalledOff, Overrun, deadline_stopped
+from crawld.stages.page_loader import PageLoader
+from crawld.stages.visitor import Visitor, Visitors
+
+log = logging.getLogger(__name__)
+
+
+class Renderer:
+    """Every page that it is given goes on to a parser, rendered or not, or else is put back."""
+
+    def __init__(
+        self,
+        browsers: Browsers,
+        visitors: Visitors,
+        shelf: Shelf,
+        cookies: Cookies,
+        frontier: Frontier,
+        pass_on: Callable[[Result], None],
+        problems: Problems,
+    ) -> None:
+        self.is_stopping = False
+        self._browsers = browsers
+        self._visitors = visitors
+        self._shelf = shelf
+        self._cookies = cookies
+        self._frontier = frontier
+        self._pass_on = pass_on
+        self._problems = problems
+
+    def handle(self, result: Result) -> None:
+        lane = self._frontier.lanes.get(result.task.lane)
+        if self.is_stopping or not lane or not lane.active_run.fetching:
+            raise CalledOff
+        visitor = self._visitors.of(lane.run)
+        if lane.rules and not lane.has_large_robots:
+            visitor.know_rules(origin_of(result.task.url), lane.rules)
+        render(result, visitor, self._browsers, self._shelf, self._cookies)
+        self._problems.report(Topic(Subject.BROWSER), None)
+
+    def finish(self, result: Result, outcome: BaseException | None) -> None:
+        if isinstance(outcome, CannotStart):
+            self._problems.report(Topic(Subject.BROWSER), str(outcome))
+        if isinstance(outcome, Overrun | Exception):
+            note_failure(result, outcome)
+        elif outcome is not None:
+            self._frontier.dropped(result.task)
+            return
+        self._pass_on(result)
+
+
+def render(
+    result: Result,
+    visitor: Visitor,
+    browsers: Browsers,
+    shelf: Shelf,
+    cookies: Cookies,
+    time_limit: float = math.inf,
+) -> None:
+    """Fill in the result's `rendering`, or raise. In a pool, the manager keeps the time."""
+    url = result.task.url
+    run = result.run
+    response = result.answer
+    assert isinstance(response, Response)
+    if response.truncated or response.body.size > MAX_PAGE:
+        raise RenderFailed(f"it is cut short, or larger than {format_size(MAX_PAGE)}")
+    page = Page(
+        url=url,
+        response=response,
+        run=run.id,
+        user_agent=run.job.fetch.user_agent,
+        cookies=cookies.for_scripts(run.id, url),
+        wait_for=run.job.render.wait_for,
+        archives=needs_of(run.job).loaded,
+    )
+    rendering = result.rendering = Rendering()
+    for tries_left in (1, 0):  # another page may have brought the browser down
+        loader = PageLoader(visitor, shelf, url, page.archives)
+        try:
+            with deadline_stopped():
+                tab = browsers.take(run.id, _launch_of(visitor))
+            try:
+                rendering.page = _routed(url, _supervise(tab, page, loader, time_limit))
+            finally:
+                rendering.waited_for = tab.waits_for
+                browsers.give_back(tab, is_sound=rendering.page is not None)
+            return
+        except BrowserGone:
+            if not tries_left:
+                raise
+        finally:
+            rendering.missed = loader.missed
+            rendering.turned_away = loader.turned_away
+            result.loaded = tuple(loader.loaded.values())
+            result.jar = cookies.saved_for(run.id, url)
+
+
+def note_failure(result: Result, error: BaseException) -> None:
+    rendering = result.rendering = result.rendering or Rendering()
+    if isinstance(error, Overrun):
+        limit = f"render.timeout, {format_duration(result.run.job.render.timeout)}"
+        lacks = "nothing matched render.wait_for" if rendering.waited_for else "it did not settle"
+        rendering.problem = f"{lacks} within {limit}"
+    elif isinstance(error, BrowserGone):
+        rendering.problem = "the browser crashed"
+    elif isinstance(error, CannotStart):
+        rendering.problem = f"the browser does not start: {error}"
+    elif isinstance(error, RenderFailed | Refused | Invalid):
+        rendering.problem = str(error)
+        rendering.may_pass = isinstance(error, LoadFailed)
+    else:
+        log.error("bug while rendering %s", result, exc_info=error)
+        rendering.problem = type(error).__name__
+
+
+def _launch_of(visitor: Visitor) -> Launch:
+    browser = visitor.settings.browser
+    try:
+        return Launch(find_browser(browser), browser.sandbox)
+    except Invalid as error:
+        raise CannotStart(str(error)) from None
+
+
+def _supervise(tab: Tab, page: Page, loader: PageLoader, time_left: float) -> Rendered:
+    """The worker only watches, so that it can be in state `wait` while the page waits."""
+
+    def attempt() -> Rendered | BaseException:
+        try:
+            return tab.render(page, loader.answer)
+        except BaseException as error:
+            return error
+        finally:
+            loader.changed.set()
+
+    greenlet = gevent.spawn(attempt)
+    try:
+        while not greenlet.dead:
+            loader.changed.clear()
+            is_waiting = loader.is_waiting
+            since = time.monotonic()
+            with deadline_stopped() if is_waiting else nullcontext():
+                has_changed = loader.changed.wait(None if is_waiting else min(time_left, 3600))
+            time_left -= 0 if is_waiting else time.monotonic() - since
+            if not has_changed and time_left <= 0:
+                raise Overrun
+    finally:
+        greenlet.kill(block=False)
+    outcome = greenlet.get()
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
+
+
+def _routed(url: str, page: Rendered) -> Rendered:
+    """A change of route is a redirect. One of path is not, since the server may not know that."""
+    if page.navigation:
+        return page._replace(
+            navigation=without_fragment(page.navigation) + route_in(page.navigation)
+        )
+    route = route_in(page.url)
+    is_same_document = without_fragment(page.url) == without_fragment(url)
+    if route and is_same_document and route.partition("?")[0] != route_in(url).partition("?")[0]:
+        return Rendered(navigation=without_fragment(url) + route)
+    return page

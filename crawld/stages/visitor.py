@@ -1,0 +1,119 @@
+"""Makes the requests of a run that are no rows, as that run would: with its headers and rules."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Container
+from contextlib import suppress
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from gevent.lock import Semaphore
+from msgspec.structs import replace
+
+from crawld.fetch.profile import Profile
+from crawld.frontier.rules import Rules
+from crawld.model import policy
+from crawld.model.http import Failure, Response
+from crawld.model.parsing import Parsed
+from crawld.model.robots import Robots
+from crawld.model.settings import Settings
+from crawld.model.url import origin_of
+from crawld.model.work import Errand, Kind, Result, Run, Task
+from crawld.runtime.child import ChildDied, Children
+from crawld.runtime.deadline import given
+from crawld.stages import reading
+from crawld.store.robots import FRESH_FOR
+
+MOST_ORIGINS = 100  # whose rules are kept for one run
+FAILURE_STANDS_FOR = 30.0
+
+Send = Callable[[Errand], Response | Failure]
+
+
+class _Kept(NamedTuple):
+    rules: Rules
+    until: float
+
+
+class Visitor:
+    """One run's. Raises Invalid if the run's secrets cannot be read."""
+
+    def __init__(self, run: Run, settings: Settings, send: Send, children: Children) -> None:
+        self.run = run
+        self.settings = settings
+        self.profile = Profile(run.job, settings)
+        self.send = send
+        self._children = children
+        self._rules: OrderedDict[str, _Kept] = OrderedDict()
+        self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
+
+    def lock_of(self, url: str) -> Semaphore:
+        """So that pages that want the same thing at once have it fetched once."""
+        return self._locks.setdefault(url, Semaphore())
+
+    def know_rules(self, origin: str, rules: Rules, stands_for: float = FAILURE_STANDS_FOR) -> None:
+        self._rules[origin] = _Kept(rules, time.monotonic() + stands_for)
+        self._rules.move_to_end(origin)
+        if len(self._rules) > MOST_ORIGINS:
+            self._rules.popitem(last=False)
+
+    def rules_for(self, url: str) -> Rules:
+        """Those of its robots.txt, if the job obeys them."""
+        if not self.run.job.politeness.robots:
+            return Rules(Robots())
+        origin = origin_of(url)
+        with self.lock_of(origin):
+            kept = self._rules.get(origin)
+            if kept and time.monotonic() < kept.until:
+                return kept.rules
+            robots = self._robots_of(origin)
+            rules = Rules(robots)
+            self.know_rules(origin, rules, FAILURE_STANDS_FOR if robots.error else FRESH_FOR)
+            return rules
+
+    def get(self, task: Task, crawl_delay: float | None = None) -> Result:
+        """What a row would give at its only try."""
+        answer = self.send(Errand(self.run, self.profile.request(task), crawl_delay))
+        result = Result(replace(task, attempts=self.run.job.fetch.retries), self.run, answer)
+        if policy.wants_parsing(result):
+            result.parsed = self.read(result)
+        return result
+
+    def read(self, result: Result, is_form: bool = False) -> Parsed:
+        parsed = Parsed(error="the parser ran out of time or memory")
+        with given(self.settings.pools.parser.timeout), suppress(ChildDied):
+            parsed = reading.ask_briefly(self._children, result, is_form)
+        return parsed
+
+    def _robots_of(self, origin: str) -> Robots:
+        task = task_for(f"{origin}/robots.txt", Kind.ROBOTS)
+        while True:
+            step = policy.next_step(self.get(task))
+            if step.action != "follow":
+                return step.robots or Robots(error="robots", detail=f"robots.txt: {step.detail}")
+            task = replace(task, url=step.redirect, chain=step.chain)
+
+
+class Visitors:
+    """Has one for each run that has needed it."""
+
+    def __init__(self, settings: Callable[[], Settings], send: Send, children: Children) -> None:
+        self._settings = settings
+        self._send = send
+        self._children = children
+        self._by_run: dict[int, Visitor] = {}
+
+    def of(self, run: Run) -> Visitor:
+        visitor = self._by_run.get(run.id)
+        settings = self._settings()
+        if not visitor or visitor.settings is not settings or visitor.run.edition < run.edition:
+            visitor = self._by_run[run.id] = Visitor(run, settings, self._send, self._children)
+        return visitor
+
+    def keep_only(self, runs: Container[int]) -> None:
+        self._by_run = {run: each for run, each in self._by_run.items() if run in runs}
+
+
+def task_for(url: str, kind: Kind) -> Task:
+    """One that stands for no row."""
+    return Task(0, 0, 0, "", 0, 0, url, kind, 0)

@@ -1,0 +1,233 @@
+"""No request escapes the browser, no page harms another, and no browser outlives crawld."""
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.support import outside
+from tests.support.feeds import feed
+from tests.support.program import job, wait_until
+from tests.support.rendering import (
+    SHOW_DATA,
+    browser_processes,
+    command_of,
+    rendering,
+    script,
+    shell,
+    showing,
+)
+from tests.support.site import Reply, page, redirect
+
+# Chromium's own checks of loopback would let a leak pass for none, so both cases go without them.
+WRAPPER = """#!{python}
+import os, sys
+flags = sys.argv[1:]
+checks = "LocalNetworkAccessChecks,BlockInsecurePrivateNetworkRequests,"
+flags = [flag.replace("--disable-features=", "--disable-features=" + checks) for flag in flags]
+if not {protected}:
+    flags = [flag.replace("~NOTFOUND", "~NOTFOUND, EXCLUDE 127.0.0.2") for flag in flags]
+    flags = [flag for flag in flags if "webrtc-ip" not in flag]
+os.execv("{chromium}", ["chromium", *flags])
+"""
+ADD = "const add = html => app.insertAdjacentHTML('beforeend', html)"
+LEAKS = {
+    "websocket": "new WebSocket('ws://THERE/websocket')",
+    "worker": "new Worker('/fetches.js?worker')",
+    "shared": "new SharedWorker('/fetches.js?shared')",
+    "frame": "add('<iframe src=http://THERE/frame></iframe>')",
+    "prefetch": "add('<link rel=prefetch href=http://THERE/prefetch>')",
+    "redirect": "fetch('/leads-away')",
+    "webrtc": """const peer = new RTCPeerConnection({iceServers: [{urls: 'stun:UDP'}]});
+        peer.createDataChannel('x'); peer.setLocalDescription()""",
+}
+NEVER_MADE = {
+    "service": "navigator.serviceWorker.register('/fetches.js?service')",
+    "popup": "open('http://THERE/popup')",
+    "beacon": "navigator.sendBeacon('http://THERE/beacon')",
+}
+
+
+@pytest.mark.parametrize("protected", [True, False])
+def test_no_request_escapes_and_each_would_without_the_protection(crawld, sites, protected):
+    site, there = sites(), sites("127.0.0.2")
+    wrapper = crawld.root / "chromium"
+    chromium = outside.program("chromium")
+    wrapper.write_text(
+        WRAPPER.format(python=sys.executable, protected=protected, chromium=chromium)
+    )
+    wrapper.chmod(0o755)
+    allowed = ["127.0.0.1/32"] if protected else ["127.0.0.0/8"]
+    crawld.configure(browser={"path": str(wrapper)}, network={"allow": allowed})
+    site["/leads-away"] = redirect(there.url("/redirect"))
+    site["/slow"] = Reply(delay=0.5)  # real time, for what virtual time does not wait for
+    for name in ("worker", "shared", "service"):
+        site[f"/fetches.js?{name}"] = script(f"fetch('{there.url(f'/{name}')}')")
+    ways = LEAKS | NEVER_MADE if protected else LEAKS
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.2", 0))
+        for name, code in ways.items():
+            code = code.replace("THERE", f"127.0.0.2:{there.port}")
+            code = code.replace("UDP", f"127.0.0.2:{udp.getsockname()[1]}")
+            lingers = "for (let n = 1; n < 5; n++) setTimeout(() => fetch('/slow'), n * 1000)"
+            site[f"/{name}"] = shell(f"{ADD}; add('Here'); {lingers}; {code}")
+        seeds = [site.url(f"/{name}") for name in ways]
+        keys = {"outputs": ["jsonl", "warc"], "politeness": {"per_host": 8}}
+        pages = crawld.crawl(rendering(*seeds, **keys)).pages
+        udp.setblocking(False)
+        reached = {path.lstrip("/") for path in there.paths()}
+        with contextlib.suppress(BlockingIOError):
+            udp.recv(1000)
+            reached.add("webrtc")
+
+    assert {record["text"] for record in pages.values()} == {"Here"}
+    assert reached == (set() if protected else set(LEAKS))
+
+
+def test_a_page_reads_no_file_and_saves_none(crawld, site, tmp_path):
+    secret = tmp_path / "secret.js"
+    secret.write_text("app.append('leaked')")
+    release = threading.Event()
+    site["/file"] = shell(
+        f"fetch('file://{secret}').then(() => app.append('leaked'), () => app.append('No'))",
+        body=f'<script src="file://{secret}"></script><iframe src="file://{secret}"></iframe>',
+    )
+    site["/download"] = shell(
+        "a.href = URL.createObjectURL(new Blob(['x'])); a.click(); fetch('/wait')",
+        body="<a id=a download=loot.bin>Save</a>",
+    )
+    site["/wait"] = Reply(wait_for=release)
+    crawld.serve()
+    crawld.drop(rendering(site.url("/file"), site.url("/download")))
+    wait_until(lambda: site.hits("/wait"))
+    release.set()
+
+    assert crawld.wait_for().pages["/file"]["text"] == "No"
+    line = next(iter(browser_processes(crawld.daemon.pid).values()))
+    home = Path(line.partition("--user-data-dir=")[2].split()[0]).parent
+    assert (home / "profile").is_dir()
+    assert list(home.rglob("loot*")) + list(home.rglob("*.crdownload")) == []
+
+
+TROUBLES = {
+    "loop": "for (;;) {}",
+    "heap": "const all = []; for (;;) all.push(new Array(1e6).fill(1.5))",
+    "buffers": "const all = []; for (;;) all.push(new Uint8Array(5e7).fill(1))",
+    "dialogs": "for (;;) alert(1)",
+    "requests": "(async () => { for (let n = 0; ; n++) await fetch('/more?' + n) })()",
+    "broken-data": "fetch('/500').finally(() => app.append('Something went wrong'))",
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_troubled_page_costs_only_itself_and_leaves_the_feed_alone(crawld, site, trouble):
+    site["/"] = page("/bad", "/good")
+    site["/bad"] = showing("Good content")
+    site["/good"] = [showing("One"), showing("Two")]
+    site["/500"] = Reply(500)
+    limits = {"timeout": "8s", "max_requests": 20}
+    spec = rendering(site.url(), render=limits, fetch={"retries": 0}, outputs=["jsonl", "changes"])
+    crawld.crawl(spec)
+
+    site["/bad"] = shell(TROUBLES[trouble], body="Plain words")
+    output = crawld.crawl(spec)
+
+    bad = output.pages["/bad"]
+    assert (bad["outcome"], bad["error"], bad["rendered"]) == ("fetched", "render", False)
+    assert bad["text"] == "Plain words"
+    assert feed(output) == {"/good": "changed"}
+    assert sum(path.startswith("/more") for path in site.paths()) <= 20
+
+
+def test_the_manager_kills_a_stuck_renderer_while_other_jobs_go_on(crawld, sites):
+    site, plain = sites(), sites("127.0.0.2")
+    site["/"] = shell("for (;;) {}")
+    plain["/"] = page(text="Plain")
+    crawld.serve()
+    crawld.drop(rendering(site.url(), render={"timeout": "10s"}))
+
+    def busy():
+        return [w for w in crawld.json("workers") if w["pool"] == "renderer" and w["item"]]
+
+    assert wait_until(busy)[0]["item"] == site.url()
+    crawld.drop(job(plain.url(), name="plain"))
+    crawld.wait_for("plain")
+    assert crawld.wait_for().pages["/"]["error"] == "render"
+    assert crawld.metric("crawld_worker_kills_total", pool="renderer") == 1
+    wait_until(lambda: crawld.metric("crawld_worker_respawns_total", pool="renderer") == 1)
+
+
+@pytest.fixture
+def held(crawld, site):
+    """The daemon, with a page in the browser until this event is set."""
+    release = threading.Event()
+    site["/"] = shell(SHOW_DATA)
+    site["/data"] = Reply(body="Here", wait_for=release)
+    crawld.serve()
+    crawld.drop(rendering(site.url()))
+    wait_until(lambda: site.hits("/data"))
+    return release
+
+
+def test_a_page_whose_browser_crashes_gets_a_new_one(crawld, held):
+    os.kill(min(browser_processes(crawld.daemon.pid)), signal.SIGKILL)
+    held.set()
+
+    assert crawld.wait_for().pages["/"]["text"] == "Here"
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_the_browser_ends_with_the_daemon_and_the_page_is_not_lost(crawld, held, how):
+    processes = browser_processes(crawld.daemon.pid)
+    os.kill(min(processes), signal.SIGSTOP)  # so that it cannot end by its own wish
+
+    crawld.stop(how)
+
+    wait_until(lambda: not any(map(command_of, processes)))
+    held.set()
+    assert crawld.serve().wait_for().pages["/"]["text"] == "Here"
+
+
+def test_a_pause_calls_a_page_off_and_it_is_rendered_afterwards(crawld, site):
+    site["/"] = shell(SHOW_DATA)
+    site["/data"] = "Here"
+    crawld.serve()
+    crawld.drop(rendering(site.url(), politeness={"delay": "1h", "robots": False}))
+    wait_until(lambda: browser_processes(crawld.daemon.pid))
+    wait_until(lambda: crawld.metric("crawld_workers", pool="renderer", state="wait"))
+
+    crawld("pause", "job")
+    wait_until(lambda: crawld.metric("crawld_workers", pool="renderer", state="idle") == 2)
+    crawld.drop(rendering(site.url(), politeness={"robots": False}))
+    crawld("resume", "job")
+
+    assert crawld.wait_for().pages["/"]["text"] == "Here"
+
+
+def test_where_no_code_may_be_compiled_the_error_names_the_drop_in(crawld, site):
+    forbid = "import ctypes, os, sys; ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) and sys.exit(77)"
+    then = "os.execv(sys.argv[1], sys.argv[1:])"
+    crawld.command = [sys.executable, "-c", f"{forbid}; {then}", *crawld.command]
+    site["/"] = showing("Here")
+
+    done = crawld("run", crawld.job_file(rendering(site.url())), status=None)
+
+    if done.returncode == 77:
+        pytest.skip("this kernel lacks PR_SET_MDWE, which MemoryDenyWriteExecute uses")
+    assert "may not compile code; under systemd, `scripts/install --browser`" in done.stderr
+
+
+def test_a_browser_that_does_not_start_under_systemd_names_the_drop_in(crawld, site):
+    site["/"] = showing("Here")
+    crawld.configure(browser={"path": "false"})
+    crawld.env["INVOCATION_ID"] = "1"
+
+    done = crawld("run", crawld.job_file(job(site.url(), render={"when": "needed"})), status=1)
+
+    assert "scripts/install --browser" in done.stderr
+    assert crawld.output().pages["/"]["error"] == "render"
