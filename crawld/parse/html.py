@@ -66,6 +66,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
 
 
 def _routes(data: bytes) -> Routes:
+    if b"#/" not in data and b"#!" not in data:  # then its links are quicker to resolve
+        return ""
     has_places = b"?id=" in data
     return "docsify" if has_places and b"docsify" in data else "plain"
 

@@ -29,6 +29,10 @@ _UNWANTED_FEATURES = (
     "SpareRendererForSitePerProcess",
     "Translate",
     "WebRtcHideLocalIpsWithMdns",
+    # Pages of the address bar, which cost each new context a second of CPU.
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxFullPopup",
+    "WebUIOmniboxPopup",
 )
 _FLAGS = (
     "--headless",
