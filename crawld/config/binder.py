@@ -166,6 +166,9 @@ class Binder:
         fields = fields_of(section)
         values = dict(given)
         problems_before = len(self._problems)
+        if key and node.pairs is None and (node.text or "").isalpha():  # as in `render: needed`
+            example = f"{key.rpartition('.')[2]}: {{{next(iter(fields))}: ...}}"
+            return self.problem(key, f"has keys of its own, as in {example}", node.line)
         for name, child in self._pairs(node, key, _plain):
             field = _plain(name.text or "")
             path = f"{key}.{field}" if key else field

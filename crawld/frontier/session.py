@@ -21,8 +21,11 @@ class Session:
         self.number = 0  # as the store counts them
         self.is_open = False  # pages may be fetched
         self.has_worked = False  # it is known to have been a real one
+        self.is_in_doubt = False  # nothing has shown that the site took any of the run's logins
         self.witness: str | None = None
-        self._witness_is_private = False
+        self.private_page: str | None = None  # one that is known to need a session
+        self._has_read = False
+        self._got_a_page_through = False  # that had been refused
         self._refused: dict[str, _Refusal] = {}  # by page
         self._hopeless: set[str] = set()
 
@@ -30,13 +33,19 @@ class Session:
     def has_refused_pages(self) -> bool:
         return bool(self._refused)
 
+    @property
+    def has_given_up_pages(self) -> bool:
+        return bool(self._hopeless)
+
     def note_read(self, url: str) -> None:
         refusal = self._refused.pop(url, None)
-        self.has_worked |= refusal is not None
-        is_private = refusal is not None and refusal.by == url
-        if "#" not in url and (is_private or not self._witness_is_private):
+        self._has_read = True
+        if refusal:
+            self.has_worked = self._got_a_page_through = True
+        if refusal and refusal.by == url:
+            self.witness = self.private_page = url
+        elif self.witness is None or self.witness != self.private_page:
             self.witness = url
-            self._witness_is_private = is_private
 
     def note_other(self, url: str) -> None:
         """It has failed, or the like, which says nothing of the session."""
@@ -53,15 +62,22 @@ class Session:
         self.is_open = False
         return True
 
-    def note_witness(self, is_turned_away: bool) -> None:
-        """Afterwards, a login is worth trying if any page is still refused."""
-        self.has_worked |= is_turned_away
-        if self._witness_is_private and not is_turned_away:  # so the session is alive
+    def note_witness(self, is_turned_away: bool | None) -> None:
+        """None if it told nothing. A login is then worth trying if a page is still refused."""
+        if is_turned_away:
+            self.has_worked = True
+            self.private_page = self.witness
+        if self.witness == self.private_page and is_turned_away is False:  # the session is alive
             self.give_up()
-        elif self.has_worked:  # so it may have expired, which is no page's fault
+        elif self._got_a_page_through or (is_turned_away and self._has_read):
+            # It has expired, which is no page's fault.
             self._refused = {url: _Refusal(0, each.by) for url, each in self._refused.items()}
         else:
             self.give_up(from_times=TWICE)
+
+    def note_private_page_read(self) -> None:
+        self.has_worked = True
+        self.witness = self.private_page
 
     def give_up(self, from_times: int = 0) -> None:
         for url, refusal in list(self._refused.items()):
@@ -73,4 +89,4 @@ class Session:
         self.number = number
         self.has_worked = False
         self.witness = None
-        self._witness_is_private = False
+        self._has_read = self._got_a_page_through = False

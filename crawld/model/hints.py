@@ -21,6 +21,7 @@ class Signs(msgspec.Struct):
     unrendered: int = 0
     first_unrendered: str = ""  # with the cause
     login_failure: str = ""
+    turned_away: int = 0
 
     def add_twin_link(self, url: str) -> None:
         self.twin_links += 1
@@ -50,6 +51,11 @@ def hints_of(signs: Signs, counts: Counts) -> list[str]:
     hints = []
     if signs.login_failure:
         hints.append(f"cannot log in: {signs.login_failure}")
+    elif signs.turned_away:
+        hints.append(
+            f"{signs.turned_away:,} of the pages still asked for a login; the account may not see "
+            "them, or a link logs it out and belongs in scope.exclude"
+        )
     if signs.unrendered:
         more = f" (and {signs.unrendered - 1:,} more)" if signs.unrendered > 1 else ""
         hints.append(f"cannot render {signs.first_unrendered}{more}")

@@ -14,6 +14,7 @@ from crawld.model.walls import is_sign_in_url
 from crawld.model.work import Result
 
 MOST_TRIES = 2  # in a row, without proof that one has worked; more might lock the account
+STILL_TURNED_AWAY = "the site took the form, but still asks for a login; check fetch.login.fields"
 
 
 def is_login_page(url: str, login: Login) -> bool:
@@ -29,7 +30,10 @@ def asks_for_login(status: int, target: str | None, login: Login) -> bool:
     """`target` is where the answer redirects to."""
     if status == 401:
         return True
-    return target is not None and (is_login_page(target, login) or is_sign_in_url(target))
+    if target is None:
+        return False
+    has_moved = status in (301, 308)  # perhaps to an article that has such a name
+    return is_login_page(target, login) or (is_sign_in_url(target) and not has_moved)
 
 
 def is_turned_away(result: Result, login: Login) -> bool:

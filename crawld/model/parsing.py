@@ -129,6 +129,7 @@ class Shell(msgspec.Struct, frozen=True, array_like=True):
 
     text: int  # characters, counted only as far as it takes to tell
     is_empty: bool  # its scripts have yet to fill it in
+    encoding: str
 
 
 class Form(msgspec.Struct, frozen=True):
@@ -136,6 +137,7 @@ class Form(msgspec.Struct, frozen=True):
 
     action: str
     method: str
+    is_multipart: bool
     values: list[tuple[str, str]]
     names: list[str]  # of all its fields
     passwords: list[str]  # the names of those that take one
@@ -181,6 +183,7 @@ class Parsed(msgspec.Struct, array_like=True):
     shell: Shell | None = None
     logged_out: bool = False  # it has the pattern of `fetch.login.logged_out`
     form: Form | None = None
+    says_refused: bool = False  # in answer to a login, it speaks of a wrong password
 
     @property
     def about(self) -> tuple[object, ...]:

@@ -53,6 +53,8 @@ def url_id(url: str) -> str:
 
 
 def warning_of(result: Result, step: Step) -> PageWarning | None:
+    if step.by_script:  # the shell's own emptiness is of no concern
+        return None
     return step.wall or (result.parsed.warning if result.parsed else None)
 
 

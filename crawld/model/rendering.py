@@ -13,6 +13,7 @@ class Page(NamedTuple):
 
     url: str
     response: Response
+    encoding: str
     run: int  # pages of different runs share nothing
     user_agent: str
     cookies: list[tuple[str, str]]  # those that its scripts may read
@@ -28,6 +29,7 @@ class PageRequest(NamedTuple):
     method: str
     headers: dict[str, str]  # by lower-case name
     body: bytes
+    frame: str | None = None  # the URL of the frame that asks, unless that is the page itself
 
 
 class Rendered(NamedTuple):
@@ -45,7 +47,7 @@ class Rendering(msgspec.Struct):
     problem: str | None = None  # then its record is of the plain fetch
     may_pass: bool = False  # the problem is the site's, and worth a retry
     missed: str | None = None  # why it went without a script or some data
-    waited_for: str | None = None  # the selector that nothing had matched when it ended
+    waited_for: str | None = None  # what it still lacked when it ended
     turned_away: str | None = None  # the URL of a request that asked it to log in
 
 

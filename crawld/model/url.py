@@ -98,20 +98,23 @@ def cleaner(drop_params: tuple[str, ...]) -> Callable[[str], str]:
     def unless_dropped(parameter: re.Match[str]) -> str:
         return "" if dropped(parameter[1]) else parameter[0]
 
-    def clean(url: str) -> str:
-        if "#" in url:
-            head, _, route = url.partition("#")
-            return f"{clean(head)}#{route}"
-        if "@" in url:
-            url = without_userinfo(url)
-        if ";" in url:
-            path, mark, query = url.partition("?")
-            url = _PATH_PARAMETER.sub(unless_dropped, path) + mark + query
+    def without_params(url: str) -> str:
         head, _, query = url.partition("?")
         if not query:
             return url
         kept = [pair for pair in query.split("&") if not dropped(pair.partition("=")[0])]
         return f"{head}?{'&'.join(kept)}" if kept else head
+
+    def clean(url: str) -> str:
+        if "#" in url:
+            head, _, route = url.partition("#")
+            return f"{clean(head)}#{without_params(route)}"
+        if "@" in url:
+            url = without_userinfo(url)
+        if ";" in url:
+            path, mark, query = url.partition("?")
+            url = _PATH_PARAMETER.sub(unless_dropped, path) + mark + query
+        return without_params(url)
 
     return clean
 
@@ -141,5 +144,11 @@ def route_in(reference: str) -> str:
     start = reference.find("#")
     if start < 0 or not _ROUTE.match(reference, start):
         return ""
-    escaped: str = normalize_url(f"http://host/{reference[start:]}")
+    route = without_fragment(reference[start + 1 :])  # it may have a fragment of its own
+    escaped: str = normalize_url(f"http://host/#{route}")
     return escaped.removeprefix("http://host/")
+
+
+def without_query(url: str) -> str:
+    """For a message, since a query may hold a token."""
+    return url.partition("?")[0][:200]

@@ -10,7 +10,7 @@ from crawld.parse.content import read_content
 from crawld.parse.decoding import decode
 from crawld.parse.likeness import likeness_of
 from crawld.parse.links import Links, Routes
-from crawld.parse.login import login_form, unlink_log_outs
+from crawld.parse.login import login_form, says_refused, unlink_log_outs
 from crawld.parse.metadata import read_metadata
 from crawld.parse.references import asset_references, link_references
 from crawld.parse.refresh import page_redirect
@@ -32,7 +32,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     links = Links(base, options.drop_params, encoding, routes)
     if document.kind == "form":
         form = login_form(tree, links, document.url, options.form)
-        return Parsed(form=form, redirect=page_redirect(tree, links, document))
+        redirect = page_redirect(tree, links, document)
+        return Parsed(form=form, redirect=redirect, says_refused=says_refused(tree))
     for noscript in tree.select("noscript") if rendered_at else ():
         noscript.extract()
     redirect = page_redirect(tree, links, document)
@@ -42,7 +43,7 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         _unlink_masked_emails(tree)
     if options.logs_in:
         unlink_log_outs(tree, links)
-    parsed = Parsed(readable=True, shell=shell_of(tree) if options.renders else None)
+    parsed = Parsed(readable=True, shell=shell_of(tree, encoding) if options.renders else None)
     read_metadata(tree, links, options.agent, parsed)
     to_pages = link_references(tree)
     to_assets = list(asset_references(tree)) if options.assets else []

@@ -112,7 +112,7 @@ class Links:
         if not url.startswith(urls.WEB):
             self.skip("scheme")
             return None
-        url = self._clean(url) + self._route_in(reference)
+        url = self._clean(url + self._route_in(reference))
         trap = urls.trap_in(url)
         if trap:
             self.skip(trap)

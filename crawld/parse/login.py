@@ -11,8 +11,14 @@ from crawld.model.walls import is_log_out_url
 from crawld.parse.links import Links
 
 _SAYS_LOG_OUT = re.compile(
-    r"(?:log|sign)[- ]?(?:out|off)|abmelden|ausloggen|(?:se )?déconne(?:cter|xion)|cerrar sesión"
+    r"(?:log|sign)[- ]?(?:out|off)(?: \S+| \(.*\))?|abmelden|"
+    r"ausloggen|(?:se )?déconne(?:cter|xion)|cerrar sesión"
     r"|uitloggen|выйти|退出登录|ログアウト|로그아웃",
+    re.I,
+)
+_SAYS_REFUSED = re.compile(
+    r"(?:wrong|invalid|incorrect|bad) (?:\w+ or )?(?:password|credentials|login)"
+    r"|password (?:is |was )?(?:wrong|invalid|incorrect)|(?:login|authentication) failed",
     re.I,
 )
 _PASSWORDS = "input[type=password i]"
@@ -23,18 +29,30 @@ def login_form(tree: Tree, links: Links, url: str, selector: str | None) -> Form
     form = _chosen(tree, selector)
     if form is None:
         return None
-    action = (form.attr("action") or "").strip()
     values = list(form.form_data())
     button = form.select_one(_BUTTONS)  # Enter presses the first
     if button and button.attr("name"):
         values.append((button.attr("name") or "", button.attr("value") or ""))
+
+    def attribute(name: str) -> str:
+        """A button's `formaction` and the like outrank the form's own."""
+        own = button.attr(f"form{name}") if button else None
+        return (own or form.attr(name) or "").strip()
+
+    action = attribute("action")
     return Form(
         action=(links.absolute(action) or "") if action else url,
-        method=(form.attr("method") or "GET").strip().upper(),
+        method=attribute("method").upper() or "GET",
+        is_multipart=attribute("enctype").lower() == "multipart/form-data",
         values=values,
         names=_names(form.select("input,select,textarea,button")),
         passwords=_names(form.select(_PASSWORDS)),
     )
+
+
+def says_refused(tree: Tree) -> bool:
+    body = tree.select_one("body")
+    return body is not None and _SAYS_REFUSED.search(body.to_text()[:2000]) is not None
 
 
 def unlink_log_outs(tree: Tree, links: Links) -> None:

@@ -13,13 +13,13 @@ _NOT_SHOWN = frozenset(("script", "style", "template", "noscript", "iframe", "sv
 _SCRIPT_TYPES = ("", "module", "text/javascript", "application/javascript")
 
 
-def shell_of(tree: Tree) -> Shell:
+def shell_of(tree: Tree, encoding: str) -> Shell:
     text = _length_of_text(tree)
     if text >= ENOUGH:
-        return Shell(text, is_empty=False)
+        return Shell(text, False, encoding)
     scripts = [script for script in tree.select("script") if _type_of(script) in _SCRIPT_TYPES]
     has_little = text < ENOUGH_BESIDE_INLINE_SCRIPTS
-    return Shell(text, any(has_little or _may_bring_more(script) for script in scripts))
+    return Shell(text, any(has_little or _may_bring_more(script) for script in scripts), encoding)
 
 
 def _type_of(script: Element) -> str:

@@ -3,6 +3,8 @@
 import base64
 import re
 
+from msgspec.structs import replace
+
 from crawld.model.http import Response
 from crawld.model.rendering import PageRequest
 from crawld.render.devtools import Params
@@ -15,7 +17,7 @@ _HTTP_ONLY = re.compile(r";\s*httponly", re.I)
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9a-z-]+")
 
 
-def request_in(paused: Params) -> PageRequest:
+def request_in(paused: Params, frame: str | None) -> PageRequest:
     request = paused["request"]
     parts = request.get("postDataEntries", [])
     return PageRequest(
@@ -24,7 +26,14 @@ def request_in(paused: Params) -> PageRequest:
         method=request["method"],
         headers={name.lower(): value for name, value in request["headers"].items()},
         body=b"".join(base64.b64decode(part.get("bytes", "")) for part in parts),
+        frame=frame,
     )
+
+
+def with_charset(response: Response, encoding: str) -> Response:
+    """A page that names no encoding is read as crawld has read it, not as the browser guesses."""
+    stated = f"{response.media_type or 'text/html'}; charset={encoding}"
+    return replace(response, headers=response.headers | {"content-type": [stated]})
 
 
 def fulfilment_of(response: Response, may_be_kept: bool) -> Params:

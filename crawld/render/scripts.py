@@ -1,21 +1,52 @@
 """What crawld itself runs in a page."""
 
-# Runs before the page's scripts. Virtual time draws no frames, so what waits for one gets a timer.
+# Runs before the page's scripts. It notes what the page uses that virtual time knows nothing of.
 PRELUDE = """{
+    // No frames are drawn, so what waits for one gets a timer.
     const {setTimeout, clearTimeout} = window;
     const idle = {didTimeout: false, timeRemaining: () => 50};
     window.requestAnimationFrame = call => setTimeout(() => call(performance.now()), 16);
     window.requestIdleCallback = call => setTimeout(() => call(idle), 1);
     window.cancelAnimationFrame = window.cancelIdleCallback = timer => clearTimeout(timer);
-    const {observe} = IntersectionObserver.prototype;
-    IntersectionObserver.prototype.observe = function (target) {
-        window.crawldObserves = true;
-        observe.call(this, target);
+
+    // What it would send as it leaves would pass for the next page's request.
+    for (const name of ["beforeunload", "pagehide", "unload", "visibilitychange"])
+        addEventListener(name, event => event.stopImmediatePropagation(), true);
+
+    const uses = new Set();
+    Object.defineProperty(window, "crawldUses", {get: () => [...uses].join()});
+    const watch = (use, owner, ...names) => {
+        for (const name of names.filter(name => owner?.[name])) {
+            owner[name] = new Proxy(owner[name], {
+                apply: (...call) => uses.add(use) && Reflect.apply(...call),
+                construct: (...call) => uses.add(use) && Reflect.construct(...call),
+            });
+        }
     };
+    watch("frames", IntersectionObserver.prototype, "observe");
+    watch("frames", ResizeObserver.prototype, "observe");
+    watch("threads", window, "Worker", "SharedWorker", "DecompressionStream");
+    watch("threads", IDBFactory.prototype, "open");
+    watch("threads", window.CacheStorage?.prototype, "open", "match");
+    watch("threads", window.SubtleCrypto?.prototype, "decrypt", "digest", "importKey");
+    watch("threads", WebAssembly, "compile", "instantiate", "instantiateStreaming");
 }"""
-OBSERVES = "window.crawldObserves === true"
+USES = "window.crawldUses"
 
 # The rest are functions, and run apart from the page's scripts.
+
+LENGTH_OF_TEXT = "() => document.body?.innerText.trim().length ?? 0"
+
+# Leaves nothing for the next page but cookies, and says whether there are any.
+FORGET = """() => {
+    try {
+        localStorage.clear();
+        sessionStorage.clear();
+        return document.cookie !== "";
+    } catch {
+        return false;
+    }
+}"""
 
 # The document with its open shadow roots, as declarative ones, cut at so many characters.
 DOCUMENT = """most => {

@@ -4,8 +4,10 @@ The page runs on virtual time, which stands still while a request is under way a
 once. So its timers fire without anyone waiting for them, and a slow answer is never missed.
 """
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from html import escape
 from typing import Any
 
 import gevent
@@ -21,13 +23,21 @@ from crawld.render.browser import Browser
 from crawld.render.devtools import BrowserGone, Params, Refused
 
 # Milliseconds of the page's time.
+AT_ONCE = 1000  # a navigation within this is a redirect, whatever the page shows
 TO_SETTLE = 5000
 FOR_EACH_STEP = 500  # of scrolling, or of waiting for a selector
+
 MOST_SCREENS = 50
+MOST_RELOADS = 2
+MOST_FOR_A_NOTICE = 250  # characters that may only say where the page is about to go
+# Other threads work in real time. They get rounds of this many seconds, until the text is steady.
+A_ROUND = 0.1
+STEADY_ROUNDS = 5
+MOST_ROUNDS = 30
 
 _SCREEN = {"width": 1280, "height": 1000, "deviceScaleFactor": 1, "mobile": False}
 _A_DOT = {"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
-_BY_A_SCRIPT = ("scriptInitiated", "anchorClick", "formSubmissionGet")
+_BY_A_SCRIPT = ("scriptInitiated", "anchorClick", "formSubmissionGet", "reload")
 
 # Gives the response, or None to refuse. It may block, and raises RenderFailed to end the page.
 Answer = Callable[[PageRequest], Response | None]
@@ -45,12 +55,23 @@ class _Visit:
     ) -> None:
         self.page = page
         self.answer = answer
-        self.interrupt = interrupt
+        self._interrupt = interrupt
+        self._is_interrupted = False
         self.is_served = False  # it has been given its own response
         self.why_it_leaves = ""
+        self.is_late = False
+        self.late_target: str | None = None  # where a script wanted to send it by then
+        self.reloads = 0
+        self.frames: dict[str, str] = {}  # the URL of each within it
         self.time_is_up = Event()
         self.answering = gevent.pool.Group()
         self.world: int | None = None
+
+    def interrupt(self, error: BaseException) -> None:
+        """Only the first cause counts."""
+        if not self._is_interrupted:
+            self._is_interrupted = True
+            self._interrupt(error)
 
 
 class Tab:
@@ -66,7 +87,7 @@ class Tab:
         self._frame = ""
         self._session = ""
         self._shown = ""  # the URL of the document that it has, without the fragment
-        self._cookies: list[tuple[str, str]] = []  # those that it was last given
+        self._cookies: list[tuple[str, str]] | None = []  # that it has; None if unsure
         self._visit: _Visit | None = None
 
     def render(self, page: Page, answer: Answer) -> Rendered:
@@ -111,7 +132,7 @@ class Tab:
         is_a_page = paused["resourceType"] == "Document" and paused["frameId"] == self._frame
         if visit and is_a_page and not visit.is_served:
             visit.is_served = True
-            self._give(paused, visit.page.response)
+            self._give(paused, messages.with_charset(visit.page.response, visit.page.encoding))
         elif visit and is_a_page:
             self._stay(visit, paused)
         elif visit and visit.is_served and paused["request"]["url"].startswith(WEB):
@@ -156,9 +177,9 @@ class Tab:
         problem = self._call("Page.navigate", url=page.url).get("errorText")
         if problem:
             raise RenderFailed(f"the browser will not show it: {problem}")
-        self._let_time_pass(visit, TO_SETTLE)
-        if self._call("Runtime.evaluate", expression=scripts.OBSERVES)["result"].get("value"):
-            self._draw(visit)
+        self._settle(visit)
+        if visit.late_target and self._run(visit, scripts.LENGTH_OF_TEXT) <= MOST_FOR_A_NOTICE:
+            return Rendered(navigation=visit.late_target)
         while page.wait_for and not self._run(visit, scripts.HAS_MATCH, page.wait_for):
             self.waits_for = page.wait_for
             gevent.sleep(0.05)
@@ -170,14 +191,42 @@ class Tab:
         self._shown = without_fragment(url)
         if page.archives:
             self._scroll(visit)
+        if self.is_usable and self._run(visit, scripts.FORGET):
+            self._cookies = None
+        if visit.late_target:
+            html += f'<link rel="next" href="{escape(visit.late_target)}">'
         return Rendered(html.encode(), url)
 
-    def _scroll(self, visit: _Visit) -> None:
-        for _ in range(MOST_SCREENS):
+    def _settle(self, visit: _Visit) -> None:
+        self._let_time_pass(visit, AT_ONCE)
+        visit.is_late = True
+        self._let_time_pass(visit, TO_SETTLE - AT_ONCE)
+        uses = str(self._call("Runtime.evaluate", expression=scripts.USES)["result"].get("value"))
+        if "threads" in uses:
+            self.is_usable = False  # its workers and databases would outlast it
+            self._wait_for_threads(visit)
+        if "frames" in uses:
             self._draw(visit)
-            if not self._run(visit, scripts.SCROLL):
-                break
-        visit.answering.join()
+
+    def _wait_for_threads(self, visit: _Visit) -> None:
+        lengths: deque[int] = deque(maxlen=STEADY_ROUNDS)
+        for _ in range(MOST_ROUNDS):
+            gevent.sleep(A_ROUND)
+            self._let_time_pass(visit, round(A_ROUND * 1000))
+            lengths.append(self._run(visit, scripts.LENGTH_OF_TEXT))
+            if lengths.count(lengths[-1]) == STEADY_ROUNDS and lengths[-1] > MOST_FOR_A_NOTICE:
+                return
+
+    def _scroll(self, visit: _Visit) -> None:
+        """The document has been read, so a page that never ends loses only what comes last."""
+        try:
+            for _ in range(MOST_SCREENS):
+                self._draw(visit)
+                if not self._run(visit, scripts.SCROLL):
+                    break
+            visit.answering.join()
+        except RenderFailed:
+            self.is_usable = False
 
     def _draw(self, visit: _Visit) -> None:
         """Only a frame tells the page what has come into view, and virtual time brings none."""
@@ -215,14 +264,25 @@ class Tab:
         request = paused["request"]
         target = request["url"] + request.get("urlFragment", "")
         is_elsewhere = request["url"] != without_fragment(visit.page.url)
-        if is_elsewhere and request["method"] == "GET" and visit.why_it_leaves in _BY_A_SCRIPT:
+        is_by_a_script = request["method"] == "GET" and visit.why_it_leaves in _BY_A_SCRIPT
+        if is_by_a_script and is_elsewhere and visit.is_late:
+            visit.late_target = target
+        elif is_by_a_script and is_elsewhere:
             visit.interrupt(_Navigated(target))
+        elif is_by_a_script and not visit.is_late and visit.reloads < MOST_RELOADS:
+            visit.reloads += 1  # as after setting a cookie
+            visit.answering.spawn(self._answer, visit, paused)
+            return
         self.browser.tell("Fetch.fulfillRequest", requestId=paused["requestId"], responseCode=204)
 
     def _answer(self, visit: _Visit, paused: Params) -> None:
         response = None
+        frame = paused["frameId"]
+        request = messages.request_in(paused, visit.frames.get(frame))
+        if request.kind == "Document" and frame != self._frame:
+            visit.frames[frame] = request.url
         try:
-            response = visit.answer(messages.request_in(paused))
+            response = visit.answer(request)
         except gevent.GreenletExit:
             pass
         except BaseException as error:

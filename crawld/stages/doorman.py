@@ -146,9 +146,14 @@ class Doorman:
             gevent.sleep(LOOK_EVERY)
         visitor = self._visitors.of(active.run)
         if session.number:
-            session.note_witness(_is_witness_turned_away(visitor, session.witness))
+            session.note_witness(_is_turned_away(visitor, session.witness))
+        session.is_in_doubt &= not session.has_worked
         if not session.number or session.has_refused_pages:
             self._renew(active, visitor, session)
+        if session.is_in_doubt and session.has_given_up_pages:
+            if not _is_turned_away(visitor, session.witness, with_cookies=False):
+                raise LoginFailed(logins.STILL_TURNED_AWAY)
+            session.is_in_doubt = False
         session.is_open = True
         self._wakeups.survey_now()
 
@@ -170,23 +175,28 @@ class Doorman:
                 gevent.sleep(10 * LOOK_EVERY)
                 turn = ask(False)
             else:
-                turn = self._try(visitor, patience) or ask(False)
+                turn = self._try(visitor, session, patience) or ask(False)
         if turn.action == "adopt":
             self._cookies.replace(run, turn.jars)
             session.begin(turn.session)
+            if _is_turned_away(visitor, session.private_page) is False:
+                session.note_private_page_read()
         elif patience.last_cause or not session.number:
             raise LoginFailed(patience.last_cause or "crawld stopped during each of two tries")
         else:
             session.give_up()
 
-    def _try(self, visitor: Visitor, patience: "_Patience") -> stored.Turn | None:
+    def _try(self, visitor: Visitor, session: Session, patience: "_Patience") -> stored.Turn | None:
         run = visitor.run.id
         self._cookies.replace(run, [])  # or a site that knows the visitor might show no form
         try:
-            log_in(visitor, before_sending=lambda: self._store.write(stored.count_try, run))
+            got_cookie = log_in(
+                visitor, before_sending=lambda: self._store.write(stored.count_try, run)
+            )
         except LoginInterrupted as interruption:
             gevent.sleep(patience.wait_after(interruption))
             return None
+        session.is_in_doubt = not got_cookie and (session.is_in_doubt or not session.number)
         log.info("%s: logged in", visitor.run.job.name)
         return self._store.write(stored.begin_session, run, self._cookies.saved(run))
 
@@ -233,9 +243,12 @@ def _was_read(result: Result) -> bool:
     return isinstance(answer, Response) and answer.asked and answer.status in (200, 304)
 
 
-def _is_witness_turned_away(visitor: Visitor, url: str | None) -> bool:
+def _is_turned_away(visitor: Visitor, url: str | None, with_cookies: bool = True) -> bool | None:
+    """Asks for the page. None if there is none, or if its answer tells nothing."""
     login = visitor.run.job.fetch.login
     if not url or not login:
-        return False
-    result = visitor.get(task_for(url, Kind.PAGE), visitor.rules_for(url).delay)
-    return logins.is_turned_away(result, login)
+        return None
+    result = visitor.get(task_for(url, Kind.PAGE), visitor.rules_for(url).delay, with_cookies)
+    if logins.is_turned_away(result, login):
+        return True
+    return False if _was_read(result) else None

@@ -13,7 +13,7 @@ from crawld.model import logins, policy
 from crawld.model.http import Failure, Request, Response
 from crawld.model.parsing import Form, Parsed
 from crawld.model.units import quoted
-from crawld.model.url import origin_of
+from crawld.model.url import origin_of, without_query
 from crawld.model.work import Errand, Kind, Result
 from crawld.stages.visitor import Visitor, task_for
 
@@ -30,14 +30,18 @@ class LoginInterrupted(LoginFailed):
     """The site did not answer properly, which may pass."""
 
 
-def log_in(visitor: Visitor, before_sending: Callable[[], None]) -> None:
-    """`before_sending` is called just before the site gets the fields."""
+def log_in(visitor: Visitor, before_sending: Callable[[], None]) -> bool:
+    """Says whether the site answered with a cookie. Some let a visitor in without a new one.
+
+    `before_sending` is called just before the site gets the fields.
+    """
     conversation = _Conversation(visitor)
     form, url = conversation.find_form()
     values = _filled_in(form, visitor.profile.login_fields)
     conversation.check_target(form.action)
     before_sending()
     conversation.submit(form, values, url)
+    return conversation.got_cookie
 
 
 class _Conversation:
@@ -51,6 +55,7 @@ class _Conversation:
         self._session = open_session(self)
         self._session.max_redirects = max(10, visitor.run.job.fetch.max_redirects)
         self._session.headers.clear()
+        self.got_cookie = False  # since it sent the form
         self._last: Result | None = None
 
     def fetch(self, request: Request) -> Response | Failure:
@@ -62,6 +67,7 @@ class _Conversation:
         headers = {name: value for name, value in request.headers if name.lower() in wanted}
         ours = visitor.profile.errand(url, request.method, headers, request.body)
         answer = visitor.send(Errand(visitor.run, ours, visitor.rules_for(url).delay))
+        self.got_cookie |= isinstance(answer, Response) and "set-cookie" in answer.headers
         self._last = Result(task_for(url, Kind.PAGE), visitor.run, answer)
         return answer
 
@@ -81,20 +87,29 @@ class _Conversation:
                 break
             url = parsed.redirect
         if status >= 400:
-            raise LoginFailed(f"{_named(url)} answered {status}")
+            raise LoginFailed(f"{without_query(url)} answered {status}")
         kind = "that fetch.login.form matches" if self._login.form else "with a password field"
-        raise LoginFailed(f"{_named(url)} has no form {kind}; one that a script makes is not seen")
+        raise LoginFailed(
+            f"{without_query(url)} has no form {kind}; one that a script makes is not seen"
+        )
 
     def submit(self, form: Form, values: list[tuple[str, str]], page: str) -> None:
         headers = {"Origin": origin_of(page), "Referer": page}
-        url, status, parsed = self._ask("POST", form.action, headers=headers, data=values)
+        parts = [(name, (None, value)) for name, value in values]
+        body = {"files": parts} if form.is_multipart else {"data": values}
+        self.got_cookie = False
+        url, status, parsed = self._ask("POST", form.action, headers=headers, **body)
         if status in (400, 401, 422) or (status >= 400 and self._is_answer_to_form()):
             raise LoginFailed(f"the site refused the login with status {status}; {_CHECK}")
         is_back = parsed.form is not None and set(self._login.fields) <= set(parsed.form.names)
         if is_back:
             raise LoginFailed(f"the site refused the login, and shows the form again; {_CHECK}")
+        if parsed.says_refused and not self.got_cookie:
+            raise LoginFailed(f"the site says that it has refused the login; {_CHECK}")
         if parsed.logged_out:
-            raise LoginFailed(f"{_named(url)} still matches fetch.login.logged_out; {_CHECK}")
+            raise LoginFailed(
+                f"{without_query(url)} still matches fetch.login.logged_out; {_CHECK}"
+            )
 
     def _is_answer_to_form(self) -> bool:
         """As opposed to a page that the login led to, which need not exist."""
@@ -106,7 +121,7 @@ class _Conversation:
         try:
             self._session.request(method, url, timeout=_NO_LIMIT, stream=True, **options)  # type: ignore[arg-type]
         except requests.TooManyRedirects:
-            raise LoginFailed(f"{_named(url)} redirects without end") from None
+            raise LoginFailed(f"{without_query(url)} redirects without end") from None
         except (requests.RequestException, ValueError):
             raise self._failure() from None
         result = self._last
@@ -114,9 +129,11 @@ class _Conversation:
         url = result.task.url
         status = result.answer.status
         if result.answer.challenge:
-            raise LoginFailed(f"{_named(url)} has a bot challenge by {result.answer.challenge}")
+            raise LoginFailed(
+                f"{without_query(url)} has a bot challenge by {result.answer.challenge}"
+            )
         if policy.is_transient(status):
-            raise LoginInterrupted(f"{_named(url)} answered {status}")
+            raise LoginInterrupted(f"{without_query(url)} answered {status}")
         return url, status, self._visitor.read(result, is_form=True)
 
     def _failure(self) -> LoginFailed:
@@ -124,7 +141,7 @@ class _Conversation:
         if not result or not isinstance(result.answer, Failure):
             return LoginFailed("the site redirects to something that is no http or https URL")
         kind = LoginFailed if result.answer.error == "address" else LoginInterrupted
-        return kind(f"{_named(result.task.url)}: {result.answer.detail}")
+        return kind(f"{without_query(result.task.url)}: {result.answer.detail}")
 
 
 def _filled_in(form: Form, fields: dict[str, str]) -> list[tuple[str, str]]:
@@ -138,8 +155,3 @@ def _filled_in(form: Form, fields: dict[str, str]) -> list[tuple[str, str]]:
         cause = f"has no field {quoted(unknown[0])}" if unknown else "gets no password"
         raise LoginFailed(f"the form {cause}; its fields are {names}")
     return [pair for pair in form.values if pair[0] not in fields] + list(fields.items())
-
-
-def _named(url: str) -> str:
-    """A query may hold a token."""
-    return url.partition("?")[0][:200]

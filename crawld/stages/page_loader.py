@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from gevent.event import Event
 from gevent.lock import Semaphore
+from msgspec.structs import replace
 
 from crawld.frontier.shelf import Shelf
 from crawld.model import logins, policy
@@ -14,10 +15,12 @@ from crawld.model.rendering import Loaded, LoadFailed, PageRequest, RenderFailed
 from crawld.model.units import format_size
 from crawld.model.url import (
     MAX_LENGTH,
+    WEB,
     domain_of,
     host_of,
     origin_of,
     resolve,
+    without_query,
     without_userinfo,
 )
 from crawld.model.walls import is_log_out_url
@@ -26,6 +29,8 @@ from crawld.stages.visitor import Visitor
 
 AT_ONCE = 6  # as a browser has connections to a host
 MOST_BYTES = 200_000_000
+MOST_POLLS = 5  # of the same request; the last answer then stands
+PATIENCE_WITH_OTHERS = 1 / 3  # of `render.timeout`, for a request to another site
 REPEATS = 10  # times `render.max_requests`, with those that are refused or need no fetch
 
 _CODE_AND_DATA = ("Script", "XHR", "Fetch")
@@ -52,6 +57,8 @@ class PageLoader:
         self._archives = archives
         self._slots = Semaphore(AT_ONCE)
         self._waiting: set[object] = set()
+        self._urls: dict[object, str] = {}  # of the requests that have no answer yet
+        self._polls: dict[tuple[str, str, bytes, bool], list[Loaded]] = {}
         self._hanging_hosts: set[str] = set()
         self._distinct: set[str] = set()
         self._counted = 0
@@ -62,6 +69,11 @@ class PageLoader:
     def is_waiting(self) -> bool:
         """Whether one of its requests has yet to get a permit."""
         return bool(self._waiting)
+
+    @property
+    def under_way(self) -> str | None:
+        """The URL that it has waited for longest."""
+        return next(map(without_query, self._urls.values()), None)
 
     def answer(self, request: PageRequest) -> Response | None:
         """None refuses. Raises RenderFailed if the page cannot be right without it."""
@@ -74,14 +86,24 @@ class PageLoader:
             return None
         if not self._is_wanted(request):
             return None
+        polls = self._polls.setdefault(
+            (request.method, request.url, request.body, self._is_same_site(request)), []
+        )
+        if len(polls) >= MOST_POLLS:
+            return self._accept(polls[-1])
         self._count(request)
         token = object()
+        self._urls[token] = request.url
         self._set_waiting(token, True)
         try:
             loaded = self._load(request, on_start=lambda: self._set_waiting(token, False))
         finally:
             self._set_waiting(token, False)
-        return self._accept(loaded) if loaded else None
+            del self._urls[token]
+        if not loaded:
+            return None
+        polls.append(loaded)
+        return self._accept(loaded)
 
     def _is_wanted(self, request: PageRequest) -> bool:
         url = request.url
@@ -143,12 +165,14 @@ class PageLoader:
                 self._go_without(request, "its Crawl-delay is over max_wait", is_fault=False)
                 return None
             answer: Response | Failure = Failure("timeout", "its host has just timed out")
-            if host_of(url) not in self._hanging_hosts:
+            if host_of(url) not in self._hanging_hosts and not visitor.is_hanging(url):
                 answer = visitor.send(self._errand_for(request, rules.delay, on_start))
         if isinstance(answer, Response):
             return Loaded(request, answer)
         if answer.error == "timeout":
             self._hanging_hosts.add(host_of(url))
+            if not self._is_same_site(request):
+                visitor.note_hanging(url)
         self._go_without(request, answer.detail, is_fault=answer.error != "address")
         return None
 
@@ -164,6 +188,9 @@ class PageLoader:
         }
         profile = self._visitor.profile
         ours = profile.errand(request.url, request.method, headers, request.body, is_same_site)
+        if not is_same_site:
+            patience = self._job.render.timeout * PATIENCE_WITH_OTHERS
+            ours = replace(ours, timeout=min(ours.timeout, patience))
         return Errand(self._visitor.run, ours, crawl_delay, is_same_site, on_start)
 
     def _accept(self, loaded: Loaded) -> Response | None:
@@ -183,15 +210,17 @@ class PageLoader:
         elif response.truncated or response.body.size > MAX_PAGE:
             self._go_without(request, "it is too large", is_fault=False)
             return None
+        elif response.status >= 400:
+            self._go_without(request, f"status {response.status}", is_fault=False)
         return None if response.challenge else response
 
     def _go_without(self, request: PageRequest, cause: str | None, is_fault: bool) -> None:
         """A fault of its own site's may pass, so what the page shows meanwhile is not the page."""
-        if request.kind not in _CODE_AND_DATA or _is_prefetch(request):
+        if request.kind not in _CODE_AND_DATA or request.frame or _is_prefetch(request):
             return
-        problem = f"{request.url.partition('?')[0][:200]}: {cause}"
+        problem = f"{without_query(request.url)}: {cause}"
         if is_fault and self._is_same_site(request):
-            raise LoadFailed(problem)
+            raise LoadFailed(f"{problem}; if the page can do without it, use render.block")
         self.missed = self.missed or problem
 
     def _lasts(self, loaded: Loaded) -> bool:
@@ -206,7 +235,10 @@ class PageLoader:
         return logins.asks_for_login(loaded.response.status, target, self._job.fetch.login)
 
     def _is_same_site(self, request: PageRequest) -> bool:
-        return domain_of(host_of(request.url)) == self._site
+        """Whether it goes to the page's site, and no frame or worker of another site makes it."""
+        origin = request.headers.get("origin")
+        parties = filter(None, (request.url, request.frame, origin and f"{origin}/"))
+        return all(url.startswith(WEB) and domain_of(host_of(url)) == self._site for url in parties)
 
 
 def _is_prefetch(request: PageRequest) -> bool:

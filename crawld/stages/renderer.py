@@ -87,12 +87,13 @@ def render(
     url = result.task.url
     run = result.run
     response = result.answer
-    assert isinstance(response, Response)
+    assert isinstance(response, Response) and result.parsed and result.parsed.shell
     if response.truncated or response.body.size > MAX_PAGE:
         raise RenderFailed(f"it is cut short, or larger than {format_size(MAX_PAGE)}")
     page = Page(
         url=url,
         response=response,
+        encoding=result.parsed.shell.encoding,
         run=run.id,
         user_agent=run.job.fetch.user_agent,
         cookies=cookies.for_scripts(run.id, url),
@@ -108,7 +109,7 @@ def render(
             try:
                 rendering.page = _routed(url, _supervise(tab, page, loader, time_limit))
             finally:
-                rendering.waited_for = tab.waits_for
+                rendering.waited_for = loader.under_way or (tab.waits_for and "render.wait_for")
                 browsers.give_back(tab, is_sound=rendering.page is not None)
             return
         except BrowserGone:
@@ -125,8 +126,8 @@ def note_failure(result: Result, error: BaseException) -> None:
     rendering = result.rendering = result.rendering or Rendering()
     if isinstance(error, Overrun):
         limit = f"render.timeout, {format_duration(result.run.job.render.timeout)}"
-        lacks = "nothing matched render.wait_for" if rendering.waited_for else "it did not settle"
-        rendering.problem = f"{lacks} within {limit}"
+        lacks = f"; it was waiting for {rendering.waited_for}" if rendering.waited_for else ""
+        rendering.problem = f"it did not settle within {limit}{lacks}"
     elif isinstance(error, BrowserGone):
         rendering.problem = "the browser crashed"
     elif isinstance(error, CannotStart):

@@ -17,7 +17,7 @@ from crawld.model.http import Failure, Response
 from crawld.model.parsing import Parsed
 from crawld.model.robots import Robots
 from crawld.model.settings import Settings
-from crawld.model.url import origin_of
+from crawld.model.url import host_of, origin_of
 from crawld.model.work import Errand, Kind, Result, Run, Task
 from crawld.runtime.child import ChildDied, Children
 from crawld.runtime.deadline import given
@@ -45,11 +45,21 @@ class Visitor:
         self.send = send
         self._children = children
         self._rules: OrderedDict[str, _Kept] = OrderedDict()
+        self._hanging_until: dict[str, float] = {}  # by host
         self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
 
     def lock_of(self, url: str) -> Semaphore:
         """So that pages that want the same thing at once have it fetched once."""
         return self._locks.setdefault(url, Semaphore())
+
+    def note_hanging(self, url: str) -> None:
+        """So that not each page waits for another site's host that has stopped answering."""
+        now = time.monotonic()
+        self._hanging_until = {host: at for host, at in self._hanging_until.items() if at > now}
+        self._hanging_until.setdefault(host_of(url), now + FAILURE_STANDS_FOR)
+
+    def is_hanging(self, url: str) -> bool:
+        return time.monotonic() < self._hanging_until.get(host_of(url), 0.0)
 
     def know_rules(self, origin: str, rules: Rules, stands_for: float = FAILURE_STANDS_FOR) -> None:
         self._rules[origin] = _Kept(rules, time.monotonic() + stands_for)
@@ -71,9 +81,11 @@ class Visitor:
             self.know_rules(origin, rules, FAILURE_STANDS_FOR if robots.error else FRESH_FOR)
             return rules
 
-    def get(self, task: Task, crawl_delay: float | None = None) -> Result:
+    def get(
+        self, task: Task, crawl_delay: float | None = None, with_cookies: bool = True
+    ) -> Result:
         """What a row would give at its only try."""
-        answer = self.send(Errand(self.run, self.profile.request(task), crawl_delay))
+        answer = self.send(Errand(self.run, self.profile.request(task), crawl_delay, with_cookies))
         result = Result(replace(task, attempts=self.run.job.fetch.retries), self.run, answer)
         if policy.wants_parsing(result):
             result.parsed = self.read(result)

@@ -173,6 +173,7 @@ class _RunCommit:
             _add_one(counts.warnings, settlement.warning)
         if step.error == "render":
             self._tally.signs.add_unrendered(result.task.url, printable(step.detail or "")[:500])
+        self._tally.signs.turned_away += result.turned_away
         if step.was_read:
             self._tally.usable += 1
 

@@ -11,6 +11,7 @@ import msgspec
 
 from crawld.model.files import FEED, Manifest, Segment
 from crawld.model.job import Job
+from crawld.model.logins import STILL_TURNED_AWAY
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES, Run
 from crawld.store import backlog, notices, retention, segments
@@ -20,8 +21,6 @@ from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
 from crawld.store.states import LANE_HAS_ROWS
 
 Only = Collection[str] | None  # the jobs that this process works on; None for all
-
-_STILL_TURNED_AWAY = "the site took the form, but still asks for a login; check fetch.login.fields"
 
 
 class Sealed(NamedTuple):
@@ -119,7 +118,7 @@ def begin_sealing(run: LockedRun) -> None:
         if run.tally.usable:
             tx.run(sql, "finished", "max_pages" if run.cut_short() else None, run.id)
         elif run.job.fetch.login and run.tally.counts.warnings.get("login"):
-            run.tally.signs.login_failure = _STILL_TURNED_AWAY
+            run.tally.signs.login_failure = STILL_TURNED_AWAY
             tx.run(sql, "failed", "login", run.id)
         else:
             tx.run(sql, "failed", "no_usable_seed", run.id)

@@ -89,6 +89,21 @@ def test_no_request_escapes_and_each_would_without_the_protection(crawld, sites,
     assert reached == (set() if protected else set(LEAKS))
 
 
+def test_another_sites_frame_gets_none_of_the_runs_credentials(crawld, sites):
+    site, other = sites(), sites("127.0.0.2")
+    frame = f"<iframe src={other.url()}></iframe>"
+    site["/"] = shell("fetch('/own')", f"Here{frame}", headers={"Set-Cookie": "a=1; HttpOnly"})
+    site["/own"] = lambda hit: wait_until(lambda: site.hits("/api")) and "Done"
+    other["/"] = shell(f"fetch('{site.url('/api')}')", f"<script src={site.url('/a.js')}></script>")
+
+    keys = {"fetch": {"headers": {"X-Key": "k"}}, "politeness": {"per_host": 4}}
+    crawld.crawl(rendering(site.url(), **keys))
+
+    given = {hit.path: {"cookie", "x-key"} & hit.headers.keys() for hit in site.log}
+    assert given["/own"] == {"cookie", "x-key"}
+    assert given["/api"] == given["/a.js"] == set()
+
+
 def test_a_page_reads_no_file_and_saves_none(crawld, site, tmp_path):
     secret = tmp_path / "secret.js"
     secret.write_text("app.append('leaked')")
@@ -120,6 +135,7 @@ TROUBLES = {
     "buffers": "const all = []; for (;;) all.push(new Uint8Array(5e7).fill(1))",
     "dialogs": "for (;;) alert(1)",
     "requests": "(async () => { for (let n = 0; ; n++) await fetch('/more?' + n) })()",
+    "lost-script": "document.write('<script src=/404></' + 'script>')",
     "broken-data": "fetch('/500').finally(() => app.append('Something went wrong'))",
 }
 

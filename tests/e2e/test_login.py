@@ -69,7 +69,7 @@ def test_each_expiry_costs_one_login_and_no_page(crawld, site, sign):
     spec = logging_in(members, {"logged_out": "Members only"}, politeness={"per_host": 8})
 
     assert has_every_page(crawld.crawl(spec), members)
-    assert members.tries in (4, 5)
+    assert members.tries == 5  # each session but the first serves a witness too
 
 
 @pytest.mark.parametrize("refusal", ["form", "401", "vague", "500"])
@@ -89,6 +89,36 @@ def test_a_wrong_password_fails_the_run_within_two_tries(crawld, members, refusa
     assert 2 <= members.tries <= 3
     assert feed(output) == {}
     assert "cannot log in: " in done.stdout
+
+
+@pytest.mark.parametrize("answer", ["Wrong password", "Goodbye"])
+def test_a_wrong_password_fails_the_run_though_the_seed_is_public(crawld, site, members, answer):
+    site["/"] = members.pages["/"]
+    members.password = "changed"
+    members.refusing = lambda hit: answer
+
+    assert crawld.crawl(logging_in(members), status=1).manifest["reason"] == "login"
+    assert members.tries <= 2
+
+
+def test_an_article_that_is_named_like_a_login_is_read(crawld, members):
+    members.pages["/0"] = redirect("/docs/sso/", 301)
+    members.pages["/docs/sso/"] = page(text="About single sign-on")
+
+    assert crawld.crawl(logging_in(members)).pages["/docs/sso/"]["text"] == "About single sign-on"
+    assert members.tries == 1
+
+
+def test_the_form_is_sent_as_its_button_says(crawld, site):
+    button = "<button formaction=/in formenctype=multipart/form-data>"
+    site["/login"] = f"<form method=post action=/no><input type=password name=word>{button}</form>"
+    site["/in"] = site["/"] = page(text="In")
+
+    crawld.crawl(
+        job(site.url(), fetch={"login": {"url": site.url("/login"), "fields": {"word": "a"}}})
+    )
+
+    assert b'name="word"\r\n\r\na\r\n' in site.hits("/in")[0].body
 
 
 def test_pages_that_the_account_may_not_see_cost_few_logins_and_no_other_page(crawld, site):
@@ -158,6 +188,16 @@ def test_log_out_links_are_neither_followed_nor_checked(crawld, site, members):
 
     assert sorted(site.paths()[3:]) == ["/", "/0", "/away", "/how-to-logout"]
     assert output.manifest["counts"]["skipped"] == {"logout": 2}
+
+
+def test_a_log_out_link_that_is_not_recognised_costs_no_other_page(crawld, site, members):
+    members.pages["/"] = page("/leave", *members.pages)
+    site["/leave"] = lambda hit: members.sessions.clear() or redirect("/login")
+
+    done = crawld("run", crawld.job_file(logging_in(members)))
+
+    assert [path for path, each in crawld.output().pages.items() if each["warning"]] == ["/leave"]
+    assert "belongs in scope.exclude" in done.stdout
 
 
 def test_a_run_that_is_killed_goes_on_in_its_session(crawld, site, members):

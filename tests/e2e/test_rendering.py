@@ -80,7 +80,10 @@ def test_a_page_is_waited_for_in_whatever_way_it_is_late(crawld, site):
         "/idle": "requestIdleCallback(show)",
         "/seen": "new IntersectionObserver(show).observe(app)",
         "/slow": "fetch('/data').then(show)",
-        "/polling": "setInterval(() => fetch('/poll'), 1000); show()",
+        "/polling": "setInterval(() => fetch('/often'), 100); show()",
+        "/database": "indexedDB.open('x').onsuccess = () => fetch('/poll').then(show)",
+        "/worker": "new Worker(URL.createObjectURL(new Blob(['postMessage(1)']))).onmessage = show",
+        "/reload": "document.cookie ? show() : location.reload(document.cookie = 'a=1')",
         "/dialog": "alert(1); confirm(2); prompt(3); show()",
     }
     site["/data"] = Reply(delay=1)
@@ -90,6 +93,44 @@ def test_a_page_is_waited_for_in_whatever_way_it_is_late(crawld, site):
     pages = crawld.crawl(rendering(*map(site.url, ways))).pages
 
     assert {path: record["text"] for path, record in pages.items()} == dict.fromkeys(ways, "Here")
+    assert len(site.hits("/often")) == 5
+
+
+def test_a_page_leaves_nothing_to_the_next_in_its_tab(crawld, site):
+    code = """app.append(`${localStorage.length} ${sessionStorage.length} ${document.cookie}café`);
+        localStorage.a = sessionStorage.a = document.cookie = 'a=1';
+        onpagehide = () => fetch('/bye', {method: 'POST', keepalive: true})"""
+    site.default = shell(code, headers={"Content-Type": "text/html"})
+    crawld.configure(pools={"renderer": {"size": 1}})
+
+    pages = crawld.crawl(rendering(*(site.url(f"/{n}") for n in range(3)))).pages
+
+    assert {record["text"] for record in pages.values()} == {"0 0 café"}
+    assert site.hits("/bye") == []
+
+
+def test_a_late_navigation_is_a_link_unless_the_page_is_only_a_notice(crawld, site):
+    later = "setTimeout(() => location = '/file', 3000)"
+    site["/"] = shell(f"app.append('word '.repeat(80)); {later}")
+    site["/notice"] = shell(f"app.append('We have moved'); {later.replace('file', 'new')}")
+
+    pages = crawld.crawl(rendering(site.url(), site.url("/notice"))).pages
+
+    assert pages["/"]["text"].startswith("word")
+    assert pages["/file"]["referrer"] == site.url()
+    assert (pages["/notice"]["redirect"], pages["/notice"]["warning"]) == (site.url("/new"), None)
+
+
+def test_another_sites_script_that_hangs_costs_no_page(crawld, sites):
+    site, other = sites(), sites("127.0.0.2")
+    other["/ad.js"] = Reply(delay=120)
+    site.default = shell("app.append('Here')", f"<script async src={other.url('/ad.js')}></script>")
+    crawld.configure(pools={"renderer": {"size": 1}})
+
+    spec = rendering(site.url("/1"), site.url("/2"), render={"timeout": "15s"})
+
+    assert {record["text"] for record in crawld.crawl(spec).pages.values()} == {"Here"}
+    assert other.paths() == ["/ad.js"]
 
 
 def test_wait_for_waits_longer_and_says_when_nothing_matches(crawld, site):
@@ -101,7 +142,7 @@ def test_wait_for_waits_longer_and_says_when_nothing_matches(crawld, site):
 
     pages = crawld.output().pages
     assert (pages["/"]["text"], pages["/no"]["error"]) == ("Late", "render")
-    assert "nothing matched render.wait_for within render.timeout, 8s" in done.stdout
+    assert "within render.timeout, 8s; it was waiting for render.wait_for" in done.stdout
 
 
 def test_a_scripts_navigation_is_a_redirect_and_no_evidence_that_a_page_is_gone(crawld, site):
@@ -228,9 +269,20 @@ def test_a_redirected_script_is_asked_for_through_crawld(crawld, site):
     assert pages["/v2.js"]["status"] == 200
 
 
+def test_a_page_that_scrolls_without_end_keeps_its_document(crawld, site):
+    code = """app.append('Here');
+        onscroll = () => { for (let n = 0; n < 5; n++) fetch(Math.random()) }"""
+    site["/"] = shell(code, "<div style='height: 90000px'></div>")
+
+    spec = rendering(site.url(), outputs=["jsonl", "warc"], render={"max_requests": 10})
+
+    assert crawld.crawl(spec).pages["/"]["text"] == "Here"
+    assert len(site.paths()) <= 11
+
+
 def test_preview_renders(crawld, site):
     site["/"] = shell(SHOW_DATA)
-    site["/data"] = '<a href="#/guide">Guide</a>'
+    site["/data"] = '<a href="#/guide?utm_source=a#part">Guide</a>'
     rendering()
 
     shown = crawld(
