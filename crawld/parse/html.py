@@ -28,7 +28,7 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     encoding = (tree.encoding or "utf-8").lower()
     rendered_at = document.context.rendered_at
     base = _base(tree, urls.without_fragment(rendered_at or document.url))
-    routes = _routes(data) if options.renders else ""
+    routes = _routes(data, document) if options.renders else ""
     links = Links(base, options.drop_params, encoding, routes)
     if document.kind == "form":
         form = login_form(tree, links, document.url, options.form)
@@ -66,11 +66,9 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     return parsed
 
 
-def _routes(data: bytes) -> Routes:
-    if b"#/" not in data and b"#!" not in data:  # then its links are quicker to resolve
-        return ""
-    has_places = b"?id=" in data
-    return "docsify" if has_places and b"docsify" in data else "plain"
+def _routes(data: bytes, document: Document) -> Routes:
+    """docsify's links are made by its script, so only a rendered page has them."""
+    return "docsify" if document.context.rendered_at and b"docsify" in data else "plain"
 
 
 def _unlink_masked_emails(tree: Tree) -> None:

@@ -20,6 +20,7 @@ _SUPERSETS = {"shift_jis": "cp932", "euc-kr": "cp949", "gbk": "gb18030", "big5":
 _PLAIN_FRAGMENT = re.compile(r"[\w.~:/-]*", re.A).fullmatch
 _DOCSIFY_PLACE = re.compile(r"[?&]id=[^&]*\Z")
 _MAY_MATTER = re.compile(r"#(?:[/!]|(?<= #))").search  # a route, or a fragment after a space
+_ANY_ROUTE = re.compile(r"#[/!]").search
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 # Paths with nothing to escape, and no dot segments after their steps up (group 1).
 _PLAIN_PATH = re.compile(r"(?:/|((?:\.\./)*+))((?:[\w~-][\w.~-]*+/?)++)", re.A).fullmatch
@@ -89,6 +90,8 @@ class Links:
         # Real pages repeat a few targets under many fragments, so cut those off first.
         # A space before a fragment counts, though, and would be trimmed from the end of a URL.
         if self._routes:
+            references = list(references)
+        if self._routes and _ANY_ROUTE("".join(references)):
             heads = [r if _MAY_MATTER(r) else r.partition("#")[0] for r in references]
         else:
             heads = [r if " #" in r else r.partition("#")[0] for r in references]

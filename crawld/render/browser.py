@@ -40,6 +40,7 @@ class Browser:
         """On the browser's own session, since a page's misses its workers and foreign frames."""
         self.call("Fetch.enable", patterns=[{"urlPattern": "*"}])
         self.call("Target.setDiscoverTargets", discover=True)
+        self.call("Target.createTarget", url="about:blank")  # without one, it makes no hidden tab
 
     def new_context(self, listener: Listener) -> str:
         """It has cookies and storage of its own."""
@@ -48,9 +49,10 @@ class Browser:
         self.tell("Browser.setDownloadBehavior", behavior="deny", browserContextId=context)
         return context
 
-    def new_tab(self, context: str) -> tuple[str, str]:
-        """Its main frame, and its session."""
-        target = self.call("Target.createTarget", url="about:blank", browserContextId=context)
+    def new_tab(self, context: str, draws: bool) -> tuple[str, str]:
+        """Its main frame, and its session. One that need not draw has no window to keep up."""
+        where = {"url": "about:blank", "browserContextId": context}
+        target = self.call("Target.createTarget", **where, hidden=not draws)
         frame = target["targetId"]
         session = self.call("Target.attachToTarget", targetId=frame, flatten=True)["sessionId"]
         self._by_session[session] = self._by_frame[frame] = self._by_context[context]

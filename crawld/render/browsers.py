@@ -48,7 +48,7 @@ class Browsers:
         self._starting = Semaphore()
         self._has_warned = False
 
-    def take(self, run: int, launch: Launch) -> Tab:
+    def take(self, run: int, launch: Launch, draws: bool) -> Tab:
         """A tab that no other run has used. Raises CannotStart."""
         with self._starting:
             browser = self._current
@@ -58,10 +58,10 @@ class Browsers:
                 browser = self._current = self._start(launch)
                 self._launch = launch
         self._close_idle(lambda tab: not tab.is_usable)
-        tab = next((tab for tab in self._idle if tab.run == run), None)
+        tab = next((tab for tab in self._idle if (tab.run, tab.draws) == (run, draws)), None)
         if tab:
             self._idle.remove(tab)
-        tab = tab or Tab(browser, run)
+        tab = tab or Tab(browser, run, draws)
         self._busy.add(tab)
         return tab
 

@@ -43,6 +43,10 @@ _BY_A_SCRIPT = ("scriptInitiated", "anchorClick", "formSubmissionGet", "reload")
 Answer = Callable[[PageRequest], Response | None]
 
 
+class NeedsDrawing(Exception):
+    """The page asks what is in view, which only a tab that draws can tell it."""
+
+
 class _Navigated(Exception):
     """A script has sent the page elsewhere."""
 
@@ -77,7 +81,9 @@ class _Visit:
 class Tab:
     """After `render` has raised, the tab must be closed."""
 
-    def __init__(self, browser: Browser, run: int) -> None:
+    def __init__(self, browser: Browser, run: int, draws: bool) -> None:
+        """One that `draws` takes twice the CPU."""
+        self.draws = draws
         self.browser = browser
         self.run = run
         self.pages = 0
@@ -109,6 +115,7 @@ class Tab:
 
     def close(self) -> None:
         if self._context:
+            self.browser.tell("Target.closeTarget", targetId=self._frame)
             self.browser.close_context(self._context)
             self._context = None
 
@@ -155,7 +162,7 @@ class Tab:
 
     def _open(self, user_agent: str) -> None:
         self._context = self.browser.new_context(self)
-        self._frame, self._session = self.browser.new_tab(self._context)
+        self._frame, self._session = self.browser.new_tab(self._context, self.draws)
         self._tell("Page.enable")
         self._tell("Page.addScriptToEvaluateOnNewDocument", source=scripts.PRELUDE)
         self._tell("Emulation.setUserAgentOverride", userAgent=user_agent)
@@ -202,6 +209,8 @@ class Tab:
         visit.is_late = True
         self._let_time_pass(visit, TO_SETTLE - AT_ONCE)
         uses = str(self._call("Runtime.evaluate", expression=scripts.USES)["result"].get("value"))
+        if "frames" in uses and not self.draws:
+            raise NeedsDrawing
         if "threads" in uses:
             self.is_usable = False  # its workers and databases would outlast it
             self._wait_for_threads(visit)
@@ -230,7 +239,8 @@ class Tab:
 
     def _draw(self, visit: _Visit) -> None:
         """Only a frame tells the page what has come into view, and virtual time brings none."""
-        self._call("Page.captureScreenshot", format="jpeg", quality=1, clip=_A_DOT)
+        if self.draws:
+            self._call("Page.captureScreenshot", format="jpeg", quality=1, clip=_A_DOT)
         self._let_time_pass(visit, FOR_EACH_STEP)
 
     def _let_time_pass(self, visit: _Visit, milliseconds: int) -> None:

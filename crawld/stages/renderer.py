@@ -24,7 +24,7 @@ from crawld.outputs.table import needs_of
 from crawld.render.browsers import Browsers, Launch
 from crawld.render.devtools import BrowserGone, Refused
 from crawld.render.process import CannotStart
-from crawld.render.tab import Tab
+from crawld.render.tab import NeedsDrawing, Tab
 from crawld.runtime.pool import CalledOff, Overrun, deadline_stopped
 from crawld.stages.page_loader import PageLoader
 from crawld.stages.visitor import Visitor, Visitors
@@ -101,20 +101,26 @@ def render(
         archives=needs_of(run.job).loaded,
     )
     rendering = result.rendering = Rendering()
-    for tries_left in (1, 0):  # another page may have brought the browser down
+    has_crashed = False
+    while True:
         loader = PageLoader(visitor, shelf, url, page.archives)
         try:
             with deadline_stopped():
-                tab = browsers.take(run.id, _launch_of(visitor))
+                tab = browsers.take(
+                    run.id, _launch_of(visitor), page.archives or visitor.needs_drawing
+                )
             try:
                 rendering.page = _routed(url, _supervise(tab, page, loader, time_limit))
             finally:
                 rendering.waited_for = loader.under_way or (tab.waits_for and "render.wait_for")
                 browsers.give_back(tab, is_sound=rendering.page is not None)
             return
+        except NeedsDrawing:
+            visitor.needs_drawing = True
         except BrowserGone:
-            if not tries_left:
+            if has_crashed:
                 raise
+            has_crashed = True  # perhaps by another page's fault
         finally:
             rendering.missed = loader.missed
             rendering.turned_away = loader.turned_away

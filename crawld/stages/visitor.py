@@ -43,6 +43,7 @@ class Visitor:
         self.settings = settings
         self.profile = Profile(run.job, settings)
         self.send = send
+        self.needs_drawing = False  # one of its pages did, and so most will
         self._children = children
         self._rules: OrderedDict[str, _Kept] = OrderedDict()
         self._hanging_until: dict[str, float] = {}  # by host

@@ -78,7 +78,6 @@ def test_a_page_is_waited_for_in_whatever_way_it_is_late(crawld, site):
         "/timer": "setTimeout(show, 3000)",
         "/frame": "requestAnimationFrame(() => requestAnimationFrame(show))",
         "/idle": "requestIdleCallback(show)",
-        "/seen": "new IntersectionObserver(show).observe(app)",
         "/slow": "fetch('/data').then(show)",
         "/polling": "setInterval(() => fetch('/often'), 100); show()",
         "/database": "indexedDB.open('x').onsuccess = () => fetch('/poll').then(show)",
@@ -94,6 +93,12 @@ def test_a_page_is_waited_for_in_whatever_way_it_is_late(crawld, site):
 
     assert {path: record["text"] for path, record in pages.items()} == dict.fromkeys(ways, "Here")
     assert len(site.hits("/often")) == 5
+
+
+def test_a_page_that_asks_what_is_in_view_is_told(crawld, site):
+    site["/"] = shell("new IntersectionObserver(() => app.textContent = 'Seen').observe(app)")
+
+    assert crawld.crawl(rendering(site.url())).pages["/"]["text"] == "Seen"
 
 
 def test_a_page_leaves_nothing_to_the_next_in_its_tab(crawld, site):
