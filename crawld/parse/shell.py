@@ -10,6 +10,7 @@ ENOUGH = 200
 ENOUGH_BESIDE_INLINE_SCRIPTS = 50
 
 _NOT_SHOWN = frozenset(("script", "style", "template", "noscript", "iframe", "svg"))
+_NOT_SHOWN_SELECTOR = ",".join(sorted(_NOT_SHOWN))
 _SCRIPT_TYPES = ("", "module", "text/javascript", "application/javascript")
 
 
@@ -34,8 +35,19 @@ def _may_bring_more(script: Element) -> bool:
 
 
 def _length_of_text(tree: Tree) -> int:
+    """Most pages have enough in their first paragraphs, which saves a walk through their menus."""
+    length = 0
+    for paragraph in tree.select("p")[:20]:
+        if not paragraph.closest(_NOT_SHOWN_SELECTOR):
+            length += _length_within(paragraph)
+        if length >= ENOUGH:
+            return length
     body = tree.select_one("body")
-    unread = [iter(body.children)] if body else []
+    return _length_within(body) if body else 0
+
+
+def _length_within(root: Element) -> int:
+    unread = [iter(root.children)]
     length = 0
     while unread and length < ENOUGH:
         node = next(unread[-1], None)

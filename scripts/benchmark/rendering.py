@@ -55,8 +55,8 @@ def _beside_playwright(nginx: Nginx, options: Namespace) -> Figures:
 
 def _where_not_needed(nginx: Nginx, options: Namespace) -> Figures:
     costs: dict[str, list[float]] = {"never": [], "needed": []}
-    for _ in range(3 * options.runs):  # the difference is small beside the noise
-        for when, each in costs.items():
+    for turn in range(3 * options.runs):  # the difference is small beside the noise
+        for when, each in sorted(costs.items(), reverse=turn % 2 == 0):
             command = cost.crawld(cost.SITES["python"], "--render", when)
             each.append(Tree(command, nginx.fresh()).wait().cpu)
     never, needed = map(statistics.median, costs.values())
