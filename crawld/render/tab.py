@@ -59,17 +59,17 @@ class _Visit:
     ) -> None:
         self.page = page
         self.answer = answer
-        self._interrupt = interrupt
-        self._is_interrupted = False
         self.is_served = False  # it has been given its own response
         self.why_it_leaves = ""
-        self.is_late = False
-        self.late_target: str | None = None  # where a script wanted to send it by then
+        self.is_late = False  # its first AT_ONCE has passed
+        self.late_target: str | None = None  # where a script has wanted to send it since
         self.reloads = 0
         self.frames: dict[str, str] = {}  # the URL of each within it
         self.time_is_up = Event()
         self.answering = gevent.pool.Group()
-        self.world: int | None = None
+        self.world: int | None = None  # where crawld's own scripts run
+        self._interrupt = interrupt
+        self._is_interrupted = False
 
     def interrupt(self, error: BaseException) -> None:
         """Only the first cause counts."""
@@ -123,15 +123,14 @@ class Tab:
 
     def on_event(self, method: str, params: Params) -> None:
         visit = self._visit
+        is_of_the_page = params.get("frameId") == self._frame
         if method == "Page.javascriptDialogOpening":
             self._tell("Page.handleJavaScriptDialog", accept=params["type"] == "beforeunload")
         elif method == "Inspector.targetCrashed":
             self._end(RenderFailed("its tab crashed, perhaps for lack of memory"))
         elif visit and method == "Emulation.virtualTimeBudgetExpired":
             visit.time_is_up.set()
-        elif (
-            visit and method == "Page.frameRequestedNavigation" and params["frameId"] == self._frame
-        ):
+        elif visit and method == "Page.frameRequestedNavigation" and is_of_the_page:
             visit.why_it_leaves = params["reason"]
 
     def on_request(self, paused: Params) -> None:
