@@ -19,6 +19,8 @@ def answer(request: bytes) -> bytes:
         return _encode(parse(_decode(request)))
     except Exception as error:
         return _encode(Parsed(error=f"{type(error).__name__}: {error}"[:200]))
+    finally:
+        gc.collect(1)  # a cycle of a few objects can hold a page's whole tree
 
 
 if __name__ == "__main__":
