@@ -43,22 +43,23 @@ class LapseWatcher:
         self._wake = wake
 
     def run(self, beat: Callable[[], None]) -> None:
-        blame_from = 0.0
+        due_at = time.monotonic()
+        blame_from = due_at + TIME_TO_RENEW  # it may have stood still before this began
         while True:
             beat()
             self._wake.clear()
-            left = self._brakes.leased_until - time.monotonic()
-            if left <= 0 and time.monotonic() >= blame_from:
+            now = time.monotonic()  # read once, so that a standstill anywhere shows next time
+            if now - due_at > STANDSTILL:
+                self._frontier.excuse(now - due_at)
+                blame_from = now + TIME_TO_RENEW
+            left = self._brakes.leased_until - now
+            if left <= 0 and now >= blame_from:
                 self._report()
             if left <= 0 and self._frontier.hosts:
                 self._lapse()
             sleep = left if 0 < left < LONGEST_SLEEP else LONGEST_SLEEP
-            due_at = time.monotonic() + sleep
+            due_at = now + sleep
             self._wake.wait(sleep)
-            late = time.monotonic() - due_at
-            if late > STANDSTILL:
-                self._frontier.excuse(late)
-                blame_from = time.monotonic() + TIME_TO_RENEW
 
     def _report(self) -> None:
         """A database that is frozen gives no error. The renewer clears this when it answers."""
