@@ -122,6 +122,7 @@ def jobs() -> list[list[Panel]]:
     last = f"1000 * {per_job('crawld_job_last_success_timestamp_seconds')}"
     due = f"1000 * {per_job('crawld_job_next_run_timestamp_seconds')}"
     held = per_job("crawld_removals_held")
+    broken = {name: per_job("crawld_links_broken")}
     files = f"round(sum by (result) (increase(crawld_spool_files_total{{{NODE}}}[$__range])))"
     backlog = f"max by (job_name, destination) (crawld_delivery_backlog{{{JOB}}})"
     undelivered = {"{{job_name}} to {{destination}}": backlog}
@@ -142,6 +143,7 @@ def jobs() -> list[list[Panel]]:
         [
             chart("Delivery backlog", "Lines of the feed, or files.", "short", undelivered),
             chart("Delivery failures", "Failed tries, and refused pages.", "suffix:/min", failures),
+            chart("Broken links", "In the newest finished run.", "short", broken),
         ],
     ]
 

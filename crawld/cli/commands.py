@@ -1,6 +1,7 @@
 """The commands that need no daemon. Each imports what it needs, so that `--help` is quick."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
 
 render = click.option(
     "--render", metavar="WHEN", help="Run pages' scripts: never, needed or always."
+)
+delay = click.option("--delay", metavar="TIME", help="Between requests to one host.  [default: 1s]")
+output = click.option(
+    "--output", type=PATH, metavar="DIR", help="The output folder.  [default: DATA/out]"
 )
 
 
@@ -37,14 +42,14 @@ def serve(settings: "Settings", listen: str | None) -> None:
 @click.option("--name", metavar="NAME", help="The job's name, and its output folder's.")
 @click.option("--restart", is_flag=True, help="Cancel the job's unfinished run, and start anew.")
 @click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
-@click.option("--delay", metavar="TIME", help="Between requests to one host.  [default: 1s]")
+@delay
 @click.option("--per-host", metavar="N", help="Requests at once to one host.  [default: 1]")
 @click.option("--max-pages", metavar="N", help="Admit no more URLs than this.")
 @click.option("--max-depth", metavar="N", help="Follow links no further from a seed than this.")
 @click.option("--content", metavar="KIND", help="text, markdown, html or none.  [default: text]")
 @click.option("--outputs", metavar="LIST", help="Of jsonl, warc, changes, links.  [default: jsonl]")
 @render
-@click.option("--output", type=PATH, metavar="DIR", help="Where to write.  [default: DATA/out]")
+@output
 @as_json
 def run(
     settings: "Settings",
@@ -65,6 +70,23 @@ def run(
     settings = inputs.with_output(settings, output)
     jobs = inputs.jobs_to_run(targets, seeds, flags, inputs.render_flag(render), settings)
     return foreground.run(settings, jobs, foreground.Start(restart, full), as_json)
+
+
+@command(system_settings=False)
+@click.argument("target", type=PATH, metavar="URL_OR_FOLDER")
+@click.option("--external", is_flag=True, help="Check links to other sites too.")
+@click.option("--ignore", multiple=True, metavar="PATTERN", help="Leave out URLs that match it.")
+@click.option("--base", metavar="URL", help="Where the folder will be published.")
+@render
+@delay
+@output
+@as_json
+def links(settings: "Settings", target: str, output: str | None, **flags: Any) -> int:
+    """Check the links of a site or a folder, and print the problems."""
+    from crawld.cli import inputs, link_check
+
+    settings = inputs.with_output(settings, output)
+    return link_check.check_links(settings, target, link_check.Wishes(**flags))
 
 
 @command()
@@ -108,6 +130,21 @@ def preview(
 
     job, url = inputs.job_to_preview(file, url, seeds, inputs.render_flag(render), settings)
     return preview.preview(settings, job, url, as_json)
+
+
+@command()
+@click.argument("job")
+@click.argument("file", type=PATH, metavar="FILE.wacz")
+@click.option(
+    "--run", type=click.IntRange(1), metavar="N", help="Which run.  [default: the newest finished]"
+)
+@output
+def export(settings: "Settings", job: str, file: str, run: int | None, output: str | None) -> None:
+    """Write a run's archive as one WACZ file that replays by itself."""
+    from crawld.cli import inputs
+    from crawld.cli.export import export_run
+
+    export_run(inputs.with_output(settings, output).output_dir, job, run, Path(file))
 
 
 @command(system_settings=False)

@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -37,7 +38,7 @@ class Start(NamedTuple):
 
 
 def run(settings: Settings, jobs: Sequence[Job], start: Start, as_json: bool) -> int:
-    logs.start("error" if settings.log.level == "error" else "warning", settings.log.format)
+    logs.start_in_foreground(settings.log)
     proxies.warn_if_ignored(jobs)
     jobs = [replace(job, schedule=None) for job in jobs]
     for job in jobs:
@@ -46,12 +47,7 @@ def run(settings: Settings, jobs: Sequence[Job], start: Start, as_json: bool) ->
     seeds_hosts = {host_of(url) for job in jobs for url in job.named_urls}
     with daemon.open_process(settings, {job.name: job for job in jobs}, seeds_hosts) as process:
         numbers = _begin(process, jobs, start)
-        process.engine.start()
-        try:
-            is_through = _watch(process, numbers) and _see_out(process, numbers)
-        finally:
-            process.engine.stop(GRACE)
-        runs = _statuses(process, numbers)
+        runs, is_through = crawl(process, numbers)
         _report(runs, process.folder.query_store, as_json)
     if not all(_is_over(each, numbers) for each in runs):
         again = "the same command again" + (", without --restart," if start.restart else "")
@@ -63,6 +59,16 @@ def run(settings: Settings, jobs: Sequence[Job], start: Start, as_json: bool) ->
         )
         return 1 if is_through else 128 + (process.signal or signal.SIGINT)
     return exit_status(runs)
+
+
+def crawl(process: daemon.Process, numbers: dict[str, int]) -> tuple[list[JobStatus], bool]:
+    """Until these runs are over. Returns their jobs, and False if a signal came first."""
+    process.engine.start()
+    try:
+        is_through = _watch(process, numbers) and _see_out(process, numbers)
+    finally:
+        process.engine.stop(GRACE)
+    return _statuses(process, numbers), is_through
 
 
 def _begin(process: daemon.Process, jobs: Sequence[Job], start: Start) -> dict[str, int]:
@@ -159,13 +165,19 @@ def _report(runs: list[JobStatus], store: Database, as_json: bool) -> None:
         views.print_json(runs)
     else:
         for each in runs:
+            if each.links:
+                from crawld.cli import link_problems  # most runs never need it
+
+                link_problems.print_by_page(Path(each.output))
             views.summary(each)
     for each in runs:
+        for warning in each.unchecked:
+            views.say(f"{each.job}: warning: {warning}", err=True)
         if each.reason == "no_usable_seed":
-            _say_why_no_seed_was_usable(each, store)
+            say_why_no_seed_was_usable(each, store)
 
 
-def _say_why_no_seed_was_usable(job: JobStatus, store: Database) -> None:
+def say_why_no_seed_was_usable(job: JobStatus, store: Database) -> None:
     views.say(f"{job.job}: no seed gave a usable page", err=True)
     for miss in store.read(status.seed_misses, job.job, job.run):
         cause = f"status {miss.status}"

@@ -107,12 +107,17 @@ def jobs_to_run(
         jobs = [Job(name=name, seeds=seeds, render=render or Render()).without_idle_routes()]
     if flags["name"] is not None and len(jobs) > 1:
         raise Invalid(f"--name: {files[0]} holds several jobs, each with a name of its own")
-    for flag, text in flags.items():
-        if text is not None:
-            jobs = [_flagged_job(job, flag, text) for job in jobs]
+    jobs = [with_flags(job, flags) for job in jobs]
     for job in jobs:
         check_again(job, settings)
     return jobs
+
+
+def with_flags(job: Job, flags: Mapping[str, str | None]) -> Job:
+    for flag, text in flags.items():
+        if text is not None:
+            job = _flagged_job(job, flag, text)
+    return job
 
 
 def job_to_preview(

@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from crawld.model.settings import Log
 from crawld.model.units import format_time, printable
 
 _SYSLOG = {"DEBUG": 7, "INFO": 6, "WARNING": 4, "ERROR": 3, "CRITICAL": 2}
@@ -41,6 +42,11 @@ class _ToStderr(logging.Handler):
             sys.stderr.flush()
         except (OSError, ValueError):
             pass  # a full or closed log must not stop the crawl
+
+
+def start_in_foreground(settings: Log) -> None:
+    """A command shows its own progress, so it logs no more than warnings."""
+    start("error" if settings.level == "error" else "warning", settings.format)
 
 
 def start(level: str, style: str = "text") -> None:

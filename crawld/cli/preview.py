@@ -11,6 +11,7 @@ from crawld.cli import logs, proxies, views
 from crawld.cli.one_page import OnePage
 from crawld.model import leads, listings
 from crawld.model.job import Job
+from crawld.model.logins import LoginFailed
 from crawld.model.parsing import Choice, Parsed
 from crawld.model.record import record_line
 from crawld.model.scope import Scope
@@ -18,7 +19,6 @@ from crawld.model.settings import Settings
 from crawld.model.units import printable
 from crawld.model.url import cleaner
 from crawld.model.work import Kind, Result
-from crawld.stages.logging_in import LoginFailed
 
 
 def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:

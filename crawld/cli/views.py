@@ -9,6 +9,7 @@ from typing import Any
 import click
 import msgspec
 
+from crawld.model.hiding import shown
 from crawld.model.job import Job
 from crawld.model.status import JobStatus, Overview, no_such_job
 from crawld.model.units import format_duration, format_size, printable
@@ -50,7 +51,7 @@ def plural(count: int, noun: str) -> str:
 
 def checked(jobs: Sequence[tuple[str, Job]], as_json: bool) -> None:
     if as_json:
-        print_json([job.shown() for _, job in jobs])
+        print_json([shown(job) for _, job in jobs])
         return
     for path, job in jobs:
         say(f'{path}: job "{job.name}" is valid, with {plural(len(job.seeds), "seed")}')

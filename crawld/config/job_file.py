@@ -110,10 +110,8 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
         binder.problem(
             "seeds", "a job needs at least one URL, like seeds: [https://example.org/], or --seeds"
         )
-    pool = settings.pools.fetcher.timeout
-    if "fetch.timeout" in binder.lines and job.fetch.timeout > pool:
-        limit = f"the fetcher pool's timeout of {format_duration(pool)}"
-        binder.problem("fetch.timeout", f"is above {limit}; lower it, or raise that setting")
+    _check_timeout(job, "fetch.timeout", "fetcher", binder, settings)
+    _check_robots_for_assets(job, binder)
     may_be_markdown = job.content == "markdown" or binder.faulted("content")
     if job.markdown != Job().markdown and not may_be_markdown:
         binder.problem("markdown", "has no effect unless content is markdown; set that")
@@ -124,9 +122,31 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
         binder.problem(
             "recrawl.trust_lastmod", "has no effect without a sitemap; set sitemaps: true"
         )
+    if job.recrawl.trust_lastmod and not job.recalls:
+        binder.problem(
+            "recrawl.trust_lastmod", "has no effect with warc.revisits: none; remove one"
+        )
     for key, cause in secret_problems(job, settings):
         section = key.rpartition(".")[0]
         binder.problem(key, cause, binder.lines.get(key) or binder.lines.get(section))
+
+
+def _check_timeout(job: Job, key: str, pool: str, binder: Binder, settings: Settings) -> None:
+    most = getattr(settings.pools, pool).timeout
+    if key in binder.lines and attrgetter(key)(job) > most:
+        limit = f"the {pool} pool's timeout of {format_duration(most)}"
+        binder.problem(key, f"is above {limit}; lower it, or raise that setting")
+
+
+def _check_robots_for_assets(job: Job, binder: Binder) -> None:
+    if job.politeness.robots_for_assets:
+        return
+    key = "politeness.robots_for_assets"
+    may_have_assets = job.scope.assets or job.renders or binder.faulted("scope.assets")
+    if not job.politeness.robots:
+        binder.problem(key, "has no effect with robots: false; remove one")
+    elif not may_have_assets:
+        binder.problem(key, "has no effect unless assets are fetched; set scope.assets: true")
 
 
 def _check_render(job: Job, binder: Binder, settings: Settings, is_flagged: bool) -> None:
@@ -134,10 +154,7 @@ def _check_render(job: Job, binder: Binder, settings: Settings, is_flagged: bool
         if job.render != Render() and not is_flagged and not binder.faulted("render.when"):
             binder.problem("render", "has no effect until render.when is needed or always")
         return
-    pool = settings.pools.renderer.timeout
-    if "render.timeout" in binder.lines and job.render.timeout > pool:
-        limit = f"the renderer pool's timeout of {format_duration(pool)}"
-        binder.problem("render.timeout", f"is above {limit}; lower it, or raise that setting")
+    _check_timeout(job, "render.timeout", "renderer", binder, settings)
     try:
         find_browser(settings.browser)
     except Invalid as error:

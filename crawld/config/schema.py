@@ -20,6 +20,8 @@ def job_schema(outputs: Sequence[str]) -> Schema:
 def _section(section: type[Section], outputs: Sequence[str]) -> Schema:
     properties = {}
     for field in msgspec.structs.fields(section):
+        if field.name not in keys_of(section):
+            continue
         schema: Schema = {"description": keys_of(section)[field.name].description}
         schema |= _schema(fields_of(section)[field.name], outputs)
         if field.default not in (msgspec.NODEFAULT, "") and not isinstance(field.default, Section):

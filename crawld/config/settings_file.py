@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from crawld.config.binder import Binder
 from crawld.config.tree import Malformed, YamlNode, read_documents
-from crawld.model.job import HIDDEN, hide_credentials, without_target
+from crawld.model.hiding import HIDDEN, hide_credentials, without_target
 from crawld.model.secrets import destination_problems
 from crawld.model.settings import Api, Settings
 from crawld.model.values import parse_path

@@ -11,7 +11,9 @@ from crawld.model.http import FetchError
 from crawld.runtime.body import CHUNK
 
 MAX_CODINGS = 4
-ACCEPT_ENCODING = "gzip, deflate, br, zstd"
+# zstd is read but not asked for, since the tools that replay archives cannot read it. All jobs ask
+# alike, or they could not share a request.
+ACCEPT_ENCODING = "gzip, deflate, br"
 
 Chunks = Iterator[bytes]
 

@@ -8,13 +8,14 @@ from typing import Any, Protocol, TypeVar
 import gevent.ssl
 
 from crawld.model.errors import Invalid
-from crawld.model.http import FetchError
+from crawld.model.http import NO_ISSUER, FetchError
 
 R = TypeVar("R")
 
 WANTS_CERTIFICATE = "the server wants a client certificate, and crawld has none"
 
 _READ = 64 * 1024
+_NO_LOCAL_ISSUER = 20  # X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY
 # OpenSSL's own list, which curl uses. Python's lacks suites that are all that some servers have.
 _CIPHERS = "DEFAULT:!PSK:!SRP:!3DES:!RC4:@SECLEVEL=2"
 _CERTIFICATE_ALERTS = ("ALERT_CERTIFICATE_REQUIRED", "ALERT_BAD_CERTIFICATE")
@@ -105,6 +106,8 @@ def _handshake_fault(error: Exception, stream: Any) -> str:
     refused_late = _reason(error).endswith("ALERT_HANDSHAKE_FAILURE") and stream.cipher()
     if refused_late or wants_certificate(error):
         return WANTS_CERTIFICATE
+    if getattr(error, "verify_code", None) == _NO_LOCAL_ISSUER:
+        return NO_ISSUER
     return str(getattr(error, "verify_message", None) or _reason(error) or error)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -73,10 +73,16 @@ def write_whole(path: Path, chunks: Iterable[bytes], draft: Path | None = None) 
 
 def read_chunks(path: Path, beat: Callable[[], None], length: int = 2**62) -> Iterable[bytes]:
     """The file, or its first `length` bytes."""
+    return beating(read_range(path, 0, length), beat)
+
+
+def read_range(path: Path, start: int, end: int) -> Iterator[bytes]:
+    """The file's bytes from `start` up to `end`, or to its own end if that comes first."""
+    left = end - start
     with open(path, "rb", buffering=0) as file:
-        while length and (chunk := file.read(min(length, 1 << 20))):
-            length -= len(chunk)
-            beat()
+        file.seek(start)
+        while left and (chunk := file.read(min(left, 1 << 20))):
+            left -= len(chunk)
             yield chunk
 
 

@@ -1,5 +1,6 @@
 """The last things that a run writes: its manifest, and the job's `latest` link."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from crawld.files import durable
 from crawld.model.files import Manifest, run_folder
 
 MANIFEST = "manifest.json"
+
+_NUMBER = re.compile("[0-9]{1,9}")
 
 
 def publish(root: Path, manifest: Manifest) -> None:
@@ -22,15 +25,20 @@ def publish(root: Path, manifest: Manifest) -> None:
         durable.point(latest, folder.name)
 
 
+def read(folder: Path) -> Manifest | None:
+    """None if the run has not ended, or its manifest is gone or damaged."""
+    try:
+        return msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
 def listed_files(folder: Path) -> dict[str, int] | None:
     """The size of each of a run's files, by name. None if its manifest is gone or damaged."""
     if not folder.parent.is_dir():  # more likely the storage is not mounted
         raise FileNotFoundError(2, "No such folder", str(folder.parent))
-    try:
-        files = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest).files
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
-    return {file.name: file.size for file in files}
+    manifest = read(folder)
+    return {file.name: file.size for file in manifest.files} if manifest else None
 
 
 def is_intact(path: Path, size: int) -> bool:
@@ -47,8 +55,13 @@ def delete_run(root: Path, job: str, number: int) -> None:
 
 def last_number(root: Path, job: str) -> int:
     """The highest run in the job's folder. A new database must not write over old output."""
+    return max(run_folders(root / job), default=0)
+
+
+def run_folders(job_folder: Path) -> dict[int, Path]:
+    """By their runs' numbers."""
     try:
-        names = [path.name for path in (root / job).iterdir()]
+        paths = list(job_folder.iterdir())
     except (FileNotFoundError, NotADirectoryError):
-        return 0
-    return max((int(n) for n in names if n.isascii() and n.isdigit() and len(n) < 10), default=0)
+        return {}
+    return {int(path.name): path for path in paths if _NUMBER.fullmatch(path.name)}

@@ -14,6 +14,7 @@ from crawld.model import policy
 from crawld.model.http import Failure, Request, Response
 from crawld.model.job import Job
 from crawld.model.settings import PolitenessSettings
+from crawld.model.url import host_of
 from crawld.model.work import Errand, Handback, Lease
 from crawld.runtime.keyed_queue import KeyedQueue
 
@@ -21,6 +22,7 @@ from crawld.runtime.keyed_queue import KeyedQueue
 # Patience opens no wall, so a full back-off would only keep a run of many known pages for days.
 CHALLENGED_FACTOR = 4
 CHALLENGED_GAP = 1.0
+FOLDER_AT_ONCE = 8  # requests to crawld's own server
 
 _YEAR = 365 * 86400.0
 
@@ -107,11 +109,11 @@ class Host:
         self.gate.hear_of(now - lease.idle_for, now + lease.wait)
 
     def add_errand(self, errand: Errand, settings: PolitenessSettings) -> None:
-        self._lanes_by_terms[_terms_of(errand.run.job, errand.crawl_delay)] += 1
+        self._lanes_by_terms[self._terms_of(errand.run.job, errand.crawl_delay)] += 1
         self._set_limits(settings)
 
     def remove_errand(self, errand: Errand, settings: PolitenessSettings) -> None:
-        _count_one_less(self._lanes_by_terms, _terms_of(errand.run.job, errand.crawl_delay))
+        _count_one_less(self._lanes_by_terms, self._terms_of(errand.run.job, errand.crawl_delay))
         self._set_limits(settings)
 
     def add_lane(self, lane: Lane, settings: PolitenessSettings) -> None:
@@ -129,7 +131,7 @@ class Host:
         """The lane's job, its robots.txt or the settings have changed."""
         self._forget_terms(lane)
         if lane.active_run.fetching:
-            terms = _terms_of(lane.job, lane.crawl_delay)
+            terms = self._terms_of(lane.job, lane.crawl_delay)
             self._terms[lane.ref.id] = terms
             self._lanes_by_terms[terms] += 1
         self._set_limits(settings)
@@ -175,6 +177,14 @@ class Host:
         idle_for = min(now - gate.last_end, _YEAR)
         return Handback(self.name, self.token, idle_for, max(0.0, self.asked_until - now), lanes)
 
+    def _terms_of(self, job: Job, crawl_delay: float | None) -> _Terms:
+        if job.folder and host_of(job.folder.root) == self.name:
+            return _Terms(FOLDER_AT_ONCE, 0.0, job.priority)
+        delay = job.politeness.delay
+        if crawl_delay and not policy.too_long(crawl_delay, job):
+            return _Terms(1, max(delay, crawl_delay), job.priority)
+        return _Terms(job.politeness.per_host, delay, job.priority)
+
     def _forget_terms(self, lane: Lane) -> None:
         if lane.ref.id in self._terms:
             _count_one_less(self._lanes_by_terms, self._terms.pop(lane.ref.id))
@@ -187,13 +197,6 @@ class Host:
         self.gate.resize(min(settings.max_per_host, *sizes))
         self.gate.delay = max(settings.min_delay, *delays)
         self.priorities = (min(priorities), max(priorities))
-
-
-def _terms_of(job: Job, crawl_delay: float | None) -> _Terms:
-    delay = job.politeness.delay
-    if crawl_delay and not policy.too_long(crawl_delay, job):
-        return _Terms(1, max(delay, crawl_delay), job.priority)
-    return _Terms(job.politeness.per_host, delay, job.priority)
 
 
 def _count_one_less(counts: Counter[Any], key: object) -> None:

@@ -144,7 +144,7 @@ class Lane:
             return Verdict("blocked", "logout", "it would end the session of fetch.login")
         if self.rules and job.politeness.robots and task.kind is not Kind.ROBOTS:
             refusal = refusal or self.rules.verdict(task.url)
-            if refusal:
+            if refusal and job.politeness.obeys_rules(task.embedded):
                 return refusal
             if self.rules.delay and too_long(self.rules.delay, job):
                 return _blocked("Crawl-delay", self.rules.delay)

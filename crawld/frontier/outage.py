@@ -99,6 +99,8 @@ class Outage:
     def _is_a_sign(self, task: Task, answer: Response | Failure) -> bool:
         if task.kind is Kind.ROBOTS and not self.has_served:
             return False
+        if task.method == "HEAD" and self.since is None:  # it may be only the method that fails
+            return False
         if isinstance(answer, Response):
             return True
         if self.since is None:

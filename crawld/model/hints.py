@@ -1,5 +1,7 @@
 """Why a run may have found less than its job meant, in words for its summary."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from crawld.model.files import Counts
@@ -86,3 +88,23 @@ def hints_of(signs: Signs, counts: Counts) -> list[str]:
             f"{signs.held_sign_ins:,} of the held pages now ask to sign in; approval removes them"
         )
     return hints
+
+
+def unchecked(state: str, reason: str | None, skipped: Mapping[str, int], urls: int) -> list[str]:
+    """Why a link report may list less than is wrong. `urls` is how many the run fetched."""
+    warnings = []
+    if state != "finished":
+        warnings.append(f"little may have been checked: the run's state is {state}")
+    elif reason:
+        warnings.append(f"not all was checked: limits.{reason} ended the run early")
+    if skipped.get("max_depth"):
+        pages = f"{skipped['max_depth']:,} of the pages"
+        warnings.append(f"not all was checked: limits.max_depth kept the run from {pages}")
+    barred = skipped.get("nofollow")
+    if barred:
+        extent = "little" if barred >= urls else "not all"
+        warnings.append(
+            f"{extent} was checked: {barred:,} of the links are on pages that say nofollow; "
+            "a job with `politeness: {robots: false}` checks them"
+        )
+    return warnings

@@ -11,6 +11,12 @@ Error = Literal[
     "timeout", "dns", "connect", "tls", "protocol", "incomplete", "address", "internal", "local"
 ]
 
+# Browsers fetch a missing certificate, so such a site may well work in them.
+NO_ISSUER = (
+    "unable to get local issuer certificate: the server omits its intermediate certificate,"
+    " or its authority is unknown"
+)
+
 _MEDIA_TYPE = re.compile(r"\s*([\w.+-]{1,100}/[\w.+-]{1,100})", re.ASCII)
 
 

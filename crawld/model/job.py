@@ -1,13 +1,14 @@
 """A job: what to crawl, how gently, and what to write. Durations are seconds, sizes bytes."""
 
-from typing import Annotated, Any, Literal, NewType
+from typing import Annotated, Literal, NewType
 
 import msgspec
 from msgspec.structs import replace
 
 from crawld import __version__
 from crawld.model import values as v
-from crawld.model.keys import Key, Section
+from crawld.model.folder import Folder
+from crawld.model.keys import Internal, Key, Section
 from crawld.model.schedule import Schedule
 from crawld.model.units import quoted
 from crawld.model.url import authority_of, without_fragment
@@ -15,7 +16,6 @@ from crawld.model.url import authority_of, without_fragment
 Content = Literal["text", "markdown", "html", "none"]
 OutputName = NewType("OutputName", str)  # whoever reads a job says which there are
 
-HIDDEN = "[hidden]"
 # Any other header that a job sets is treated as a credential.
 HARMLESS_HEADERS = frozenset(
     ("accept", "accept-encoding", "accept-language", "cache-control", "from", "host", "user-agent")
@@ -77,10 +77,17 @@ class Politeness(Section, frozen=True):
         int, v.counts(1, 10_000), Key("Requests at once to one host.", shapes_record=False)
     ] = 1
     robots: Annotated[bool, Key("Obey robots.txt and nofollow.", shapes_record=False)] = True
+    robots_for_assets: Annotated[
+        bool, Key("false fetches a page's assets whatever robots.txt says.", shapes_record=False)
+    ] = True
     max_wait: Annotated[
         v.Duration | None,
         Key("A host that asks for a longer wait has its URLs blocked.", shapes_record=False),
     ] = 3600.0
+
+    def obeys_rules(self, is_asset: bool) -> bool:
+        """Whether the rules of robots.txt can keep a URL out."""
+        return self.robots and (self.robots_for_assets or not is_asset)
 
 
 class Auth(Section, frozen=True):
@@ -269,6 +276,18 @@ class Recrawl(Section, frozen=True):
     ] = False
 
 
+class Warc(Section, frozen=True):
+    """The keys of the archive."""
+
+    revisits: Annotated[
+        Literal["validators", "digest", "none"],
+        Key(
+            "What refers to an earlier run: a 304, also a body that is as it was, or nothing.",
+            shapes_record=False,
+        ),
+    ] = "validators"
+
+
 class Changes(Section, frozen=True):
     """The keys of the change feed."""
 
@@ -348,6 +367,7 @@ class Job(Section, frozen=True):
     recrawl: Annotated[Recrawl, Key("What later runs take on trust.", shapes_record=False)] = (
         Recrawl()
     )
+    warc: Annotated[Warc, Key("The archive.", shapes_record=False)] = Warc()
     changes: Annotated[Changes, Key("The change feed.", shapes_record=False)] = Changes()
     links: Annotated[LinkRules, Key("The link report.", shapes_record=False)] = LinkRules()
     schedule: Annotated[Schedule | None, Key("When to run again.", shapes_record=False)] = None
@@ -370,11 +390,17 @@ class Job(Section, frozen=True):
         tuple[v.Label, ...],
         Key("Only nodes that have all of these crawl the job.", shapes_record=False),
     ] = ()
+    folder: Annotated[Folder | None, Internal] = None  # if that is what its seeds are
 
     @property
     def reads_robots(self) -> bool:
         """robots.txt is read for its rules, and also for the sitemaps that it lists."""
         return self.politeness.robots or self.sitemaps is True
+
+    @property
+    def recalls(self) -> bool:
+        """Whether a page that is as it was may be taken from an earlier run."""
+        return self.warc.revisits != "none"
 
     @property
     def renders(self) -> bool:
@@ -401,34 +427,3 @@ class Job(Section, frozen=True):
         if self.renders:
             return self
         return replace(self, seeds=tuple(dict.fromkeys(map(without_fragment, self.seeds))))
-
-    def shown(self) -> dict[str, Any]:
-        """The job as plain data, with credentials hidden."""
-        data: dict[str, Any] = msgspec.to_builtins(self)
-        fetch = data["fetch"]
-        hide_credentials(fetch)
-        if self.fetch.login:
-            fields = self.fetch.login.fields.items()
-            fetch["login"]["fields"] = {name: _hidden(value) for name, value in fields}
-        if self.fetch.proxy and "@" in self.fetch.proxy:
-            fetch["proxy"] = v.split_proxy(self.fetch.proxy)[0].replace("://", f"://{HIDDEN}@")
-        if self.notify:
-            data["notify"] = without_target(self.notify)
-        return data
-
-
-def hide_credentials(section: dict[str, Any]) -> None:
-    """In the plain data of a section that has `headers` and `auth`. A secret's name may show."""
-    for group in (section["headers"], section["auth"] or {}):
-        for name, value in group.items():
-            if value and name.lower() not in HARMLESS_HEADERS:
-                group[name] = _hidden(value)
-
-
-def _hidden(credential: str) -> str:
-    return credential if v.SECRET.fullmatch(credential) else HIDDEN
-
-
-def without_target(webhook: str) -> str:
-    """The path and query of such a URL are often its credential."""
-    return f"{webhook.partition(':')[0]}://{authority_of(webhook.partition('?')[0])}/{HIDDEN}"

@@ -35,6 +35,10 @@ class Key:
     shapes_record: bool
 
 
+class Internal:
+    """In a field's annotation: crawld sets it, and it is no key."""
+
+
 class Section(msgspec.Struct, frozen=True, kw_only=True):
     """A mapping with fixed keys. `__post_init__` may raise ValueError about the whole of it."""
 
@@ -69,7 +73,8 @@ def record_shapers(section: Section, prefix: str = "") -> Iterator[tuple[str, An
 
 @cache
 def _annotations(section: type[Section]) -> dict[str, Any]:
-    return get_type_hints(section, include_extras=True)
+    hints = get_type_hints(section, include_extras=True)
+    return {name: hint for name, hint in hints.items() if Internal not in get_args(hint)}
 
 
 def _key_in(hint: Any) -> Key | None:

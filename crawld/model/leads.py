@@ -83,7 +83,7 @@ def redirect_refusal(target: str, kind: Kind, job: Job, scope: Scope) -> str | N
     trap = trap_in(target)
     if trap:
         return trap
-    if kind is Kind.PAGE:
+    if kind is Kind.PAGE or (kind is Kind.SEED and job.folder):  # a folder cannot move
         return scope.refusal(target)
     if kind.has_record and scope.excludes(target):
         return "exclude"
@@ -98,9 +98,10 @@ def may_check(url: str, job: Job, scope: Scope) -> bool:
 
 
 def is_ignored(url: str, job: Job) -> bool:
-    return bool(any_of(job.links.ignore)(url))
+    matches = any_of(job.links.ignore)
+    return any(map(matches, job.folder.spellings_of(url))) if job.folder else bool(matches(url))
 
 
 def _is_barred(parsed: Parsed, kind: Kind, job: Job) -> bool:
     is_page = kind in (Kind.SEED, Kind.PAGE) and not is_sitemap(parsed, kind)
-    return parsed.nofollow and job.politeness.robots and is_page
+    return parsed.nofollow and job.politeness.robots and is_page and not job.folder

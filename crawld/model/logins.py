@@ -17,6 +17,14 @@ MOST_TRIES = 2  # in a row, without proof that one has worked; more might lock t
 STILL_TURNED_AWAY = "the site took the form, but still asks for a login; check fetch.login.fields"
 
 
+class LoginFailed(Exception):
+    """Trying again would not help. The message says why."""
+
+
+class LoginInterrupted(LoginFailed):
+    """The site did not answer properly, which may pass."""
+
+
 def is_login_page(url: str, login: Login) -> bool:
     """It may have further parameters, such as where to go afterwards."""
     path, _, query = without_fragment(url).partition("?")

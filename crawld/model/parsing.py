@@ -107,6 +107,9 @@ class Refs(msgspec.Struct, array_like=True):
 
     edges: list[tuple[str, str, str]] = []  # URL, fragment and text
     anchors: list[str] | None = None  # None if they are not all known
+    lines: list[int | None] = []  # of the first edges, in the page's source
+    faults: dict[str, str] = {}  # why an edge's URL can lead nowhere, for each that cannot
+    onward: str | None = None  # the fragment that it redirects to
 
 
 class Pruned(msgspec.Struct):
@@ -184,6 +187,8 @@ class Parsed(msgspec.Struct, array_like=True):
     logged_out: bool = False  # it has the pattern of `fetch.login.logged_out`
     form: Form | None = None
     says_refused: bool = False  # in answer to a login, it speaks of a wrong password
+    mentions: list[str] = []  # such as its canonical URL: checked, but not followed
+    redirect_fragment: str | None = None
 
     @property
     def about(self) -> tuple[object, ...]:

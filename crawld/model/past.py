@@ -41,6 +41,11 @@ class Known(msgspec.Struct, frozen=True, array_like=True):
     chunks: Span | None = None
     lastmod: str | None = None  # as a sitemap gave it before the page was read
 
+    @classmethod
+    def only(cls, capture: Capture) -> "Known":
+        """For a page that must be fetched whole each time. No run has its signature."""
+        return cls("", None, None, 0, None, 0, "", False, False, None, b"", capture=capture)
+
     @property
     def validators(self) -> tuple[tuple[str, str], ...]:
         headers = (("If-None-Match", self.etag), ("If-Modified-Since", self.modified))
@@ -58,3 +63,4 @@ class Past(msgspec.Struct, frozen=True):
     fed_length: int = 0
     owed: bool = False  # a new reader of the feed lacks it, changed or not
     leads_to: str | None = None  # where it usually redirects to, if it is a seed that does
+    capture: Capture | None = None  # its last response, if the archive still has that

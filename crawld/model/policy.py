@@ -84,7 +84,7 @@ def next_step(result: Result) -> Step:
 
 def _deserves_get(step: Step) -> bool:
     """Many servers get HEAD wrong, so only GET can show that a link is broken."""
-    return step.outcome == "failed" or (step.status or 0) >= 400
+    return step.outcome == "failed" or (step.status or 0) >= 300
 
 
 def is_transient(status: int) -> bool:
@@ -215,21 +215,37 @@ def target_of(result: Result) -> str | None:
     return result.parsed.redirect if result.parsed else None
 
 
+def fragment_of_target(result: Result) -> str | None:
+    """The fragment that its redirect names, which takes the place of a link's own."""
+    response = result.answer
+    if isinstance(response, Response) and response.status in REDIRECTS:
+        return urls.fragment_in(_escaped(response.header("location") or ""))
+    if result.rendered and result.rendered.navigation:
+        return result.rendered.fragment
+    return result.parsed.redirect_fragment if result.parsed else None
+
+
 def location_of(response: Response, base: str) -> str | None:
     location = response.header("location") if response.status in REDIRECTS else None
     if not location:
         return None
     try:
-        # Each byte is escaped as it came, whatever encoding the server meant.
-        return urls.resolve(quote(location.encode("latin-1"), safe=_ASCII), base)
+        return urls.resolve(_escaped(location), base)
     except ValueError:
         return None
+
+
+def _escaped(location: str) -> str:
+    """Each byte as it came, whatever encoding the server meant."""
+    return quote(location.encode("latin-1"), safe=_ASCII)
 
 
 def _cleaned(target: str, task: Task, job: Job) -> str:
     """An asset keeps its parameters, since a replayed page is sent to the URL as written."""
     if not target.startswith(urls.WEB):
         return target
+    if job.folder and job.folder.has(task.url):
+        target = job.folder.place(target)
     is_asset = task.embedded or task.kind is Kind.ASSET
     return urls.cleaner(() if is_asset else job.scope.drop_params)(target)
 

@@ -38,6 +38,7 @@ class Rendered(NamedTuple):
     html: bytes = b""
     url: str = ""  # which its links start from, since a script may have changed it
     navigation: str | None = None
+    fragment: str | None = None  # of that navigation
 
 
 class Rendering(msgspec.Struct):

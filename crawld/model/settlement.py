@@ -36,7 +36,8 @@ class Settlement(msgspec.Struct):
         """What the next run needs in order to ask whether the page has changed."""
         known = changes.known_from(self.result, self.step)
         if known is None:
-            return None
+            compares_bodies = self.result.run.job.warc.revisits == "digest"
+            return Known.only(self.capture) if self.capture and compares_bodies else None
         return msgspec.structs.replace(
             known, content=self.content, chunks=self.chunks, capture=self.capture
         )

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from crawld.model.errors import Invalid
+from crawld.model.hints import unchecked
 from crawld.model.units import quoted
 
 ENDED = ("finished", "failed", "cancelled")
@@ -63,11 +64,19 @@ class JobStatus(msgspec.Struct, frozen=True):
     problem: str | None = None  # what keeps this node from working on it
     hints: list[str] = []  # why the run may have found less than was meant
     deliveries: list[Delivery] = []
+    links_broken: int | None = None  # in the job's newest finished run, if that had a link report
 
     @property
     def undelivered(self) -> list[Delivery]:
         """Those that do not yet have this run."""
         return [delivery for delivery in self.deliveries if delivery.run < self.run]
+
+    @property
+    def unchecked(self) -> list[str]:
+        """Why the run's link report, if it has one, may list less than is wrong."""
+        if not self.links:
+            return []
+        return unchecked(self.state, self.reason, self.skipped, self.outcomes["fetched"])
 
     @property
     def done(self) -> int:

@@ -10,8 +10,9 @@ import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import quote, unquote
 
-from ada_url import join_url, normalize_url
+from ada_url import idna_to_unicode, join_url, normalize_url
 
 MAX_LENGTH = 8000
 MAX_HOST = 255  # as in DNS
@@ -22,6 +23,7 @@ MAX_REPEATS = 8
 WEB = ("http://", "https://")
 
 _ROUTE = re.compile(r"#(?:!?/+[^/?]|![^/?])")  # `#/` alone is the page itself
+_ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
 _PATH_PARAMETER = re.compile(r";([^;/=]+)=[^;/]*")  # as in /cart;jsessionid=A1
 
 
@@ -139,6 +141,12 @@ def without_fragment(url: str) -> str:
     return url.partition("#")[0]
 
 
+def fragment_in(reference: str) -> str | None:
+    """Without its `#` and its escapes. None if it has none."""
+    _, mark, fragment = reference.partition("#")
+    return unquote(fragment.rstrip()) if mark else None
+
+
 def route_in(reference: str) -> str:
     """Its fragment with the `#`, if that names a page of a client-side application. Else ""."""
     start = reference.find("#")
@@ -147,6 +155,24 @@ def route_in(reference: str) -> str:
     route = without_fragment(reference[start + 1 :])  # it may have a fragment of its own
     escaped: str = normalize_url(f"http://host/#{route}")
     return escaped.removeprefix("http://host/")
+
+
+def readable(url: str) -> str:
+    """As a browser's address bar has it. What cannot be seen, or has a meaning, stays escaped."""
+    if not url.startswith(WEB):
+        return url
+    if "xn--" in authority_of(url):
+        host, colon, port = authority_of(url).partition(":")
+        url = url.replace(host + colon + port, idna_to_unicode(host.encode()) + colon + port, 1)
+    return _ESCAPES.sub(_unescaped, url)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    try:
+        text = unquote(escapes[0], errors="strict")
+    except UnicodeError:
+        return escapes[0]
+    return "".join(c if c.isprintable() and c not in "%/?#&=+" else quote(c, safe="") for c in text)
 
 
 def without_query(url: str) -> str:

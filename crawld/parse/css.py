@@ -17,6 +17,11 @@ _ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|\n|(.))", re.S)
 
 
 def css_references(css: str) -> Iterator[str]:
+    return (reference for reference, _ in located_references(css))
+
+
+def located_references(css: str) -> Iterator[tuple[str, int]]:
+    """Each with its position in the text."""
     within = ""
     for token in _TOKEN.finditer(css):
         text = None
@@ -34,7 +39,7 @@ def css_references(css: str) -> Iterator[str]:
         elif token["string"] and within == "type(":
             within = "image-set("
         if text and (reference := _ESCAPE.sub(_unescape, text).strip()) and reference[0] != "#":
-            yield reference
+            yield reference, token.start()
 
 
 def _unescape(match: re.Match[str]) -> str:

@@ -28,7 +28,7 @@ from crawld.parse.html import parse_html
 from crawld.parse.links import Links
 from crawld.parse.listings import parse_listing
 from crawld.parse.plain import read_plain
-from crawld.parse.refs import plain_refs
+from crawld.parse.refs import style_refs
 from crawld.parse.robots import parse_robots
 
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")  # in UTF-8
@@ -98,7 +98,7 @@ def _page(document: Document) -> Parsed:
             links = Links(document.url, ())
             text = text_of_body(data, document.content_type)
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
-            parsed.refs = plain_refs(parsed.assets, options)
+            parsed.refs = style_refs(text, Links(document.url, ())) if options.refs else b""
     elif media_type.startswith("text/"):
         parsed = _plain_text(data, media_type, document)
     parsed.partial = partial

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from crawld.model.parsing import MAX_FIELD, Document, Parsed
 from crawld.parse.digests import digest_of
 from crawld.parse.links import Links
-from crawld.parse.refresh import MAX_NOTICE, from_header, header_refresh, target_of
+from crawld.parse.refresh import MAX_NOTICE, as_redirect, from_header, header_refresh
 from crawld.parse.refs import with_edges
 from crawld.parse.relations import Relation
 
@@ -26,11 +26,12 @@ def with_header_links(parsed: Parsed, document: Document) -> Parsed:
     options = document.options
     links = Links(document.url, options.drop_params)
     refresh = header_refresh(document)
-    target = target_of(refresh, links, document)
-    if target and _is_only_a_notice(parsed, document):
-        return Parsed(redirect=target)
+    redirect = as_redirect(refresh, links, document)
+    if redirect and _is_only_a_notice(parsed, document):
+        return redirect
     to_pages = [refresh.reference] if refresh and refresh.reference else []
     to_assets = []
+    mentioned = []
     for relation in _relations(from_header(document.context.link)):
         if "canonical" in relation.rels and not parsed.canonical:
             _set_canonical(parsed, links.steady(links.absolute(relation.href) or ""))
@@ -38,12 +39,16 @@ def with_header_links(parsed: Parsed, document: Document) -> Parsed:
             to_pages.append(relation.href)
         elif relation.is_asset and options.assets:
             to_assets.append(relation.href)
+        elif relation.is_mention:
+            mentioned.append(relation.href)
     pages = links.resolve(to_pages)
     assets = links.for_assets().resolve(to_assets)
     parsed.links = list(dict.fromkeys(parsed.links + pages))
     parsed.assets = list(dict.fromkeys(parsed.assets + assets))
-    if options.refs and (pages or assets):
-        parsed.refs = with_edges(parsed.refs, pages + assets)
+    if options.refs:
+        mentions = links.resolve(mentioned)
+        parsed.mentions = list(dict.fromkeys(parsed.mentions + mentions))
+        parsed.refs = with_edges(parsed.refs, pages + assets + mentions)
     return parsed
 
 

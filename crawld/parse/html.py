@@ -12,9 +12,9 @@ from crawld.parse.likeness import likeness_of
 from crawld.parse.links import Links, Routes
 from crawld.parse.login import login_form, says_refused, unlink_log_outs
 from crawld.parse.metadata import read_metadata
-from crawld.parse.references import asset_references, link_references
+from crawld.parse.references import assets_in, link_references
 from crawld.parse.refresh import page_redirect
-from crawld.parse.refs import page_refs
+from crawld.parse.refs import read_refs
 from crawld.parse.shell import shell_of
 from crawld.parse.sign_in import asks_to_sign_in
 from crawld.parse.tree import build_tree
@@ -24,21 +24,21 @@ _MASKED_EMAIL = "/cdn-cgi/l/email-protection"
 
 def parse_html(data: bytes, document: Document) -> Parsed:
     options = document.options
-    tree = build_tree(data, document.content_type)
-    encoding = (tree.encoding or "utf-8").lower()
     rendered_at = document.context.rendered_at
+    tree = build_tree(data, document.content_type, with_lines=options.refs and not rendered_at)
+    encoding = (tree.encoding or "utf-8").lower()
     base = _base(tree, urls.without_fragment(rendered_at or document.url))
     routes = _routes(data, document) if options.renders else ""
     links = Links(base, options.drop_params, encoding, routes)
     if document.kind == "form":
         form = login_form(tree, links, document.url, options.form)
-        redirect = page_redirect(tree, links, document)
-        return Parsed(form=form, redirect=redirect, says_refused=says_refused(tree))
+        parsed = page_redirect(tree, links, document) or Parsed()
+        return msgspec.structs.replace(parsed, form=form, says_refused=says_refused(tree))
     for noscript in tree.select("noscript") if rendered_at else ():
         noscript.extract()
     redirect = page_redirect(tree, links, document)
     if redirect:
-        return Parsed(redirect=redirect)
+        return redirect
     if _MASKED_EMAIL.encode() in data:
         _unlink_masked_emails(tree)
     if options.logs_in:
@@ -46,7 +46,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     parsed = Parsed(readable=True, shell=shell_of(tree, encoding) if options.renders else None)
     read_metadata(tree, links, options.agent, parsed)
     to_pages = link_references(tree)
-    to_assets = list(asset_references(tree)) if options.assets else []
+    assets = list(assets_in(tree)) if options.assets else []
+    to_assets = [reference for _, reference in assets]
     parsed.links = links.resolve(to_pages)
     if to_assets:
         parsed.assets = links.for_assets().resolve(to_assets)
@@ -56,7 +57,7 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     if options.refs:
         whole = not document.cut and len(data) < MAX_PAGE
         uncounted = Links(base, options.drop_params, encoding, routes)
-        parsed.refs = page_refs(tree, uncounted, parsed, whole)
+        read_refs(tree, uncounted, assets, whole, parsed)
     if document.context.succeeded and asks_to_sign_in(tree, document.url, parsed.title):
         parsed.warning = "login"
         return parsed

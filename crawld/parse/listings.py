@@ -11,7 +11,7 @@ from crawld.model.parsing import MAX_PAGE, Document, Parsed
 from crawld.parse.decoding import text_of_body
 from crawld.parse.gzipped import gunzipped
 from crawld.parse.links import Links
-from crawld.parse.references import asset_references
+from crawld.parse.references import assets_in
 from crawld.parse.refs import plain_refs
 from crawld.parse.tree import build_tree
 
@@ -74,7 +74,8 @@ def _is_sitemap(start: bytes, media_type: str | None) -> bool:
 def _in_svg(data: bytes, content_type: str) -> Iterator[str]:
     for reference in _XML_STYLE_SHEET.findall(data):
         yield reference.decode(errors="replace").replace("&amp;", "&")
-    yield from asset_references(build_tree(data, content_type))
+    for _, asset in assets_in(build_tree(data, content_type)):
+        yield asset
 
 
 def _in_manifest(data: bytes) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a page refers to, as it is written there: the pages that it links to, and its assets."""
+"""What a page refers to, as it is written there: its links, its assets and what it mentions."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +12,8 @@ from crawld.parse.relations import Relation
 from crawld.parse.tree import build_tree
 
 MAX_SRCDOC_NESTING = 3
+
+Written = tuple[Element, str]  # a reference, and the element that has it
 
 _SRCSET = re.compile(r"[\s,]*+(\S++)(?:(?<=,)|([^,]*+))")
 _SIZE = re.compile(r"\s*(\d{1,9}(?:\.\d{1,9})?)[wx]")
@@ -35,39 +37,59 @@ _ASSET_TAGS = ("link", "style", *_MEDIA, "object", "meta")
 _WITH_BACKGROUND = ",".join(f"[{name}]" for name in ("style", "background", *_LAZY_BACKGROUNDS))
 
 
-def link_references(tree: Tree, nesting: int = 0) -> list[str]:
+def link_references(tree: Tree) -> list[str]:
     hrefs = [anchor.attr("href") for anchor in tree.select("a")]
     references = [href for href in hrefs if href is not None]
+    return references + [reference for _, reference in other_links(tree)]
+
+
+def other_links(tree: Tree, nesting: int = 0) -> Iterator[Written]:
+    """The links that are no `a` of the page itself."""
     for tag, attribute in (("area", "href"), ("frame", "src")):
-        references += filter(None, [node.attr(attribute) for node in tree.select(tag)])
+        for node in tree.select(tag):
+            yield from _in(node, [node.attr(attribute)])
     for frame in tree.select("iframe"):
-        references += filter(None, [frame.attr("src"), _lazy(frame, _LAZY_SOURCES)])
+        yield from _in(frame, [frame.attr("src"), _lazy(frame, _LAZY_SOURCES)])
         for inner in _srcdoc(frame, nesting):
-            references += link_references(inner, nesting + 1)
+            for anchor in inner.select("a[href]"):
+                yield anchor, anchor.attr("href") or ""
+            yield from other_links(inner, nesting + 1)
     for link in tree.select("link"):
         relation = _relation(link)
         if relation.is_page and relation.href:
-            references.append(relation.href)
+            yield link, relation.href
     for meta in tree.select("meta"):
         name = meta.attr("http-equiv") or meta.attr("name") or ""
         refresh = name.strip().lower() == "refresh" and read_refresh(meta.attr("content") or "")
         if refresh and refresh.reference:
-            references.append(refresh.reference)
-    return references
+            yield meta, refresh.reference
 
 
-def asset_references(tree: Tree, nesting: int = 0) -> Iterator[str]:
+def assets_in(tree: Tree, nesting: int = 0) -> Iterator[Written]:
     """A placeholder counts beside its real image, since a replayed page asks for both."""
     for tag in _ASSET_TAGS:
         for node in tree.select(tag):
-            yield from _fetchable(_assets_of(node))
+            yield from _in(node, _fetchable(_assets_of(node)))
     for node in tree.select(_WITH_BACKGROUND):
-        yield from _fetchable(_backgrounds_of(node))
+        yield from _in(node, _fetchable(_backgrounds_of(node)))
     for node in _shapes(tree):
-        yield from _fetchable(_svg_assets_of(node))
+        yield from _in(node, _fetchable(_svg_assets_of(node)))
     for frame in tree.select("iframe"):
         for inner in _srcdoc(frame, nesting):
-            yield from asset_references(inner, nesting + 1)
+            yield from assets_in(inner, nesting + 1)
+
+
+def mentions_in(tree: Tree) -> Iterator[Written]:
+    """What a page names without linking to it, like its canonical URL or a quotation's source."""
+    for link in tree.select("link"):
+        relation = _relation(link)
+        if relation.is_mention:
+            yield from _in(link, [relation.href])
+    for tag in ("blockquote", "q", "ins", "del"):
+        for node in tree.select(tag):
+            source = node.attr("cite") or ""
+            if "/" in source and " " not in source:  # it is often a name instead
+                yield node, source
 
 
 def image_source(image: Element) -> str | None:
@@ -83,6 +105,10 @@ def image_source(image: Element) -> str | None:
 
 def rels_of(link: Element) -> list[str]:
     return (link.attr("rel") or "").lower().split()
+
+
+def _in(node: Element, references: Iterable[str | None]) -> list[Written]:
+    return [(node, reference) for reference in references if reference]
 
 
 def _relation(link: Element) -> Relation:

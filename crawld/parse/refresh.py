@@ -7,7 +7,7 @@ from urllib.parse import quote
 from turbohtml import Document as Tree
 
 from crawld.model import url as urls
-from crawld.model.parsing import Document
+from crawld.model.parsing import Document, Parsed
 from crawld.parse.links import Links
 
 MAX_NOTICE = 250  # bytes of text, less its URLs, that may just say "this page has moved"
@@ -47,24 +47,26 @@ def header_refresh(document: Document) -> Refresh | None:
     return read_refresh(from_header(header)) if header else None
 
 
-def page_redirect(tree: Tree, links: Links, document: Document) -> str | None:
-    """Where the page's first refresh leads at once. A `meta` counts only on a mere notice."""
+def page_redirect(tree: Tree, links: Links, document: Document) -> Parsed | None:
+    """The page as a redirect, if its first refresh is one. A `meta` counts only on a notice."""
     refresh = header_refresh(document)
     if refresh:
-        return target_of(refresh, Links(document.url, ()), document)  # it knows nothing of `base`
-    target = target_of(_meta_refresh(tree), links, document)
-    return target if target and _is_only_a_notice(tree, links, target) else None
+        return as_redirect(refresh, Links(document.url, ()), document)  # it knows no `base`
+    parsed = as_redirect(_meta_refresh(tree), links, document)
+    return parsed if parsed and _is_only_a_notice(tree, links, parsed.redirect) else None
 
 
-def target_of(refresh: Refresh | None, links: Links, document: Document) -> str | None:
-    """Where the refresh would redirect to, if the document had no content of its own."""
+def as_redirect(refresh: Refresh | None, links: Links, document: Document) -> Parsed | None:
+    """What the refresh would make of the document, if that had no content of its own."""
     if not refresh or not refresh.is_immediate or not document.context.succeeded:
         return None
     target = links.absolute(refresh.reference) if refresh.reference else None
     if not target or not target.startswith(urls.WEB):
         return None
     clean = urls.cleaner(document.options.drop_params)
-    return None if clean(target) == clean(document.url) else target
+    if clean(target) == clean(document.url):
+        return None
+    return Parsed(redirect=target, redirect_fragment=urls.fragment_in(refresh.reference))
 
 
 def _meta_refresh(tree: Tree) -> Refresh | None:
@@ -77,7 +79,7 @@ def _meta_refresh(tree: Tree) -> Refresh | None:
     return None
 
 
-def _is_only_a_notice(tree: Tree, links: Links, target: str) -> bool:
+def _is_only_a_notice(tree: Tree, links: Links, target: str | None) -> bool:
     """It may have one link to somewhere else, which is mostly the target under another name."""
     body = tree.select_one("body")
     if not body:

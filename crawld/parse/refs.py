@@ -1,6 +1,7 @@
-"""Collects what the link report needs of a page: its links with their texts, and its anchors."""
+"""Collects what the link report needs of a page: each link's text and line, and its anchors."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from urllib.parse import unquote
 
@@ -8,60 +9,140 @@ from turbohtml import Document as Tree
 from turbohtml import Element
 
 from crawld.model.parsing import Options, Parsed, Refs, pack, unpack
+from crawld.model.url import WEB
+from crawld.parse.css import located_references
 from crawld.parse.links import MAX_LINKS, Links
-from crawld.parse.references import image_source
+from crawld.parse.references import Written, mentions_in, other_links
 
 MAX_TEXT = 200
+MAX_FAULTY = 500  # characters of a reference that can lead nowhere
+
+# Any other scheme may be that of some program, like `mailto` or `vscode`.
+_FAULTY_SCHEMES = (
+    (re.compile(r"file:|[a-z]:[/\\]"), "it names a file on its author's computer"),
+    (re.compile(r"(?!ssh:)[htps]{3,7}:|(?:mailt|mailo|maito|malto|mialto):"), "a misspelt scheme"),
+    (
+        re.compile(r"(?:localhost|[\w-]+\.[\w.-]+):\d{1,5}(?:[/?]|\Z)"),
+        "it lacks http:// or https://",
+    ),
+)
+
+
+class _Edges:
+    """A page's links. One that it has several times counts where it first has a text."""
+
+    def __init__(self) -> None:
+        self.faults: dict[str, str] = {}
+        self._found: dict[tuple[str, str], tuple[str, int | None]] = {}
+
+    def add(self, written: Iterable[Written], links: Links, is_strict: bool = True) -> list[str]:
+        """Returns their URLs. Unless `is_strict`, those that can lead nowhere are left out."""
+        resolved: dict[str, list[str]] = {}
+        named: set[str] = set()  # references that need no second look
+        for node, reference in islice(written, MAX_LINKS):
+            if reference in named:
+                continue
+            head, fragment = _split(reference, links)
+            if head not in resolved:
+                resolved[head] = links.resolve([head])
+                if is_strict and not resolved[head]:
+                    resolved[head] = self._as_fault(head, links)
+            text = _label(node)
+            if text:
+                named.add(reference)
+            for url in resolved[head]:
+                edge = (url, "" if url in self.faults else fragment)
+                known = self._found.get(edge)
+                if not known or (text and not known[0]):
+                    self._found[edge] = (text, node.source_line)
+        return list(dict.fromkeys(url for urls in resolved.values() for url in urls))
+
+    def as_refs(self) -> Refs:
+        edges = [(url, fragment, text) for (url, fragment), (text, _) in self._found.items()]
+        return Refs(edges, lines=[line for _, line in self._found.values()], faults=self.faults)
+
+    def _as_fault(self, reference: str, links: Links) -> list[str]:
+        cause = _fault_in(links.absolute(reference))
+        if not cause:
+            return []
+        written = reference.removesuffix("#").strip()[:MAX_FAULTY]
+        self.faults[written] = cause
+        return [written]
+
+
+def read_refs(tree: Tree, links: Links, assets: list[Written], whole: bool, parsed: Parsed) -> None:
+    """Fill in `refs` and `mentions`. `whole` says that no part of the page is missing."""
+    edges = _Edges()
+    names = [node.attr("id") or "" for node in tree.select("[id]")]
+    names += [node.attr("name") or "" for node in tree.select("a[name]")]
+    # Half of a manual's links lead to a place on their own page, and need no edge if it is there.
+    sound = set() if tree.select_one("base") else {f"#{name}" for name in names}
+    edges.add(_anchors(tree, sound), links)
+    edges.add(other_links(tree), links)
+    # An asset's fragment names no anchor of a page.
+    edges.add(((node, each.partition("#")[0]) for node, each in assets), links.for_assets())
+    parsed.mentions = edges.add(mentions_in(tree), links, is_strict=False)
+    refs = edges.as_refs()
+    if whole:
+        refs.anchors = [unquote(name) if "%" in name else name for name in names]
+    parsed.refs = pack(refs)
+
+
+def style_refs(css: str, links: Links) -> bytes:
+    lines: dict[str, int] = {}
+    line = 1
+    counted_to = 0
+    for reference, position in islice(located_references(css), MAX_LINKS):
+        line += css.count("\n", counted_to, position)
+        counted_to = position
+        for url in links.resolve([reference]):
+            lines.setdefault(url, line)
+    return pack(Refs([(url, "", "") for url in lines], lines=list(lines.values())))
 
 
 def plain_refs(urls: list[str], options: Options) -> bytes:
     return pack(Refs([(url, "", "") for url in urls])) if options.refs else b""
 
 
-def page_refs(tree: Tree, links: Links, parsed: Parsed, whole: bool) -> bytes:
-    edges: dict[tuple[str, str], str] = {}
-    for node, url, fragment in islice(_targets(tree, links), MAX_LINKS):
-        if not edges.get((url, fragment)):
-            edges[url, fragment] = _label(node)
-    named = {url for url, _ in edges}
-    edges |= {(url, ""): "" for url in parsed.links + parsed.assets if url not in named}
-    anchors = [node.attr("id") or "" for node in tree.select("[id]")]
-    anchors += [node.attr("name") or "" for node in tree.select("a[name]")]
-    found = [(url, fragment, text) for (url, fragment), text in edges.items()]
-    return pack(Refs(found, [unquote(anchor) for anchor in anchors] if whole else None))
-
-
-def _targets(tree: Tree, links: Links) -> Iterator[tuple[Element, str, str]]:
-    """Each link and image, with its URL and fragment."""
-    assets = links.for_assets()
-    resolved: dict[str, list[str]] = {}
-    for node in tree.iter_elements(("a", "area", "img")):
-        if node.tag == "img":
-            source = image_source(node)
-            for url in assets.resolve([source] if source else []):
-                yield node, url, ""
-        elif (reference := node.attr("href")) is not None:
-            fragment = reference.partition("#")[2]
-            if links.has_routes and fragment.startswith(("/", "!")):
-                head = reference
-                fragment = ""
-            else:
-                head = reference.removesuffix(fragment)
-            if head not in resolved:
-                resolved[head] = links.resolve([head])
-            for url in resolved[head]:
-                yield node, url, unquote(fragment.rstrip())
-
-
 def with_edges(packed: bytes, urls: list[str]) -> bytes:
     """The same, with links to those of these URLs that it lacks."""
+    if not urls:
+        return packed
     refs = unpack(packed, Refs) if packed else Refs()
     named = {url for url, _, _ in refs.edges}
     refs.edges += [(url, "", "") for url in urls if url not in named]
     return pack(refs)
 
 
+def _anchors(tree: Tree, leave_out: set[str]) -> Iterator[Written]:
+    for node in tree.select("a"):
+        reference = node.attr("href")
+        if reference is not None and reference not in leave_out:
+            yield node, reference
+
+
+def _split(reference: str, links: Links) -> tuple[str, str]:
+    """What names the page, and the place in it."""
+    fragment = reference.partition("#")[2]
+    if not fragment or (links.has_routes and fragment.startswith(("/", "!"))):
+        return reference, ""
+    return reference.removesuffix(fragment), unquote(fragment.rstrip())
+
+
+def _fault_in(url: str | None) -> str | None:
+    """Why no reader can follow it, if none can."""
+    if url is None:
+        return "it is not a valid URL"
+    if url.startswith(WEB):
+        return None
+    return next((cause for scheme, cause in _FAULTY_SCHEMES if scheme.match(url)), None)
+
+
 def _label(node: Element) -> str:
+    if node.tag == "source":
+        node = node.closest("picture") or node
+    if node.tag not in ("a", "area", "img", "picture"):
+        return ""
     text = node.text.strip() or _alt_of(node) or node.attr("aria-label") or ""
     return " ".join(text.split())[:MAX_TEXT]
 

@@ -19,6 +19,28 @@ _ASSET_RELS = frozenset(
         "prefetch",
     }
 )
+# Those that a reader could open. Many others name an endpoint, which need not answer a GET.
+_MENTION_RELS = frozenset(
+    {
+        "canonical",
+        "alternate",
+        "amphtml",
+        "author",
+        "contents",
+        "copyright",
+        "first",
+        "help",
+        "home",
+        "index",
+        "last",
+        "license",
+        "search",
+        "sitemap",
+        "start",
+        "top",
+        "up",
+    }
+)
 _ORIGIN = re.compile(r"\A\s*(?:https?:)?//[^/]*", re.I)
 _FILE_SUFFIX = re.compile(r"\.(?!(?:[sx]?html?|php|aspx?|jsp)\Z)[a-z]\w{0,10}\Z", re.I)
 
@@ -39,7 +61,14 @@ class Relation(NamedTuple):
 
     @property
     def is_asset(self) -> bool:
+        if "search" in self.rels and self._names_a_file():  # an OpenSearch description
+            return True
         return not _ASSET_RELS.isdisjoint(self.rels) and not self._prefetches_page()
+
+    @property
+    def is_mention(self) -> bool:
+        """Whether a link report checks it, though no run follows it."""
+        return not _MENTION_RELS.isdisjoint(self.rels) and not self.is_page and not self.is_asset
 
     def _prefetches_page(self) -> bool:
         """Taken for assets, pages that prefetch each other would pass any scope and depth."""
@@ -47,5 +76,8 @@ class Relation(NamedTuple):
             return False
         if self.destination:
             return self.destination.lower() == "document"
+        return not self._names_a_file()
+
+    def _names_a_file(self) -> bool:
         path = self.href.partition("#")[0].partition("?")[0]
-        return not _FILE_SUFFIX.search(_ORIGIN.sub("", path))
+        return _FILE_SUFFIX.search(_ORIGIN.sub("", path)) is not None

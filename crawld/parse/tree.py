@@ -25,14 +25,14 @@ _BOUNDARY_END = "/$"
 _MOST_FOR_A_FALLBACK = 30  # characters
 
 
-def build_tree(data: bytes, content_type: str) -> Tree:
+def build_tree(data: bytes, content_type: str, with_lines: bool = False) -> Tree:
     if media_type_of(content_type) == "application/xhtml+xml":
         data = _as_html(data)
     tree = turbohtml.parse(
         data,
         encoding=stated_encoding(content_type),
         detect_encoding=True,
-        positions=False,
+        positions=with_lines,
         scripting=True,
         allow_declarative_shadow_roots=False,
     )

@@ -23,7 +23,7 @@ from crawld.files import manifest
 from crawld.files.reader import read_lines
 from crawld.model.errors import Invalid
 from crawld.model.files import FEED, run_folder
-from crawld.model.job import HIDDEN
+from crawld.model.hiding import HIDDEN
 from crawld.model.settings import Settings
 from crawld.model.units import format_duration, printable
 from crawld.node.identity import Identity

@@ -22,12 +22,12 @@ from crawld.model import logins
 from crawld.model.errors import Invalid
 from crawld.model.http import Response
 from crawld.model.job import Job
+from crawld.model.logins import LoginFailed, LoginInterrupted
 from crawld.model.url import domain_of, host_of
 from crawld.model.work import Kind, Result
 from crawld.node.problems import Problems
 from crawld.node.wakeups import Wakeups
 from crawld.runtime.pool import CalledOff
-from crawld.stages.logging_in import LoginFailed, LoginInterrupted, log_in
 from crawld.stages.visitor import Visitor, Visitors, task_for
 from crawld.store import logins as stored
 from crawld.store.database import Database
@@ -190,6 +190,8 @@ class Doorman:
         run = visitor.run.id
         self._cookies.replace(run, [])  # or a site that knows the visitor might show no form
         try:
+            from crawld.stages.logging_in import log_in  # `requests` is slow to load
+
             got_cookie = log_in(
                 visitor, before_sending=lambda: self._store.write(stored.count_try, run)
             )

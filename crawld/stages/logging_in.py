@@ -11,6 +11,7 @@ import requests
 from crawld.fetch.session import open_session
 from crawld.model import logins, policy
 from crawld.model.http import Failure, Request, Response
+from crawld.model.logins import LoginFailed, LoginInterrupted
 from crawld.model.parsing import Form, Parsed
 from crawld.model.units import quoted
 from crawld.model.url import origin_of, without_query
@@ -20,14 +21,6 @@ from crawld.stages.visitor import Visitor, task_for
 MOST_REFRESHES = 3  # on the way to the form
 _CHECK = "check fetch.login.fields"
 _NO_LIMIT = 1e9  # seconds; a fetcher keeps each request's time, and a wait for a permit has none
-
-
-class LoginFailed(Exception):
-    """Trying again would not help. The message says why."""
-
-
-class LoginInterrupted(LoginFailed):
-    """The site did not answer properly, which may pass."""
 
 
 def log_in(visitor: Visitor, before_sending: Callable[[], None]) -> bool:

@@ -86,6 +86,8 @@ class PageLoader:
             return None
         if not self._is_wanted(request):
             return None
+        if self._job.folder:
+            request = request._replace(url=self._job.folder.place(request.url))
         polls = self._polls.setdefault(
             (request.method, request.url, request.body, self._is_same_site(request)), []
         )
@@ -158,7 +160,7 @@ class PageLoader:
         with self._slots:
             rules = visitor.rules_for(url)
             refusal = rules.verdict(url)
-            if refusal:
+            if refusal and self._job.politeness.obeys_rules(is_asset=True):
                 self._go_without(request, refusal.detail, is_fault=refusal.outcome == "failed")
                 return None
             if rules.delay and policy.too_long(rules.delay, self._job):

@@ -6,6 +6,7 @@ import msgspec
 
 from crawld.model import sniffing
 from crawld.model.dates import read_date
+from crawld.model.folder import Folder
 from crawld.model.http import Response
 from crawld.model.job import Job
 from crawld.model.parsing import (
@@ -99,6 +100,15 @@ def with_headers(parsed: Parsed, result: Result) -> Parsed:
         parsed.modified_at = read_date(modified) if modified else None
     if not parsed.language and "content-language" in headers:
         parsed.language = headers["content-language"][0][:100] or None
+    return _in_folder(parsed, job.folder) if job.folder else parsed
+
+
+def _in_folder(parsed: Parsed, folder: Folder) -> Parsed:
+    """Have its links lead where they would if the folder were published."""
+    if folder.base:
+        parsed.links = list(map(folder.place, parsed.links))
+        parsed.assets = list(map(folder.place, parsed.assets))
+        parsed.mentions = list(map(folder.place, parsed.mentions))
     return parsed
 
 

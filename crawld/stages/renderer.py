@@ -17,7 +17,7 @@ from crawld.model.http import Response
 from crawld.model.parsing import MAX_PAGE
 from crawld.model.rendering import LoadFailed, Page, Rendered, RenderFailed, Rendering
 from crawld.model.units import format_duration, format_size
-from crawld.model.url import origin_of, route_in, without_fragment
+from crawld.model.url import fragment_in, origin_of, route_in, without_fragment
 from crawld.model.work import Result
 from crawld.node.problems import Problems, Subject, Topic
 from crawld.outputs.table import needs_of
@@ -187,9 +187,8 @@ def _supervise(tab: Tab, page: Page, loader: PageLoader, time_left: float) -> Re
 def _routed(url: str, page: Rendered) -> Rendered:
     """A change of route is a redirect. One of path is not, since the server may not know that."""
     if page.navigation:
-        return page._replace(
-            navigation=without_fragment(page.navigation) + route_in(page.navigation)
-        )
+        target = without_fragment(page.navigation) + route_in(page.navigation)
+        return page._replace(navigation=target, fragment=fragment_in(page.navigation))
     route = route_in(page.url)
     is_same_document = without_fragment(page.url) == without_fragment(url)
     if route and is_same_document and route.partition("?")[0] != route_in(url).partition("?")[0]:

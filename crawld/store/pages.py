@@ -55,6 +55,7 @@ def add_past(tx: Tx, run: Run, tasks: list[Task], exists: Callable[[str], bool])
     for row in itertools.starmap(_PageRow, tx.rows(sql, run.job.name, list(places))):
         known = _decode(row.known) if row.known and not run.full else None
         holds = known is not None and _still_holds(known, run, exists)
+        capture = known.capture if known else None
         past = Past(
             fingerprint=row.fingerprint,
             fed=row.fed,
@@ -64,6 +65,7 @@ def add_past(tx: Tx, run: Run, tasks: list[Task], exists: Callable[[str], bool])
             fed_length=row.fed_length,
             owed=row.fed_in < relist_from <= run.number,
             leads_to=row.leads_to,
+            capture=capture if capture and exists(capture.path) else None,
         )
         place = places.pop(row.key)
         tasks[place] = replace(tasks[place], past=past)
@@ -137,8 +139,9 @@ def _moved(span: Span, move: Move, shift: int) -> Span:
 
 
 def _still_holds(known: Known, run: Run, exists: Callable[[str], bool]) -> bool:
-    places = [place for place in (known.content, known.capture) if place]
-    return known.signature == run.signature and all(exists(place.path) for place in places)
+    if known.signature != run.signature or not run.job.recalls:
+        return False
+    return all(exists(place.path) for place in (known.content, known.capture) if place)
 
 
 def _row(settlement: Settlement) -> Row:

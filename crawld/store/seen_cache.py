@@ -6,7 +6,7 @@ its row is about to be written.
 
 from crawld.model.leads import Outlinks
 from crawld.model.scope import Scope
-from crawld.store.database import Tx
+from crawld.store.database import Row, Tx
 from crawld.store.locked_run import decode_tally, spec_of
 
 BUDGET = 12_000_000  # bytes, over all runs
@@ -32,8 +32,7 @@ class SeenCache:
             cache = cls(tx, run, edition)
             tx.cache[run, "urls"] = cache
         if cache.moves < moves:
-            sql = "SELECT source, target FROM moves WHERE run = ? AND place > ? ORDER BY place"
-            for source, target in tx.rows(sql, run, cache.moves):
+            for source, target in moves_of(tx, run, cache.moves):
                 cache.move(source, target)
         if cache.size * len(tx.cache) > 2 * BUDGET:  # a run has two entries there
             cache.clear()
@@ -64,6 +63,12 @@ class SeenCache:
         if self._depths_matter:
             return [url for url in urls if depths.get(url, depth + 1) > depth]
         return [url for url in urls if url not in depths]
+
+
+def moves_of(tx: Tx, run: int, after: int = 0) -> list[Row]:
+    """Each seed that has redirected, with its target."""
+    sql = "SELECT source, target FROM moves WHERE run = ? AND place > ? ORDER BY place"
+    return tx.rows(sql, run, after)
 
 
 def scope_of(tx: Tx, run: int) -> Scope:

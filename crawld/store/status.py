@@ -39,13 +39,17 @@ class _JobRow(NamedTuple):
     started_at: int | None
     finished_at: int | None
     tally: bytes | None
+    finished_tally: bytes | None  # of the job's newest finished run, unless this is one
 
 
 _JOB = "j.name, j.paused, j.last_success, j.held, COALESCE(j.overdue_since, j.due_at)"
+_FINISHED_TALLY = """(SELECT tally FROM runs WHERE job = j.name AND state = 'ended'
+                      AND ending = 'finished' ORDER BY number DESC LIMIT 1)"""
 _STARTED = f"""SELECT {_JOB}, r.number, r.state, r.ending, r.reason, r.started_at, r.finished_at,
-                   r.tally
+                   r.tally,
+                   CASE WHEN r.state <> 'ended' OR r.ending <> 'finished' THEN {_FINISHED_TALLY} END
                FROM jobs j JOIN runs r ON r.job = j.name"""
-_DUE = f"""SELECT {_JOB}, j.last_number + 1, 'due', NULL, NULL, NULL, NULL, NULL
+_DUE = f"""SELECT {_JOB}, j.last_number + 1, 'due', NULL, NULL, NULL, NULL, NULL, {_FINISHED_TALLY}
            FROM jobs j WHERE j.wanted > {NO_RUN}"""
 
 
@@ -78,10 +82,14 @@ def seed_misses(tx: Tx, job: str, number: int) -> list[Miss]:
 def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> JobStatus:
     tally = decode_tally(row.tally) if row.tally else Tally()
     counts = tally.counts
+    state = _state(row)
+    finished = tally if state == "finished" else None
+    if row.finished_tally:
+        finished = decode_tally(row.finished_tally)
     return JobStatus(
         job=row.name,
         run=row.number,
-        state=_state(row),
+        state=state,
         reason=row.reason,
         started_at=_time(row.started_at),
         finished_at=_time(row.finished_at) if row.state == "ended" else None,
@@ -100,6 +108,7 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         next_run_at=_time(row.due_at),
         hints=hints_of(tally.signs, counts),
         deliveries=deliveries_by_job.get(row.name, []),
+        links_broken=finished.counts.links.get("broken") if finished else None,
     )
 
 

@@ -179,6 +179,22 @@ tests:
               action: "Check the site, then: crawld approve docs"
       - {alertname: CrawldRemovalsHeld, eval_time: 12m}
 
+  - name: broken links fire once for a cluster, until a run finds none
+    interval: 1m
+    input_series:
+      - {series: 'crawld_links_broken{job_name="docs", instance="a"}', values: 3x10 0x5}
+      - {series: 'crawld_links_broken{job_name="docs", instance="b"}', values: 3x10 0x5}
+      - {series: 'crawld_links_broken{job_name="blog", instance="a"}', values: 0x15}
+    alert_rule_test:
+      - alertname: CrawldLinksBroken
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: docs}
+            exp_annotations:
+              summary: "Broken links in docs: 3."
+              action: Open docs/latest/links.html in the output folder.
+      - {alertname: CrawldLinksBroken, eval_time: 12m}
+
   - name: a backlog fires unless it shrinks
     interval: 1m
     input_series:

@@ -83,6 +83,13 @@ groups:
           summary: "The change feed of {{ $labels.job_name }} holds removals back."
           action: "Check the site, then: crawld approve {{ $labels.job_name }}"
 
+      - alert: CrawldLinksBroken
+        expr: max by (job_name) (crawld_links_broken) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Broken links in {{ $labels.job_name }}: {{ $value }}."
+          action: "Open {{ $labels.job_name }}/latest/links.html in the output folder."
+
       # A backlog that is shrinking is no trouble, however large.
       - alert: CrawldDeliveryStuck
         expr: |

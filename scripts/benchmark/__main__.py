@@ -8,13 +8,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import chart, cluster, cost, processes, quality, rendering, scale, scenarios, wcxb
+from benchmark import (
+    chart,
+    cluster,
+    cost,
+    links,
+    processes,
+    quality,
+    rendering,
+    scale,
+    scenarios,
+    wcxb,
+)
 from benchmark.nginx import Nginx
 
 PARTS = {
     "cost": cost.measure,
     "quality": quality.measure,
     "render": rendering.measure,
+    "links": links.measure,
     "polite": scenarios.polite,
     "chain": scenarios.chain,
     "frontier": scenarios.frontier,

@@ -8,6 +8,7 @@ from crawld.config.job_file import read_jobs
 from crawld.config.settings_file import read_settings
 from crawld.config.tree import MAX_SIZE
 from crawld.model.errors import Invalid
+from crawld.model.hiding import shown
 from crawld.outputs.table import NAMES
 
 SEED = "seeds: https://a.example/\n"
@@ -169,7 +170,7 @@ def test_a_secret_goes_only_to_its_hosts(seeds, more, words):
 
 def test_a_shown_job_holds_no_credentials():
     text = "fetch: {auth: {bearer: s3cret}, headers: {X: s3cret}, proxy: 'u:s3cret@p.example:1'}"
-    assert "s3cret" not in json.dumps(read(SEED + text)[0].shown())
+    assert "s3cret" not in json.dumps(shown(read(SEED + text)[0]))
 
 
 def test_paths_in_settings_start_at_the_file():

@@ -2,6 +2,7 @@ import random
 import shutil
 import signal
 import threading
+from unittest.mock import ANY
 
 import pytest
 from warcio import ArchiveIterator
@@ -67,7 +68,9 @@ def test_recrawls_of_the_python_manual(crawld, site, tmp_path):
     news = {p["url"]: p["referrers"] for p in third.lines("links.jsonl") if p["url"] not in known}
     assert len(news.pop(site.url("/library/wave.html"))) > 5
     assert news == {
-        site.url(f"/library/{path}"): [{"url": site.url("/library/json.html"), "text": text}]
+        site.url(f"/library/{path}"): [
+            {"url": site.url("/library/json.html"), "text": text, "line": ANY}
+        ]
         for path, text in {"lost.html": "Lost", "lost.png": "Pic", "os.html#lost": "Anchor"}.items()
     }
 

@@ -14,6 +14,7 @@ import pytest
 from crawld.config.job_file import read_jobs
 from crawld.config.settings_file import read_settings
 from crawld.model.job import Job
+from crawld.model.keys import fields_of
 from crawld.model.settings import BrowserSettings, Settings
 from crawld.outputs.table import NAMES
 from tests.support.living import Living
@@ -33,7 +34,8 @@ def settings_in(text):
 
 
 def keys_of(section, lead=""):
-    for name, value in msgspec.structs.asdict(section).items():
+    for name in fields_of(type(section)):
+        value = getattr(section, name)
         nested = isinstance(value, msgspec.Struct)
         yield from keys_of(value, f"{lead}{name}.") if nested else [lead + name]
 

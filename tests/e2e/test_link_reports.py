@@ -1,12 +1,14 @@
 import csv
 import html
 import ssl
+import threading
 
+import pytest
 import trustme
 
 from tests.support import browser
-from tests.support.program import job
-from tests.support.site import Reply, page, redirect
+from tests.support.program import job, wait_until
+from tests.support.site import Raw, Reply, page, redirect
 
 
 def checking(site, path="/", **links):
@@ -49,8 +51,8 @@ def test_links_assets_and_fragments_are_checked_on_the_site_and_not_beyond(crawl
         "/d/private": "unverified",
     }
     assert problems["/d/gone"]["referrers"] == [
-        {"url": site.url("/d/"), "text": "link"},
-        {"url": site.url("/d/a"), "text": "Read on"},
+        {"url": site.url("/d/"), "text": "link", "line": 1},
+        {"url": site.url("/d/a"), "text": "Read on", "line": 1},
     ]
     assert problems["/no.png"]["referrers"][0]["text"] == "Logo"
     assert problems["/bg.png"]["referrers"][0]["url"] == site.url("/s.css")
@@ -62,7 +64,10 @@ def test_links_assets_and_fragments_are_checked_on_the_site_and_not_beyond(crawl
 
 def test_outside_links_are_tried_once_and_politely(crawld, sites):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    trustme.CA().issue_cert("127.0.0.3").configure_cert(context)
+    authority = trustme.CA()
+    authority.issue_cert("another.example").configure_cert(context)
+    authority.cert_pem.write_to_path(crawld.root / "ca.pem")
+    crawld.configure(network={"allow": ["127.0.0.0/8"], "ca_file": "ca.pem"})
     site, other = sites(), sites("127.0.0.2")
     forged, dead = sites("127.0.0.3", tls=context), sites("127.0.0.4")
     dead.stop()
@@ -139,7 +144,7 @@ def test_the_page_sorts_and_filters_and_text_from_the_site_stays_text(crawld, si
         assert len(tab.requested) == 1
 
 
-def test_a_report_and_its_history_stay_whole_where_the_page_is_cut(crawld, site, database):
+def test_a_report_and_its_history_stay_whole_with_many_referrers(crawld, site, database):
     crawld.configure(database=database)
     paths = [f"/{number:03}" for number in range(120)]
     site["/"], site["/dead"] = page(*paths), Reply(404)
@@ -156,4 +161,150 @@ def test_a_report_and_its_history_stay_whole_where_the_page_is_cut(crawld, site,
             assert [each["url"] for each in problem["referrers"]] == list(map(site.url, paths))
         records = {file["name"]: file["records"] for file in output.manifest["files"]}
         assert records == {"links.jsonl": 301, "links.csv": 301 * 120, "links.html": 301}
-        assert (output.path / "links.html").read_text().count("Left out here: 20.") == 301
+
+
+def states(output, site):
+    return {url.removeprefix(site.url("")): p["state"] for url, p in report(output).items()}
+
+
+def test_a_link_that_can_lead_nowhere_is_broken_and_one_for_another_program_is_not(crawld, site):
+    faulty = ["http://exa mple/", "http://127.0.0.1:99999/", "htp://x/", "file:///home/a.md"]
+    faulty += ["htttps://x/", "C:\\docs\\a.doc", "localhost:8000/a", "http://", "mailt:a@b.example"]
+    others = ["mailto:a@b.example", "tel:112", "javascript:go()", "ssh://x", "vscode://file/a"]
+    others += ["ftp://x/", "tftp://x/", "data:,", "sms:1", "com.example.app:/open"]
+    head = "<link rel=alternate href=android-app://a><link rel=canonical href=file:///a>"
+    site["/"] = page(*faulty, *others, head=head, text="\n<img src='file:///a.png'>\n")
+
+    output = crawld.crawl(checking(site), status=3)
+
+    problems = report(output)
+    assert states(output, site) == dict.fromkeys([*faulty, "file:///a.png"], "broken")
+    assert problems["htp://x/"]["referrers"] == [{"url": site.url(), "text": "link", "line": 3}]
+    assert problems["http://exa mple/"]["cause"] == "it is not a valid URL"
+    site["/"] = page()
+    assert set(states(crawld.crawl(checking(site)), site).values()) == {"fixed"}
+
+
+def test_what_a_page_only_mentions_is_checked_but_not_crawled(crawld, site):
+    names = ["canonical", "alternate", "next", "author", "pingback", "preconnect"]
+    head = "".join(f"<link rel={name} href=/{name}>\n" for name in names)
+    text = "<svg><use href=/icons.svg#a /></svg><q cite=/source></q><q cite='A. Name'></q>"
+    site["/"] = page("/a", head=f"{head}<link rel=help href=/help>", text=text)
+    site["/a"] = page(head="<link rel=canonical href=/a>", headers={"Link": "</t>; rel=license"})
+    site["/help"] = page("/deeper")
+
+    output = crawld.crawl(checking(site), status=3)
+
+    broken = ["/canonical", "/alternate", "/next", "/author", "/icons.svg", "/source", "/t"]
+    assert states(output, site) == dict.fromkeys(broken, "broken")
+    assert report(output)[site.url("/next")]["referrers"][0]["line"] == 3
+    assert len(site.hits("/a")) == 1
+
+
+def test_a_fragment_is_judged_as_a_browser_would(crawld, site):
+    site["/new"] = "<p id=setup><p id=user-content-usage><p id=é>"
+    site["/old"], site["/twice"] = redirect("/new#setup", 301), redirect("/old#first")
+    site["/plain"], site["/wrong"] = redirect("/new"), redirect("/new#gone")
+    site["/escaped"] = redirect("/new#%C3%A9")
+    site["/meta"] = "<meta http-equiv=refresh content='0; url=/new#setup'>"
+    fine = ["/old#intro", "/twice#x", "/meta#x", "/escaped#x", "/plain#setup", "/new#usage"]
+    site["/"] = page(*fine, "/plain#intro", "/wrong#setup")
+
+    output = crawld.crawl(checking(site), status=3)
+
+    assert states(output, site) == {"/plain#intro": "broken", "/wrong#setup": "broken"}
+    assert "redirects to #gone" in report(output)[site.url("/wrong#setup")]["cause"]
+
+
+def test_only_get_can_show_that_a_link_is_broken(crawld, sites):
+    site, other = sites(), sites("127.0.0.2")
+    to_head = {
+        "/moved": redirect("/error"),
+        "/loop": redirect("/loop"),
+        "/unchanged": Reply(304),
+        "/garbled": Raw(b"nonsense\r\n\r\n"),
+        **{f"/bad-gateway-{number}": Reply(502) for number in range(12)},
+        **{f"/dropped-{number}": Raw(b"") for number in range(12)},
+    }
+    other.default = lambda hit: (
+        to_head.get(hit.path, Reply(404)) if hit.method == "HEAD" else page()
+    )
+    other["/error"], other["/nowhere"] = Reply(404), Reply(302)
+    site["/"] = page(*map(other.url, [*to_head, "/nowhere"]))
+    impatient = {"fetch": {"retries": 0, "max_outage": 0}}
+
+    output = crawld.crawl(checking(site, external=True) | impatient, status=3)
+
+    assert states(output, other) == {"/nowhere": "broken"}
+
+
+def test_a_server_that_omits_its_intermediate_certificate_is_unverified(crawld, sites):
+    authority = trustme.CA()
+    issued = authority.create_child_ca().issue_cert("127.0.0.2")
+    (crawld.root / "leaf.pem").write_bytes(
+        issued.private_key_pem.bytes() + issued.cert_chain_pems[0].bytes()
+    )
+    authority.cert_pem.write_to_path(crawld.root / "ca.pem")
+    crawld.configure(network={"allow": ["127.0.0.0/8"], "ca_file": "ca.pem"})
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(crawld.root / "leaf.pem")
+    site, other = sites(), sites("127.0.0.2", tls=context)
+    site["/"] = page(other.url())
+
+    [problem] = report(crawld.crawl(checking(site, external=True))).values()
+
+    assert problem["state"] == "unverified"
+    assert "omits its intermediate certificate" in problem["cause"]
+
+
+def test_a_link_that_a_run_does_not_look_at_is_not_fixed(crawld, sites):
+    site, other = sites(), sites("127.0.0.2")
+    site["/"] = page("/#gone", "/dead", "/hub", other.url())
+    site["/hub"], site["/deep"] = page("/deep"), page("/deep-dead")
+    everything = checking(site, external=True)
+    assert len(report(crawld.crawl(everything, status=3))) == 4
+
+    less = checking(site, fragments=False) | {"scope": {"exclude": ["/dead", "/hub"]}}
+    assert report(crawld.crawl(less)) == {}
+    shallow = checking(site, fragments=False) | {"limits": {"max_depth": 0}}
+    assert report(crawld.crawl(shallow)) == {}
+    assert report(crawld.crawl(checking(site, "/hub") | {"scope": {"include": ["hub"]}})) == {}
+    assert [
+        each["failures"] for each in report(crawld.crawl(everything, status=3)).values()
+    ] == 4 * [2]
+
+
+@pytest.mark.parametrize(
+    ("head", "limits", "warning"),
+    [
+        ("<meta name=robots content=noindex,nofollow>", {}, "little was checked: 2 of the links"),
+        ("", {"max_pages": 1}, "limits.max_pages ended the run early"),
+        ("", {"max_depth": 0}, "limits.max_depth kept the run from 2"),
+    ],
+)
+def test_a_run_that_checked_little_says_so(crawld, site, head, limits, warning):
+    site["/"] = page("/a", "/b", head=head)
+
+    done = crawld("run", crawld.job_file(checking(site) | {"limits": limits}))
+
+    html = (crawld.output().path / "links.html").read_text()
+    assert warning in done.stderr and warning in html
+    assert "No problems were found" not in html
+
+
+def test_the_metric_has_the_newest_finished_runs_count_while_the_next_is_under_way(
+    crawld, site, database
+):
+    crawld.configure(database=database)
+    go_on = threading.Event()
+    site["/"] = [page("/a", "/b"), page("/a", wait_for=go_on)]
+    crawld.serve().drop(checking(site), job(site.url("/a"), name="other"))
+    wait_until(lambda: crawld.metric("crawld_links_broken") == 2)
+
+    crawld("trigger", "job")
+    wait_until(lambda: crawld.metric("crawld_job_running", job_name="job"))
+
+    assert crawld.metric("crawld_links_broken", job_name="job") == 2
+    assert crawld.metric("crawld_links_broken", job_name="other") is None
+    go_on.set()
+    wait_until(lambda: crawld.metric("crawld_links_broken") == 1)

@@ -24,7 +24,7 @@ from tests.support.site import page, trickle
 ROOT = Path(__file__).parents[2]
 PROMETHEUS, GRAFANA = ROOT / "etc/prometheus", ROOT / "etc/grafana"
 DOCS = ROOT / "docs/metrics.md"
-DELIVERING = {"outputs": ["jsonl", "changes"], "deliver": ["hook"]}
+DELIVERING = {"outputs": ["links", "jsonl", "changes"], "deliver": ["hook"]}
 
 
 def dead_hook(site):

@@ -26,32 +26,37 @@ def timestamp_of(output, url):
 @pytest.mark.parametrize("own_index", [True, False], ids=["crawld's index", "pywb's index"])
 def test_each_run_of_a_recurring_archive_replays_its_own_pages(crawld, site, tmp_path, own_index):
     living = Living(site)
-    living.put("/", "/news")
-    living.put("/news")
-    archive = job(site.url(), outputs=["warc"])
-    first = crawld.crawl(archive)
-    time.sleep(1)  # replay tools tell captures apart by the second
-    living.put("/news")
-    second = crawld.crawl(archive)
+    living.put("/", "/news", "/plain")
+    archive = job(site.url(), outputs=["warc"], warc={"revisits": "digest"})
+    runs = []
+    for words in ("Old", "New", "New"):
+        living.put("/news")
+        site["/plain"] = page(text=words)  # it has no validator
+        runs.append(crawld.crawl(archive))
+        time.sleep(1)  # replay tools tell captures apart by the second
     site.stop()
 
-    [revisit] = [record for record in warc.records(second.warcs) if record.kind == "revisit"]
-    profile = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
-    assert (revisit.url, revisit.fields["WARC-Profile"]) == (site.url(), profile)
-    with pywb(tmp_path / "pywb", [first, second], own_index) as get:
-        for output, path, words in [
-            (first, "/", b"Version 0"),
-            (second, "/", b"Version 0"),
-            (first, "/news", b"Version 1"),
-            (second, "/news", b"Version 2"),
-        ]:
-            timestamp = timestamp_of(output, site.url(path))
-            response, body = get(timestamp, site.url(path))
-            captured_at = email.utils.parsedate_to_datetime(response.headers["Memento-Datetime"])
-            assert response.status == 200
-            assert words in body
-            assert response.headers["Content-Type"] == "text/html; charset=utf-8"
-            assert f"{captured_at:%Y%m%d%H%M%S}" == timestamp
+    warc.check(runs[2].warcs)
+    revisits = [record for record in warc.records(runs[2].warcs) if record.kind == "revisit"]
+    assert {record.url: record.fields["WARC-Profile"] for record in revisits} == {
+        site.url(): "http://netpreserve.org/warc/1.1/revisit/server-not-modified",
+        site.url("/plain"): "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest",
+    }
+    versions = {
+        "/": ["Version 0"] * 3,
+        "/news": ["Version 1", "Version 2", "Version 3"],
+        "/plain": ["Old", "New", "New"],
+    }
+    with pywb(tmp_path / "pywb", runs, own_index) as get:
+        for path, each_runs in versions.items():
+            for output, words in zip(runs, each_runs, strict=True):
+                timestamp = timestamp_of(output, site.url(path))
+                response, body = get(timestamp, site.url(path))
+                date = email.utils.parsedate_to_datetime(response.headers["Memento-Datetime"])
+                assert response.status == 200
+                assert words in body.decode()
+                assert response.headers["Content-Type"] == "text/html; charset=utf-8"
+                assert f"{date:%Y%m%d%H%M%S}" == timestamp
 
 
 def test_assets_and_urls_with_session_ids_replay_as_the_page_asks_for_them(crawld, site, tmp_path):

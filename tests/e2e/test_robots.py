@@ -1,4 +1,7 @@
+import pytest
+
 from tests.support.program import job
+from tests.support.rendering import rendering, shell
 from tests.support.site import Raw, Reply, page, redirect
 
 
@@ -90,3 +93,30 @@ def test_a_robots_txt_near_the_size_limit_is_obeyed_like_a_small_one(crawld, sit
     assert [path for path in pages if pages[path]["error"] == "robots"] == ["/a/secret14999/x.pdf"]
     assert sorted(site.paths()) == ["/", "/a/secret7/x.pdf?v", "/open/secret7/x.pdf"]
     assert min(site.idle_gaps()) >= 0.2
+
+
+@pytest.mark.parametrize("obeys", [True, False])
+def test_assets_may_be_exempt_from_robots_txt_but_pages_are_not(crawld, sites, obeys):
+    site, other = sites(), sites("127.0.0.2")
+    site["/robots.txt"] = "User-agent: *\nDisallow: /static/"
+    other["/robots.txt"] = "User-agent: *\nDisallow: /"
+    head = "<link rel=stylesheet href=/static/a.css>"
+    site["/"] = page("/static/page", head=head, text=f"<img src={other.url('/b.png')}>")
+    site["/static/a.css"] = Reply(body="a{b:url(c.png)}", headers={"Content-Type": "text/css"})
+    politeness = {"robots_for_assets": obeys}
+
+    output = crawld.crawl(job(site.url(), scope={"assets": True}, politeness=politeness))
+
+    assets = {"/static/a.css", "/static/c.png", "/b.png"}
+    assert {*site.paths(), *other.paths()} == {"/", *(() if obeys else assets)}
+    assert output.pages["/static/page"]["outcome"] == "blocked"
+
+
+def test_a_rendered_pages_own_requests_are_assets_too(crawld, site):
+    site["/robots.txt"] = "User-agent: *\nDisallow: /api"
+    site["/"] = shell("fetch('/api').then(r => r.text()).then(t => document.body.append(t))")
+    site["/api"] = "The words"
+
+    output = crawld.crawl(rendering(site.url(), politeness={"robots_for_assets": False}))
+
+    assert "The words" in output.pages["/"]["text"]

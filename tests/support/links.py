@@ -3,11 +3,14 @@
 import json
 import sqlite3
 
+from crawld.model.files import Counts, Manifest
 from crawld.model.job import Job, LinkRules
 from crawld.model.parsing import Refs, pack
+from crawld.model.scope import Scope
 from crawld.outputs.links import formats
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.graph import LinkGraph
+from crawld.outputs.links.judge import Judge
 from crawld.outputs.links.problems import Fate
 
 HOME = "https://a.example/"
@@ -17,15 +20,20 @@ def answered(url, status, redirect=None):
     return Fate(url, "fetched", status, None, None, redirect)
 
 
+def manifest(day="Monday", complete=True):
+    return Manifest("job", 1, "finished", None if complete else "max_pages", day, day, Counts(), [])
+
+
 def judged(pages, fates, history=(), day="Monday", complete=True, **rules):
     """The findings of a run. `pages` has each page's Refs by its URL."""
     db = sqlite3.connect("")
     findings = Findings(db)
     findings.add_history(history)
-    graph = LinkGraph(Job(seeds=(HOME,), links=LinkRules(**rules)), db, findings)
+    job = Job(seeds=(HOME,), links=LinkRules(**rules))
+    graph = LinkGraph(job, db, (past.url for past in findings.unjudged()))
     graph.add_fates([*fates, answered(HOME, 200)])
     graph.add_pages([(url, pack(refs)) for url, refs in pages.items()])
-    graph.judge(day, complete)
+    Judge(job, Scope(job.scope, job.seeds), manifest(day, complete), graph, findings).judge()
     return findings
 
 

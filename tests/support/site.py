@@ -14,6 +14,7 @@ import contextlib
 import html
 import itertools
 import mimetypes
+import re
 import socket
 import threading
 import time
@@ -214,5 +215,17 @@ def folder(root):
         kind, coding = mimetypes.guess_type(path.name)
         kind = "application/octet-stream" if coding or not kind else kind
         return Reply(body=path.read_bytes(), headers={"Content-Type": kind})
+
+    return answer
+
+
+def folder_without_outside(root):
+    """Like `folder`, but each address outside is one of this server's, under `/outside/`."""
+
+    def answer(hit):
+        reply = folder(root)(hit)
+        if reply.status == 200 and re.search("html|css|svg", reply.headers["Content-Type"]):
+            reply.body = re.sub(rb"""https?://|(?<=["'(=])//""", b"/outside/", reply.body)
+        return reply
 
     return answer

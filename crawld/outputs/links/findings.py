@@ -10,13 +10,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import astuple, replace
 
+from crawld.model.folder import Folder
 from crawld.outputs.links.problems import STATES, LinkProblem, Referrer, Remembered
 
 REFERRERS_AT_ONCE = 100  # in a piece, and so in a row of the history
 
 _SCHEMA = """
-CREATE TABLE referrers (list, page, text, PRIMARY KEY (list, page)) WITHOUT ROWID;
+CREATE TABLE referrers (list, page, text, line, PRIMARY KEY (list, page)) WITHOUT ROWID;
 CREATE TABLE problems (rank, url, problem, PRIMARY KEY (rank, url)) WITHOUT ROWID;
 -- The history, less the problems that this run has judged.
 CREATE TABLE past (url PRIMARY KEY, first_seen, failures, list) WITHOUT ROWID;
@@ -38,7 +40,9 @@ class Past(NamedTuple):
 class Findings:
     """The link graph fills it in, and the report's files and the next history are read from it."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, folder: Folder | None = None) -> None:
+        """The URLs of a `folder` are given out as its paths."""
+        self._folder = folder
         self.counts: dict[str, int] = dict.fromkeys(STATES, 0)
         self.csv_rows = 0
         self._db = db
@@ -53,8 +57,8 @@ class Findings:
             if past is None:
                 past = Past(old.url, old.first_seen, old.failures, self.new_list())
                 self._db.execute("INSERT INTO past VALUES (?, ?, ?, ?)", past)
-            referrers = ((past.referrer_list, each.url, each.text) for each in old.referrers)
-            self._db.executemany("INSERT OR IGNORE INTO referrers VALUES (?, ?, ?)", referrers)
+            referrers = ((past.referrer_list, *astuple(each)) for each in old.referrers)
+            self._db.executemany("INSERT OR IGNORE INTO referrers VALUES (?, ?, ?, ?)", referrers)
 
     def past(self, url: str) -> Past | None:
         row = self._db.execute("SELECT * FROM past WHERE url = ?", [url]).fetchone()
@@ -91,7 +95,13 @@ class Findings:
     def problems(self) -> Iterator[LinkProblem]:
         """By state, and then by URL."""
         rows = self._db.execute("SELECT problem FROM problems ORDER BY rank, url")
-        return (_decode_problem(packed) for (packed,) in rows)
+        return (self._named(_decode_problem(packed)) for (packed,) in rows)
+
+    def _named(self, problem: LinkProblem) -> LinkProblem:
+        if not self._folder:
+            return problem
+        redirects = list(map(self._folder.name_of, problem.redirects))
+        return replace(problem, url=self._folder.name_of(problem.url), redirects=redirects)
 
     # Lists of referrers
 
@@ -104,8 +114,11 @@ class Findings:
 
     def referrers(self, referrer_list: int) -> Iterator[list[Referrer]]:
         """By URL, in pieces. There is always a first, which is empty for a seed."""
-        sql = "SELECT page, text FROM referrers WHERE list = ? ORDER BY page"
+        sql = "SELECT page, text, line FROM referrers WHERE list = ? ORDER BY page"
         cursor = self._db.execute(sql, [referrer_list])
-        yield list(itertools.starmap(Referrer, cursor.fetchmany(REFERRERS_AT_ONCE)))
+        yield list(itertools.starmap(self._referrer, cursor.fetchmany(REFERRERS_AT_ONCE)))
         while rows := cursor.fetchmany(REFERRERS_AT_ONCE):
-            yield list(itertools.starmap(Referrer, rows))
+            yield list(itertools.starmap(self._referrer, rows))
+
+    def _referrer(self, page: str, text: str, line: int | None) -> Referrer:
+        return Referrer(self._folder.file_of(page) if self._folder else page, text, line)

@@ -5,9 +5,10 @@ Each page's links wait in the table `refs` until the run ends.
 
 from collections.abc import Sequence
 
-from crawld.model import leads
+from crawld.model import leads, policy
 from crawld.model.files import Appended, File
 from crawld.model.job import Job
+from crawld.model.parsing import Refs, pack
 from crawld.model.scope import Scope
 from crawld.model.settlement import Settlement
 from crawld.model.url import trap_in
@@ -30,12 +31,8 @@ class LinkReport(Output):
     def commit(
         self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
     ) -> None:
-        rows = []
-        for each in settlements:
-            parsed = each.result.parsed
-            if each.step.succeeded and parsed and parsed.refs:
-                rows.append((run.id, each.task.url, parsed.refs))
-        run.tx.insert("refs (run, url, refs)", rows)
+        found = [(each.task.url, _refs_of(each)) for each in settlements]
+        run.tx.insert("refs (run, url, refs)", [(run.id, url, refs) for url, refs in found if refs])
 
     def further_urls(
         self, run: LockedRun, admission: Admission, settlements: Sequence[Settlement]
@@ -55,6 +52,14 @@ class LinkReport(Output):
         return retention.delete_some(tx, "refs", run) + history.prune(tx, run)
 
 
+def _refs_of(settlement: Settlement) -> bytes:
+    result = settlement.result
+    if settlement.step.redirect:
+        fragment = policy.fragment_of_target(result)
+        return b"" if fragment is None else pack(Refs(onward=fragment))
+    return result.parsed.refs if settlement.step.succeeded and result.parsed else b""
+
+
 def _not_crawled(settlement: Settlement, job: Job, scope: Scope) -> list[str]:
     """The URLs that a response refers to, and that the crawl itself will not ask for."""
     task = settlement.task
@@ -71,4 +76,6 @@ def _not_crawled(settlement: Settlement, job: Job, scope: Scope) -> list[str]:
         return []
     followed = leads.outlinks_of(parsed, task.kind, job).deeper
     outside = [url for url in followed if scope.refusal(url)]
-    return outside if job.scope.assets else outside + parsed.assets
+    linked = {task.url, *followed} if parsed.mentions else ()
+    mentions = [url for url in parsed.mentions if url not in linked]
+    return outside + mentions + ([] if job.scope.assets else parsed.assets)

@@ -1,25 +1,32 @@
 """The link report as a page, which leaves out what would keep a browser from opening it."""
 
+import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib import resources
 
 import jinja2
+import msgspec
 
 from crawld.model.files import Manifest
+from crawld.model.hints import unchecked
+from crawld.model.url import readable
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.problems import LinkProblem, Referrer
 
-MAX_PROBLEMS = 10_000
-MAX_BYTES = 10_000_000  # no row is begun after so many
-MAX_REFERRERS = 40_000  # of all problems together
-MOST_REFERRERS_EACH = 100
-LEAST_REFERRERS_EACH = 3  # those that show before a row is unfolded
+MAX_PROBLEMS = 50_000
+MAX_BYTES = 20_000_000  # no problem is begun after so many
+MAX_REFERRERS = 80_000  # of all problems together
+LEAST_REFERRERS_EACH = 3
+PLAIN_PROBLEMS = 200  # that show where the page's script may not run
 
 
 class Page:
-    """`links.html`. Whatever came from a site stays text in it."""
+    """`links.html`. The problems are data, of which its script shows a screenful at a time.
+
+    Whatever came from a site stays text in it.
+    """
 
     def __init__(self, findings: Findings, manifest: Manifest) -> None:
         self.listed = 0  # problems, so far
@@ -30,12 +37,15 @@ class Page:
     def chunks(self) -> Iterator[bytes]:
         source = resources.files(__package__).joinpath("links.html").read_text("utf-8")
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        run = self._manifest
         counts = self._findings.counts
+        fetched = run.counts.outcomes.get("fetched", 0)
         parts = environment.from_string(source).generate(
             page=self,
-            manifest=self._manifest,
+            manifest=run,
             counts=counts,
             total=sum(counts.values()),
+            warnings=unchecked(run.state, run.reason, run.counts.skipped, fetched),
             number="{:,}".format,
         )
         for part in parts:
@@ -43,25 +53,52 @@ class Page:
             self._size += len(chunk)
             yield chunk
 
-    def rows(self) -> Iterator[tuple[LinkProblem, list[Referrer]]]:
-        """For the template, which asks for each when it has written the one before."""
-        most = _referrers_each(problem.referrer_count for problem in self._first_problems())
-        for problem in self._first_problems():
+    def plain_rows(self) -> Iterator[tuple[LinkProblem, list[Referrer]]]:
+        for problem in itertools.islice(self._problems(), PLAIN_PROBLEMS):
+            yield problem, self._referrers_of(problem, 1)
+
+    def rows(self) -> Iterator[str]:
+        """As JSON, for the template, which asks for each when it has written the one before."""
+        most = _referrers_each(problem.referrer_count for problem in self._problems())
+        for problem in self._problems():
             if self._size >= MAX_BYTES:
                 return
-            pieces = self._findings.referrers(problem.referrer_list)
+            referrers = self._referrers_of(problem, most)
+            row = {
+                "state": problem.state,
+                "url": (None, problem.url) if problem.error == "invalid" else _place(problem.url),
+                "cause": problem.cause,
+                "redirects": [_place(hop) for hop in problem.redirects],
+                "since": problem.first_seen[:10],
+                "failures": problem.failures,
+                "count": problem.referrer_count,
+                "referrers": [(_place(each.url), each.text, each.line) for each in referrers],
+            }
             self.listed += 1
-            yield problem, list(itertools.islice(itertools.chain.from_iterable(pieces), most))
+            yield (
+                msgspec.json.encode(row).decode().replace("<", "\\u003c")
+            )  # or it could end the script
 
-    def _first_problems(self) -> Iterator[LinkProblem]:
+    def _problems(self) -> Iterator[LinkProblem]:
         return itertools.islice(self._findings.problems(), MAX_PROBLEMS)
+
+    def _referrers_of(self, problem: LinkProblem, most: int) -> list[Referrer]:
+        pieces = self._findings.referrers(problem.referrer_list)
+        return list(itertools.islice(itertools.chain.from_iterable(pieces), most))
+
+
+def _place(url: str) -> str | tuple[str, str]:
+    """A URL that reads otherwise comes with that reading."""
+    reading = readable(url)
+    return url if reading == url else (url, reading)
 
 
 def _referrers_each(counts: Iterable[int]) -> int:
-    """The most that one problem may show, so that the first ones do not crowd out the others."""
-    problems_with = Counter(min(count, MOST_REFERRERS_EACH) for count in counts)
-    for most in range(MOST_REFERRERS_EACH, LEAST_REFERRERS_EACH, -1):
-        shown = sum(min(count, most) * problems for count, problems in problems_with.items())
-        if shown <= MAX_REFERRERS:
-            return most
-    return LEAST_REFERRERS_EACH
+    """The most that one problem may have, so that the first ones do not crowd out the others."""
+    problems_with = Counter(counts)
+
+    def in_all(most: int) -> int:
+        return sum(min(count, most) * problems for count, problems in problems_with.items())
+
+    most = bisect.bisect_right(range(1, MAX_REFERRERS + 1), MAX_REFERRERS, key=in_all)
+    return max(LEAST_REFERRERS_EACH, most)

@@ -4,6 +4,9 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from crawld.model.http import NO_ISSUER
+from crawld.model.policy import REDIRECTS
+
 State = Literal["broken", "unverified", "fixed"]
 STATES: tuple[State, ...] = ("broken", "unverified", "fixed")
 
@@ -28,14 +31,30 @@ class Fate(NamedTuple):
         is_coy = self.status in _COY or self.wall == "challenge"
         if is_coy or self.outcome == "blocked" or self.error in ("robots", "internal"):
             return "unverified"
-        return "broken" if self.outcome == "failed" or (self.status or 0) >= 400 else None
+        if self.error == "tls" and (self.detail or "").endswith(NO_ISSUER):
+            return "unverified"
+        has_failed = self.outcome == "failed" or (self.status or 0) >= 400
+        return "broken" if has_failed or self._leads_nowhere else None
+
+    @property
+    def cause(self) -> str:
+        """Of its `state`, in words."""
+        if (self.error or self.wall) and self.detail:
+            return self.detail
+        lack = ", with no usable Location" if self._leads_nowhere else ""
+        return f"status {self.status}{lack}"
+
+    @property
+    def _leads_nowhere(self) -> bool:
+        return self.status in REDIRECTS and not self.redirect
 
 
 class Referrer(msgspec.Struct, frozen=True):
-    """A page that has the link, and the link's text there."""
+    """A page that has the link, and the link's text and line there."""
 
     url: str
     text: str
+    line: int | None = None
 
 
 class LinkProblem(msgspec.Struct, frozen=True):

@@ -12,14 +12,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from crawld.model.files import File
+from crawld.model.job import Job
+from crawld.model.scope import Scope
 from crawld.model.work import Kind
 from crawld.outputs.ending import Ending
 from crawld.outputs.links import formats, history
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.graph import LinkGraph
+from crawld.outputs.links.judge import Judge
 from crawld.outputs.links.page import Page
 from crawld.outputs.links.problems import Fate
-from crawld.store.database import Database
+from crawld.store.database import Database, Row
+from crawld.store.seen_cache import moves_of
 from crawld.store.states import DONE, SEED
 
 
@@ -56,11 +60,11 @@ def _create(path: Path, beat: Callable[[], None]) -> sqlite3.Connection:
 def _find_problems(ending: Ending, db: sqlite3.Connection) -> Findings:
     store = ending.store
     call = ending.thread.call
-    findings = call(Findings, db)
+    findings = call(Findings, db, ending.job.folder)
     for rows in history.read(store, ending.job.name):
         ending.beat()
         call(findings.add_history, rows)
-    graph = call(LinkGraph, ending.job, db, findings)
+    graph = call(lambda: LinkGraph(ending.job, db, (past.url for past in findings.unjudged())))
     for fates in _fates(store, ending.run):
         ending.beat()
         call(graph.add_fates, fates)
@@ -68,8 +72,16 @@ def _find_problems(ending: Ending, db: sqlite3.Connection) -> Findings:
     for pages in store.in_slices(sql, ending.run):
         ending.beat()
         call(graph.add_pages, [(url, refs) for _, url, refs in pages])
-    call(graph.judge, ending.manifest.started_at, ending.manifest.complete)
+    scope = call(_scope_after, store.read(moves_of, ending.run), ending.job)
+    call(Judge(ending.job, scope, ending.manifest, graph, findings).judge)
     return findings
+
+
+def _scope_after(moves: list[Row], job: Job) -> Scope:
+    scope = Scope(job.scope, job.seeds)
+    for source, target in moves:
+        scope.move(source, target)
+    return scope
 
 
 def _fates(store: Database, run: int) -> Iterator[list[Fate]]:

@@ -6,15 +6,19 @@ A batch's index lines wait in the table `captures` until the run ends and they c
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from crawld.files.segment import Appender
 from crawld.files.sorter import Sorter
 from crawld.model.files import Appended, File, Segment
 from crawld.model.http import Response
+from crawld.model.past import Capture
 from crawld.model.settlement import Settlement
 from crawld.model.url import without_fragment
 from crawld.model.work import Kind, Run
 from crawld.outputs.base import Needs, Output
 from crawld.outputs.ending import Ending
+from crawld.outputs.warc.index import INDEX
 from crawld.outputs.warc.writer import WarcWriter
 from crawld.store import retention
 from crawld.store.database import Tx
@@ -22,7 +26,7 @@ from crawld.store.locked_run import LockedRun
 
 
 class Archive(Output):
-    """A page that answers 304 is stored as a revisit of its response in an earlier run."""
+    """A page that is as it was is stored as a revisit of its response in an earlier run."""
 
     name = "warc"
     needs = Needs(loaded=True)
@@ -40,26 +44,10 @@ class Archive(Output):
     ) -> bytes:
         """The note is the batch's lines of the index."""
         writer = WarcWriter(file, settlements[0].result.run, beat)
-        index = _write_loaded(writer, settlements)
+        _write_loaded(writer, settlements)
         for settlement in settlements:
-            url = without_fragment(settlement.task.url)
-            response = settlement.result.answer
-            known = settlement.result.recalled
-            assert isinstance(response, Response)
-            shared = [each for each in settlement.result.loaded if each.response is response]
-            if shared:
-                settlement.capture = shared[0].capture
-                continue
-            if known and not response.asked:  # there is no exchange to record
-                settlement.capture = known.capture
-                continue
-            if known and known.capture:
-                line = writer.revisit(url, response, known.capture, known.status)
-                settlement.capture = known.capture
-            else:
-                line, settlement.capture = writer.response(url, response)
-            index.append(line)
-        return "".join(index).encode()
+            settlement.capture = _write(writer, settlement)
+        return b"".join(line.encode() for line in writer.index)
 
     def commit(
         self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
@@ -78,7 +66,7 @@ class Archive(Output):
                 ending.beat()
                 lines = [line for _, batch in rows for line in batch.splitlines(keepends=True)]
                 ending.thread.call(sorter.add, lines)
-            return [ending.write("index.cdxj", sorter, sorter.count)]
+            return [ending.write(INDEX, sorter, sorter.count)]
 
     def lose(self, run: LockedRun, segments: Sequence[Segment]) -> None:
         sql = "DELETE FROM captures WHERE run = ? AND segment IN ?"
@@ -88,13 +76,31 @@ class Archive(Output):
         return retention.delete_some(tx, "captures", run)
 
 
-def _write_loaded(writer: WarcWriter, settlements: Sequence[Settlement]) -> list[str]:
-    """What rendered pages have loaded, unless an earlier batch has it. Returns the index lines."""
+def _write(writer: WarcWriter, settlement: Settlement) -> Capture | None:
+    """Returns where its payload is."""
+    result = settlement.result
+    url = without_fragment(result.task.url)
+    response = result.answer
+    assert isinstance(response, Response)
+    for loaded in result.loaded:
+        if loaded.response is response:
+            return loaded.capture
+    known = result.recalled
+    if known and known.capture:
+        if not response.asked:  # the server's sitemap has said that it is as it was
+            response = replace(response, fetched_at=settlement.at)
+        writer.not_modified(url, response, known.capture, known.status)
+        return known.capture
+    if not response.asked:
+        return None
+    past = result.task.past
+    compares_bodies = result.run.job.warc.revisits == "digest" and settlement.step.was_read
+    return writer.response(url, response, last=past.capture if past and compares_bodies else None)
+
+
+def _write_loaded(writer: WarcWriter, settlements: Sequence[Settlement]) -> None:
+    """What rendered pages have loaded, unless an earlier batch has it."""
     distinct = {id(each): each for settlement in settlements for each in settlement.result.loaded}
-    index = []
     for loaded in distinct.values():
         if not loaded.is_committed:
-            request = loaded.request
-            line, loaded.capture = writer.response(request.url, loaded.response, request)
-            index.append(line)
-    return index
+            loaded.capture = writer.response(loaded.request.url, loaded.response, loaded.request)

@@ -17,10 +17,14 @@ _PRINTABLE = "".join(map(chr, range(33, 127))).replace("#", "")
 def with_method(request: PageRequest) -> str:
     if request.method == "GET":
         return request.url
-    has_body = request.body and request.method in ("POST", "PUT")
-    query = _as_query(request)[:MAX_QUERY].partition("#")[0] if has_body else ""
-    parts = [f"__wb_method={request.method}", quote(query, safe=_PRINTABLE)]
+    parts = [f"__wb_method={request.method}", quote(body_of(request), safe=_PRINTABLE)]
     return request.url + ("&" if "?" in request.url else "?") + "&".join(filter(None, parts))
+
+
+def body_of(request: PageRequest) -> str:
+    """As a query."""
+    has_body = request.body and request.method in ("POST", "PUT")
+    return _as_query(request)[:MAX_QUERY].partition("#")[0] if has_body else ""
 
 
 def _as_query(request: PageRequest) -> str:

@@ -1,56 +1,53 @@
-"""WARC 1.1 records, one gzip member each, and their lines of the CDXJ index."""
+"""Writes what a run was answered as WARC records, and makes their lines of the index."""
 
-import base64
 import hashlib
 import itertools
 import re
-import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 
-import msgspec
-from isal import isal_zlib
-
-from crawld import __version__
 from crawld.fetch.decoding import known_codings
 from crawld.files.segment import Appender
+from crawld.model.hiding import HIDDEN
 from crawld.model.http import Response
-from crawld.model.job import HARMLESS_HEADERS, HIDDEN
+from crawld.model.job import HARMLESS_HEADERS
 from crawld.model.past import Capture
 from crawld.model.rendering import PageRequest
 from crawld.model.units import format_time
 from crawld.model.work import Run
+from crawld.outputs.warc import posts, records
 from crawld.outputs.warc.cdxj import surt
-from crawld.outputs.warc.posts import with_method
-
-NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+from crawld.outputs.warc.index import REVISIT, Entry, Line, stamp_of
+from crawld.outputs.warc.records import Fields
 
 _CHUNKED = re.compile(rb"^([ \t]*)(transfer-encoding)(?=[ \t]*:)", re.I | re.M)
 _LENGTH = re.compile(rb"^([ \t]*)(content-length)(?=[ \t]*:)", re.I | re.M)
 _LOOKS_EMPTY = re.compile(rb"^(?!\r\n)[ \t\r\v\f\x1c-\x1f\x85\xa0]+\n", re.M)
 _SHOWN = {name.encode() for name in (*HARMLESS_HEADERS, "content-length", "content-type")}
 
-Fields = dict[str, str | None]
-
 
 class WarcWriter:
     """Appends records to one segment, which it begins with a `warcinfo`."""
 
     def __init__(self, file: Appender, run: Run, beat: Callable[[], None]) -> None:
+        self.index: list[Line] = []  # of what it has written
         self._file = file
         self._path = file.segment.path
         self._name = file.segment.name
         self._run = run.number
         self._beat = beat
         if not file.length:
-            self._warcinfo(run)
+            self._append(records.warcinfo(self._name, _about_run(run)))
 
     def response(
-        self, url: str, response: Response, asked: PageRequest | None = None
-    ) -> tuple[str, Capture]:
-        """Write a response and its request. Returns its line of the index, and where it is.
+        self,
+        url: str,
+        response: Response,
+        asked: PageRequest | None = None,
+        last: Capture | None = None,
+    ) -> Capture:
+        """Write a response and its request, and say where the payload is.
 
-        `asked` is the request, if a page made it.
+        `asked` is the request, if a page made it. A payload that `last` has is not stored again.
         """
         head = _stored_head(response)
         block = hashlib.sha1(head)
@@ -58,61 +55,86 @@ class WarcWriter:
         for chunk in self._chunks(response):
             block.update(chunk)
             payload.update(chunk)
-        date = format_time(response.fetched_at)
-        capture = Capture(self._path, self._run, _new_id(), date, _label(payload.digest()))
+        digest = records.label(payload.digest())
+        truncated = _why_truncated(response)
+        if last and last.digest == digest and response.payload.size and not truncated:
+            self._same_payload(url, response, head, last)
+            return last
+        record_id = records.new_id()
         fields: Fields = {
             "WARC-Type": "response",
-            "WARC-Record-ID": capture.id,
+            "WARC-Record-ID": record_id,
             **_about(url, response),
-            "WARC-Block-Digest": _label(block.digest()),
-            "WARC-Payload-Digest": capture.digest,
-            "WARC-Truncated": _why_truncated(response),
-            "Content-Type": "application/http; msgtype=response",
+            "WARC-Block-Digest": records.label(block.digest()),
+            "WARC-Payload-Digest": digest,
+            "WARC-Truncated": truncated,
+            "Content-Type": records.RESPONSE_TYPE,
         }
-        offset = self._file.length
         size = len(head) + response.payload.size
-        self._member(fields, size, itertools.chain([head], self._chunks(response)))
+        record = records.member(fields, size, itertools.chain([head], self._chunks(response)))
         mime = response.media_type or "unk"
-        entry = self._index_entry(url, mime, response.status, capture.digest, offset)
-        self._request(url, response, capture.id, asked.body if asked else b"")
-        return _index_line(with_method(asked) if asked else url, response, entry), capture
+        line = self._append_indexed(record, url, response, mime, response.status, digest)
+        self.index.append(_with_method(line, asked) if asked else line)
+        self._request(url, response, record_id, asked.body if asked else b"")
+        return Capture(self._path, self._run, record_id, format_time(response.fetched_at), digest)
 
-    def revisit(self, url: str, response: Response, original: Capture, status: int) -> str:
-        """Write a 304 as a revisit of `original`, which had `status`. Returns its index line.
+    def not_modified(self, url: str, response: Response, original: Capture, status: int) -> None:
+        """Write a 304 as a revisit of `original`, which had `status`.
 
         Its block is empty. Replay tools serve whatever head a revisit has, and a browser that
         is given the 304's shows nothing.
         """
-        record_id = _new_id()
+        self._revisit(url, response, original, status, {"WARC-Profile": records.NOT_MODIFIED}, b"")
+
+    def _same_payload(self, url: str, response: Response, head: bytes, original: Capture) -> None:
+        fields: Fields = {
+            "WARC-Profile": records.SAME_PAYLOAD,
+            "WARC-Block-Digest": records.label(hashlib.sha1(head).digest()),
+            "WARC-Truncated": "length",
+            "Content-Type": records.RESPONSE_TYPE,
+        }
+        self._revisit(url, response, original, response.status, fields, head)
+
+    def _revisit(
+        self,
+        url: str,
+        response: Response,
+        original: Capture,
+        status: int,
+        of_profile: Fields,
+        block: bytes,
+    ) -> None:
+        record_id = records.new_id()
         fields: Fields = {
             "WARC-Type": "revisit",
             "WARC-Record-ID": record_id,
             **_about(url, response),
             "WARC-Payload-Digest": original.digest,
-            "WARC-Profile": NOT_MODIFIED,
             "WARC-Refers-To": original.id,
             "WARC-Refers-To-Target-URI": url,
             "WARC-Refers-To-Date": original.date,
+            **of_profile,
         }
-        offset = self._file.length
-        self._member(fields, 0, [])
-        entry = self._index_entry(url, "warc/revisit", status, original.digest, offset)
-        self._request(url, response, record_id)
-        return _index_line(url, response, entry)
+        record = records.member(fields, len(block), [block])
+        line = self._append_indexed(record, url, response, REVISIT, status, original.digest)
+        self.index.append(line)
+        if response.asked:
+            self._request(url, response, record_id)
 
-    def _index_entry(
-        self, url: str, mime: str, status: int, digest: str, offset: int
-    ) -> dict[str, str]:
-        """For the record that has just been written, from `offset` on."""
-        return {
-            "url": url,
-            "mime": mime,
-            "status": str(status),
-            "digest": digest,
-            "length": str(self._file.length - offset),
-            "offset": str(offset),
-            "filename": self._name,
-        }
+    def _append_indexed(
+        self,
+        record: Iterable[bytes],
+        url: str,
+        response: Response,
+        mime: str,
+        status: int,
+        digest: str,
+    ) -> Line:
+        offset = self._file.length
+        self._append(record)
+        length = self._file.length - offset
+        entry = Entry(url, mime, str(status), digest, str(length), str(offset), self._name)
+        return Line(surt(url), stamp_of(format_time(response.fetched_at)), entry)
 
     def _request(self, url: str, response: Response, answered_by: str, body: bytes = b"") -> None:
         fields: Fields = {
@@ -120,41 +142,28 @@ class WarcWriter:
             "WARC-Concurrent-To": answered_by,
             "Content-Type": "application/http; msgtype=request",
         }
-        self._small("request", fields, _without_credentials(response.request_head) + body)
+        block = _without_credentials(response.request_head) + body
+        self._append(records.small_member("request", fields, block))
 
-    def _warcinfo(self, run: Run) -> None:
-        job = run.job
-        about = {
-            "software": f"crawld/{__version__}",
-            "format": "WARC File Format 1.1",
-            "isPartOf": f"{job.name}/{run.number:06}",
-            "robots": "obey" if job.politeness.robots else "ignore",
-            "http-header-user-agent": job.fetch.user_agent,
-        }
-        fields: Fields = {
-            "WARC-Date": format_time(time.time()),
-            "WARC-Filename": self._name,
-            "Content-Type": "application/warc-fields",
-        }
-        self._small("warcinfo", fields, _lines(about))
-
-    def _small(self, kind: str, fields: Fields, block: bytes) -> None:
-        digest = _label(hashlib.sha1(block).digest())
-        fields = {"WARC-Type": kind, "WARC-Record-ID": _new_id(), **fields}
-        self._member(fields | {"WARC-Block-Digest": digest}, len(block), [block])
-
-    def _member(self, fields: Fields, size: int, block: Iterable[bytes]) -> None:
-        header = b"WARC/1.1\r\n%bContent-Length: %d\r\n\r\n" % (_lines(fields), size)
-        stream = isal_zlib.compressobj(1, wbits=31)
-        for chunk in itertools.chain([header], block, [b"\r\n\r\n"]):
-            self._file.write(stream.compress(chunk))
-        self._file.write(stream.flush())
+    def _append(self, record: Iterable[bytes]) -> None:
+        for chunk in record:
+            self._file.write(chunk)
         self._file.records += 1
 
     def _chunks(self, response: Response) -> Iterator[bytes]:
         for chunk in response.payload.chunks():
             self._beat()
             yield chunk
+
+
+def _about_run(run: Run) -> Fields:
+    job = run.job
+    return {
+        "isPartOf": f"{job.name}/{run.number:06}",
+        "robots": "obey" if job.politeness.robots else "ignore",
+        "robots-for-assets": None if job.politeness.robots_for_assets else "ignore",
+        "http-header-user-agent": job.fetch.user_agent,
+    }
 
 
 def _about(url: str, response: Response) -> Fields:
@@ -165,9 +174,10 @@ def _about(url: str, response: Response) -> Fields:
     }
 
 
-def _index_line(url: str, response: Response, entry: dict[str, str]) -> str:
-    stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(round(response.fetched_at, 3)))
-    return f"{surt(url)} {stamp} {msgspec.json.encode(entry).decode()}\n"
+def _with_method(line: Line, asked: PageRequest) -> Line:
+    """pywb looks a POST up by its key, and ReplayWeb.page by its entry."""
+    line = line.changed(method=asked.method, request_body=posts.body_of(asked))
+    return line._replace(key=surt(posts.with_method(asked)))
 
 
 def _why_truncated(response: Response) -> str | None:
@@ -187,7 +197,9 @@ def _stored_head(response: Response) -> bytes:
     # Other transfer codings are still on the payload, and readers undo only content codings.
     codings = ", ".join(known_codings(response.tokens("transfer-encoding")))
     if codings:
-        head = head.removesuffix(b"\r\n") + _lines({"Content-Encoding": codings}) + b"\r\n"
+        head = (
+            head.removesuffix(b"\r\n") + records.lines_of({"Content-Encoding": codings}) + b"\r\n"
+        )
     return head
 
 
@@ -198,15 +210,3 @@ def _without_credentials(head: bytes) -> bytes:
         if colon and name.lower() not in _SHOWN:
             lines[place] = b"%b: %b" % (name, HIDDEN.encode())
     return b"\r\n".join([first, *lines])
-
-
-def _lines(fields: Fields | dict[str, str]) -> bytes:
-    return "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value).encode()
-
-
-def _label(sha1: bytes) -> str:
-    return f"sha1:{base64.b32encode(sha1).decode()}"
-
-
-def _new_id() -> str:
-    return f"<urn:uuid:{uuid.uuid4()}>"

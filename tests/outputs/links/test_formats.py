@@ -18,7 +18,7 @@ def test_the_lines_and_rows_keep_their_released_shape():
     assert b"".join(formats.as_jsonl(findings)) == (
         b'{"url":"https://a.example/dead/0000","state":"broken","status":404,"error":null,'
         b'"cause":"status 404","redirects":[],'
-        b'"referrers":[{"url":"https://a.example/000000","text":"text"}],'
+        b'"referrers":[{"url":"https://a.example/000000","text":"text","line":null}],'
         b'"first_seen":"Monday","failures":1}\n'
     )
     assert b"".join(formats.as_csv(findings)) == (

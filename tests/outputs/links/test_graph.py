@@ -31,7 +31,7 @@ def test_a_problem_keeps_its_first_day_and_is_reported_as_fixed_once(report):
     [fixed] = report("Wednesday", [OLD], [answered(OLD, 200)])
 
     assert (broken.state, broken.first_seen, broken.failures) == ("broken", "Monday", 2)
-    assert broken.referrers == [{"url": HOME, "text": "text"}]
+    assert broken.referrers == [{"url": HOME, "text": "text", "line": None}]
     assert (fixed.state, fixed.cause) == ("fixed", "it works again")
     assert report("Thursday", [OLD], [answered(OLD, 200)]) == []
 

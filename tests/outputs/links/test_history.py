@@ -5,7 +5,7 @@ from crawld.outputs import transactions
 from crawld.outputs.links import history
 from crawld.store import jobs, migrations, nodes, runs
 from crawld.store.database import Database, Tx
-from tests.support.links import judged, lines_of
+from tests.support.links import HOME, judged, lines_of
 from tests.support.store import LEASE, A, start
 
 ROWS = [b"%d" % number for number in range(7)]
@@ -110,7 +110,7 @@ def format_1_problem(url):
         "error": None,
         "cause": "status 404",
         "redirects": [],
-        "referrers": [{"url": A, "text": "text"}],
+        "referrers": [{"url": HOME, "text": "text"}],
         "first_seen": "Sunday",
         "failures": 4,
     }
@@ -135,5 +135,6 @@ def test_the_problems_of_format_1_carry_over_unless_their_job_was_removed(clock,
         lines = lines_of(judged({}, [], remembered(store, job)))
         assert [line["url"] for line in lines] == [f"{A}{job}/{number}" for number in range(7)]
         assert all(line["first_seen"] == "Sunday" for line in lines)
-        assert all(line["referrers"] == [{"url": A, "text": "text"}] for line in lines)
+        referrers = [{"url": HOME, "text": "text", "line": None}]
+        assert all(line["referrers"] == referrers for line in lines)
     store.close()

@@ -1,0 +1,56 @@
+"""`crawld export`: finds the run in the output folder, and says what was written."""
+
+import signal
+import sqlite3
+import sys
+from pathlib import Path
+
+from crawld.cli import views
+from crawld.files import manifest
+from crawld.model.errors import Fatal, Invalid
+from crawld.model.files import Manifest
+from crawld.model.units import format_size, quoted
+from crawld.model.values import parse_name
+from crawld.outputs.warc.export.run import export
+
+
+def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> None:
+    if target.suffix.lower() != ".wacz" or target.is_dir():
+        raise Invalid(f"{target}: give the name of a file that ends in .wacz")
+    if not target.parent.is_dir():
+        raise Invalid(f"{target}: there is no folder {target.parent}")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # to clear the draft
+    try:
+        folder, run = _find_run(output_dir, job, number)
+        exported = export(folder, run, target)
+    except OSError as error:
+        path = f"{error.filename}: " if error.filename else ""
+        raise Fatal(f"cannot write {target}: {path}{error.strerror or error}") from None
+    except sqlite3.OperationalError as error:
+        raise Fatal(f"cannot write {target}: {error}") from None
+    pages = views.plural(exported.pages, "page")
+    captures = views.plural(exported.captures, "capture")
+    size = format_size(target.stat().st_size)
+    views.say(f"{target}: run {run.run} of {job}, with {pages} and {captures}, {size}")
+
+
+def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Manifest]:
+    """Without a number, the newest that has finished."""
+    try:
+        folders = manifest.run_folders(output_dir / parse_name(job))
+    except ValueError as error:
+        raise Invalid(f"JOB: {error}") from None
+    if not folders:
+        fix = "check the job's name, and --data or --output"
+        raise Invalid(f"{output_dir} has no run of job {quoted(job)}; {fix}")
+    ended = []
+    for each, folder in sorted(folders.items(), reverse=True):
+        run = manifest.read(folder)
+        if not run:
+            continue
+        if each == number or (number is None and run.state == "finished"):
+            return folder, run
+        ended.append(str(each))
+    wanted = "finished run" if number is None else f"run {number} that has ended"
+    fix = f"--run can be {', '.join(ended[:5])}" if ended else "wait for its run to end"
+    raise Invalid(f"job {quoted(job)} has no {wanted}; {fix}")

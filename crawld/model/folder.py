@@ -1,0 +1,56 @@
+"""A folder that `crawld links` serves to itself, and how its URLs are named."""
+
+from urllib.parse import unquote
+
+import msgspec
+
+from crawld.model.url import WEB, origin_of, target_of
+
+INDEX_PAGE = "index.html"
+
+
+class Folder(msgspec.Struct, frozen=True):
+    """`root` has the path of `base`, so that links from the site's root work as they will there."""
+
+    root: str  # the URL at which it is served
+    base: str | None = None  # and that at which it will be published
+
+    def has(self, url: str) -> bool:
+        return url.startswith(self.root) or url == self.root.removesuffix("/")
+
+    def place(self, url: str) -> str:
+        """Where a link leads: to the folder if it starts with `base`, else to the real site."""
+        if not self.base or not url.startswith(WEB):
+            return url
+        served_at = origin_of(self.root)
+        published_at = origin_of(self.base)
+        origin = origin_of(url)
+        if origin != served_at and _site(origin) != _site(published_at):
+            return url
+        rest = url.removeprefix(origin)
+        if self.has(served_at + target_of(url).partition("?")[0]):
+            return served_at + rest
+        return published_at + rest if origin == served_at else url
+
+    def name_of(self, url: str) -> str:
+        """Its path in the folder, like `/guide/a.html`. Any other URL stays as it is."""
+        if not self.has(url):
+            return url
+        path, mark, fragment = url[len(self.root) :].partition("#")
+        return f"/{unquote(path)}{mark}{fragment}"
+
+    def file_of(self, page: str) -> str:
+        """Like `name_of`, but the file that one would edit."""
+        name = self.name_of(page)
+        return name + INDEX_PAGE if self.has(page) and name.endswith("/") else name
+
+    def spellings_of(self, url: str) -> list[str]:
+        """All that a pattern might know it by. The port is not among them, since it varies."""
+        if not self.has(url):
+            return [url]
+        rest = url[len(self.root) :]
+        return [self.name_of(url), f"/{rest}", *([self.base + rest] if self.base else [])]
+
+
+def _site(origin: str) -> str:
+    return origin.partition("//")[2]

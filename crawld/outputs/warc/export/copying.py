@@ -1,0 +1,65 @@
+"""The WARC files of an export. Each function gives the index its lines as it yields the bytes."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from crawld.fetch.decoding import decode
+from crawld.files.durable import read_range
+from crawld.files.sorter import Sorter
+from crawld.model.errors import Fatal
+from crawld.model.http import FetchError
+from crawld.outputs.warc import records
+from crawld.outputs.warc.export.catalog import Captured, Located
+
+
+def own_file(path: Path, captured: Iterable[Captured], index: Sorter) -> Iterator[bytes]:
+    """Byte for byte, but that a revisit loses a 304's head, which replay tools would serve."""
+    copied = 0
+    shift = 0
+    for own, response, has_304 in captured:
+        line = own.line.changed(offset=own.offset + shift)
+        if has_304:
+            yield from read_range(path, copied, own.offset)
+            record = _without_head(own)
+            yield record
+            copied = own.offset + own.length
+            shift += len(record) - own.length
+            line = line.changed(length=len(record), status=response.line.entry.status)
+        index.add([line.encode()])
+    yield from read_range(path, copied, path.stat().st_size)
+
+
+def earlier_file(name: str, originals: Iterable[Located], index: Sorter) -> Iterator[bytes]:
+    """The responses of earlier runs that revisits refer to, each byte for byte."""
+    about: records.Fields = {"description": "Earlier responses, to which revisit records refer"}
+    start = b"".join(records.warcinfo(name, about))
+    yield start
+    offset = len(start)
+    for original in originals:
+        _verify(original)
+        index.add([original.line.changed(filename=name, offset=offset).encode()])
+        yield from _bytes_of(original)
+        offset += original.length
+
+
+def _without_head(revisit: Located) -> bytes:
+    fields: records.Fields = {**records.read_record(revisit.path, revisit.offset, 0).fields}
+    fields["WARC-Profile"] = records.NOT_MODIFIED
+    fields["WARC-Block-Digest"] = None
+    fields["Content-Type"] = None
+    return b"".join(records.member(fields, 0, []))
+
+
+def _verify(original: Located) -> None:
+    """By gzip's own checksum, so that the rest of its file need not be read."""
+    try:
+        is_sound = sum(map(len, decode(_bytes_of(original), ["gzip"], cut=False))) > 0
+    except FetchError:
+        is_sound = False
+    if not is_sound:
+        url = original.line.entry.url
+        raise Fatal(f"{original.path} is damaged where it has {url}; restore it from a backup")
+
+
+def _bytes_of(record: Located) -> Iterator[bytes]:
+    return read_range(record.path, record.offset, record.offset + record.length)

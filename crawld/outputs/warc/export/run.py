@@ -1,0 +1,134 @@
+"""Writes a run as a WACZ file. The file gets its name only when it is whole."""
+
+import hashlib
+import itertools
+import os
+import sqlite3
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from crawld.files import durable, manifest
+from crawld.files.sorter import Sorter
+from crawld.model.errors import Fatal, Invalid
+from crawld.model.files import File, Manifest
+from crawld.outputs.warc.export import copying, page_list
+from crawld.outputs.warc.export.catalog import Catalog
+from crawld.outputs.warc.export.page_list import Page
+from crawld.outputs.warc.export.wacz import Wacz
+from crawld.outputs.warc.index import INDEX
+
+_PAGES_HEADER = {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
+
+
+class Exported(NamedTuple):
+    """What a WACZ file holds."""
+
+    pages: int
+    captures: int
+
+
+def export(folder: Path, run: Manifest, target: Path) -> Exported:
+    """`folder` is the run's. Raises Fatal if the file would not replay, and OSError."""
+    if not _named(run, "*.warc.gz"):
+        fix = 'add "warc" to the job\'s outputs, and run it again'
+        raise Invalid(f'run {run.run} of job "{run.job}" has no WARC file; {fix}')
+    for file in _named(run, "*.warc.gz", INDEX, "pages-*.jsonl"):
+        _verify(folder, file)
+    with (
+        tempfile.TemporaryDirectory(prefix=".crawld-export-", dir=target.parent) as scratch,
+        closing(sqlite3.connect(Path(scratch, "catalog.db"))) as db,
+        closing(Sorter(Path(scratch))) as index,
+    ):
+        catalog = Catalog(db, folder)
+        _find_originals(catalog, folder, run)
+        draft = Path(scratch, "draft")
+        with open(draft, "wb") as out:
+            with zipfile.ZipFile(out, "w") as zip_file:
+                pages = _Export(folder, run, catalog, index).write(Wacz(zip_file))
+            out.flush()
+            os.fsync(out.fileno())
+        durable.rename(draft, target)
+        return Exported(pages, index.count)
+
+
+class _Export:
+    def __init__(self, folder: Path, run: Manifest, catalog: Catalog, index: Sorter) -> None:
+        self._folder = folder
+        self._run = run
+        self._catalog = catalog
+        self._index = index
+        self._warcs = [file.name for file in _named(run, "*.warc.gz")]
+        self._first_page: Page | None = None
+        self._page_count = 0
+
+    def write(self, wacz: Wacz) -> int:
+        """Returns the number of pages."""
+        catalog = self._catalog
+        for name in self._warcs:
+            chunks = copying.own_file(self._folder / name, catalog.captured_in(name), self._index)
+            wacz.add(f"archive/{name}", chunks)
+        if catalog.has_originals:
+            name = f"{self._run.job}-{self._run.run:06}-earlier.warc.gz"
+            chunks = copying.earlier_file(name, catalog.originals(), self._index)
+            wacz.add(f"archive/{name}", chunks)
+        wacz.add("indexes/index.cdx", self._index)  # pywb would pass over one named .cdxj
+        wacz.add("pages/pages.jsonl", self._page_lines())
+        wacz.finish(self._about())
+        return self._page_count
+
+    def _page_lines(self) -> Iterator[bytes]:
+        yield msgspec.json.encode(_PAGES_HEADER) + b"\n"
+        for page in self._pages():
+            self._first_page = self._first_page or page
+            self._page_count += 1
+            yield msgspec.json.encode(page) + b"\n"
+
+    def _pages(self) -> Iterator[Page]:
+        records = [self._folder / file.name for file in _named(self._run, "pages-*.jsonl")]
+        if records:
+            return page_list.from_records(records, self._run.finished_at)
+        captured = itertools.chain.from_iterable(map(self._catalog.captured_in, self._warcs))
+        return page_list.from_responses(captured)
+
+    def _about(self) -> dict[str, str]:
+        run = self._run
+        ending = f"{run.state} ({run.reason})" if run.reason else run.state
+        about = {
+            "title": f"{run.job}, run {run.run}",
+            "description": f"The crawl began at {run.started_at}, and its state is {ending}.",
+        }
+        if self._first_page:
+            about["mainPageUrl"] = self._first_page.url
+            about["mainPageDate"] = self._first_page.ts
+        return about
+
+
+def _named(run: Manifest, *patterns: str) -> list[File]:
+    return [file for file in run.files if any(map(Path(file.name).match, patterns))]
+
+
+def _verify(folder: Path, file: File) -> None:
+    with open(folder / file.name, "rb") as content:
+        is_intact = hashlib.file_digest(content, "sha256").hexdigest() == file.sha256
+    if not is_intact:
+        raise Fatal(f"{folder / file.name} is not as its manifest says; restore it from a backup")
+
+
+def _find_originals(catalog: Catalog, folder: Path, run: Manifest) -> None:
+    for number, earlier in sorted(manifest.run_folders(folder.parent).items(), reverse=True):
+        if catalog.missing and number < run.run:
+            with suppress(FileNotFoundError):  # it has no archive
+                catalog.look_in(earlier)
+    if catalog.missing:
+        more = f" and {catalog.missing - 1:,} more" if catalog.missing > 1 else ""
+        raise Fatal(
+            f"run {run.run} would not replay: the earlier response of {catalog.first_missing()}"
+            f"{more} is gone from {folder.parent}; restore the earlier runs, or export one that "
+            "was made with --full"
+        )
