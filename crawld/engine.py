@@ -172,13 +172,15 @@ class Engine:
             turns_back=self._doorman.turns_back,
             frontier=self.frontier,
             settings=self._settings,
+            fail=self.vitals.fail,
         )
-        self._renderer = Renderer(
+        renderer = Renderer(
             browsers=self._browsers,
             visitors=self._visitors,
             shelf=self._shelf,
             cookies=self._cookies,
             frontier=self.frontier,
+            errands=self._errands,
             pass_on=parser.accept,
             problems=self.problems,
         )
@@ -226,7 +228,7 @@ class Engine:
         )
         renderers = Pool(
             "renderer",
-            self._renderer,
+            renderer,
             inbox=self._render_queue,
             outboxes=self._result_queues,
             time_limit=lambda result: result.run.job.render.timeout,
@@ -352,7 +354,6 @@ class Engine:
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
         self._brakes.apply("stopping")
-        self._renderer.is_stopping = True
         self._errands.close()
         self.vitals.stop("feeder", "screener", "locator", "doorman")
         self.vitals.stop("admitter", "starter", "sweeper", *_PUBLISHERS, "pruner", "janitor")

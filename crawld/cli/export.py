@@ -19,7 +19,9 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> 
         raise Invalid(f"{target}: give the name of a file that ends in .wacz")
     if not target.parent.is_dir():
         raise Invalid(f"{target}: there is no folder {target.parent}")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # to clear the draft
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, lambda number, _: sys.exit(128 + number))  # to clear the draft
     try:
         folder, run = _find_run(output_dir, job, number)
         exported = export(folder, run, target)
@@ -46,6 +48,8 @@ def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Man
     ended = []
     for each, folder in sorted(folders.items(), reverse=True):
         run = manifest.read(folder)
+        if not run and number in (None, each) and (folder / manifest.MANIFEST).exists():
+            raise Fatal(f"{folder / manifest.MANIFEST} is damaged; restore it from a backup")
         if not run:
             continue
         if each == number or (number is None and run.state == "finished"):

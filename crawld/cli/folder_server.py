@@ -25,6 +25,7 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {  # not the machine's own, whi
     ".xhtml": "application/xhtml+xml",
     ".webmanifest": "application/manifest+json",
 }
+_NOT_OF_THE_SITE = ("node_modules", "crawld-data")
 _WITH_LINKS = (*HTML_TYPES, "text/css", "image/svg+xml", "application/manifest+json")
 
 Answer = tuple[str, dict[str, str], Iterable[bytes]]
@@ -40,18 +41,19 @@ class StaticSite:
         self._for_browser = for_browser
 
     def pages(self, leave_out: Collection[Path]) -> list[str]:
-        """The URL path of each HTML file, but for those in hidden folders and `node_modules`."""
-        found = []
+        """The URL path of each HTML file, but for those in folders that hold no site."""
+        found: list[str] = []
         for parent, folders, files in os.walk(self._folder, onerror=_refuse):
             here = Path(parent)
             folders[:] = [
                 name
                 for name in sorted(folders)
-                if not name.startswith(".") and name != "node_modules"
+                if not name.startswith(".") and name not in _NOT_OF_THE_SITE
                 if here / name not in leave_out
             ]
             paths = (here / name for name in sorted(files))
-            found += [self._url_of(path) for path in paths if _type_of(path) in HTML_TYPES]
+            pages = (path for path in paths if _type_of(path) in HTML_TYPES)
+            found += map(self._url_of, filter(os.path.isfile, pages))
         return found
 
     def __call__(self, environ: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:

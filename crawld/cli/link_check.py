@@ -84,8 +84,8 @@ def _check_folder(settings: Settings, job: Job, target: str, wishes: Wishes) -> 
 
 def _base(text: str) -> str:
     url: str = read_flag("--base", text, values.Url)
-    if "?" in url:
-        raise Invalid("--base: give the URL of a folder, without a query")
+    if "?" in url or url.endswith((".html", ".htm")):
+        raise Invalid("--base: give the URL of the folder itself, like https://example.org/docs/")
     return url if url.endswith("/") else f"{url}/"
 
 
@@ -131,6 +131,8 @@ def _report(run: JobStatus, job: Job, checked_folder: str, as_json: bool) -> Non
     if run.has_many_empty_pages and not job.renders:
         empty = views.plural(run.warnings["empty"], "page")
         warnings.append(f"no text was found in {empty}; if scripts make links, use --render needed")
+    if job.folder and not job.folder.base:
+        warnings += link_problems.lack_of_base(folder, checked_folder)
     for warning in warnings:
         named = warning.replace(job.folder.root, "/") if job.folder else warning
         views.say(f"warning: {named}", err=True)

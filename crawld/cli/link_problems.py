@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +28,9 @@ class _Problem(msgspec.Struct):
     referrers: list[Referrer]
 
 
+_decode = msgspec.json.Decoder(_Problem).decode
+
+
 class _Row(NamedTuple):
     problem: _Problem
     referrer: Referrer | None  # a seed has none
@@ -36,7 +41,8 @@ def print_by_page(run_folder: Path, checked_folder: str = "") -> None:
     shown, total = _choose_rows(run_folder)
     by_page = defaultdict(list)
     for row in shown:
-        by_page[row.referrer.url if row.referrer else ""].append(row)
+        seed = row.problem.url if checked_folder else ""  # each of a folder's pages is one
+        by_page[row.referrer.url if row.referrer else seed].append(row)
     for page, rows in sorted(by_page.items()):
         say(checked_folder + readable(page) if page else "Seeds")
         for row in sorted(rows, key=_line_of):
@@ -55,6 +61,17 @@ def print_as_json(run_folder: Path) -> None:
     click.echo("\n]")
 
 
+def lack_of_base(run_folder: Path, checked_folder: str) -> list[str]:
+    """A warning, if links seem to be broken only for the path at which the folder will be."""
+    for line in itertools.islice(_lines_of(run_folder), MOST_ROWS):
+        prefixed = re.fullmatch(r"(/[^/]+/)(.+)", _decode(line).url)
+        if prefixed and os.path.exists(f"{checked_folder}/{prefixed[2]}"):
+            is_absent = not os.path.exists(checked_folder + prefixed[1])
+            fix = f"if the folder is published under {prefixed[1]}, give that URL as --base"
+            return [fix] if is_absent else []
+    return []
+
+
 def _choose_rows(run_folder: Path) -> tuple[list[_Row], int]:
     """Those to show, and how many there are.
 
@@ -62,7 +79,7 @@ def _choose_rows(run_folder: Path) -> tuple[list[_Row], int]:
     """
     rows_by_problem: list[list[_Row]] = []
     total = 0
-    for problem in map(msgspec.json.Decoder(_Problem).decode, _lines_of(run_folder)):
+    for problem in map(_decode, _lines_of(run_folder)):
         if problem.state == "fixed":
             break
         total += len(problem.referrers) or 1

@@ -1,6 +1,5 @@
 """Takes one page through the real fetching, rendering and parsing, with no engine and no store."""
 
-import contextlib
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -17,13 +16,12 @@ from crawld.frontier.shelf import Shelf
 from crawld.model import logins, policy, shells
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
-from crawld.model.parsing import Parsed
 from crawld.model.settings import Settings
 from crawld.model.url import host_of
 from crawld.model.work import Errand, Kind, Result, Run, Task
 from crawld.outputs.table import needs_of
 from crawld.render.browsers import Browsers
-from crawld.runtime.child import ChildDied, Children
+from crawld.runtime.child import Children
 from crawld.runtime.deadline import given
 from crawld.runtime.pool import Overrun
 from crawld.runtime.scratch import Scratch
@@ -80,9 +78,7 @@ class OnePage:
         return result
 
     def _read(self, result: Result) -> None:
-        parsed = Parsed(error="the parser ran out of time or memory")
-        with given(self._settings.pools.parser.timeout), contextlib.suppress(ChildDied):
-            parsed = reading.ask(self._children, result, self._needs, Path())
+        parsed = self._visitor.read(result, needs=self._needs)
         shells.take_reading(result, reading.with_headers(parsed, result))
 
     def _render(self, result: Result) -> None:

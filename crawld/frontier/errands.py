@@ -73,7 +73,7 @@ class Errands:
     def _end_if_hopeless(self, pending: Pending, now: float) -> None:
         run = pending.errand.run
         active = self._frontier.runs.get(run.id)
-        if self.is_closed or not active or active.run.paused or active.run.stopping:
+        if self.is_closed or not active or active.run.is_halted:
             pending.answer.set(None)
         elif too_long(pending.host.asked_until - now, active.job):
             pending.answer.set(Failure("connect", "its Retry-After is over max_wait"))

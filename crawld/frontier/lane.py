@@ -48,7 +48,7 @@ class ActiveRun:
 
     @property
     def is_logging_in(self) -> bool:
-        is_halted = self.foreign or self.run.paused or self.run.stopping
+        is_halted = self.foreign or self.run.is_halted
         return self.job.fetch.login is not None and self.request_for is None and not is_halted
 
     @property

@@ -18,6 +18,10 @@ class Folder(msgspec.Struct, frozen=True):
     def has(self, url: str) -> bool:
         return url.startswith(self.root) or url == self.root.removesuffix("/")
 
+    def is_beside(self, url: str) -> bool:
+        """Whether it is on the folder's server but not in the folder, as a relative link may be."""
+        return origin_of(url) == origin_of(self.root) and not self.has(url.partition("?")[0])
+
     def place(self, url: str) -> str:
         """Where a link leads: to the folder if it starts with `base`, else to the real site."""
         if not self.base or not url.startswith(WEB):
@@ -37,7 +41,7 @@ class Folder(msgspec.Struct, frozen=True):
         if not self.has(url):
             return url
         path, mark, fragment = url[len(self.root) :].partition("#")
-        return f"/{unquote(path)}{mark}{fragment}"
+        return f"/{unquote(path).replace('#', '%23')}{mark}{fragment}"
 
     def file_of(self, page: str) -> str:
         """Like `name_of`, but the file that one would edit."""

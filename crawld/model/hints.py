@@ -7,6 +7,14 @@ import msgspec
 from crawld.model.files import Counts
 from crawld.model.url import host_of
 
+_UNCHECKED = {
+    "nofollow": "links on pages that say nofollow",
+    "max_depth": "pages beyond limits.max_depth",
+    "unread_page": "pages that were too large, or could not be parsed or rendered",
+    "too_many_links": "links past the most that one page may have",
+    "outside_base": "relative links that leave --base, which only --external checks",
+}
+
 
 class Signs(msgspec.Struct):
     """What a run notes for the sake of its hints. A link on many pages counts many times."""
@@ -94,17 +102,11 @@ def unchecked(state: str, reason: str | None, skipped: Mapping[str, int], urls: 
     """Why a link report may list less than is wrong. `urls` is how many the run fetched."""
     warnings = []
     if state != "finished":
-        warnings.append(f"little may have been checked: the run's state is {state}")
+        warnings.append(f"little may have been checked; the run's state is {state}")
     elif reason:
-        warnings.append(f"not all was checked: limits.{reason} ended the run early")
-    if skipped.get("max_depth"):
-        pages = f"{skipped['max_depth']:,} of the pages"
-        warnings.append(f"not all was checked: limits.max_depth kept the run from {pages}")
-    barred = skipped.get("nofollow")
-    if barred:
-        extent = "little" if barred >= urls else "not all"
-        warnings.append(
-            f"{extent} was checked: {barred:,} of the links are on pages that say nofollow; "
-            "a job with `politeness: {robots: false}` checks them"
-        )
+        warnings.append(f"not all was checked; limits.{reason} ended the run early")
+    for rule, what in _UNCHECKED.items():
+        if skipped.get(rule):
+            extent = "little" if rule == "nofollow" and skipped[rule] >= urls else "not all"
+            warnings.append(f"{extent} was checked; {what}: {skipped[rule]:,}")
     return warnings

@@ -20,6 +20,7 @@ class Capture(msgspec.Struct, frozen=True, array_like=True):
     id: str
     date: str
     digest: str
+    reading: str = ""  # its type and its coding
 
 
 class Known(msgspec.Struct, frozen=True, array_like=True):

@@ -47,6 +47,11 @@ class Run(msgspec.Struct, frozen=True):
     signature: str = ""  # these two: see `crawld.model.signature`
     scope_hash: str = ""
 
+    @property
+    def is_halted(self) -> bool:
+        """Whether it must make no more requests, for now or for good."""
+        return self.paused or self.stopping
+
 
 class LaneRef(msgspec.Struct, frozen=True):
     """A lane is one run's URLs on one origin. Its version rises whenever it gains work."""

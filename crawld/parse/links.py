@@ -89,8 +89,7 @@ class Links:
         """Each distinct http or https URL, in order. What is left out is counted, by rule."""
         # Real pages repeat a few targets under many fragments, so cut those off first.
         # A space before a fragment counts, though, and would be trimmed from the end of a URL.
-        if self._routes:
-            references = list(references)
+        references = list(references)
         if self._routes and _ANY_ROUTE("".join(references)):
             heads = [r if _MAY_MATTER(r) else r.partition("#")[0] for r in references]
         else:

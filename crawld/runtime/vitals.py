@@ -47,6 +47,11 @@ class Vitals:
                 greenlet.kill()
                 self._silence.pop(name, None)
 
+    def fail(self, cause: BaseException) -> None:
+        """Have the process exit."""
+        self.cause = self.cause or cause
+        self.died.set()
+
     def all_beat_since(self, moment: float, names: Iterable[str]) -> bool:
         return all(self._beat_at.get(name, moment) > moment for name in names)
 
@@ -56,8 +61,7 @@ class Vitals:
             raise RuntimeError(f"the {name} returned")
         except BaseException as error:  # gevent.Timeout and GreenletExit are no Exceptions
             if isinstance(error, Exception) or name in self._greenlets:  # else `stop` ended it
-                self.cause = self.cause or error
-                self.died.set()
+                self.fail(error)
 
     def _beat(self, name: str) -> None:
         if name in self._silence:

@@ -120,7 +120,7 @@ class Doorman:
             active = self._frontier.runs.get(run)
             if not active:
                 del self._sessions[run], self._sites[run]
-            elif not session.is_open and run not in self._at_work and not _is_halted(active):
+            elif not session.is_open and run not in self._at_work and not active.run.is_halted:
                 self._at_work.add(run)
                 self._greenlets.spawn(self._work, active, session)
 
@@ -169,7 +169,7 @@ class Doorman:
         turn = ask(session.has_worked)
         session.has_worked = False
         while turn.action in ("wait", "log in"):
-            if _is_halted(active) or run not in self._frontier.runs:
+            if active.run.is_halted or run not in self._frontier.runs:
                 raise CalledOff
             if turn.action == "wait":
                 gevent.sleep(10 * LOOK_EVERY)
@@ -206,7 +206,7 @@ class Doorman:
         log.error("%s: cannot log in: %s", active.job.name, cause)
         self._store.write(stored.fail, active.run.id, cause)
         self._wakeups.jobs_changed()
-        while not _is_halted(active) and active.run.id in self._frontier.runs:
+        while not active.run.is_halted and active.run.id in self._frontier.runs:
             gevent.sleep(LOOK_EVERY)  # or the feeder would have it tried again
 
 
@@ -226,10 +226,6 @@ class _Patience:
         if self._failures > self._retries and time.monotonic() >= self._until:
             raise interruption
         return min(2.0 ** min(self._failures - 1, 10), LONGEST_WAIT)
-
-
-def _is_halted(active: ActiveRun) -> bool:
-    return active.run.paused or active.run.stopping
 
 
 def _refused_by(result: Result) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from crawld.frontier.frontier import Frontier
 from crawld.model import policy, shells
+from crawld.model.errors import Fatal
 from crawld.model.http import Failure
 from crawld.model.listings import may_be_listing
 from crawld.model.parsing import Parsed
@@ -36,8 +37,13 @@ class Parser:
         turns_back: Callable[[Result], bool],
         frontier: Frontier,
         settings: CurrentSettings,
+        fail: Callable[[Fatal], None],
     ) -> None:
-        """`turns_back` says whether a result must be fetched again, in a new session."""
+        """`turns_back` says whether a result must be fetched again, in a new session.
+
+        `fail` ends the process.
+        """
+        self._fail = fail
         self._children = children
         self._large_queue = large_queue
         self._parse_queue = parse_queue
@@ -85,6 +91,8 @@ class Parser:
             self._parse_queue.put(self._large_queue.get())
 
     def _pass_on(self, result: Result, outcome: Parsed | BaseException) -> None:
+        if isinstance(outcome, PermissionError | FileNotFoundError):  # which waiting would not mend
+            self._fail(Fatal(f"cannot start a parser: {outcome.filename}: {outcome.strerror}"))
         if isinstance(outcome, OSError):
             result.answer = Failure("local", f"cannot start a parser: {outcome.strerror}")
         elif isinstance(outcome, Parsed | Overrun | Exception):

@@ -72,11 +72,6 @@ def ask(
     return _decode(children.ask(_encode(document), is_large(result)))
 
 
-def ask_briefly(children: Children, result: Result, is_form: bool = False) -> Parsed:
-    """For an answer that no output gets."""
-    return ask(children, result, Needs(), Path(), is_form)
-
-
 def with_headers(parsed: Parsed, result: Result) -> Parsed:
     """Add what the response's status and headers say about the page."""
     job = result.run.job
@@ -100,15 +95,18 @@ def with_headers(parsed: Parsed, result: Result) -> Parsed:
         parsed.modified_at = read_date(modified) if modified else None
     if not parsed.language and "content-language" in headers:
         parsed.language = headers["content-language"][0][:100] or None
-    return _in_folder(parsed, job.folder) if job.folder else parsed
+    return _in_folder(parsed, job.folder, job.links.external) if job.folder else parsed
 
 
-def _in_folder(parsed: Parsed, folder: Folder) -> Parsed:
+def _in_folder(parsed: Parsed, folder: Folder, checks_outside: bool) -> Parsed:
     """Have its links lead where they would if the folder were published."""
-    if folder.base:
-        parsed.links = list(map(folder.place, parsed.links))
-        parsed.assets = list(map(folder.place, parsed.assets))
-        parsed.mentions = list(map(folder.place, parsed.mentions))
+    if not folder.base:
+        return parsed
+    if not checks_outside:
+        parsed.skipped["outside_base"] = sum(map(folder.is_beside, parsed.links + parsed.assets))
+    parsed.links = list(map(folder.place, parsed.links))
+    parsed.assets = list(map(folder.place, parsed.assets))
+    parsed.mentions = list(map(folder.place, parsed.mentions))
     return parsed
 
 

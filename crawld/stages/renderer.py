@@ -8,8 +8,8 @@ from contextlib import nullcontext
 
 import gevent
 
-from crawld.config.browser import find_browser
 from crawld.fetch.cookies import Cookies
+from crawld.frontier.errands import Errands
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.shelf import Shelf
 from crawld.model.errors import Invalid
@@ -42,10 +42,11 @@ class Renderer:
         shelf: Shelf,
         cookies: Cookies,
         frontier: Frontier,
+        errands: Errands,
         pass_on: Callable[[Result], None],
         problems: Problems,
     ) -> None:
-        self.is_stopping = False
+        self._errands = errands
         self._browsers = browsers
         self._visitors = visitors
         self._shelf = shelf
@@ -56,7 +57,7 @@ class Renderer:
 
     def handle(self, result: Result) -> None:
         lane = self._frontier.lanes.get(result.task.lane)
-        if self.is_stopping or not lane or not lane.active_run.fetching:
+        if self._errands.is_closed or not lane or not lane.active_run.fetching:
             raise CalledOff
         visitor = self._visitors.of(lane.run)
         if lane.rules and not lane.has_large_robots:
@@ -147,9 +148,8 @@ def note_failure(result: Result, error: BaseException) -> None:
 
 
 def _launch_of(visitor: Visitor) -> Launch:
-    browser = visitor.settings.browser
     try:
-        return Launch(find_browser(browser), browser.sandbox)
+        return Launch(visitor.browser_path, visitor.settings.browser.sandbox)
     except Invalid as error:
         raise CannotStart(str(error)) from None
 

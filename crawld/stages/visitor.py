@@ -4,12 +4,15 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Container
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from gevent.lock import Semaphore
 from msgspec.structs import replace
 
+from crawld.config.browser import find_browser
 from crawld.fetch.profile import Profile
 from crawld.frontier.rules import Rules
 from crawld.model import policy
@@ -19,6 +22,7 @@ from crawld.model.robots import Robots
 from crawld.model.settings import Settings
 from crawld.model.url import host_of, origin_of
 from crawld.model.work import Errand, Kind, Result, Run, Task
+from crawld.outputs.base import Needs
 from crawld.runtime.child import ChildDied, Children
 from crawld.runtime.deadline import given
 from crawld.stages import reading
@@ -26,6 +30,7 @@ from crawld.store.robots import FRESH_FOR
 
 MOST_ORIGINS = 100  # whose rules are kept for one run
 FAILURE_STANDS_FOR = 30.0
+NO_NEEDS = Needs()
 
 Send = Callable[[Errand], Response | Failure]
 
@@ -48,6 +53,11 @@ class Visitor:
         self._rules: OrderedDict[str, _Kept] = OrderedDict()
         self._hanging_until: dict[str, float] = {}  # by host
         self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
+
+    @cached_property
+    def browser_path(self) -> str:
+        """Raises Invalid until there is one."""
+        return find_browser(self.settings.browser)
 
     def lock_of(self, url: str) -> Semaphore:
         """So that pages that want the same thing at once have it fetched once."""
@@ -92,10 +102,10 @@ class Visitor:
             result.parsed = self.read(result)
         return result
 
-    def read(self, result: Result, is_form: bool = False) -> Parsed:
+    def read(self, result: Result, is_form: bool = False, needs: Needs = NO_NEEDS) -> Parsed:
         parsed = Parsed(error="the parser ran out of time or memory")
         with given(self.settings.pools.parser.timeout), suppress(ChildDied):
-            parsed = reading.ask_briefly(self._children, result, is_form)
+            parsed = reading.ask(self._children, result, needs, Path(), is_form)
         return parsed
 
     def _robots_of(self, origin: str) -> Robots:

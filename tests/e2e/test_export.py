@@ -7,12 +7,13 @@ import shutil
 import subprocess
 import time
 import zipfile
-from urllib.parse import unquote
+from urllib.parse import unquote, urlencode
 
 import pytest
 from PIL import Image
 
 from crawld.files import manifest
+from crawld.outputs.warc.export import indexes
 from crawld.outputs.warc.export.run import export
 from tests.support import outside, releases, warc
 from tests.support.living import Living
@@ -174,26 +175,37 @@ def test_a_file_that_would_not_replay_is_refused_and_the_old_one_stays(crawld, s
     first.warcs[0].write_bytes(bytes(first.warcs[0].stat().st_size))
     assert "is not as its manifest says" in refusal("job", wacz, "--run", "1", status=1)
     assert f"is damaged where it has {site.url()}" in refusal("job", wacz, status=1)
+    (first.path / "index.cdxj").write_text("cut")
+    assert "index.cdxj is damaged" in refusal("job", wacz, status=1)
     shutil.rmtree(first.path)
     assert f"earlier response of {site.url()} is gone" in refusal("job", wacz, status=1)
-    assert second.ended
+    (second.path / "manifest.json").write_text("{")
+    assert "manifest.json is damaged" in refusal("job", wacz, status=1)
     assert wacz.read_bytes() == before
     assert set(crawld.root.iterdir()) == files
 
 
-def test_a_file_past_the_size_of_a_plain_zip_opens(crawld, sites, tmp_path, monkeypatch):
+def test_a_large_file_opens_and_each_url_is_found_in_its_block(
+    crawld, sites, tmp_path, monkeypatch
+):
     site = sites("127.0.0.2")
-    site["/"] = page(title="Large", text="Beyond the limit")
+    paths = ["/a/", "/a-b", "/a.b", "/%7Ea", "/Z", "/b?z=1&a=2", f"/b?sid={'0f' * 16}&x=1", "/b?t"]
+    site["/"] = page(*paths, title="Large", text="Beyond the limit")
+    site.default = lambda hit: page(text=f"This is {hit.path}.")
     output = crawld.crawl(job(site.url(), outputs=["warc"]))
     wacz = tmp_path / "large.wacz"
     with monkeypatch.context() as patch:
         patch.setattr(zipfile, "ZIP64_LIMIT", 500)  # in place of 2 GiB
+        patch.setattr(indexes, "BLOCK_LINES", 1)
         export(output.path, manifest.read(output.path), wacz)
 
     assert b"PK\x06\x06" in wacz.read_bytes()
     with replay_web_page(sites(), wacz) as tab:
         tab.get_by_role("link", name="Large").click()
         replayed(tab).get_by_text("Beyond the limit").wait_for()
+        for path in paths:
+            tab.evaluate("hash => location.hash = hash", urlencode({"url": site.url(path)}))
+            replayed(tab).get_by_text(f"This is {path}.").wait_for()
 
 
 @pytest.mark.parametrize(
@@ -215,7 +227,7 @@ def test_whatever_wget_gets_of_a_manual_is_in_the_archive(
     crawld.crawl(job(site.url(start), outputs=["warc"], scope=scope, politeness={"per_host": 4}))
 
     with zipfile.ZipFile(exported(crawld)) as file:
-        lines = file.read("indexes/index.cdx").splitlines()
+        lines = gzip.decompress(file.read("indexes/index.cdx.gz")).splitlines()
 
     archived = {unquote(json.loads(line.split(b" ", 2)[2])["url"]) for line in lines}
     assert len(by_wget) > 200

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import sys
 
 import pytest
 
@@ -134,6 +135,11 @@ def test_links_that_start_with_the_base_are_the_folders_own(crawld, build, site)
     inside = {"/gone": ["/index.html"], "/a.html#lost": ["/index.html"], "/gone.png": ["/a.html"]}
 
     assert problems(crawld, "--base", base) == inside
+    assert (
+        "leave --base, which only --external checks: 2"
+        in crawld("links", "site", "--base", base, status=3).stderr
+    )
+    assert "published under /docs/" in crawld("links", "site", status=3).stderr
     assert site.log == []
     beyond = {site.url(path): ["/index.html"] for path in ("/shop", "/docs-old/")}
     assert problems(crawld, "--base", base, "--external", "--delay", "0") == inside | beyond
@@ -203,6 +209,7 @@ def test_the_links_that_scripts_make_are_checked_with_render(crawld, build):
         (["site/empty"], "has no HTML file"),
         (["site", "--ignore", "*.png"], "write .* for any text"),
         (["site", "--base", "/docs/"], "--base: "),
+        (["site", "--base", "https://a.example/index.html"], "the URL of the folder itself"),
         (["site", "--delay", "1s"], "no effect on a folder without --external"),
         (["http://127.0.0.1:1/", "--base", "https://a.example/"], "a URL needs none"),
     ],
@@ -223,3 +230,21 @@ def test_an_interrupted_check_leaves_no_state(crawld, site, tmp_path):
 
     assert check.wait(30) == 130
     assert os.listdir(tmp_path / "tmp") == []
+
+
+def test_a_page_that_nothing_links_to_and_that_redirects_nowhere_is_the_one_to_edit(crawld, build):
+    build({"index.html": "", "old.html": "<meta http-equiv=refresh content='0; url=gone'>"})
+    os.mkfifo(crawld.root / "site/pipe.html")
+
+    lines = crawld("links", "site", status=3).stdout.splitlines()
+
+    assert lines[:3] == ["site/old.html", "  broken: /old.html (status 404 at /gone)", ""]
+    assert "1 broken" in lines[3]
+
+
+def test_a_check_that_cannot_start_a_parser_says_so_and_ends(crawld, build):
+    build({"index.html": ""})
+    code = "import sys; sys.executable = '/absent'; from crawld.__main__ import main; main()"
+    crawld.command = [sys.executable, "-c", code]
+
+    assert "cannot start a parser: /absent" in crawld("links", "site", status=1).stderr

@@ -277,10 +277,12 @@ def test_a_link_that_a_run_does_not_look_at_is_not_fixed(crawld, sites):
 @pytest.mark.parametrize(
     ("head", "limits", "warning"),
     [
-        ("<meta name=robots content=noindex,nofollow>", {}, "little was checked: 2 of the links"),
+        ("<meta name=robots content=noindex,nofollow>", {}, "little was checked; links on pages"),
         ("", {"max_pages": 1}, "limits.max_pages ended the run early"),
-        ("", {"max_depth": 0}, "limits.max_depth kept the run from 2"),
+        ("", {"max_depth": 0}, "pages beyond limits.max_depth: 2"),
+        (" " * 10_000_000, {}, "pages that were too large"),
     ],
+    ids=["nofollow", "max_pages", "max_depth", "size"],
 )
 def test_a_run_that_checked_little_says_so(crawld, site, head, limits, warning):
     site["/"] = page("/a", "/b", head=head)

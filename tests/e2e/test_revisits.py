@@ -86,3 +86,13 @@ def test_a_page_that_a_sitemap_vouches_for_is_in_the_run_without_a_request(crawl
     of_page = [each.kind for each in warc.records(second.warcs) if each.url == site.url("/a")]
     assert of_page == ["revisit"]
     assert "with 2 pages" in crawld("export", "job", "a.wacz").stdout
+
+
+def test_the_same_bytes_under_another_type_are_stored_again(crawld, site):
+    site["/"] = [
+        Reply(body="<p>", headers={"Content-Type": t}) for t in ("text/plain", "text/html")
+    ]
+
+    _, second = (crawld.crawl(archive(site, "digest")) for _ in range(2))
+
+    assert kinds(second) == {"/": "response"}

@@ -6,6 +6,7 @@ No stage runs its loop and no request is sent: a test takes each step, and answe
 from contextlib import ExitStack
 
 import gevent
+import pytest
 
 from crawld.fetch.cookies import Cookies
 from crawld.frontier.addresses import Addresses
@@ -95,6 +96,7 @@ class Pipeline:
             settings.politeness, ready, flights, suspects, log, self.wakeups.feeder
         )
         self.parser = Parser(
+            fail=pytest.fail,
             children=None,
             large_queue=large_queue,
             parse_queue=self.parse_queue,

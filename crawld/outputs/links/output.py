@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from crawld.model import leads, policy
 from crawld.model.files import Appended, File
+from crawld.model.http import Response
 from crawld.model.job import Job
-from crawld.model.parsing import Refs, pack
+from crawld.model.parsing import HTML_TYPES, Refs, pack
 from crawld.model.scope import Scope
 from crawld.model.settlement import Settlement
 from crawld.model.url import trap_in
@@ -33,6 +34,7 @@ class LinkReport(Output):
     ) -> None:
         found = [(each.task.url, _refs_of(each)) for each in settlements]
         run.tx.insert("refs (run, url, refs)", [(run.id, url, refs) for url, refs in found if refs])
+        run.tally.skip({"unread_page": sum(map(_has_unread_links, settlements))})
 
     def further_urls(
         self, run: LockedRun, admission: Admission, settlements: Sequence[Settlement]
@@ -50,6 +52,17 @@ class LinkReport(Output):
 
     def prune(self, tx: Tx, run: int) -> int:
         return retention.delete_some(tx, "refs", run) + history.prune(tx, run)
+
+
+def _has_unread_links(settlement: Settlement) -> bool:
+    """Whether it is a page that works, but that was not read to its end."""
+    response = settlement.result.answer
+    parsed = settlement.result.parsed
+    step = settlement.step
+    if not isinstance(response, Response) or response.media_type not in HTML_TYPES or not parsed:
+        return False
+    is_cut = response.truncated or parsed.partial
+    return step.action == "done" and step.succeeded and bool(is_cut or step.error)
 
 
 def _refs_of(settlement: Settlement) -> bytes:

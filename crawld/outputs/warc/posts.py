@@ -14,11 +14,12 @@ MAX_QUERY = 4096  # characters of it that count
 _PRINTABLE = "".join(map(chr, range(33, 127))).replace("#", "")
 
 
-def with_method(request: PageRequest) -> str:
-    if request.method == "GET":
-        return request.url
-    parts = [f"__wb_method={request.method}", quote(body_of(request), safe=_PRINTABLE)]
-    return request.url + ("&" if "?" in request.url else "?") + "&".join(filter(None, parts))
+def with_method(url: str, method: str, body: str) -> str:
+    """`body` is as `body_of` gives it."""
+    if method == "GET":
+        return url
+    parts = [f"__wb_method={method}", quote(body, safe=_PRINTABLE)]
+    return url + ("&" if "?" in url else "?") + "&".join(filter(None, parts))
 
 
 def body_of(request: PageRequest) -> str:

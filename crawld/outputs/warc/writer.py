@@ -57,7 +57,9 @@ class WarcWriter:
             payload.update(chunk)
         digest = records.label(payload.digest())
         truncated = _why_truncated(response)
-        if last and last.digest == digest and response.payload.size and not truncated:
+        reading = _reading_of(response)
+        is_worth_sparing = response.payload.size > 0 and not truncated
+        if last and is_worth_sparing and (last.digest, last.reading) == (digest, reading):
             self._same_payload(url, response, head, last)
             return last
         record_id = records.new_id()
@@ -76,7 +78,8 @@ class WarcWriter:
         line = self._append_indexed(record, url, response, mime, response.status, digest)
         self.index.append(_with_method(line, asked) if asked else line)
         self._request(url, response, record_id, asked.body if asked else b"")
-        return Capture(self._path, self._run, record_id, format_time(response.fetched_at), digest)
+        date = format_time(response.fetched_at)
+        return Capture(self._path, self._run, record_id, date, digest, reading)
 
     def not_modified(self, url: str, response: Response, original: Capture, status: int) -> None:
         """Write a 304 as a revisit of `original`, which had `status`.
@@ -176,8 +179,14 @@ def _about(url: str, response: Response) -> Fields:
 
 def _with_method(line: Line, asked: PageRequest) -> Line:
     """pywb looks a POST up by its key, and ReplayWeb.page by its entry."""
-    line = line.changed(method=asked.method, request_body=posts.body_of(asked))
-    return line._replace(key=surt(posts.with_method(asked)))
+    body = posts.body_of(asked)
+    line = line.changed(method=asked.method, request_body=body)
+    return line._replace(key=surt(posts.with_method(asked.url, asked.method, body)))
+
+
+def _reading_of(response: Response) -> str:
+    """A later 304 replays with the original's head, so a revisit must agree with that on this."""
+    return f"{response.content_type[:200]} {response.header('content-encoding') or ''}"[:300]
 
 
 def _why_truncated(response: Response) -> str | None:

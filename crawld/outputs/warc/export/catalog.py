@@ -18,6 +18,7 @@ CREATE TABLE captures (filename, offset, line, original, has_304, PRIMARY KEY (f
 -- The responses that revisits refer to. One that has been found has its run's folder and its line.
 CREATE TABLE originals (id INTEGER PRIMARY KEY, stamp, url, digest, folder, line,
     UNIQUE (stamp, url, digest));
+CREATE TABLE pages (url PRIMARY KEY) WITHOUT ROWID;
 """
 _STATUS_LINE = len(b"HTTP/1.1 304")
 
@@ -90,6 +91,9 @@ class Catalog:
     def originals(self) -> Iterator[Located]:
         sql = "SELECT folder, line FROM originals ORDER BY stamp"
         return (_located(*row) for row in self._db.execute(sql))
+
+    def is_new_page(self, url: str) -> bool:
+        return self._db.execute("INSERT OR IGNORE INTO pages VALUES (?)", [url]).rowcount > 0
 
     @property
     def has_originals(self) -> bool:

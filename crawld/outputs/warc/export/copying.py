@@ -5,14 +5,14 @@ from pathlib import Path
 
 from crawld.fetch.decoding import decode
 from crawld.files.durable import read_range
-from crawld.files.sorter import Sorter
 from crawld.model.errors import Fatal
 from crawld.model.http import FetchError
 from crawld.outputs.warc import records
 from crawld.outputs.warc.export.catalog import Captured, Located
+from crawld.outputs.warc.export.indexes import Indexes
 
 
-def own_file(path: Path, captured: Iterable[Captured], index: Sorter) -> Iterator[bytes]:
+def own_file(path: Path, captured: Iterable[Captured], index: Indexes) -> Iterator[bytes]:
     """Byte for byte, but that a revisit loses a 304's head, which replay tools would serve."""
     copied = 0
     shift = 0
@@ -25,11 +25,11 @@ def own_file(path: Path, captured: Iterable[Captured], index: Sorter) -> Iterato
             copied = own.offset + own.length
             shift += len(record) - own.length
             line = line.changed(length=len(record), status=response.line.entry.status)
-        index.add([line.encode()])
+        index.add(line)
     yield from read_range(path, copied, path.stat().st_size)
 
 
-def earlier_file(name: str, originals: Iterable[Located], index: Sorter) -> Iterator[bytes]:
+def earlier_file(name: str, originals: Iterable[Located], index: Indexes) -> Iterator[bytes]:
     """The responses of earlier runs that revisits refer to, each byte for byte."""
     about: records.Fields = {"description": "Earlier responses, to which revisit records refer"}
     start = b"".join(records.warcinfo(name, about))
@@ -37,7 +37,7 @@ def earlier_file(name: str, originals: Iterable[Located], index: Sorter) -> Iter
     offset = len(start)
     for original in originals:
         _verify(original)
-        index.add([original.line.changed(filename=name, offset=offset).encode()])
+        index.add(original.line.changed(filename=name, offset=offset))
         yield from _bytes_of(original)
         offset += original.length
 

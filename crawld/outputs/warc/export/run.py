@@ -7,18 +7,18 @@ import sqlite3
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from crawld.files import durable, manifest
-from crawld.files.sorter import Sorter
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.files import File, Manifest
 from crawld.outputs.warc.export import copying, page_list
 from crawld.outputs.warc.export.catalog import Catalog
+from crawld.outputs.warc.export.indexes import Indexes
 from crawld.outputs.warc.export.page_list import Page
 from crawld.outputs.warc.export.wacz import Wacz
 from crawld.outputs.warc.index import INDEX
@@ -43,7 +43,7 @@ def export(folder: Path, run: Manifest, target: Path) -> Exported:
     with (
         tempfile.TemporaryDirectory(prefix=".crawld-export-", dir=target.parent) as scratch,
         closing(sqlite3.connect(Path(scratch, "catalog.db"))) as db,
-        closing(Sorter(Path(scratch))) as index,
+        closing(Indexes(Path(scratch))) as index,
     ):
         catalog = Catalog(db, folder)
         _find_originals(catalog, folder, run)
@@ -58,7 +58,7 @@ def export(folder: Path, run: Manifest, target: Path) -> Exported:
 
 
 class _Export:
-    def __init__(self, folder: Path, run: Manifest, catalog: Catalog, index: Sorter) -> None:
+    def __init__(self, folder: Path, run: Manifest, catalog: Catalog, index: Indexes) -> None:
         self._folder = folder
         self._run = run
         self._catalog = catalog
@@ -77,7 +77,7 @@ class _Export:
             name = f"{self._run.job}-{self._run.run:06}-earlier.warc.gz"
             chunks = copying.earlier_file(name, catalog.originals(), self._index)
             wacz.add(f"archive/{name}", chunks)
-        wacz.add("indexes/index.cdx", self._index)  # pywb would pass over one named .cdxj
+        self._index.write(wacz)
         wacz.add("pages/pages.jsonl", self._page_lines())
         wacz.finish(self._about())
         return self._page_count
@@ -94,7 +94,8 @@ class _Export:
         if records:
             return page_list.from_records(records, self._run.finished_at)
         captured = itertools.chain.from_iterable(map(self._catalog.captured_in, self._warcs))
-        return page_list.from_responses(captured)
+        pages = page_list.from_responses(captured)
+        return (page for page in pages if self._catalog.is_new_page(page.url))  # a shell repeats
 
     def _about(self) -> dict[str, str]:
         run = self._run
@@ -114,17 +115,25 @@ def _named(run: Manifest, *patterns: str) -> list[File]:
 
 
 def _verify(folder: Path, file: File) -> None:
-    with open(folder / file.name, "rb") as content:
-        is_intact = hashlib.file_digest(content, "sha256").hexdigest() == file.sha256
-    if not is_intact:
-        raise Fatal(f"{folder / file.name} is not as its manifest says; restore it from a backup")
+    path = folder / file.name
+    try:
+        with open(path, "rb") as content:
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+    except OSError as error:
+        raise Fatal(f"cannot read {path}: {error.strerror}") from None
+    if digest != file.sha256:
+        raise Fatal(f"{path} is not as its manifest says; restore it from a backup")
 
 
 def _find_originals(catalog: Catalog, folder: Path, run: Manifest) -> None:
     for number, earlier in sorted(manifest.run_folders(folder.parent).items(), reverse=True):
         if catalog.missing and number < run.run:
-            with suppress(FileNotFoundError):  # it has no archive
+            try:
                 catalog.look_in(earlier)
+            except FileNotFoundError:  # it has no archive
+                continue
+            except (IndexError, ValueError):
+                raise Fatal(f"{earlier / INDEX} is damaged; restore it from a backup") from None
     if catalog.missing:
         more = f" and {catalog.missing - 1:,} more" if catalog.missing > 1 else ""
         raise Fatal(
