@@ -15,13 +15,12 @@ from msgspec.structs import replace
 from crawld import __version__
 from crawld.api import socket as control_socket
 from crawld.api.service import Service
-from crawld.api.token import Token
+from crawld.api.token import Tokens
 from crawld.engine import Engine
-from crawld.fetch.filling import read_secret
 from crawld.fetch.tls import Trust
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
-from crawld.model.settings import FIXED, Secret, Settings
+from crawld.model.settings import FIXED, Settings
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder, check_writable, open_data_folder
 from crawld.node.identity import Identity
@@ -105,14 +104,16 @@ def serve(
     for module in _PRELOADED:
         importlib.import_module(module)
     from crawld.api.consumers import Consumers  # a foreground run needs none of these
+    from crawld.api.results import Results
     from crawld.api.spool import Spool
-    from crawld.api.web import app as web
+    from crawld.api.web import server
+    from crawld.api.web.app import create_app
 
     check_writable(settings.spool_dir)
-    token = Token(_read_token(settings))
+    tokens = Tokens(settings.api)
     with open_process(settings) as process, contextlib.ExitStack() as stack:
         engine = process.engine
-        listener = stack.enter_context(web.bind(settings.listen)) if settings.listen else None
+        listener = stack.enter_context(server.bind(settings.listen)) if settings.listen else None
         spool = Spool(process.service, process.settings, engine.metrics, engine.problems)
         engine.start()
         stack.callback(_stop, process)
@@ -120,11 +121,12 @@ def serve(
         where = ""
         if listener and settings.listen:
             consumers = Consumers(process.folder.store, settings.output_dir)
-            app = web.create_app(process.service, engine, consumers, token)
-            stack.enter_context(web.serving(listener, app))
+            results = Results(settings.output_dir)
+            app = create_app(process.service, engine, spool, results, consumers, tokens)
+            stack.enter_context(server.serving(listener, app))
             host = settings.listen.rpartition(":")[0]
             where = f", listening on http://{host}:{listener.getsockname()[1]}"
-        reload = functools.partial(_reload, process, reread, token, on_reload)
+        reload = functools.partial(_reload, process, reread, tokens, on_reload)
         process.commands["reload"] = reload
         log.info("crawld %s is ready%s; drop jobs in %s", __version__, where, settings.spool_dir)
         systemd = Systemd(engine.vitals, engine.problems)
@@ -143,7 +145,7 @@ def serve(
 def check_files(settings: Settings) -> None:
     """Raises Invalid with each problem in the files that a start or a reload reads."""
     problems = []
-    for read in (lambda: _read_token(settings), lambda: Trust(settings.network.ca_file)):
+    for read in (lambda: Tokens(settings.api), lambda: Trust(settings.network.ca_file)):
         try:
             read()
         except Invalid as error:
@@ -156,15 +158,10 @@ def _stop(process: Process) -> None:
     process.engine.stop(DRAIN if process.signal == signal.SIGTERM else QUICK_DRAIN)
 
 
-def _read_token(settings: Settings) -> str | None:
-    path = settings.api.token_file
-    return read_secret("api.token_file", Secret(file=path, hosts=("*",))) if path else None
-
-
 def _reload(
     process: Process,
     reread: Callable[[], Settings],
-    token: Token,
+    tokens: Tokens,
     on_reload: Callable[[Settings], None],
 ) -> list[str]:
     """Returns the keys whose change takes a restart. Raises Invalid, having changed nothing."""
@@ -172,13 +169,13 @@ def _reload(
     try:
         new = reread()
         check_files(new)
-        new_token = _read_token(new)
+        new_tokens = Tokens(new.api)
         process.engine.reload(replace(new, **{key: getattr(old, key) for key in FIXED}))
     except Invalid as error:
         for line in str(error).splitlines():
             log.error("keeping the old settings: %s", line)
         raise
-    token.value = new_token
+    tokens.replace_with(new_tokens)
     unapplied = [key for key in FIXED if getattr(new, key) != getattr(old, key)]
     if unapplied:
         log.warning("a change of %s takes a restart", ", ".join(unapplied))

@@ -11,7 +11,9 @@ spool: /var/spool/crawld    # drop job files here
 
 #database: null             # or postgresql://..., for several nodes
 #node: {name: null, labels: []}
-#api: {token_file: null}    # turns on the routes that lease results
+#api:
+#  token_file: null         # turns on the routes that lease results
+#  admin_token_file: null   # and those that take jobs and give out files
 
 #pools:
 #  fetcher: {size: 200, timeout: 10m}

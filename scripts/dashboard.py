@@ -122,6 +122,10 @@ def jobs() -> list[list[Panel]]:
     last = f"1000 * {per_job('crawld_job_last_success_timestamp_seconds')}"
     due = f"1000 * {per_job('crawld_job_next_run_timestamp_seconds')}"
     held = per_job("crawld_removals_held")
+    warned = rate("crawld_page_warnings_total", "job_name, warning", JOB)
+    warnings = {"{{job_name}}: {{warning}}": f"60 * {warned}"}
+    unread = f"max by (job_name, group) (crawld_consumer_backlog{{{JOB}}})"
+    unacknowledged = {"{{job_name}} for {{group}}": unread}
     broken = {name: per_job("crawld_links_broken")}
     files = f"round(sum by (result) (increase(crawld_spool_files_total{{{NODE}}}[$__range])))"
     backlog = f"max by (job_name, destination) (crawld_delivery_backlog{{{JOB}}})"
@@ -141,9 +145,15 @@ def jobs() -> list[list[Panel]]:
             number("Spool files", "Taken in the time range.", "short", files, "{{result}}"),
         ],
         [
+            chart(
+                "Page warnings", "Records whose content is not the page.", "suffix:/min", warnings
+            ),
+            chart("Broken links", "In the newest finished run.", "short", broken),
+        ],
+        [
             chart("Delivery backlog", "Lines of the feed, or files.", "short", undelivered),
             chart("Delivery failures", "Failed tries, and refused pages.", "suffix:/min", failures),
-            chart("Broken links", "In the newest finished run.", "short", broken),
+            chart("Consumer backlog", "Records not yet acknowledged.", "short", unacknowledged),
         ],
     ]
 
@@ -247,6 +257,14 @@ def build() -> models.Dashboard:
     return board.build()
 
 
+def as_json(board: models.Dashboard) -> str:
+    data = json.loads(json.dumps(board, cls=JSONEncoder))
+    for each in data["templating"]["list"]:
+        for key in ("auto", "auto_count", "auto_min"):  # the SDK adds an interval variable's keys
+            del each[key]
+    return json.dumps(data, indent=2, sort_keys=True) + "\n"
+
+
 def provisioning(**keys: object) -> str:
     text = yaml.safe_dump({"apiVersion": 1, **keys}, sort_keys=False)
     return f"# Written by scripts/dashboard.py.\n{text}"
@@ -263,7 +281,7 @@ def files() -> dict[str, str]:
         "jsonData": {"timeInterval": "15s"},  # the scrape interval, for $__rate_interval
     }
     return {
-        "crawld/crawld.json": json.dumps(build(), cls=JSONEncoder, indent=2, sort_keys=True) + "\n",
+        "crawld/crawld.json": as_json(build()),
         "provisioning/dashboards/crawld.yaml": provisioning(providers=[provider]),
         "provisioning/datasources/crawld.yaml": provisioning(datasources=[source]),
     }

@@ -39,9 +39,8 @@ def about_job(
         yield f"{run} is ending: what was still waiting expires, and its files are published"
     else:
         yield f"{run} has {job.pending:,} URLs pending"
-        reasons = {lane.ref.origin: _wait(lane, now) for lane in lanes}
-        waits = [f"{origin}: {reason}" for origin, reason in reasons.items() if reason]
-        yield from sorted(waits)[:MAX_LANES]
+        waits = waits_of(lanes, now)
+        yield from waits[:MAX_LANES]
         if len(waits) > MAX_LANES:
             yield f"and {len(waits) - MAX_LANES:,} more origins"
     if suspects:
@@ -50,13 +49,20 @@ def about_job(
         yield problem
     if job.removals_held:
         yield f"{job.removals_held:,} removals wait for `crawld approve`"
-    yield from (str(delivery) for delivery in job.deliveries if delivery.backlog)
+    yield from (f"{each.destination}: {each.progress}" for each in job.deliveries if each.backlog)
 
 
-def about_nodes(job: Job, holders: Mapping[str, int], able: bool) -> Iterator[str]:
-    """`holders` counts the job's hosts on other nodes; `able` says that some node may crawl it."""
-    if not able:
-        yield f"it waits for a node with the labels {', '.join(job.labels)}; see node.labels"
+def waits_of(lanes: Iterable[Lane], now: float) -> list[str]:
+    reasons = {lane.ref.origin: _wait(lane, now) for lane in lanes}
+    return sorted(f"{origin}: {reason}" for origin, reason in reasons.items() if reason)
+
+
+def no_node(job: Job) -> str:
+    return f"it waits for a node with the labels {', '.join(job.labels)}; see node.labels"
+
+
+def about_holders(holders: Mapping[str, int]) -> Iterator[str]:
+    """`holders` counts the job's hosts on other nodes."""
     for node, count in sorted(holders.items()):
         yield f"node {node} has {count:,} of its hosts; `crawld explain` there says more"
 
@@ -119,6 +125,11 @@ def about_url(found: Finding, in_hand: bool) -> Iterator[str]:
         yield f"the last attempt gave {_answer(row)}"
     yield f"attempts: {row.attempts}"
     yield f"depth {row.depth}, " + (f"linked from {row.referrer}" if row.referrer else "a seed")
+
+
+def about_seed(found: Finding) -> str:
+    fate = _fate(found, found.row, in_hand=False) if found.row else _absence(found)
+    return f"the seed {found.url}: {fate}"
 
 
 def _absence(found: Finding) -> str:

@@ -1,38 +1,44 @@
-"""All that a running crawld can be asked. The control socket, the spool and the pages ask here.
+"""All that a running crawld can be asked. The control socket, the spool and HTTP ask here.
 
 Whatever changes a job is stored before it is answered.
 """
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from crawld.api import explain
+from crawld.api.explainer import Explainer
 from crawld.config.job_file import read_jobs
 from crawld.config.seed_file import read_seeds
 from crawld.engine import Engine
 from crawld.fetch.profile import Profile
 from crawld.files.manifest import last_number
+from crawld.model.errors import Invalid
+from crawld.model.hiding import shown
 from crawld.model.job import Job
 from crawld.model.settings import Settings
-from crawld.model.status import ENDED, Delivery, JobStatus, Overview, no_such_job
+from crawld.model.status import Delivery, History, JobDetail, JobStatus, Overview, no_such_job
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder, open_data_folder
 from crawld.node.identity import Identity
-from crawld.node.problems import Subject, Topic
 from crawld.outputs import table
 from crawld.outputs.changes import baseline
 from crawld.runtime.manager import WorkerStatus
 from crawld.runtime.thread import Thread
-from crawld.store import jobs, lookup, nodes, sharing, status
+from crawld.store import jobs, nodes, status
 from crawld.store.database import Tx
-from crawld.store.jobs import Submission
+from crawld.store.jobs import Accepted, Submission
+from crawld.store.nodes import Member
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _ACCEPTED = {
     "started": "run {} started",
@@ -57,12 +63,12 @@ class Service:
     def __init__(
         self, engine: Engine, folder: DataFolder, identity: Identity, settings: CurrentSettings
     ) -> None:
+        self.node_name = identity.name
+        self.explainer = Explainer(engine, folder.query_store, identity)
         self._store = folder.store
         self._query_store = folder.query_store
-        self._identity = identity
         self._settings = settings
         self._frontier = engine.frontier
-        self._suspects = engine.suspects
         self._manager = engine.manager
         self._problems = engine.problems
         self._wakeups = engine.wakeups
@@ -85,33 +91,57 @@ class Service:
     def workers(self) -> list[WorkerStatus]:
         return self._manager.workers()
 
+    def job(self, job: str) -> JobStatus:
+        return self._as_seen_here(self._query_store.read(status.of_job, job))
+
+    def detail(self, job: str) -> JobDetail:
+        found = self.job(job)
+        definition = shown(self._query_store.read(jobs.stored, job))
+        return JobDetail(**asdict(found), definition=definition)
+
+    def history(self, job: str, most: int) -> History:
+        return self._query_store.read(status.history, job, most)
+
+    def nodes(self) -> list[Member]:
+        """Those of the cluster that would take work. Empty if there is no cluster."""
+        return self._query_store.read(nodes.living) if self._store.clustered else []
+
     def explain(self, job: str, url: str | None) -> list[str]:
-        found = next(
-            (each for each in self._query_store.read(status.jobs) if each.job == job), None
-        )
-        if not found:
-            raise no_such_job(job)
+        found = self._query_store.read(status.of_job, job)
         if url and found.state != "due":
-            return self._explain_url(job, url)
-        if found.state in ENDED and not found.paused:
-            found = self._query_store.read(status.of_run, job, found.run + 1) or found
-        return self._explain_job(found)
+            return self.explainer.about_url(job, url)
+        return self.explainer.about_job(found)
 
     # Commands
 
     def submit(self, source: str, data: bytes, seeds: str = "") -> list[Submitted]:
         """Take the jobs of a file, and start a run of each. `seeds` are more, one on each line."""
-        settings = self._settings.get()
         with closing(Thread()) as thread:  # a file may have megabytes of seeds
             more_seeds = thread.call(read_seeds, seeds.encode(), "--seeds") if seeds else ()
-            batch = thread.call(read_jobs, data, source, settings, table.NAMES, more_seeds)
-        for job in batch:
-            Profile(job, settings)
+            batch = thread.call(self.read, data, source, more_seeds)
         submissions = [self.submission(job, now=True) for job in batch]
         accepted = self._store.write(jobs.submit_all, submissions)
-        return [
-            Submitted(each.job, each.run, self._done(each.job, _told(each))) for each in accepted
-        ]
+        return [self._submitted(each) for each in accepted]
+
+    def put(self, name: str, data: bytes) -> tuple[Submitted, bool]:
+        """Take one job as the spool would. Also says whether it is new."""
+        with closing(Thread()) as thread:
+            [job] = thread.call(self.read, data, name, name=name)
+        [accepted] = self._store.write(jobs.submit_all, [self.submission(job)])
+        return self._submitted(accepted), accepted.is_new
+
+    def read(
+        self, data: bytes, source: str, more_seeds: Sequence[str] = (), name: str = ""
+    ) -> list[Job]:
+        """The jobs of a file, however it came. It may take seconds. Raises Invalid."""
+        settings = self._settings.get()
+        batch = read_jobs(data, source, settings, table.NAMES, more_seeds, name=name)
+        try:
+            for job in batch:
+                Profile(job, settings)
+        except Invalid as error:
+            raise Invalid(f"{source}: {error}") from None
+        return batch
 
     def submit_files(self, files: Mapping[str, Sequence[Job]]) -> None:
         """Take the jobs of several spool files, by their receipts, in one transaction."""
@@ -119,7 +149,7 @@ class Service:
             receipt: [self.submission(job) for job in batch] for receipt, batch in files.items()
         }
         for accepted in self._store.write(jobs.submit_files, submissions):
-            self._done(accepted.job, _told(accepted))
+            self._submitted(accepted)
 
     def submission(self, job: Job, now: bool = False, full: bool = False) -> Submission:
         sources = [output.source for output in table.outputs_of(job)]
@@ -135,25 +165,33 @@ class Service:
         )
 
     def pause(self, job: str) -> str:
+        """Start no more of a job's fetches or runs."""
         return self._command(job, _pause)
 
     def resume(self, job: str) -> str:
+        """Let a paused job carry on."""
         return self._command(job, _resume)
 
     def cancel(self, job: str) -> str:
+        """End a job's run, and publish what it has fetched."""
         return self._command(job, _cancel)
 
-    def trigger(self, job: str, full: bool) -> str:
-        return self._command(job, lambda tx, name: _told(jobs.trigger(tx, name, full)))
+    def trigger(self, job: str, full: bool) -> Submitted:
+        return self._submitted(self._store.write(_on_job, job, partial(jobs.trigger, full=full)))
 
     def remove(self, job: str) -> str:
+        """End a job's schedule and its run, and keep its output."""
         return self._command(job, _remove)
 
     def approve(self, job: str) -> str:
+        """Release the removals and changes that were held back."""
         return self._command(job, _approve)
 
     def _command(self, job: str, work: Callable[[Tx, str], str]) -> str:
         return self._done(job, self._store.write(_on_job, job, work))
+
+    def _submitted(self, accepted: Accepted) -> Submitted:
+        return Submitted(accepted.job, accepted.run, self._done(accepted.job, _told(accepted)))
 
     def _done(self, job: str, what: str) -> str:
         self._wakeups.jobs_changed()
@@ -162,7 +200,7 @@ class Service:
 
     def _as_seen_here(self, job: JobStatus) -> JobStatus:
         """With its folder's whole path, and whatever keeps this node from working on it."""
-        problem = self._problem_of(job)
+        problem = self.explainer.problem_of(job)
         if not problem and job.state == "running":
             problem = explain.long_wait(self._frontier.lanes_of(job.job), time.monotonic())
         deliveries = [self._delivery_seen_here(delivery) for delivery in job.deliveries]
@@ -174,38 +212,6 @@ class Service:
             return delivery
         return replace(delivery, problem="this node's settings have no such destination")
 
-    def _problem_of(self, job: JobStatus) -> str | None:
-        """One on this machine, as opposed to a site that is down."""
-        own = self._problems.of_job(job.job)
-        if own or job.state != "running":
-            return own
-        return self._problems.cause_of(Topic(Subject.DISK))
-
-    def _explain_url(self, job: str, url: str) -> list[str]:
-        finding = self._query_store.read(lookup.find, job, url)
-        row = finding.row
-        in_hand = any(row and row.id in lane.in_hand for lane in self._frontier.lanes_of(job))
-        return list(explain.about_url(finding, in_hand))
-
-    def _explain_job(self, job: JobStatus) -> list[str]:
-        lanes = self._frontier.lanes_of(job.job)
-        suspects = sum(len(self._suspects.waiting_in(lane)) for lane in lanes)
-        here = explain.about_job(job, lanes, suspects, self._problem_of(job), time.monotonic())
-        runs = (each for each in self._frontier.runs.values() if each.job.name == job.job)
-        login = ["it is logging in, by fetch.login" for each in runs if each.is_logging_in]
-        return [*here, *login, *self._explain_other_nodes(job)]
-
-    def _explain_other_nodes(self, status: JobStatus) -> Iterator[str]:
-        runs = self._frontier.runs.values()
-        job = next((active.job for active in runs if active.job.name == status.job), None)
-        if not job or status.state != "running":
-            return
-        holders = self._query_store.read(sharing.holders, job.name)
-        holders.pop(self._identity.name, None)
-        living = self._query_store.read(nodes.living)
-        able = self._identity.may_crawl(job) or any(node.has(job.labels) for node in living)
-        yield from explain.about_nodes(job, holders, able)
-
 
 def approve_alone(settings: Settings, job: str) -> str:
     """For a job that only `crawld run` crawls, and so has no daemon to ask."""
@@ -214,7 +220,7 @@ def approve_alone(settings: Settings, job: str) -> str:
         return f"{job}: {store.write(_on_job, job, _approve)}"
 
 
-def _on_job(tx: Tx, job: str, work: Callable[[Tx, str], str]) -> str:
+def _on_job(tx: Tx, job: str, work: Callable[[Tx, str], T]) -> T:
     if not jobs.exists(tx, job):
         raise no_such_job(job)
     return work(tx, job)
@@ -249,6 +255,6 @@ def _approve(tx: Tx, job: str) -> str:
     return "no removals are held back"
 
 
-def _told(accepted: jobs.Accepted) -> str:
+def _told(accepted: Accepted) -> str:
     text = _ACCEPTED[accepted.action].format(accepted.run)
     return f"{text}, but the job is paused; `crawld resume` lets it go" if accepted.paused else text

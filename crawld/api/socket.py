@@ -83,7 +83,7 @@ def commands_of(service: "Service", questions_only: bool) -> dict[str, Callable[
         "pause": service.pause,
         "resume": service.resume,
         "cancel": service.cancel,
-        "trigger": service.trigger,
+        "trigger": lambda job, full: service.trigger(job, full).message,
         "remove": service.remove,
         "approve": service.approve,
     }

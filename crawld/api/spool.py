@@ -19,17 +19,14 @@ from typing import NamedTuple
 
 import gevent
 
+from crawld.api.rejections import NOTE, Rejections, rejections_in
 from crawld.api.service import Service
-from crawld.config.job_file import read_jobs
 from crawld.config.tree import MAX_SIZE
-from crawld.fetch.profile import Profile
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job
-from crawld.node.activity import Rejected
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems, Subject, Topic
-from crawld.outputs import table
 from crawld.runtime.thread import Thread
 from crawld.store.jobs import CROWD
 
@@ -62,9 +59,7 @@ class Spool:
         self, service: Service, settings: CurrentSettings, metrics: Metrics, problems: Problems
     ) -> None:
         self._service = service
-        self._settings = settings
         self._metrics = metrics
-        self._rejections = metrics.activity.rejections
         self._problems = problems
         self._path = settings.get().spool_dir
         self._thread = Thread()
@@ -89,6 +84,11 @@ class Spool:
                     problem = f"cannot use {self._path}: {error}"
             self._problems.report(Topic(Subject.SPOOL), problem)
             gevent.sleep(POLL)
+
+    def rejections(self) -> Rejections:
+        """What lies in `rejected/` now."""
+        with contextlib.closing(Thread()) as thread:  # the spool's own may be reading a large job
+            return thread.call(rejections_in, self._path / REJECTED)
 
     def _take_settled(self, beat: Callable[[], None]) -> None:
         names = self._thread.call(self._settled, time.monotonic())
@@ -151,7 +151,6 @@ class Spool:
 
     def _read(self, folder: int, entry: str) -> list[Job]:
         name = _name_in(entry)
-        settings = self._settings.get()
         if not stat.S_ISREG(os.lstat(entry, dir_fd=folder).st_mode):
             raise Invalid(f"{name}: not a regular file; copy the job here instead of linking it")
         try:
@@ -159,24 +158,17 @@ class Spool:
         except PermissionError:
             raise Invalid(f"{name}: crawld may not read it; give its group read access") from None
         with open(fd, "rb") as file:
-            jobs = read_jobs(file.read(MAX_SIZE + 1) or b"", name, settings, table.NAMES)
-        try:
-            for job in jobs:
-                Profile(job, settings)
-        except Invalid as error:
-            raise Invalid(f"{name}: {error}") from None
-        return jobs
+            return self._service.read(file.read(MAX_SIZE + 1) or b"", name)
 
     def _reject(self, taken: int, entry: str, problems: str) -> None:
         with self._folder(REJECTED) as rejected:
-            note = f"{_name_in(entry)}.error"
+            note = _name_in(entry) + NOTE
             _remove(rejected, note)
             fd = os.open(note, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=rejected)
             with open(fd, "w", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(f"{problems}\n")
         self._move(taken, entry, REJECTED)
         self._metrics.spool_files[REJECTED] += 1
-        self._rejections.append(Rejected(time.time(), _name_in(entry), problems))
         for line in problems.splitlines()[:5]:
             log.warning("rejected %s", line)
 
@@ -187,7 +179,7 @@ class Spool:
             os.rename(entry, name, src_dir_fd=taken, dst_dir_fd=folder)
         if result == ACCEPTED:  # an earlier version's rejection is out of date
             with self._folder(REJECTED) as rejected:
-                _remove(rejected, f"{name}.error")
+                _remove(rejected, name + NOTE)
                 _remove(rejected, name)
 
     @contextlib.contextmanager

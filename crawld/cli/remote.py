@@ -1,5 +1,6 @@
 """The commands that talk to a running crawld."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +24,12 @@ def tell(settings: "Settings", name: str, **arguments: Any) -> None:
     views.say(ask(settings, name, **arguments))
 
 
+def _owns_the_state(settings: "Settings") -> bool:
+    """Only its owner opens the database, or its files would change hands."""
+    state = settings.state_dir
+    return os.path.isdir(state) and state.stat().st_uid == os.geteuid()
+
+
 def job_names(context: click.Context, _: click.Parameter, start: str) -> list[str]:
     from crawld.cli.inputs import load_settings
 
@@ -41,9 +48,22 @@ job_name = click.argument("job", shell_complete=job_names)
 @as_json
 def status(settings: "Settings", job: str | None, as_json: bool) -> None:
     """Show the progress of each job, or of one."""
-    from crawld.cli import views
+    import msgspec
 
-    views.status(ask(settings, "status"), job, as_json)
+    from crawld.api.socket import NoDaemon
+    from crawld.cli import views
+    from crawld.model.status import Overview
+
+    try:
+        overview = msgspec.convert(ask(settings, "status"), Overview)
+    except NoDaemon:
+        if not _owns_the_state(settings):
+            raise
+        from crawld.api.offline import stored_status
+
+        overview = stored_status(settings)
+        views.say(f"No crawld is running on {settings.data}; this is what is stored.", err=True)
+    views.status(overview, job, as_json)
 
 
 @command()
@@ -130,16 +150,13 @@ def remove(settings: "Settings", job: str) -> None:
 @job_name
 def approve(settings: "Settings", job: str) -> None:
     """Release the removals and changes that were held back, in the next feed."""
-    import os
-
     from crawld.api.socket import NoDaemon
     from crawld.cli import views
 
     try:
         tell(settings, "approve", job=job)
     except NoDaemon:
-        # Only its owner opens the database, or its files would change hands.
-        if not settings.state_dir.is_dir() or settings.state_dir.stat().st_uid != os.geteuid():
+        if not _owns_the_state(settings):
             raise
         from crawld.api.service import approve_alone
 

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from crawld import daemon
 from crawld.cli import views
 from crawld.config.settings_file import shown
-from crawld.model.settings import Settings
+from crawld.model.settings import Api, Settings
 
 CREDENTIALS = "/run/credentials"
 
 
 def check(settings: Settings, as_json: bool) -> None:
     """The settings have been read by now, which leaves the files that they name."""
-    api = replace(settings.api, token_file=_if_in_sight(settings.api.token_file))
+    api = Api(_if_in_sight(settings.api.token_file), _if_in_sight(settings.api.admin_token_file))
     network = replace(settings.network, ca_file=_if_in_sight(settings.network.ca_file))
     daemon.check_files(replace(settings, api=api, network=network))
     if as_json:

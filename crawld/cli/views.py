@@ -57,8 +57,7 @@ def checked(jobs: Sequence[tuple[str, Job]], as_json: bool) -> None:
         say(f'{path}: job "{job.name}" is valid, with {plural(len(job.seeds), "seed")}')
 
 
-def status(answer: dict[str, Any], name: str | None, as_json: bool) -> None:
-    overview = msgspec.convert(answer, Overview)
+def status(overview: Overview, name: str | None, as_json: bool) -> None:
     jobs = [job for job in overview.jobs if name in (None, job.job)]
     if name is not None and not jobs:
         raise no_such_job(name)

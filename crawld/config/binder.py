@@ -54,6 +54,14 @@ class FileProblem:
         return printable(f"{self.key}: {self.cause}" if self.key else self.cause)
 
 
+class BadFile(Invalid):
+    """A file that has problems. The message has a line for each, and so has `problems`."""
+
+    def __init__(self, message: str, problems: Sequence[FileProblem]) -> None:
+        super().__init__(message)
+        self.problems = problems
+
+
 class Binder:
     """Binds the documents of one file, and notes their problems instead of stopping at one."""
 
@@ -99,7 +107,7 @@ class Binder:
         if len(problems) > MAX_PROBLEMS:
             lines.append(f"{self._source}: and {len(problems) - MAX_PROBLEMS:,} more problems")
         if lines:
-            raise Invalid("\n".join(lines))
+            raise BadFile("\n".join(lines), problems[:MAX_PROBLEMS])
 
     def value(self, node: YamlNode, hint: Any, key: str) -> Any:
         options = [option for option in options_of(hint) if option is not type(None)]

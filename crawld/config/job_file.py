@@ -37,11 +37,12 @@ def read_jobs(
     outputs: Sequence[str],
     more_seeds: Sequence[str] = (),
     render: Render | None = None,
+    name: str = "",
 ) -> list[Job]:
     """`source` is the file's name: it heads each message, and names a job that has no name.
 
     `outputs` are the names of the outputs that there are. `more_seeds` come from `--seeds`, and
-    `render` has the `when` of `--render`.
+    `render` has the `when` of `--render`. With a `name`, the file must be that one job.
     """
     binder = Binder(source, outputs, _ADVICE)
     documents: list[YamlNode] = []
@@ -53,6 +54,8 @@ def read_jobs(
             raise Malformed(documents[MAX_JOBS].line, f"more than {MAX_JOBS:,} jobs in one file")
         elif len(documents) > 1 and more_seeds:
             raise Malformed(documents[1].line, "--seeds needs a file with just one job")
+        elif len(documents) > 1 and name:
+            raise Malformed(documents[1].line, "send one job at a time")
     except Malformed as error:
         binder.problem("", str(error), error.line)
     binder.raise_problems()
@@ -63,7 +66,9 @@ def read_jobs(
             fix = 'put them under "seeds:", each on a line that starts with "- "'
             binder.problem("", f"this is a list of URLs, not a job; {fix}", document.line)
             continue
-        job: Job = binder.bind(document, Job, name="")
+        job: Job = binder.bind(document, Job, name=name)
+        if name and job.name != name:
+            binder.problem("name", f"is not {quoted(name)}, as the URL says; remove it")
         if more_seeds:
             job = replace(job, seeds=tuple(dict.fromkeys((*job.seeds, *more_seeds))))
         if render:

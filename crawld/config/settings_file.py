@@ -48,7 +48,10 @@ def read_settings(data: bytes, source: str, folder: Path) -> Settings:
         output=anchored("output", settings.output),
         network=replace(network, ca_file=anchored("network.ca_file", network.ca_file)),
         browser=browser,
-        api=Api(anchored("api.token_file", settings.api.token_file)),
+        api=Api(
+            anchored("api.token_file", settings.api.token_file),
+            anchored("api.admin_token_file", settings.api.admin_token_file),
+        ),
         secrets={
             name: replace(secret, file=anchored(f"secrets.{name}.file", secret.file) or secret.file)
             for name, secret in settings.secrets.items()

@@ -5,6 +5,7 @@ and aliases are bounded while the events stream in, before anything is built fro
 """
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 
@@ -25,6 +26,7 @@ _BOMS = (
 )
 # What word processors and web pages slip into pasted text.
 _LOOKALIKES = str.maketrans("\u00a0\u2007\u202f", "   ", "\ufeff\u200b")
+_JSON_ESCAPE = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 _KEY = re.compile(r"\s*(?:- )?([\w-]+)\s*:(?:\s|$)")  # not the start of name:password
 
 
@@ -33,11 +35,21 @@ def parse_yaml(data: bytes) -> list[YamlNode]:
     if len(data) > MAX_SIZE:
         raise Malformed(1, f"the file is larger than {format_size(MAX_SIZE)}; split it")
     text = _decode(data)
+    if text.lstrip().startswith("{"):
+        text = _JSON_ESCAPE.sub(_as_yaml_escape, text)
     try:
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         return [node for node in _Builder(events).documents() if not node.is_null]
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text.split("\n")) from None
+
+
+def _as_yaml_escape(escape: re.Match[str]) -> str:
+    """JSON spells a character such as an emoji as two surrogates, which YAML refuses."""
+    if not escape[1]:
+        return escape[0]
+    character = json.loads(f'"{escape[0]}"')
+    return f"\\U{ord(character):08x}"
 
 
 def _decode(data: bytes) -> str:

@@ -29,7 +29,7 @@ def read(folder: Path) -> Manifest | None:
     """None if the run has not ended, or its manifest is gone or damaged."""
     try:
         return msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None
 
 

@@ -96,8 +96,11 @@ class Frontier:
         for active in self.runs.values():
             self._reconsider(active)
 
+    def run_of(self, job: str) -> ActiveRun | None:
+        return self._by_job.get(job)
+
     def lanes_of(self, job: str) -> list[Lane]:
-        active = self._by_job.get(job)
+        active = self.run_of(job)
         return list(active.lanes) if active else []
 
     # Hosts

@@ -11,3 +11,7 @@ class Invalid(Fatal):
     """Bad usage, a bad job or bad settings. The message has one line for each problem."""
 
     exit_status = 2
+
+
+class NotFound(Invalid):
+    """There is no such job, run or file."""

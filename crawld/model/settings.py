@@ -88,7 +88,8 @@ class Secret(Section, frozen=True):
 class Api(Section, frozen=True):
     """What guards the HTTP routes."""
 
-    token_file: v.Text | None = None
+    token_file: v.Text | None = None  # the consumers'
+    admin_token_file: v.Text | None = None
 
 
 class Log(Section, frozen=True):

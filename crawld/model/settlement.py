@@ -7,6 +7,8 @@ from crawld.model.parsing import PageWarning
 from crawld.model.past import Capture, Known, Span
 from crawld.model.policy import Step
 from crawld.model.record import record_line, warning_of
+from crawld.model.status import Failed
+from crawld.model.units import printable
 from crawld.model.work import Result, Task
 
 
@@ -31,6 +33,16 @@ class Settlement(msgspec.Struct):
     @property
     def warning(self) -> PageWarning | None:
         return warning_of(self.result, self.step)
+
+    @property
+    def failure(self) -> Failed | None:
+        """Of a row that is done, and gave no page through the site's fault or crawld's."""
+        step = self.step
+        if step.outcome != "failed" and step.error != "render" and (step.status or 0) < 400:
+            return None
+        error = step.error or f"status {step.status}"
+        job = self.result.run.job.name
+        return Failed(self.at, job, self.task.url[:300], error, printable(step.detail or "")[:300])
 
     def known(self) -> Known | None:
         """What the next run needs in order to ask whether the page has changed."""

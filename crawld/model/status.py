@@ -1,11 +1,11 @@
 """A job's progress, as `crawld status --json` and `/api/v1/jobs` give it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from crawld.model.errors import Invalid
+from crawld.model.errors import NotFound
 from crawld.model.hints import unchecked
 from crawld.model.units import quoted
 
@@ -13,6 +13,7 @@ ENDED = ("finished", "failed", "cancelled")
 # So many empty pages, or such a share of the pages, are more than the odd blank or scan.
 MANY_EMPTY = 100
 MANY_EMPTY_SHARE = 0.2
+KEPT_FAILURES = 10  # of a run
 
 
 class Delivery(msgspec.Struct, frozen=True):
@@ -27,16 +28,29 @@ class Delivery(msgspec.Struct, frozen=True):
     refused: int  # pages that were passed over, ever
     last_refusal: str | None
 
-    def __str__(self) -> str:
+    @property
+    def progress(self) -> str:
         unit = self.unit.removesuffix("s") if self.backlog == 1 else self.unit
         parts = [f"{self.backlog:,} {unit} to deliver" if self.backlog else "up to date"]
         if self.problem and self.backlog:
             parts.append(f"the last try failed: {self.problem}")
         if self.refused:
             parts.append(f"{self.refused:,} refused")
-        if self.last_refusal:
-            parts.append(f"last passed over: {self.last_refusal}")
-        return f"{self.destination}: {'; '.join(parts)}"
+        return "; ".join(parts)
+
+    def __str__(self) -> str:
+        refusal = f"; last passed over: {self.last_refusal}" if self.last_refusal else ""
+        return f"{self.destination}: {self.progress}{refusal}"
+
+
+class Failed(msgspec.Struct, frozen=True):
+    """A URL that gave no page: no whole response, a status of error, or a failed rendering."""
+
+    at: float
+    job: str
+    url: str
+    error: str  # or the status
+    detail: str
 
 
 class JobStatus(msgspec.Struct, frozen=True):
@@ -82,11 +96,28 @@ class JobStatus(msgspec.Struct, frozen=True):
     def done(self) -> int:
         return sum(self.outcomes.values())
 
+    def answered(self, hundred: int) -> int:
+        """How many URLs got a status of that class, such as 500."""
+        return sum(n for code, n in self.statuses.items() if int(code) // 100 * 100 == hundred)
+
     @property
     def has_many_empty_pages(self) -> bool:
         empty = self.warnings.get("empty", 0)
-        served = sum(count for code, count in self.statuses.items() if code.startswith("2"))
-        return empty > 0 and empty >= min(MANY_EMPTY, served * MANY_EMPTY_SHARE)
+        return empty > 0 and empty >= min(MANY_EMPTY, self.answered(200) * MANY_EMPTY_SHARE)
+
+
+class JobDetail(JobStatus, frozen=True, kw_only=True):
+    """A job's status, and its keys with the credentials hidden."""
+
+    definition: dict[str, Any]
+
+
+class History(NamedTuple):
+    """A job's last runs, and what went wrong in the newest. Each list has its newest first."""
+
+    runs: list[JobStatus]
+    errors: dict[str, int]  # records, by their `error`
+    failures: list[Failed]
 
 
 class Overview(msgspec.Struct, frozen=True):
@@ -96,8 +127,8 @@ class Overview(msgspec.Struct, frozen=True):
     problems: dict[str, str]  # the cause of each, by its topic
 
 
-def no_such_job(name: str) -> Invalid:
-    return Invalid(f"there is no job {quoted(name)}; `crawld status` lists the jobs")
+def no_such_job(name: str) -> NotFound:
+    return NotFound(f"there is no job {quoted(name)}; `crawld status` lists the jobs")
 
 
 def exit_status(runs: Sequence[JobStatus]) -> int:

@@ -5,28 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crawld.model.status import Failed
+
 SAMPLE_EVERY = 2.0
 HISTORY = 600.0  # seconds
 MAX_HOSTS = 2000
 MAX_EVENTS = 20
-
-
-class Failed(NamedTuple):
-    """A URL that got no whole response."""
-
-    at: float
-    job: str
-    url: str
-    error: str
-    detail: str
-
-
-class Rejected(NamedTuple):
-    """A spool file that was not accepted."""
-
-    at: float
-    file: str
-    problems: str  # a line for each
 
 
 class Sample(NamedTuple):
@@ -49,7 +33,6 @@ class Activity:
 
     def __init__(self) -> None:
         self.failures: deque[Failed] = deque(maxlen=MAX_EVENTS)
-        self.rejections: deque[Rejected] = deque(maxlen=MAX_EVENTS)
         self.samples: deque[Sample] = deque(maxlen=int(HISTORY / SAMPLE_EVERY))
         self.hosts: OrderedDict[str, HostWork] = OrderedDict()
 
@@ -65,6 +48,7 @@ class Activity:
         """`urls` counts records by job and outcome."""
         if not self.samples or abs(now - self.samples[-1].at) >= SAMPLE_EVERY:
             records: dict[str, int] = {}
-            for (job, _), count in urls.items():
-                records[job] = records.get(job, 0) + count
+            for (job, outcome), count in urls.items():
+                if outcome in ("fetched", "failed"):  # the others took no request
+                    records[job] = records.get(job, 0) + count
             self.samples.append(Sample(now, records))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from crawld.model.http import Failure, Response
 from crawld.model.settlement import Settlement
 from crawld.model.status import JobStatus
-from crawld.node.activity import Activity, Failed
+from crawld.node.activity import Activity
 from crawld.runtime.histogram import Histogram
 
 
@@ -54,9 +54,9 @@ class Metrics:
             self.rendered[job.name] += 1
         if settlement.warning:
             self.warnings[job.name, settlement.warning] += 1
-        if step.outcome == "failed" or step.error == "render":
-            failed = Failed(time.time(), job.name, task.url, step.error or "", step.detail or "")
-            self.activity.failures.append(failed)
+        failure = settlement.failure
+        if failure:
+            self.activity.failures.append(failure)
 
     def note_jobs(self, jobs: list[JobStatus]) -> None:
         self.jobs = jobs

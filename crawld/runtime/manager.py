@@ -5,7 +5,7 @@ It limits the wall-clock time of each fetch and parse. Only a worker in state `r
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from crawld.runtime.queues import QueueRegistry
 log = logging.getLogger(__name__)
 
 TICK = 0.1
+KEPT_KILLS = 20
 STANDSTILL = 0.5  # seconds; a tick that is later found the process stopped, or its hub blocked
 
 
@@ -30,6 +31,14 @@ class WorkerStatus(msgspec.Struct, frozen=True):
     state: str
     item: str | None
     time_left: float | None
+
+
+class Kill(NamedTuple):
+    """A worker that was past its deadline."""
+
+    at: float  # since the epoch
+    worker: str
+    item: str
 
 
 class Counts(NamedTuple):
@@ -46,6 +55,7 @@ class Manager:
 
     def __init__(self, pools: Sequence[Pool[Any, Any]], queues: QueueRegistry) -> None:
         self.lag = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)
+        self.kills: deque[Kill] = deque(maxlen=KEPT_KILLS)
         self._pools = pools
         self._queues = queues
 
@@ -56,6 +66,7 @@ class Manager:
             for pool in self._pools:
                 for worker in pool.kill_overdue(due - TICK):
                     log.warning("killing %s, past its deadline on %s", worker.name, worker.item)
+                    self.kills.append(Kill(time.time(), worker.name, str(worker.item)))
                 pool.restore()
             gevent.sleep(TICK)
             late = max(0.0, time.monotonic() - due)

@@ -14,6 +14,7 @@ from crawld.model.leads import Outlinks
 from crawld.model.parsing import Parsed
 from crawld.model.policy import Step
 from crawld.model.settlement import Settlement
+from crawld.model.status import KEPT_FAILURES
 from crawld.model.units import printable
 from crawld.model.url import origin_of
 from crawld.model.work import Kind, Result, Task
@@ -171,8 +172,13 @@ class _RunCommit:
             _add_one(counts.statuses, str(step.status))
         if settlement.warning:
             _add_one(counts.warnings, settlement.warning)
+        if step.error:
+            _add_one(self._tally.errors, step.error)
         if step.error == "render":
             self._tally.signs.add_unrendered(result.task.url, printable(step.detail or "")[:500])
+        failure = settlement.failure
+        if failure:
+            self._tally.failures = [failure, *self._tally.failures[: KEPT_FAILURES - 1]]
         self._tally.signs.turned_away += result.turned_away
         if step.was_read:
             self._tally.usable += 1

@@ -44,6 +44,7 @@ class Accepted(NamedTuple):
     run: int
     action: Literal["started", "updated", "queued", "due", "scheduled"]
     paused: bool = False
+    is_new: bool = False  # no job had its name
 
 
 def submit(tx: Tx, submission: Submission, may_start: bool = True) -> Accepted:
@@ -64,7 +65,11 @@ def submit(tx: Tx, submission: Submission, may_start: bool = True) -> Accepted:
     tx.run(sql, spec, schedule, due_at, job.keep_runs, has_records, has_feed, job.name)
     deliveries.keep_only(tx, job.name, job.deliver)
     waits = job.schedule is not None and not is_new and not submission.now
-    return _edit_or_start(tx, submission, waits, may_start)
+    return _edit_or_start(tx, submission, waits, may_start)._replace(is_new=bool(is_new))
+
+
+def stored(tx: Tx, name: str) -> Job:
+    return msgspec.json.decode(tx.value("SELECT spec FROM jobs WHERE name = ?", name), type=Job)
 
 
 def is_scheduled(tx: Tx, name: str) -> bool:

@@ -13,6 +13,7 @@ from crawld.model.files import Counts
 from crawld.model.hints import Signs
 from crawld.model.job import Job
 from crawld.model.signature import scope_hash_of, signature_of
+from crawld.model.status import Failed
 from crawld.model.work import LaneRef
 from crawld.store.database import LOCK, Tx
 from crawld.store.states import DEFERRED, PARKED, PENDING
@@ -65,6 +66,8 @@ class Tally(msgspec.Struct):
     feed: FeedProgress = msgspec.field(default_factory=FeedProgress)
     login: LoginProgress = msgspec.field(default_factory=LoginProgress)
     signs: Signs = msgspec.field(default_factory=Signs)
+    errors: dict[str, int] = {}  # records, by their `error`
+    failures: list[Failed] = []  # the latest few
 
     @property
     def pending(self) -> int:

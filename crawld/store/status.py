@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from crawld.model.files import run_folder
 from crawld.model.hints import hints_of
-from crawld.model.status import Delivery, JobStatus
+from crawld.model.status import Delivery, History, JobStatus, no_such_job
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES
 from crawld.store import deliveries
 from crawld.store.database import Tx
 from crawld.store.jobs import NO_RUN
 from crawld.store.locked_run import Tally, decode_tally
+from crawld.store.migrations import check_version
 from crawld.store.states import SEED
 
 
@@ -55,12 +56,28 @@ _DUE = f"""SELECT {_JOB}, j.last_number + 1, 'due', NULL, NULL, NULL, NULL, NULL
 
 def jobs(tx: Tx) -> list[JobStatus]:
     """Each job with its newest run, or with its first if that has yet to start."""
-    newest = "r.number = (SELECT MAX(number) FROM runs WHERE job = j.name)"
-    sql = f"""{_STARTED} WHERE {newest} AND (j.removed = 0 OR r.state <> 'ended')
-              UNION ALL {_DUE} AND NOT EXISTS (SELECT 1 FROM runs WHERE job = j.name)
-              ORDER BY 1"""
-    by_job = deliveries.by_job(tx)
-    return [_status(_JobRow(*row), by_job) for row in tx.rows(sql)]
+    return _newest(tx, deliveries.by_job(tx))
+
+
+def jobs_of_any_format(tx: Tx) -> list[JobStatus]:
+    """Without a migration, since whoever only asks must not upgrade the database."""
+    if not check_version(tx):
+        return []
+    return jobs(tx) if tx.dialect.has_table("deliveries") else _newest(tx, {})
+
+
+def of_job(tx: Tx, job: str) -> JobStatus:
+    """As `jobs` has it. Raises NotFound."""
+    for found in _newest(tx, deliveries.by_job(tx, [job]), job):
+        return found
+    raise no_such_job(job)
+
+
+def history(tx: Tx, job: str, most: int) -> History:
+    sql = f"{_STARTED} WHERE j.name = ? ORDER BY r.number DESC LIMIT ?"
+    rows = [_JobRow(*row) for row in tx.rows(sql, job, most)]
+    newest = decode_tally(rows[0].tally) if rows and rows[0].tally else Tally()
+    return History([_status(row, {}) for row in rows], newest.errors, newest.failures)
 
 
 def of_run(tx: Tx, job: str, number: int) -> JobStatus | None:
@@ -77,6 +94,15 @@ def seed_misses(tx: Tx, job: str, number: int) -> list[Miss]:
              WHERE run = (SELECT id FROM runs WHERE job = ? AND number = ?) AND kind = {SEED}
               ORDER BY id LIMIT 5"""
     return [Miss(*row) for row in tx.rows(sql, job, number)]
+
+
+def _newest(tx: Tx, by_job: Mapping[str, list[Delivery]], *only: str) -> list[JobStatus]:
+    newest = "r.number = (SELECT MAX(number) FROM runs WHERE job = j.name)"
+    named = "AND j.name = ?" if only else ""
+    sql = f"""{_STARTED} WHERE {newest} AND (j.removed = 0 OR r.state <> 'ended') {named}
+              UNION ALL {_DUE} AND NOT EXISTS (SELECT 1 FROM runs WHERE job = j.name) {named}
+              ORDER BY 1"""
+    return [_status(_JobRow(*row), by_job) for row in tx.rows(sql, *only, *only)]
 
 
 def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> JobStatus:

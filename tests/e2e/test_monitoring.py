@@ -136,6 +136,14 @@ def test_panels_have_units_follow_the_variables_and_do_not_overlap():
     assert len(cells) == len(set(cells))
 
 
+def test_each_metric_of_a_jobs_results_has_a_panel_and_no_variable_has_a_stray_key():
+    queries = " ".join(target["expr"] for panel in panels() for target in panel["targets"])
+    of_jobs = DOCS.read_text().partition("### Jobs")[2].partition("###")[0]
+    names = set(re.findall(r"^\| `(crawld_\w+)", of_jobs, re.M))
+    assert {name for name in names if name not in queries} <= {"crawld_job_paused"}
+    assert not any("auto" in variable for variable in dashboard()["templating"]["list"])
+
+
 def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(crawld, site):
     def flags(name):
         states = ("running", "paused", "failed")
@@ -182,7 +190,9 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
 def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus, crawld, site):
     site["/"], site["/slow"] = page("/slow", "/a"), trickle
     site["/a"] = page()
-    crawld.configure(destinations=dead_hook(site))
+    (crawld.root / "token").write_text("t")
+    crawld.token = "t"
+    crawld.configure(api={"token_file": "token"}, destinations=dead_hook(site))
     crawld.serve()
     instance = crawld.url.removeprefix("http://")
     prometheus.scrape(instance)
@@ -195,10 +205,13 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
     (crawld.spool / "bad.yaml").write_text("seeds: []")
     wait_until(lambda: prometheus.values("crawld_urls_total"))
     crawld.wait_for("docs")
+    crawld.api("POST /leases", json={"job": "docs", "group": "g"})
     crawld("trigger", "docs")
     assert crawld.wait_for("docs", run=2).pages["/slow"]["error"] == "timeout"
     wait_until(lambda: prometheus.values('crawld_urls_total{outcome="failed"} >= 2'))
     wait_until(lambda: prometheus.values("crawld_job_last_success_timestamp_seconds"))
+
+    wait_until(lambda: prometheus.values("crawld_consumer_backlog"))
 
     window = f"{math.ceil(time.monotonic() - started) + PATIENCE}s"
     chosen = {"__rate_interval": window, "__range": window}

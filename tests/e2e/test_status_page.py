@@ -1,11 +1,15 @@
+import contextlib
 import http.client
 import os
 import re
+import signal
 import threading
 
+import pytest
+
 from tests.support import browser
-from tests.support.program import PATIENCE, job
-from tests.support.site import Raw, Reply, page
+from tests.support.program import PATIENCE, Crawld, job, wait_until
+from tests.support.site import Raw, Reply, page, trickle
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -31,15 +35,15 @@ def test_the_page_follows_a_crawl_by_itself_and_says_when_the_daemon_is_gone(cra
 
         crawld.drop(job(site.url(), name="docs", fetch={"retries": 0, "timeout": "5m"}))
         (crawld.spool / os.fsdecode(MARKUP.encode() + b"\xff\x1b.yaml")).write_text("seeds: 1")
-        shows(tab, "#jobs tbody tr", re.compile(r"docs\s*1\s*running"))
+        shows(tab, "#jobs tbody tr", re.compile(r"docs.*running\s*1", re.DOTALL))
         shows(tab, "#workers tbody tr", re.compile(r"run.*/held\s*\d+m", re.DOTALL))
         release.set()
-        shows(tab, "#jobs tbody tr", re.compile(r"finished\s*3 of 3\s*1"))
-        shows(tab, "#failures tbody tr", re.compile("/garbled.*protocol"))
+        shows(tab, "#jobs tbody tr", re.compile(r"finished\s*1\s*2 fetched, 1 failed"))
+        shows(tab, "#failures tbody tr", re.compile("/garbled.*protocol", re.DOTALL))
         shows(tab, "#rejections tbody tr", MARKUP + r"\udcff\x1b.yaml")
         shows(tab, "#busiest tbody tr", "127.0.0.1")
         shows(tab, "#slowest tbody tr", "127.0.0.1")
-        shows(tab, "#throughput", "URLs a second")
+        shows(tab, "#throughput", "URLs, up to")
         assert tab.locator("img").count() == 0
         assert complaints == []
 
@@ -56,3 +60,161 @@ def test_the_page_follows_a_crawl_by_itself_and_says_when_the_daemon_is_gone(cra
         shows(tab, "#silent", "not answering")
         shows(tab, "#jobs", "finished")
         assert set(tab.requested) == {crawld.url + "/"}
+
+
+def test_the_page_says_what_each_job_waits_for_and_which_worker_was_killed(crawld, sites):
+    slow, busy, shut, hanging = (sites(f"127.0.0.{number}") for number in range(1, 5))
+    slow["/robots.txt"] = "User-agent: *\nCrawl-delay: 600"
+    busy["/"] = Reply(429, headers={"Retry-After": "50"})
+    shut["/robots.txt"] = "User-agent: *\nDisallow: /"
+    hanging["/"] = trickle
+    crawld.serve().drop(
+        job(slow.url(), name="slow"),
+        job(busy.url(), name="busy"),
+        job(shut.url(), name="shut"),
+        job(shut.url(), name="labelled", labels=["gpu"]),
+        job(hanging.url(), name="hanging", fetch={"timeout": 1, "retries": 0}),
+    )
+
+    with browser.visit(crawld.url) as tab:
+        shows(tab, '[id="job slow"]', "waiting out Crawl-delay in robots.txt of 10m")
+        shows(tab, '[id="job busy"]', "Retry-After")
+        shows(tab, '[id="ailing labelled"]', "it waits for a node with the labels gpu")
+        shows(tab, '[id="ailing shut"]', "blocked by 'Disallow: /' in robots.txt")
+        shows(tab, "#any-killed", hanging.url())
+        shows(tab, "#kills", hanging.url())
+    assert "blocked by 'Disallow: /'" in crawld("explain", "shut").stdout
+
+
+def test_the_rejected_files_are_those_in_the_folder(crawld, site):
+    def listed():
+        return set(re.findall(r'id="rejection (\S+)"', crawld.get("/")[1]))
+
+    crawld.serve()
+    for name in ("a.yaml", "b.yaml"):
+        (crawld.spool / name).write_text("seeds: []")
+    wait_until(lambda: listed() == {"a.yaml", "b.yaml"})
+    crawld.drop(job(site.url(), name="a"))
+    wait_until(lambda: listed() == {"b.yaml"})
+    crawld.stop()
+    (crawld.spool / "rejected/c.yaml").touch()
+    (crawld.spool / "rejected/c.yaml.error").symlink_to(crawld.config)
+
+    text = crawld.serve().get("/")[1]
+
+    assert listed() == {"b.yaml", "c.yaml"}
+    assert "a job needs at least one URL" in text
+    assert "min_free" not in text
+
+
+def test_with_many_jobs_on_a_phone_it_leads_with_trouble_updates_and_stays_put(crawld, sites):
+    site, other = sites(), sites("127.0.0.2")
+    site["/"] = page(text="Words")
+    names = [f"job-{number:03}" for number in range(216)]
+    crawld.serve()
+    crawld("submit", "--wait", crawld.job_file(*(job(site.url(), name=name) for name in names)))
+
+    with browser.visit(crawld.url) as tab:
+        tab.set_viewport_size({"width": 390, "height": 800})
+        table = tab.locator("#jobs .scroll")
+        table.focus()
+        table.evaluate("table => table.scrollLeft = 200")
+        tab.evaluate(
+            "getSelection().selectAllChildren(document.getElementById('job job-100').cells[0])"
+        )
+        selected = tab.evaluate("getSelection().toString()")
+        site["/"] = Reply(404)
+        crawld("trigger", "job-100")
+        crawld.drop(job(other.url("/" + "long" * 40), name="zzz"))
+
+        shows(tab, "#attention", "zzz")
+        shows(tab, "#attention", "job-100")
+        assert tab.locator("#jobs tbody tr").first.get_attribute("id") == "job job-100"
+        assert tab.evaluate("getSelection().toString()").startswith(selected.strip())
+        assert table.evaluate("table => [table.scrollLeft, table.matches(':focus')]") == [200, True]
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
+        assert tab.locator("#attention").evaluate("part => part.offsetTop") < 200
+        for scheme in ("light", "dark"):
+            tab.emulate_media(color_scheme=scheme)
+            assert browser.least_contrast(tab) >= 4.5
+
+
+def test_a_jobs_page_has_its_runs_and_troubles_but_no_credentials_or_content(crawld, site, sites):
+    hook = sites("127.0.0.2")
+    hook.default = Reply(503)
+    site["/"] = page("/error", "/garbled", "/blank", "mailto:a@b", title="Hush", text="Hush")
+    site["/error"], site["/garbled"] = Reply(500, "Hush"), Raw(b"Hush\r\n\r\n")
+    site["/blank"] = "<script src=a.js></script>"
+    (crawld.root / "token").write_text("token")
+    destination = {"kind": "http", "url": hook.url("/Hush"), "auth": {"bearer": "Hush"}}
+    crawld.configure(destinations={"hook": destination}, api={"token_file": "token"})
+    fetch = {"retries": 0, "auth": {"bearer": "Hush"}, "headers": {"X-Key": "Hush"}}
+    name = "a #1?"
+    keys = {"outputs": ["jsonl", "changes"], "deliver": ["hook"], "schedule": {"every": "1d"}}
+    crawld.serve().drop(job(site.url(), name=name, fetch=fetch, **keys))
+    crawld.wait_for(name)
+    crawld("trigger", name)
+    crawld.wait_for(name, 2)
+    crawld.token = "token"
+    crawld.api("POST /leases", json={"job": name, "group": "indexer"})
+
+    with browser.visit(crawld.url) as tab:
+        tab.keyboard.press("Tab")
+        tab.keyboard.press("Enter")
+        shows(tab, "h1", f"crawld / {name}")
+        shows(tab, "#waits", "it waits for its schedule")
+        shows(tab, "#statuses", re.compile(r"200\s*2\s*500\s*1"))
+        shows(tab, "#errors", re.compile(r"protocol\s*1"))
+        shows(tab, "#warnings", re.compile(r"empty\s*1"))
+        shows(tab, "#skipped", re.compile(r"scheme\s*1"))
+        shows(tab, "#failures", re.compile(r"/error\s*status 500"))
+        shows(tab, "#destinations", "503")
+        shows(tab, "#consumers", re.compile(r"indexer\s*8"))
+        assert tab.locator("#runs tbody tr").count() == 2
+        assert tab.locator("#chart-changes title").all_text_contents() == ["Run 1: 2", "Run 2: 0"]
+        assert "Hush" not in tab.content()
+        tab.set_viewport_size({"width": 390, "height": 800})
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
+        crawld("remove", name)
+        shows(tab, "#notice", "There is no such job")
+    assert crawld.get("/jobs/%00")[0] == 404
+
+
+def test_each_node_of_a_cluster_shows_the_clusters_jobs(tmp_path, postgres, site):
+    site["/"], site["/slow"] = page("/error", "/slow"), trickle
+    site["/error"] = Reply(500)
+    url = postgres.new_database()
+    with contextlib.ExitStack() as stack:
+        nodes = [stack.enter_context(contextlib.closing(Crawld(tmp_path / name))) for name in "ab"]
+        for node in nodes:
+            identity = {"name": node.root.name, "labels": [node.root.name]}
+            node.configure(database=url, output=str(tmp_path / "out"), node=identity)
+            node.serve()
+        nodes[0].drop(job(site.url(), labels=["b"], fetch={"retries": 0, "timeout": "5m"}))
+
+        with browser.visit(nodes[0].url) as tab:
+            shows(tab, "#cluster", "This is node a, of a, b.")
+            shows(tab, "#attention", "answered with a server error")
+            tab.get_by_role("link", name="job").first.click()
+            shows(tab, "#waits", "node b has 1 of its hosts")
+            shows(tab, "#failures", "/error")
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
+def test_status_reads_the_store_when_no_daemon_runs(crawld, site, database, how):
+    crawld.configure(database=database)
+    site["/"] = page()
+    waiting = job(site.url(), name="going", labels=["absent"])
+    crawld.serve().drop(job(site.url(), name="done"), waiting)
+    crawld.wait_for("done")
+    wait_until(lambda: crawld.status("going"))
+    before = crawld.json("status", "done")
+    crawld.stop(how)
+
+    done = crawld("status")
+
+    assert "No crawld is running" in done.stderr
+    assert re.search(r"done +1 +finished +1", done.stdout)
+    assert ("stands still until crawld is started" in done.stdout) == (database is None)
+    assert crawld.json("status", "done") == before
+    assert "there is no job" in crawld("status", "other", status=2).stderr

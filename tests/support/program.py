@@ -11,6 +11,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import requests
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -174,6 +175,25 @@ class Crawld:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
+
+    def admit(self, token="admin's token"):
+        """Turn the admin's routes on, before `serve`. Then `api` asks them."""
+        (self.root / "admin").write_text(token)
+        self.configure(api={**self.settings.get("api", {}), "admin_token_file": "admin"})
+        self.token = token
+        return self
+
+    def api(self, request, status=200, headers=None, **options):
+        """`request` is like `GET /jobs/docs`."""
+        method, path = request.split(" ", 1)
+        headers = {"Authorization": f"Bearer {self.token}", **(headers or {})}
+        with requests.Session() as session:
+            session.trust_env = False
+            response = session.request(
+                method, f"{self.url}/api/v1{path}", headers=headers, timeout=PATIENCE, **options
+            )
+        assert response.status_code == status, response.text
+        return response
 
     def status(self, name="job"):
         return next((j for j in json.loads(self.get("/api/v1/jobs")[1]) if j["job"] == name), None)

@@ -1,57 +1,55 @@
-"""The routes through which consumers lease results. They exist only while a token is set."""
+"""The routes through which consumers lease results."""
 
 import re
+from typing import Annotated, Literal
 
 import flask
+import msgspec
+from werkzeug.exceptions import Conflict, NotFound
 
 from crawld.api.consumers import Consumers
-from crawld.api.token import Token
-from crawld.api.web.replies import json_response
-from crawld.model.consuming import MAX_BODY, read_ask
-from crawld.model.errors import Invalid
+from crawld.api.web.replies import Error, json_response
+from crawld.api.web.routes import Api
+from crawld.model.consuming import MAX_BODY, Ask, read_ask
 from crawld.model.units import format_time
 
+_Action = Literal["renew", "ack", "release"]
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
 
-def routes(consumers: Consumers, token: Token) -> flask.Blueprint:
-    api = flask.Blueprint("leasing", __name__, url_prefix="/api/v1")
 
-    @api.before_request
-    def authorise() -> flask.Response | None:
-        if not token.value:
-            return json_response({"error": "these routes are off; set api.token_file"}, 404)
-        if token.admits(flask.request.headers.get("Authorization", "")):
-            return None
-        refusal = json_response({"error": "send Authorization: Bearer TOKEN"}, 401)
-        refusal.headers["WWW-Authenticate"] = "Bearer"
-        return refusal
+class Lease(msgspec.Struct, frozen=True):
+    """A consumer's hold on some records."""
 
-    @api.post("/leases")
+    id: str
+    expires_at: str
+
+
+class LeasedRecords(Lease, frozen=True):
+    """Each record is a line of `pages-*.jsonl`, or of `changes.jsonl`."""
+
+    records: list[msgspec.Raw]
+
+
+def add_routes(api: Api, consumers: Consumers) -> None:
+    @api.route("POST /api/v1/leases", "consumer", {200: LeasedRecords, 204: None}, body=Ask)
     def lease() -> flask.Response:
-        body = flask.request.stream.read(MAX_BODY + 1)
-        loan = consumers.lend(read_ask(body))
+        """Lease some records that match, if any are free."""
+        loan = consumers.lend(read_ask(flask.request.stream.read(MAX_BODY + 1)))
         if not loan:
             return flask.Response(status=204)
-        return json_response(loan._asdict() | {"expires_at": format_time(loan.expires_at)})
+        return json_response(LeasedRecords(loan.id, format_time(loan.expires_at), loan.records))
 
-    @api.post("/leases/<lease>/<any(renew, ack, release):action>")
-    def settle(lease: str, action: str) -> flask.Response:
+    @api.route("POST /api/v1/leases/{lease}/{action}", "consumer", {200: Lease, 409: Error})
+    def settle(lease: _Text, action: _Action) -> flask.Response:
+        """Have a lease last longer, say that its records are done with, or give them back."""
         until = consumers.settle(lease, action) if re.fullmatch("[0-9a-f]{32}", lease) else None
         if until is None:
-            return json_response({"error": "the lease has lapsed or ended"}, 409)
-        return json_response({"id": lease, "expires_at": format_time(until)})
+            raise Conflict("the lease has lapsed or ended")
+        return json_response(Lease(lease, format_time(until)))
 
-    @api.delete("/jobs/<job>/groups/<path:group>")
-    def delete_group(job: str, group: str) -> flask.Response:
+    @api.route("DELETE /api/v1/jobs/{job}/groups/{group}", "consumer", {204: None})
+    def delete_group(job: _Text, group: _Text) -> flask.Response:
+        """Forget a group of consumers, and its backlog."""
         if (job + group).isprintable() and consumers.delete_group(job, group):
             return flask.Response(status=204)
-        return json_response({"error": "there is no such group"}, 404)
-
-    @api.errorhandler(Invalid)
-    def bad_request(error: Invalid) -> flask.Response:
-        return json_response({"error": str(error)}, 400)
-
-    @api.errorhandler(OSError)
-    def unreadable(error: OSError) -> flask.Response:
-        return json_response({"error": f"cannot read the output: {error.strerror}"}, 503)
-
-    return api
+        raise NotFound("there is no such group")

@@ -1,0 +1,1 @@
+"""The status page and each job's page. They are read-only, and load nothing else."""

@@ -1,0 +1,86 @@
+"""Fills in the pages' templates, so that all data stays text and each text stays short."""
+
+import base64
+import hashlib
+from datetime import datetime
+from functools import cache
+from importlib import resources
+from urllib.parse import quote
+
+import jinja2
+
+from crawld.model.units import format_duration, format_size, format_time, printable
+
+MAX_TEXT = 400  # characters
+
+_INLINE = {"style": "page.css", "script": "page.js"}
+
+
+def fill(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def policy() -> str:
+    """The Content-Security-Policy, which admits the pages' own style and script by their hashes."""
+    own = [f"{tag}-src 'sha256-{_hash_of(_source(name))}'" for tag, name in _INLINE.items()]
+    shut = [f"{name} 'none'" for name in ("default-src", "base-uri", "form-action")]
+    # The icon is an empty data: URL, so that browsers do not ask for one.
+    return "; ".join([*shut, *own, "connect-src 'self'", "img-src data:", "frame-ancestors 'none'"])
+
+
+def seconds_of(moment: float | str) -> float:
+    return datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment
+
+
+def _hash_of(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _shown(value: object) -> object:
+    """Every value passes here on its way into a page, before it is escaped."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, str) and not hasattr(value, "__html__"):  # else escaped already
+        return printable(value if len(value) <= MAX_TEXT else value[: MAX_TEXT - 1] + "…")
+    return value
+
+
+def _relative(moment: float | str, now: float) -> str:
+    seconds = round(seconds_of(moment) - now)
+    if not seconds:
+        return "now"
+    return f"in {format_duration(seconds)}" if seconds > 0 else f"{format_duration(-seconds)} ago"
+
+
+def _rate(a_second: float) -> str:
+    if 0 < a_second < 0.5:
+        return f"{60 * a_second:.1f}/min"
+    return f"{a_second:,.0f}/s" if a_second >= 100 else f"{a_second:.1f}/s"
+
+
+@cache
+def _source(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_source),
+        autoescape=True,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.globals.update({tag: _source(name) for tag, name in _INLINE.items()})
+    environment.filters.update(
+        duration=format_duration,
+        size=format_size,
+        time=format_time,
+        relative=_relative,
+        rate=_rate,
+        in_url=lambda name: quote(name, safe="", errors="replace"),
+    )
+    return environment

@@ -1,0 +1,66 @@
+"""What about a job needs someone's attention. Pure functions of its status."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from crawld.model.status import JobStatus
+
+MANY_FAULTS = 0.1  # of the URLs that were asked for
+MANY_REFUSALS = 0.5  # a site's dead links answer 4xx too, so it takes more of those
+
+_FAILURES = {
+    "no_usable_seed": "no seed gave a usable page",
+    "login": "it could not log in",
+    "output_lost": "some of its output was lost",
+}
+_WALLS = {"challenge": "a bot challenge", "login": "a sign-in form"}
+
+
+class Concern(NamedTuple):
+    """One sentence. A grave one says that results are missing or wrong."""
+
+    is_grave: bool
+    text: str
+
+
+def concerns_of(job: JobStatus, causes: Sequence[str] = ()) -> list[Concern]:
+    """The grave ones first. `causes` say why it failed, or why it cannot go on."""
+    grave = [*_failure(job), *causes, *filter(None, [job.problem]), *errors_of(job)]
+    return [Concern(True, text) for text in grave] + [Concern(False, text) for text in _rest(job)]
+
+
+def _failure(job: JobStatus) -> Iterator[str]:
+    if job.state == "failed":
+        yield f"run {job.run} failed: {_FAILURES.get(job.reason or '', job.reason)}"
+    if job.reason == "login":
+        yield from job.hints[:1]
+
+
+def errors_of(job: JobStatus) -> Iterator[str]:
+    """A line for each kind of error that many of its run's URLs have met."""
+    failed = job.outcomes.get("failed", 0)
+    asked = job.outcomes.get("fetched", 0) + failed
+    if job.reason == "no_usable_seed":  # its seeds say it all
+        return
+    for count, share, what in (
+        (job.answered(500), MANY_FAULTS, "answered with a server error (5xx)"),
+        (failed, MANY_FAULTS, "gave no whole response"),
+        (job.answered(400), MANY_REFUSALS, "answered with a 4xx"),
+    ):
+        if count and count >= share * asked:
+            yield f"{count:,} of {asked:,} URLs {what}"
+
+
+def _rest(job: JobStatus) -> Iterator[str]:
+    if job.removals_held:
+        yield f"removals and changes held back: {job.removals_held:,}; see `crawld approve`"
+    for warning, wall in _WALLS.items():
+        if job.warnings.get(warning):
+            yield f"{wall} ({warning}) answered for {job.warnings[warning]:,} of the pages"
+    if job.has_many_empty_pages:
+        yield f"no text was found (empty) in {job.warnings['empty']:,} of the pages"
+    if job.links_broken:
+        yield f"broken links: {job.links_broken:,}"
+    for delivery in job.deliveries:
+        if delivery.backlog:
+            yield f"delivery to {delivery.destination}: {delivery.progress}"

@@ -1,0 +1,165 @@
+import re
+
+from crawld.api.rejections import Rejected, Rejections
+from crawld.api.web.pages import overview
+from crawld.api.web.pages.overview import MAX_JOBS, MAX_WORKERS, Listed, Node
+from crawld.model.concerns import concerns_of
+from crawld.model.status import Delivery, Failed, JobStatus
+from crawld.model.units import format_time
+from crawld.node.activity import Activity
+from crawld.runtime.manager import Kill, WorkerStatus
+
+MARKUP = "<img src=x onerror=alert(1)>"
+NOW = 1_800_000_000.0
+
+
+def status(name, **fields):
+    blank = dict.fromkeys(("reason", "started_at", "finished_at", "last_success_at"))
+    blank |= {"run": 1, "state": "running", "pending": 0, "bytes": 0, "output": ""}
+    return JobStatus(name, **blank | {"outcomes": {}, "statuses": {}, "skipped": {}} | fields)
+
+
+def render(now, jobs, workers, problems, activity, kills=(), rejected=()):
+    listed = None if jobs is None else [Listed(job, concerns_of(job)) for job in jobs]
+    rejections = Rejections(rejected, len(rejected))
+    return overview.render(
+        now, listed, Node("a", [], problems, workers, kills, rejections, activity)
+    )
+
+
+def words(html):
+    return " ".join(re.sub(r"<[^>]*>", " ", html.partition("<main>")[2]).split())
+
+
+def test_text_from_outside_stays_short_printable_text_wherever_it_appears():
+    text = f"{MARKUP}\x00\x1b\u202e\udcff" + "x" * 10_000
+    activity = Activity()
+    activity.fetched(text, 1.0)
+    activity.failures.append(Failed(NOW, text[:100], text, text, text))
+    worker = WorkerStatus("w", "p", "run", text, 1.0)
+
+    jobs = [status(text[:100], reason=text, problem=text)]
+    more = {"kills": [Kill(NOW, text, text)], "rejected": [Rejected(NOW, text, [text])]}
+
+    html = render(NOW, jobs, [worker], {text: text}, activity, **more)
+
+    assert html.count(r"&lt;img src=x onerror=alert(1)&gt;\x00\x1b\u202e\udcffxxx") > 20
+    assert "<img" not in html
+    assert "x" * 1000 not in html
+
+
+def test_a_job_shows_its_progress_rate_next_run_and_held_removals():
+    activity = Activity()
+    for step in range(300):
+        activity.sample(NOW - 598 + 2 * step, {("docs", "fetched"): 50 * step})
+    docs = status(
+        "docs",
+        outcomes={"fetched": 1500},
+        pending=500,
+        removals_held=12,
+        next_run_at=format_time(NOW + 7200),
+    )
+
+    html = render(NOW, [docs], [], {}, activity)
+
+    assert "running 1 1,500 fetched, 500 pending 0 0 B 25.0/s in 2h" in words(html)
+    assert "held back: 12; see `crawld approve`" in words(html)
+    assert 'value="1500" max="2000">' in html
+    assert "up to 30.0/s" in words(html)
+    lines = re.findall(r'<polyline points="0.0,17 [^"]* (\S+)"', html)
+    assert lines == ["100.0,17", "100.0,17"]
+
+
+def test_a_clock_or_a_count_that_is_set_back_gives_no_negative_rate():
+    activity = Activity()
+    for at, count in ((-2, 100), (-8, 200), (-6, 0), (-4, 0)):
+        activity.sample(NOW + at, {("docs", "fetched"): count})
+
+    assert "URLs 0.0/s" in words(render(NOW, [status("docs")], [], {}, activity))
+
+
+def test_long_lists_are_cut_and_keep_what_needs_attention():
+    jobs = [status(f"a{n}", state="finished") for n in range(MAX_JOBS)]
+    jobs += [status("broken", state="failed"), status("live")]
+    workers = [WorkerStatus(f"w{n}", "fetcher", "run", "u", 50 - n) for n in range(MAX_WORKERS + 5)]
+    workers.append(WorkerStatus("x", "fetcher", "idle", None, None))
+
+    text = words(render(NOW, jobs, workers, {}, Activity()))
+
+    assert text.index("broken") < text.index("live") < text.index("a0")
+    assert "2 more; crawld status" in text
+    assert f"fetcher: {MAX_WORKERS + 5} busy, 1 idle" in text
+    assert f"Time left w{MAX_WORKERS + 4} run" in text
+    assert "5 more; crawld workers" in text
+
+
+def test_hosts_are_ranked_by_requests_and_by_mean_time():
+    activity = Activity()
+    for host, seconds in [("slow.test", 2.0), *[("busy.test", 1.0)] * 3]:
+        activity.fetched(host, seconds)
+
+    busiest, _, slowest = words(render(NOW, [], [], {}, activity)).partition("Slowest hosts")
+
+    assert "busy.test 3 1s slow.test 1 2s" in busiest
+    assert "slow.test 1 2s busy.test 3 1s" in slowest
+
+
+def test_problems_come_first_and_are_shown_without_the_database():
+    text = words(render(NOW, None, [], {"disk": "it is full"}, Activity()))
+
+    assert (
+        text.index("disk: it is full") < text.index("is unavailable") < text.index("Workers busy")
+    )
+    assert "No jobs yet" not in text
+
+
+def test_a_page_every_twenty_seconds_shows_as_a_rate():
+    activity = Activity()
+    for at in range(0, 600, 2):
+        activity.sample(NOW - 598 + at, {("docs", "fetched"): at // 20})
+
+    assert "URLs 3.0/min" in words(render(NOW, [status("docs")], [], {}, activity))
+
+
+def test_a_cancelled_run_shows_what_was_fetched_and_makes_no_spike():
+    activity = Activity()
+    activity.sample(NOW - 20, {("docs", "fetched"): 0})
+    activity.sample(NOW - 10, {("docs", "fetched"): 10})
+    activity.sample(NOW, {("docs", "fetched"): 11, ("docs", "expired"): 489})
+    docs = status("docs", state="cancelled", outcomes={"fetched": 11, "expired": 489})
+
+    text = words(render(NOW, [docs], [], {}, activity))
+
+    assert "11 fetched, 489 expired" in text
+    assert "up to 1.0/s" in text
+
+
+def test_the_page_leads_with_each_kind_of_trouble():
+    ten = {"state": "finished", "outcomes": {"fetched": 10}}
+    behind = Delivery("search", 7, "lines", 0, 2, "status 503", 0, None)
+    jobs = [
+        status("fine", statuses={"200": 9, "404": 1}, **ten),
+        status("errors", statuses={"200": 1, "500": 9}, **ten),
+        status("links", links_broken=5001, **ten),
+        status("walled", warnings={"challenge": 2}, **ten),
+        status("behind", deliveries=[behind], **ten),
+    ]
+    more = {
+        "kills": [Kill(NOW, "parser-1", "http://a/slow")],
+        "rejected": [Rejected(NOW, "x.yaml", [])],
+    }
+
+    html = render(NOW, jobs, [], {}, Activity(), **more)
+
+    attention = words(html).partition("Jobs running")[0]
+    for trouble in (
+        "errors 9 of 10 URLs answered with a server error",
+        "links broken links: 5,001",
+        "walled a bot challenge",
+        "behind delivery to search: 7 lines to deliver; the last try failed: status 503",
+        "the newest is x.yaml",
+        "parser-1 was killed now , on http://a/slow",
+    ):
+        assert trouble in attention
+    assert "fine" not in attention
+    assert html.count('class="state finished"') == 1
