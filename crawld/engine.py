@@ -214,7 +214,7 @@ class Engine:
             dispatcher=self._dispatcher,
             screener=self._screener,
             is_backed_up=lambda run: self._is_backed_up(run) or parser.has_enough_to_render(run),
-            is_logged_in=self._doorman.admits,
+            ask_doorman=self._doorman.lets_fetch,
             metrics=self.metrics,
             problems=self.problems,
             wakeups=self.wakeups,

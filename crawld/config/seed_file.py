@@ -10,7 +10,7 @@ from itertools import dropwhile, islice
 import webencodings
 
 from crawld.config.binder import Binder
-from crawld.config.tree import MAX_SIZE
+from crawld.config.tree import MAX_SIZE, Malformed
 from crawld.model.units import format_size
 from crawld.model.values import parse_seed
 
@@ -40,6 +40,8 @@ def read_seeds(data: bytes, source: str) -> tuple[str, ...]:
                 seeds[_url_of(text)] = None
             except ValueError as error:
                 binder.problem("", str(error), line)
+    except Malformed as error:
+        binder.problem("", str(error), error.line)
     except (ValueError, csv.Error) as error:
         binder.problem("", str(error))
     binder.raise_problems()
@@ -82,9 +84,13 @@ def _entries(text: str, source: str) -> Iterator[tuple[int, str]]:
             yield line, entry
 
 
+def _has_url(row: list[str]) -> bool:
+    return any(_IS_URL(cell.strip()) for cell in row)
+
+
 def _cell(row: list[str], column: int, line: int) -> str:
-    if column >= len(row) and any(_IS_URL(cell.strip()) for cell in row):
-        raise ValueError(f"line {line} has too few columns")
+    if column >= len(row) and _has_url(row):
+        raise Malformed(line, "this row has too few columns; put its URL in the seeds' column")
     return row[column] if column < len(row) else ""
 
 
@@ -98,13 +104,13 @@ def _named_column(text: str) -> tuple[Iterable[_Row], int] | None:
                 return None
             if column is not None:
                 return (each for each in rows if each[1] != row), column
-            if any(_IS_URL(cell.strip()) for cell in row):
+            if _has_url(row):
                 break
     return None
 
 
 def _column_in_header(row: list[str]) -> int | None:
-    if any(_IS_URL(cell.strip()) for cell in row):
+    if _has_url(row):
         return None
     for header in _HEADERS:
         columns = [place for place, cell in enumerate(row) if header.fullmatch(cell.strip())]
@@ -121,7 +127,7 @@ def _column_of_urls(text: str, is_named_a_table: bool) -> tuple[Iterable[_Row], 
     for delimiter in _delimiters_of(text):
         first = [row for _, row in islice(_rows(text, delimiter), HEADER_WITHIN) if _counts(row)]
         columns = {i for row in first for i, cell in enumerate(row) if _IS_URL(cell.strip())}
-        with_urls = [row for row in first if any(_IS_URL(cell.strip()) for cell in row)]
+        with_urls = [row for row in first if _has_url(row)]
         # A URL in a list may have a comma or a semicolon of its own.
         is_ragged = len({len(row) for row in first}) > 1
         may_be_a_list = columns == {0} and delimiter != "\t" and (is_ragged or not is_named_a_table)

@@ -17,6 +17,8 @@ from crawld.model.units import format_size
 MAX_NESTING = 20
 MAX_VALUES = 1_000_000
 
+_READ_AS_ALIAS = "a value that starts with * is read as an alias; put the value in quotes"
+_TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -86,7 +88,7 @@ class _Builder:
         node = YamlNode(event.start_mark.line + 1 if event.start_mark else 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                cause = "a value that starts with * is read as an alias; put the value in quotes"
+                cause = _READ_AS_ALIAS
                 raise Malformed(node.line, cause)
             self._count(self._anchors[event.anchor].weight, node.line)
             _check_depth(depth + self._anchors[event.anchor].height, node.line)
@@ -127,7 +129,7 @@ class _Builder:
 
 def _check_depth(levels: int, line: int) -> None:
     if levels > MAX_NESTING:
-        raise Malformed(line, f"nested more than {MAX_NESTING} levels deep")
+        raise Malformed(line, _TOO_DEEP)
 
 
 def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Malformed:
@@ -143,9 +145,9 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> Malformed:
     elif line.lstrip().startswith("```"):
         cause = "this line is a Markdown fence, not YAML; remove it"
     elif "nesting depth" in problem:  # the parser looks ahead, so may reach its own limit first
-        cause = f"nested more than {MAX_NESTING} levels deep"
+        cause = _TOO_DEEP
     elif "alias" in context:
-        cause = "a value that starts with * is read as an alias; put the value in quotes"
+        cause = _READ_AS_ALIAS
     elif "escape" in problem:
         cause = "a backslash in double quotes starts an escape; use single quotes"
     elif "quoted scalar" in context:

@@ -4,6 +4,7 @@ A batch writes its pages' documents, and then deletes all other documents of tho
 is never missing from the index meanwhile, and repeating a batch does no harm.
 """
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ _DELETE = "/_delete_by_query?refresh=true&conflicts=proceed"
 # The errors that blame a document. Many others come with a 400 too, such as a missing pipeline.
 _OF_THE_DOCUMENT = ("mapper_parsing_exception", "document_parsing_exception")
 _TOO_LARGE_A_WORD = "immense term"
+_FIELD = re.compile(r'(?:field|for)[ =][\["]([\w.]{1,100})[\]"]')
 
 
 class _Error(msgspec.Struct):
@@ -37,7 +39,11 @@ class _Error(msgspec.Struct):
         return self.type in _OF_THE_DOCUMENT or _TOO_LARGE_A_WORD in (self.reason or "")
 
     def __str__(self) -> str:
-        return f"{self.type}: {self.reason}"[:MAX_CAUSE]
+        """A reason that blames a document may quote it, and the status page shows this."""
+        if not self.blames_the_document:
+            return f"{self.type}: {self.reason}"[:MAX_CAUSE]
+        field = _FIELD.search(self.reason or "")
+        return self.type[:MAX_CAUSE] + (f" in the field {field[1]}" if field else "")
 
 
 class _Item(msgspec.Struct):

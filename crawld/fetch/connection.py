@@ -20,8 +20,8 @@ from crawld.model.values import split_proxy
 PROXY_WANTS_LOGIN = 407
 
 
-class Route(NamedTuple):
-    """Where a connection leads. Requests with equal routes may use the same one."""
+class Way(NamedTuple):
+    """Where a connection leads. Requests with equal ways may use the same one."""
 
     proxy: str | None
     origin: str | None  # None where the proxy reads each request, and so takes any http URL
@@ -31,10 +31,10 @@ class Route(NamedTuple):
 class Connection:
     """An open connection, whose faults are raised as FetchError."""
 
-    __slots__ = ("_pacer", "_stream", "address", "idle_since", "route")
+    __slots__ = ("_pacer", "_stream", "address", "idle_since", "way")
 
-    def __init__(self, route: Route, stream: Stream, address: str | None) -> None:
-        self.route = route
+    def __init__(self, way: Way, stream: Stream, address: str | None) -> None:
+        self.way = way
         self.address = address  # the site's, where that is known
         self.idle_since = 0.0
         self._stream = stream
@@ -70,31 +70,31 @@ class Connection:
         return False
 
 
-def route_of(request: Request, guard: Guard) -> Route:
+def way_of(request: Request, guard: Guard) -> Way:
     """Raises FetchError if the request may not go through its proxy."""
     origin = origin_of(request.url)
     if request.proxy is None:
-        return Route(None, origin, request.verify_tls)
+        return Way(None, origin, request.verify_tls)
     host, _ = endpoint_of(origin)
     if is_address(host):
         guard.addresses(host)
-    return Route(request.proxy, origin if origin.startswith("https") else None, request.verify_tls)
+    return Way(request.proxy, origin if origin.startswith("https") else None, request.verify_tls)
 
 
-def connect(route: Route, guard: Guard, trust: Trust) -> Connection:
-    if route.proxy is None:
-        assert route.origin
-        context = _context_for(route.origin, trust, route.verify_tls)
-        return Connection(route, *_open(route.origin, guard, context))
-    stream = _open_proxy(route.proxy, guard, trust)
-    if route.origin is None:
-        return Connection(route, stream, None)
-    host, port = endpoint_of(route.origin)
+def connect(way: Way, guard: Guard, trust: Trust) -> Connection:
+    if way.proxy is None:
+        assert way.origin
+        context = _context_for(way.origin, trust, way.verify_tls)
+        return Connection(way, *_open(way.origin, guard, context))
+    stream = _open_proxy(way.proxy, guard, trust)
+    if way.origin is None:
+        return Connection(way, stream, None)
+    host, port = endpoint_of(way.origin)
     try:
-        _ask_for_tunnel(Connection(route, stream, None), host, port, route.proxy)
-        context = _context_for(route.origin, trust, route.verify_tls)
+        _ask_for_tunnel(Connection(way, stream, None), host, port, way.proxy)
+        context = _context_for(way.origin, trust, way.verify_tls)
         assert context, "only https is tunnelled"
-        return Connection(route, secure(stream, context, host), None)
+        return Connection(way, secure(stream, context, host), None)
     except BaseException:
         stream.close()
         raise

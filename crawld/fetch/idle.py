@@ -3,7 +3,7 @@
 import time
 from collections import OrderedDict
 
-from crawld.fetch.connection import Connection, Route
+from crawld.fetch.connection import Connection, Way
 
 
 class IdleConnections:
@@ -15,20 +15,20 @@ class IdleConnections:
     def __init__(self, most: int, origins_per_address: int | None) -> None:
         self.most = most
         self._origins_per_address = origins_per_address
-        self._by_route: dict[Route, list[Connection]] = {}
+        self._by_way: dict[Way, list[Connection]] = {}
         self._by_age: OrderedDict[Connection, None] = OrderedDict()
         self._by_address: dict[str | None, dict[Connection, None]] = {}  # each oldest first
 
-    def take(self, route: Route) -> Connection | None:
-        if route not in self._by_route:
+    def take(self, way: Way) -> Connection | None:
+        if way not in self._by_way:
             return None
-        connection = self._by_route[route][-1]
+        connection = self._by_way[way][-1]
         self._unlist(connection)
         return connection
 
     def keep(self, connection: Connection) -> None:
         connection.idle_since = time.monotonic()
-        self._by_route.setdefault(connection.route, []).append(connection)
+        self._by_way.setdefault(connection.way, []).append(connection)
         self._by_age[connection] = None
         neighbours = self._by_address.setdefault(connection.address, {})
         neighbours[connection] = None
@@ -46,7 +46,7 @@ class IdleConnections:
         limit = self._origins_per_address
         if not limit or len(neighbours) <= limit:
             return False
-        return len({each.route for each in neighbours}) > limit
+        return len({each.way for each in neighbours}) > limit
 
     def _oldest(self) -> Connection:
         return next(iter(self._by_age))
@@ -57,10 +57,10 @@ class IdleConnections:
 
     def _unlist(self, connection: Connection) -> None:
         del self._by_age[connection]
-        siblings = self._by_route[connection.route]
+        siblings = self._by_way[connection.way]
         siblings.remove(connection)
         if not siblings:
-            del self._by_route[connection.route]
+            del self._by_way[connection.way]
         neighbours = self._by_address[connection.address]
         del neighbours[connection]
         if not neighbours:

@@ -29,13 +29,13 @@ DEFAULT_MAX_SIZE = 10_000_000
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
-class Client(Protocol):
+class Fetches(Protocol):
     """What makes a session's requests: crawld's client, or something in front of it."""
 
     def fetch(self, request: Request) -> Response | Failure: ...
 
 
-def open_session(client: Client, max_size: int = DEFAULT_MAX_SIZE) -> requests.Session:
+def open_session(client: Fetches, max_size: int = DEFAULT_MAX_SIZE) -> requests.Session:
     """Reading a body past `max_size` bytes raises."""
     session = requests.Session()
     session.trust_env = False
@@ -58,7 +58,7 @@ def prepare_exactly(
 class Adapter(BaseAdapter):
     """Sends what `requests` has prepared through crawld's own client."""
 
-    def __init__(self, client: Client, max_size: int) -> None:
+    def __init__(self, client: Fetches, max_size: int) -> None:
         super().__init__()
         self._client = client
         self._max_size = max_size

@@ -13,7 +13,7 @@ from crawld.fetch.connection import (
     login_refused,
     proxy_headers,
     request_head,
-    route_of,
+    way_of,
 )
 from crawld.fetch.guard import Guard
 from crawld.fetch.idle import IdleConnections
@@ -52,16 +52,16 @@ class Transport:
         the request goes again on a new one. Nothing tells whether the server acted on it first,
         and so a request that is not safe to repeat never uses a kept connection.
         """
-        route = route_of(request, self.guard)
+        way = way_of(request, self.guard)
         sent = request_head(request.method, target_of(request.url), request.headers)
         on_the_wire = sent
-        forwarder = None if route.origin else route.proxy  # a proxy that reads the request
+        forwarder = None if way.origin else way.proxy  # a proxy that reads the request
         if forwarder:
             headers = request.headers + proxy_headers(forwarder)
             on_the_wire = request_head(request.method, request.url, headers)
-        kept = self._idle.take(route) if request.method in _SAFE_TO_REPEAT else None
+        kept = self._idle.take(way) if request.method in _SAFE_TO_REPEAT else None
         while True:
-            connection = kept or connect(route, self.guard, self._trust)
+            connection = kept or connect(way, self.guard, self._trust)
             reader = Reader(connection.recv)
             try:
                 try:

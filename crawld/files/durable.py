@@ -1,5 +1,6 @@
-"""Durable file operations. Once one of them returns, its effect survives a power cut."""
+"""Writes files so that they survive a power cut once they have their names, and reads them."""
 
+import errno
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -26,6 +27,12 @@ def make_folder(folder: Path) -> None:
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
     sync_folder(folder.parent)
+
+
+def check_mounted(job_folder: Path) -> None:
+    """Without the job's folder, storage that is not mounted is likelier than a deleted file."""
+    if not job_folder.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "No such folder", str(job_folder))
 
 
 def rename(source: Path, target: Path) -> None:

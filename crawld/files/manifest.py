@@ -1,4 +1,4 @@
-"""The last things that a run writes: its manifest, and the job's `latest` link."""
+"""A job's run folders: their manifests, the `latest` link, and their listing and deletion."""
 
 import re
 import shutil
@@ -35,8 +35,7 @@ def read(folder: Path) -> Manifest | None:
 
 def listed_files(folder: Path) -> dict[str, int] | None:
     """The size of each of a run's files, by name. None if its manifest is gone or damaged."""
-    if not folder.parent.is_dir():  # more likely the storage is not mounted
-        raise FileNotFoundError(2, "No such folder", str(folder.parent))
+    durable.check_mounted(folder.parent)
     manifest = read(folder)
     return {file.name: file.size for file in manifest.files} if manifest else None
 

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from crawld.files.durable import unfinished
+from crawld.files.durable import check_mounted, unfinished
 from crawld.model.consuming import Label, Place
 
 SCAN_AT_ONCE = 4_000_000  # bytes
@@ -76,6 +76,5 @@ def _open(root: Path, place: Place) -> BinaryIO:
             continue
         file.seek(place.start)
         return file
-    if not final.parent.parent.is_dir():  # more likely the storage is not mounted
-        raise FileNotFoundError(2, "No such folder", str(final.parent.parent))
+    check_mounted(final.parent.parent)
     raise Gone(place)

@@ -1,1 +1,1 @@
-"""What this node may fetch next: hosts, permits, lanes and flights. Nothing here blocks."""
+"""What to fetch next: hosts, permits, lanes and flights. Only `Errands.send` blocks."""

@@ -15,7 +15,7 @@ from crawld.model.work import Kind, Task, Verdict
 DOWN_AFTER = 5  # different URLs in a row
 # A site that has not served a page in this run is not owed `max_outage`. But one that is slow to
 # fail, and so is backed off from, would take minutes over each URL; it gets this long for them all.
-STRANGERS_PATIENCE = 30.0
+PATIENCE_BEFORE_FIRST_PAGE = 30.0
 MAX_PROBE_GAP = 30.0
 
 _TOO_MANY_REQUESTS = 429
@@ -83,7 +83,7 @@ class Outage:
         """When the site will have been waited for long enough."""
         patience = fetch.max_outage
         if not self.has_served and not self._throttled:
-            patience = min(patience, STRANGERS_PATIENCE)
+            patience = min(patience, PATIENCE_BEFORE_FIRST_PAGE)
         return math.inf if self.since is None else self.since + patience
 
     def excuse(self, seconds: float) -> None:

@@ -10,7 +10,7 @@ MANY_REFUSALS = 0.5  # a site's dead links answer 4xx too, so it takes more of t
 
 _FAILURES = {
     "no_usable_seed": "no seed gave a usable page",
-    "login": "it could not log in",
+    "login": "it could not log in; `crawld status` says why",
     "output_lost": "some of its output was lost",
 }
 _WALLS = {"challenge": "a bot challenge", "login": "a sign-in form"}
@@ -32,8 +32,6 @@ def concerns_of(job: JobStatus, causes: Sequence[str] = ()) -> list[Concern]:
 def _failure(job: JobStatus) -> Iterator[str]:
     if job.state == "failed":
         yield f"run {job.run} failed: {_FAILURES.get(job.reason or '', job.reason)}"
-    if job.reason == "login":
-        yield from job.hints[:1]
 
 
 def errors_of(job: JobStatus) -> Iterator[str]:

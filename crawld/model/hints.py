@@ -33,7 +33,7 @@ class Signs(msgspec.Struct):
     login_failure: str = ""
     turned_away: int = 0
 
-    def add_twin_link(self, url: str) -> None:
+    def add_www_link(self, url: str) -> None:
         self.twin_links += 1
         self.twin_host = self.twin_host or host_of(url)
 

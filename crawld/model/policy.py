@@ -110,7 +110,8 @@ def host_wait(response: Response, job: Job) -> float:
         return 0.0
     seconds = retry_after(value, response.header("date"), response.fetched_at)
     # One mistaken header must not shut a host out of later runs for years.
-    patience = job.politeness.max_wait or 30 * _DAY
+    max_wait = job.politeness.max_wait
+    patience = 30 * _DAY if max_wait is None else max_wait
     longest = max(_DAY, 2 * patience)
     return min(seconds, longest)
 

@@ -40,11 +40,11 @@ class Scope:
         """Whether `url` is on a root's site, in scope or not."""
         return self._mode == "any" or bool(self._roots.get(self._site(url)))
 
-    def covers_twin(self, url: str) -> bool:
+    def covers_www_variant(self, url: str) -> bool:
         """Whether `url` would be in scope with `www.` put before its host, or taken from it."""
         scheme, _, rest = url.partition("//")
-        twin = rest.removeprefix("www.") if rest.startswith("www.") else f"www.{rest}"
-        return self._mode != "domain" and self._covers(f"{scheme}//{twin}")
+        variant = rest.removeprefix("www.") if rest.startswith("www.") else f"www.{rest}"
+        return self._mode != "domain" and self._covers(f"{scheme}//{variant}")
 
     def filtered(self, url: str) -> str | None:
         """The pattern rule that keeps a link out, if one does."""

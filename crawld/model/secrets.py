@@ -10,7 +10,7 @@ from crawld.model.values import SECRET, split_proxy
 
 
 def secret_problems(job: Job, settings: Settings) -> Iterator[tuple[str, str]]:
-    """The key and the cause for each secret that is unknown, or that a stranger would see."""
+    """The key and the cause for each secret that is unknown, or that another host would see."""
     return _problems(_templates(job), settings)
 
 
@@ -38,9 +38,9 @@ def _problems(
             if secret is None:
                 yield key, f'there is no secret "{name}"; add it under "secrets" in the settings'
                 continue
-            strangers = sorted(host for host in readers if not secret.covers(host))
-            if strangers:
-                yield key, f'secret "{name}" is not bound to {strangers[0]}; see its "hosts"'
+            unbound = sorted(host for host in readers if not secret.covers(host))
+            if unbound:
+                yield key, f'secret "{name}" is not bound to {unbound[0]}; see its "hosts"'
 
 
 def _templates(job: Job) -> Iterator[tuple[str, str, set[str]]]:

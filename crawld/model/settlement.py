@@ -38,11 +38,13 @@ class Settlement(msgspec.Struct):
     def failure(self) -> Failed | None:
         """Of a row that is done, and gave no page through the site's fault or crawld's."""
         step = self.step
-        if step.outcome != "failed" and step.error != "render" and (step.status or 0) < 400:
+        has_error = step.error is not None and step.outcome != "blocked"
+        if not has_error and (step.status or 0) < 400:
             return None
         error = step.error or f"status {step.status}"
         job = self.result.run.job.name
-        return Failed(self.at, job, self.task.url[:300], error, printable(step.detail or "")[:300])
+        detail = "" if error == "parse" else step.detail  # a parser may quote the body
+        return Failed(self.at, job, self.task.url[:300], error, printable(detail or "")[:300])
 
     def known(self) -> Known | None:
         """What the next run needs in order to ask whether the page has changed."""

@@ -44,7 +44,7 @@ class Delivery(msgspec.Struct, frozen=True):
 
 
 class Failed(msgspec.Struct, frozen=True):
-    """A URL that gave no page: no whole response, a status of error, or a failed rendering."""
+    """A URL that gave no page: no whole response, a status of error, or a body that is unread."""
 
     at: float
     job: str

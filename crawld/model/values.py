@@ -67,7 +67,8 @@ def _text(text: str) -> str:
     if not text:
         raise ValueError("is empty; give a value, or remove the key")
     if "${secret:" in text:
-        raise ValueError("secrets do not work here; use them in auth, headers, proxy or notify")
+        places = "auth, headers, login.fields, proxy or notify"
+        raise ValueError(f"secrets do not work here; use them in {places}")
     return _line(text)
 
 

@@ -31,7 +31,7 @@ class Kind(enum.IntEnum):
     CHECK = 5  # outside the scope, and asked for only to see whether a link works
 
     def __init__(self, number: int) -> None:
-        self.has_record = 2 <= number <= 4
+        self.has_record = self._name_ in ("SEED", "PAGE", "ASSET")
 
 
 class Run(msgspec.Struct, frozen=True):

@@ -2,8 +2,9 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 
-from turbohtml import Element, Text
+from turbohtml import Element, Node, Text
 
 from crawld.parse.tables import rows_of
 from crawld.parse.tags import ByTag
@@ -75,13 +76,12 @@ def _simplify(pre: Element) -> None:
         text = pre.text
     pre.text = text.strip("\n").rstrip()
     pre.attrs["class"] = f"language-{language}" if language else ""
-    for sibling in itertools.chain(_nearest(pre, "previous"), _nearest(pre, "next")):
+    for sibling in itertools.chain(_nearest(pre.previous_siblings), _nearest(pre.next_siblings)):
         if sibling.matches(_BESIDE_CODE) and not sibling.attr("role"):
             sibling.extract()
 
 
-def _nearest(pre: Element, side: str) -> list[Element]:
-    siblings = pre.previous_siblings if side == "previous" else pre.next_siblings
+def _nearest(siblings: Iterable[Node]) -> list[Element]:
     return [node for node in itertools.islice(siblings, 3) if isinstance(node, Element)]
 
 

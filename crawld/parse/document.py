@@ -20,6 +20,7 @@ from crawld.model.parsing import (
 )
 from crawld.model.past import Span
 from crawld.model.patterns import any_of
+from crawld.parse.body import body_of
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
 from crawld.parse.digests import digest_of, fingerprint
@@ -46,8 +47,9 @@ def parse(document: Document) -> Parsed:
 
         return parse_sitemap(_read(document, sitemaps.MAX_SIZE)[0], document.url, document.options)
     parsed = with_header_links(parse_listing(document) or _page(document), document)
-    if document.options.content in ("text", "markdown") and not parsed.fingerprint:
-        parsed.fingerprint = fingerprint(parsed, parsed.content) if parsed.readable else None
+    has_text = parsed.readable and document.options.content in ("text", "markdown")
+    if has_text and not parsed.fingerprint:
+        parsed.fingerprint = fingerprint(parsed, parsed.content)
     if document.context.rendered_at and not parsed.fingerprint:  # the shell's digest would not do
         parsed.fingerprint = digest_of(document.data)
     if document.options.chunk_chars and parsed.fingerprint:  # a new anchor is a change too
@@ -147,8 +149,5 @@ def _plain_text(data: bytes, media_type: str, document: Document) -> Parsed:
 
 
 def _read(document: Document, limit: int) -> tuple[bytes, bool]:
-    data = document.data
-    if document.path:
-        with open(document.path, "rb") as file:
-            data = file.read(limit + 1)
+    data = body_of(document, limit + 1)
     return data[:limit], len(data) > limit

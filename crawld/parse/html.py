@@ -34,8 +34,9 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         form = login_form(tree, links, document.url, options.form)
         parsed = page_redirect(tree, links, document) or Parsed()
         return msgspec.structs.replace(parsed, form=form, says_refused=says_refused(tree))
-    for noscript in tree.select("noscript") if rendered_at else ():
-        noscript.extract()
+    if rendered_at:
+        for noscript in tree.select("noscript"):
+            noscript.extract()
     redirect = page_redirect(tree, links, document)
     if redirect:
         return redirect

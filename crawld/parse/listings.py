@@ -8,6 +8,7 @@ import msgspec
 from crawld.model import listings, sitemaps
 from crawld.model.http import media_type_of
 from crawld.model.parsing import MAX_PAGE, Document, Parsed
+from crawld.parse.body import body_of
 from crawld.parse.decoding import text_of_body
 from crawld.parse.gzipped import gunzipped
 from crawld.parse.links import Links
@@ -42,14 +43,14 @@ def parse_listing(document: Document) -> Parsed | None:
     """None if the document is to be read as a page."""
     media_type = media_type_of(document.content_type)
     options = document.options
-    if document.context.is_seed and _is_sitemap(_read(document, _START), media_type):
+    if document.context.is_seed and _is_sitemap(body_of(document, _START), media_type):
         from crawld.parse.sitemap import parse_sitemap  # lxml is slow to load
 
-        return parse_sitemap(_read(document, sitemaps.MAX_SIZE), document.url, options)
+        return parse_sitemap(body_of(document, sitemaps.MAX_SIZE), document.url, options)
     if options.assets and listings.is_svg(media_type):
-        return _with_assets(_in_svg(_read(document, MAX_PAGE), document.content_type), document)
+        return _with_assets(_in_svg(body_of(document, MAX_PAGE), document.content_type), document)
     if options.assets and listings.may_be_manifest(document.url, media_type):
-        images = _in_manifest(_read(document, MAX_MANIFEST))
+        images = _in_manifest(body_of(document, MAX_MANIFEST))
         if images:
             return _with_assets(images, document)
     return Parsed() if document.kind == "file" else None
@@ -92,10 +93,3 @@ def _with_assets(references: Iterable[str], document: Document) -> Parsed:
     links = Links(document.url, ())
     assets = links.resolve(references)
     return Parsed(assets=assets, skipped=links.skipped, refs=plain_refs(assets, document.options))
-
-
-def _read(document: Document, limit: int) -> bytes:
-    if not document.path:
-        return document.data[:limit]
-    with open(document.path, "rb") as file:
-        return file.read(limit)

@@ -13,7 +13,7 @@ from crawld.parse.references import rels_of
 def read_metadata(tree: Tree, links: Links, agent: str, parsed: Parsed) -> None:
     parsed.title = _title(tree)
     if tree.root:
-        parsed.language = _field(tree.root.attr("lang") or tree.root.attr("xml:lang"))
+        parsed.language = as_field(tree.root.attr("lang") or tree.root.attr("xml:lang"))
     said: dict[str, str] = {}
     for meta in tree.select("meta"):
         name = _name_of(meta)
@@ -24,19 +24,19 @@ def read_metadata(tree: Tree, links: Links, agent: str, parsed: Parsed) -> None:
             parsed.nofollow |= nofollow
         elif content and content.strip():
             said.setdefault(name, content)
-    parsed.description = _field(said.get("description"))
-    parsed.language = parsed.language or _field(said.get("content-language"))
+    parsed.description = as_field(said.get("description"))
+    parsed.language = parsed.language or as_field(said.get("content-language"))
     for link in tree.select("link"):
         href = link.attr("href")
         if href and not parsed.canonical and "canonical" in rels_of(link):
-            parsed.canonical = _field(links.steady(links.absolute(href) or ""))
+            parsed.canonical = as_field(links.steady(links.absolute(href) or ""))
     parsed.published_at, parsed.modified_at = dates_of(tree, said)
 
 
 def _title(tree: Tree) -> str | None:
     for title in tree.select("title"):
         if not title.closest("svg"):  # a drawing's title is not the page's
-            return _field(title.text)
+            return as_field(title.text)
     return None
 
 
@@ -45,5 +45,5 @@ def _name_of(meta: Element) -> str:
     return (name or "").strip().lower()
 
 
-def _field(text: str | None) -> str | None:
+def as_field(text: str | None) -> str | None:
     return " ".join((text or "").split())[:MAX_FIELD] or None

@@ -14,9 +14,18 @@ import msgspec
 
 from crawld.model import sniffing
 from crawld.model.http import media_type_of
-from crawld.model.parsing import MAX_FIELD, OFFICE_TYPES, PDF_TYPE, Document, Options, Parsed
+from crawld.model.parsing import (
+    OFFICE_TYPES,
+    PDF_TYPE,
+    Context,
+    Document,
+    Options,
+    Parsed,
+)
+from crawld.parse.body import body_of
 from crawld.parse.digests import fingerprint
 from crawld.parse.html import parse_html
+from crawld.parse.metadata import as_field
 
 Format = Literal["docx", "pptx", "xlsx", "odt", "odp", "ods"]
 
@@ -46,7 +55,7 @@ def parse_office(start: bytes, document: Document) -> Parsed:
     is_promised = media_type_of(document.content_type) in (*OFFICE_TYPES, PDF_TYPE)
     not_office = Parsed(error="the file is not what its type says" if is_promised else None)
     if sniffing.is_compound_file(start):
-        return Parsed(error=_ENCRYPTED) if _ENCRYPTED_PART in _whole(document) else not_office
+        return Parsed(error=_ENCRYPTED) if _ENCRYPTED_PART in body_of(document) else not_office
     try:
         with zipfile.ZipFile(document.path or io.BytesIO(document.data)) as archive:
             kind = _format_of(archive)
@@ -67,7 +76,7 @@ def _convert(document: Document, kind: Format, title: str | None) -> Parsed:
     from crawld.parse.office_html import html_of
 
     try:
-        page = html_of(anydoc.to_document(_whole(document), kind))
+        page = html_of(anydoc.to_document(body_of(document), kind))
     except anydoc.EncryptedError:
         return Parsed(error=_ENCRYPTED)
     except anydoc.ConvertError as error:
@@ -97,7 +106,7 @@ def _as_page(html: str, document: Document) -> Parsed:
         chunk_chars=wanted.chunk_chars,
     )
     page = msgspec.structs.replace(
-        document, content_type="text/html; charset=utf-8", options=options
+        document, content_type="text/html; charset=utf-8", options=options, context=Context()
     )
     return parse_html(html.encode(), page)
 
@@ -118,7 +127,7 @@ def _title(archive: zipfile.ZipFile) -> str | None:
             title = ElementTree.fromstring(_part(archive, name, MAX_PROPERTIES)).findtext(_TITLE)
         except (ElementTree.ParseError, LookupError, ValueError):
             continue
-        return " ".join((title or "").split())[:MAX_FIELD] or None
+        return as_field(title)
     return None
 
 
@@ -133,10 +142,3 @@ def _part(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
 
 def _is_xml(part: zipfile.ZipInfo) -> bool:
     return part.filename.endswith((".xml", ".rels"))
-
-
-def _whole(document: Document) -> bytes:
-    if not document.path:
-        return document.data
-    with open(document.path, "rb") as file:
-        return file.read()

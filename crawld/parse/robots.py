@@ -50,8 +50,9 @@ def parse_robots(data: bytes, url: str, agent: str, cut: bool = False) -> Robots
                 delays |= {member: max(seconds, delays.get(member, 0)) for member in members}
         else:
             has_rules = True
-            for member in members if value else ():
-                groups[member].append((bool(allow), value))
+            if value:  # an empty rule says nothing
+                for member in members:
+                    groups[member].append((bool(allow), value))
     ours = agent if agent in groups else "*"
     patterns, needles = pack_rules(groups.get(ours, ()))
     return Robots(patterns, needles, delays.get(ours), tuple(sitemaps))

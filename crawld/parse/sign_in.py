@@ -54,7 +54,7 @@ def _asks_without_password(tree: Tree, fields: list[Element], title: str) -> boo
         return False
     main = _main_of(tree)
     asks = any(_is_for_a_name(field) and _is_central(field, main) for field in fields[:50])
-    is_plain_about_it = hands_over or asks or " required" in title
+    is_plain_about_it = hands_over or asks or " required" in title.lower()
     return (
         is_plain_about_it and len(_prose_of(main, MOST_WITHOUT_PASSWORD)) <= MOST_WITHOUT_PASSWORD
     )

@@ -48,10 +48,6 @@ class KeyedQueue(Generic[K, V]):
             del self._order[ticket]
         return key, list(group.values())
 
-    def expire(self) -> V:
-        """Remove the oldest entry alone."""
-        return self.remove(self._oldest())
-
     def remove(self, ticket: int) -> V:
         key, value = self._order.pop(ticket)
         group = self._groups[key]

@@ -148,7 +148,7 @@ class Courier:
         position = turn.position
         sent = 0
         refused: dict[str, Refusal] = {}  # by page
-        while position < size and len(refused) == sent < MANY_REFUSALS:
+        while position < size and sent < MANY_REFUSALS and len(refused) == sent:
             lines = self._thread.call(
                 read_lines, feed, position, self._destination.batch, BATCH_BYTES
             )
@@ -157,7 +157,8 @@ class Courier:
             position += sum(map(len, lines))
             sent += len(lines)
         last = next(reversed(refused.values()), None)
-        if last and len(refused) == sent >= MANY_REFUSALS and turn.failures < REFUSING_TRIES:
+        refuses_all = sent >= MANY_REFUSALS and len(refused) == sent
+        if last and refuses_all and turn.failures < REFUSING_TRIES:
             raise Trouble(f"it refuses every page: {last.cause}")
         for refusal in refused.values():
             self._report(turn, refusal)

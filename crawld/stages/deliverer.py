@@ -29,7 +29,7 @@ LOOK_EVERY = 0.5
 _ANYWHERE = ("0.0.0.0/0", "::/0")  # the operator has named each destination
 
 
-class _Errand(NamedTuple):
+class _Trip(NamedTuple):
     courier: "Courier"
     greenlet: "gevent.Greenlet[..., None]"
 
@@ -55,7 +55,7 @@ class Deliverer:
         self._problems = problems
         self._wakeups = wakeups
         self._aimed_for: Settings | None = None
-        self._errands: dict[str, _Errand] = {}  # the latest, by destination
+        self._trips: dict[str, _Trip] = {}  # the latest, by destination
 
     def run(self, beat: Callable[[], None]) -> None:
         wake = self._wakeups.deliverer
@@ -77,11 +77,11 @@ class Deliverer:
         if not settings.destinations:
             return
         for name in self._store.read(deliveries.due, identity.name, identity.only):
-            errand = self._errands.get(name)
-            if name not in settings.destinations or (errand and not errand.greenlet.ready()):
+            trip = self._trips.get(name)
+            if name not in settings.destinations or (trip and not trip.greenlet.ready()):
                 continue
-            courier = errand.courier if errand else self._new_courier(name, settings)
-            self._errands[name] = _Errand(courier, gevent.spawn(courier.run))
+            courier = trip.courier if trip else self._new_courier(name, settings)
+            self._trips[name] = _Trip(courier, gevent.spawn(courier.run))
 
     def _aim(self, settings: Settings) -> None:
         """The settings are new, and so may be a destination's place, secret or certificate."""
@@ -99,7 +99,7 @@ class Deliverer:
         )
 
     def _recall_all(self) -> None:
-        for courier, greenlet in self._errands.values():
+        for courier, greenlet in self._trips.values():
             greenlet.kill()
             courier.close()
-        self._errands = {}
+        self._trips = {}

@@ -91,12 +91,12 @@ class Dispatcher:
         if not waiters:
             return
         host = waiters[0].lane.host
-        may_have_twin = host.has_several_runs or self._flights.any_deserted
+        may_coalesce = host.has_several_runs or self._flights.any_deserted
         until = self._clock() + OFFER_TIME
         for waiter in waiters:
             now = self._clock()
             if waiter is waiters[0] or now <= until:
-                self._place(waiter, refusals.get(waiter.task.id), may_have_twin, now)
+                self._place(waiter, refusals.get(waiter.task.id), may_coalesce, now)
             else:
                 self._frontier.put_back(waiter)
         self._ready.schedule(host)
@@ -159,7 +159,7 @@ class Dispatcher:
             self._wake.set()
 
     def _place(
-        self, waiter: Waiter, refusal: Verdict | None, may_have_twin: bool, now: float
+        self, waiter: Waiter, refusal: Verdict | None, may_coalesce: bool, now: float
     ) -> None:
         task, lane = waiter
         verdict = lane.verdict(task, now, refusal) or verdict_on_crashes(task)
@@ -173,7 +173,7 @@ class Dispatcher:
             self._parser.accept(Result(task, lane.run, unasked_304()))
         elif not self._take_from_shelf(waiter):
             request = _request_of(waiter)
-            if not (may_have_twin and self._coalesce(waiter, self._with_cookies(waiter, request))):
+            if not (may_coalesce and self._coalesce(waiter, self._with_cookies(waiter, request))):
                 self._frontier.enqueue(waiter, request)
 
     def _take_from_shelf(self, waiter: Waiter) -> bool:

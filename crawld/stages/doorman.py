@@ -64,7 +64,7 @@ class Doorman:
         self._at_work: set[int] = set()
         self._greenlets = Group()
 
-    def admits(self, active: ActiveRun) -> bool:
+    def lets_fetch(self, active: ActiveRun) -> bool:
         """Whether the run may fetch. If not, it will be logged in."""
         run = active.run.id
         if not active.job.fetch.login:

@@ -56,7 +56,7 @@ class Feeder:
         dispatcher: Dispatcher,
         screener: Screener,
         is_backed_up: Callable[[int], bool],
-        is_logged_in: Callable[[ActiveRun], bool],
+        ask_doorman: Callable[[ActiveRun], bool],
         metrics: Metrics,
         problems: Problems,
         wakeups: Wakeups,
@@ -72,7 +72,7 @@ class Feeder:
         self._dispatcher = dispatcher
         self._screener = screener
         self._is_backed_up = is_backed_up
-        self._is_logged_in = is_logged_in
+        self._is_logged_in = ask_doorman
         self._metrics = metrics
         self._problems = problems
         self._wake = wakeups.feeder

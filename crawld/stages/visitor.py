@@ -30,6 +30,7 @@ from crawld.store.robots import FRESH_FOR
 
 MOST_ORIGINS = 100  # whose rules are kept for one run
 FAILURE_STANDS_FOR = 30.0
+LENT_FOR = 30.0  # a lane's rules, which the lane may read anew
 NO_NEEDS = Needs()
 
 Send = Callable[[Errand], Response | Failure]
@@ -72,7 +73,7 @@ class Visitor:
     def is_hanging(self, url: str) -> bool:
         return time.monotonic() < self._hanging_until.get(host_of(url), 0.0)
 
-    def know_rules(self, origin: str, rules: Rules, stands_for: float = FAILURE_STANDS_FOR) -> None:
+    def know_rules(self, origin: str, rules: Rules, stands_for: float = LENT_FOR) -> None:
         self._rules[origin] = _Kept(rules, time.monotonic() + stands_for)
         self._rules.move_to_end(origin)
         if len(self._rules) > MOST_ORIGINS:

@@ -125,8 +125,8 @@ class Admission:
         """Count URLs that are kept out, each by its rule."""
         self._tally.skip(Counter(rules.values()))
         for url, rule in rules.items():
-            if rule == "scope" and self.scope.covers_twin(url):
-                self._tally.signs.add_twin_link(url)
+            if rule == "scope" and self.scope.covers_www_variant(url):
+                self._tally.signs.add_www_link(url)
 
     def work_off_backlog(self) -> None:
         """As much of it as one transaction may do, and one slice at least."""
@@ -259,7 +259,7 @@ class Admission:
     def _unpark_some(self) -> None:
         max_pages = self._limits.max_pages or 2**62
         most = min(SLICE, max(0, max_pages - self._tally.admitted))
-        depth = ANY_DEPTH if self._limits.max_depth is None else self._limits.max_depth
+        depth = self._run.deepest
         nearest = f"""SELECT id, depth FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ?
                       ORDER BY depth, id LIMIT ?"""
         sql = f"""UPDATE urls SET state = {PENDING}, not_before = ?, rank = ? + ranked.place

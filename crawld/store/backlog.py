@@ -89,6 +89,7 @@ def has(run: LockedRun, kind: type[Slice] | None = None) -> bool:
 
 def runs_with_some(tx: Tx, only: Collection[str] | None) -> list[int]:
     """Those that are running. What a run that stops has left here is pruned with its other rows."""
+    # The first test adds nothing, but lets the partial index `runs_unfinished` be used.
     sql = f"""SELECT id, job FROM runs WHERE state <> 'ended' AND state = 'running'
               AND EXISTS (SELECT 1 FROM backlog WHERE run = runs.id {FIRST_ONLY}) ORDER BY id"""
     return [run for run, job in tx.rows(sql) if only is None or job in only]

@@ -26,6 +26,7 @@ PROBE_AMONG = 2000
 
 _COLUMNS = """not_before, id, turn, url, kind, depth, referrer, rank, attempts, crashes, chain,
               serves, held"""
+_NOT_BEFORE = 0  # its place among those
 _KINDS = tuple(Kind)
 _NO_CHAIN = Chain()
 
@@ -114,8 +115,8 @@ def _due(tx: Tx, want: Want, up_to_gate: int) -> tuple[list[Task], float | None]
     limit = PROBE_AMONG if want.probe else want.limit + 1
     rows = tx.rows(sql, want.lane.id, up_to_gate, want.in_hand, limit)
     now = 2**62 if want.run.stopping else tx.now
-    due = [row for row in rows if row[0] <= now]
-    later = [row[0] for row in rows if row[0] > now]
+    due = [row for row in rows if row[_NOT_BEFORE] <= now]
+    later = [row[_NOT_BEFORE] for row in rows if row[_NOT_BEFORE] > now]
     if want.probe:  # the next rows in line may all be in one broken corner of a healthy site
         random.shuffle(due)
     tasks = [_task(want, row) for row in due[: want.limit]]
@@ -137,8 +138,9 @@ def _add_each_others_urls(tx: Tx, siblings: list[tuple[Want, list[Task]]]) -> No
     sql = f"SELECT state, {_COLUMNS} FROM urls WHERE {URLS_BY_KEY}"
     for want, tasks in siblings:
         taken = {*want.in_hand, *(task.id for task in tasks)}
-        pending = [row[1:] for row in tx.rows(sql, want.run.id, keys) if row[0] == PENDING]
-        due = [_task(want, row) for row in sorted(pending) if row[0] <= tx.now]
+        rows = tx.rows(sql, want.run.id, keys)
+        pending = [tuple(row) for state, *row in rows if state == PENDING]
+        due = [_task(want, row) for row in sorted(pending) if row[_NOT_BEFORE] <= tx.now]
         tasks += [task for task in due if task.id not in taken]
 
 

@@ -12,8 +12,7 @@ from crawld.model.destinations import Destination
 from crawld.model.status import Delivery
 from crawld.store import pages
 from crawld.store.database import LOCK, SKIP_LOCKED, Tx
-
-Only = Collection[str] | None  # the jobs that this process works on; None for all
+from crawld.store.only import Only, among_jobs
 
 _ONE = "job = ? AND destination = ?"
 _NEXT_RUN = """(SELECT MIN(number) FROM runs
@@ -65,7 +64,7 @@ def keep_only(tx: Tx, job: str, names: Collection[str]) -> None:
 
 def aim(tx: Tx, destinations: Mapping[str, Destination], only: Only) -> None:
     """Start afresh with each destination that has moved, and try the others again at once."""
-    where, among = _among(only)
+    where, among = among_jobs(only)
     for name, destination in destinations.items():
         sql = f"""UPDATE deliveries SET {_FROM_THE_START}, target = ?, reads_feed = ?, node = NULL,
                       turn = turn + 1
@@ -85,14 +84,14 @@ def give_back(tx: Tx, node: str) -> None:
 
 def due(tx: Tx, node: str, only: Only) -> list[str]:
     """The destinations for which the node has something to do."""
-    where, among = _among(only)
+    where, among = among_jobs(only)
     sql = f"SELECT DISTINCT destination FROM deliveries WHERE {_IS_DUE} {where}"
     return tx.column(sql, tx.now, node, tx.now, *among)
 
 
 def take(tx: Tx, node: str, only: Only, destination: str, target: str) -> Turn | None:
     """For the job that has waited longest."""
-    where, among = _among(only)
+    where, among = among_jobs(only)
     sql = f"""SELECT job, turn, {_NEXT_RUN}, done, position, sent, failures
               FROM deliveries WHERE destination = ? AND target = ? AND {_IS_DUE} {where}
               ORDER BY not_before LIMIT 1 {SKIP_LOCKED}"""
@@ -149,7 +148,7 @@ def last_done(tx: Tx, job: str) -> int | None:
 
 
 def by_job(tx: Tx, only: Only = None) -> dict[str, list[Delivery]]:
-    where, among = _among(only)
+    where, among = among_jobs(only)
     waiting = """SELECT SUM(COALESCE(CASE reads_feed WHEN 1 THEN feed_lines ELSE files END, 1))
                  FROM runs WHERE job = deliveries.job AND number > done AND state = 'ended'"""
     sql = f"""SELECT job, destination, ({waiting}), sent, reads_feed, done, failures, problem,
@@ -183,12 +182,10 @@ def _make_up_for_gaps(tx: Tx, job: str, destination: str) -> None:
     )
     last = tx.value("SELECT last_number FROM jobs WHERE name = ?", job)
     kept = tx.value("SELECT COUNT(*) FROM runs WHERE job = ? AND number > ?", job, done)
-    if reads_feed and done + kept < last:
-        pages.relist(tx, job)
-    if reads_feed and done and done + kept < last:
+    lacks_a_feed = reads_feed and done + kept < last
+    if not lacks_a_feed:
+        return
+    pages.relist(tx, job)
+    if done:
         note = f"the runs after {done} that are gone, so it may keep pages that those removed"
         tx.run(f"UPDATE deliveries SET last_refusal = ? WHERE {_ONE}", note, job, destination)
-
-
-def _among(only: Only) -> tuple[str, list[list[str]]]:
-    return ("", []) if only is None else ("AND job IN ?", [list(only)])

@@ -14,6 +14,7 @@ from crawld.store import consumer_leases, deliveries, retention
 from crawld.store.admission import Admission, Link
 from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, Tally
+from crawld.store.only import among_jobs
 
 # `jobs.wanted`: which run is to start once none is unfinished.
 NO_RUN = 0
@@ -174,11 +175,11 @@ def start_wanted(tx: Tx, only: Mapping[str, Job] | None, most: int) -> int:
     They are those that have waited longest, and the one that fell due last: a job on a short
     schedule does not stand behind a thousand others.
     """
+    where, among = among_jobs(only, "name")
     sql = f"""SELECT name FROM jobs WHERE wanted > {NO_RUN} AND paused = 0
               AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.name AND state <> 'ended')
-              {"" if only is None else "AND name IN ?"}
+              {where}
               ORDER BY COALESCE(overdue_since, 0)"""
-    among = [] if only is None else [list(only)]
     names = tx.column(f"{sql} LIMIT ? {SKIP_LOCKED}", *among, most)
     if len(names) == most:
         [newest] = tx.column(f"{sql} DESC LIMIT 1 {SKIP_LOCKED}", *among)

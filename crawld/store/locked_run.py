@@ -128,20 +128,24 @@ class LockedRun:
         self.tx.run(sql, ending, reason, self.id)
         self.wake_all()
 
+    @property
+    def deepest(self) -> int:
+        """The greatest depth that `max_depth` lets in."""
+        max_depth = self.job.limits.max_depth
+        return ANY_DEPTH if max_depth is None else max_depth
+
     def parked(self, limit: str) -> int:
         """How many URLs `max_pages` has kept out, or `max_depth`."""
-        max_depth = self.job.limits.max_depth
         beyond = ">" if limit == "max_depth" else "<="
         sql = f"SELECT COUNT(*) FROM urls WHERE run = ? AND state = {PARKED} AND depth {beyond} ?"
-        return int(self.tx.value(sql, self.id, ANY_DEPTH if max_depth is None else max_depth))
+        return int(self.tx.value(sql, self.id, self.deepest))
 
     def cut_short(self) -> bool:
         max_pages = self.job.limits.max_pages
         if max_pages is None:
             return False
-        max_depth = self.job.limits.max_depth
         sql = f"SELECT 1 FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ? LIMIT 1"
-        kept_out = self.tx.value(sql, self.id, ANY_DEPTH if max_depth is None else max_depth)
+        kept_out = self.tx.value(sql, self.id, self.deepest)
         return self.tally.admitted > max_pages or bool(kept_out)
 
     def release_deferred(self, where: str, *params: Any) -> None:

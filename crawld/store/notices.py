@@ -8,6 +8,7 @@ import msgspec
 
 from crawld.model.job import Job
 from crawld.store.database import SKIP_LOCKED, Tx
+from crawld.store.only import among_jobs
 
 
 class Notice(NamedTuple):
@@ -34,10 +35,10 @@ def take(tx: Tx, only: Collection[str] | None, busy: list[str], hold: float) -> 
 
     Those that have failed least go first, so that receivers that hang cannot crowd out the rest.
     """
+    where, among = among_jobs(only)
     sql = f"""SELECT id, spec, manifest, attempts, receiver FROM notices
-              WHERE not_before <= ? AND NOT receiver IN ? {"" if only is None else "AND job IN ?"}
+              WHERE not_before <= ? AND NOT receiver IN ? {where}
               ORDER BY attempts, not_before LIMIT 1 {SKIP_LOCKED}"""
-    among = [] if only is None else [list(only)]
     for notice, spec, manifest, attempts, receiver in tx.rows(sql, tx.now, busy, *among):
         tx.run("UPDATE notices SET not_before = ? WHERE id = ?", tx.after(hold), notice)
         return Notice(notice, msgspec.json.decode(spec, type=Job), manifest, attempts, receiver)

@@ -4,7 +4,7 @@ A run leaves `running` or `stopping` only when the store has no pending row for 
 when every segment is sealed and its manifest is on disk.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -18,9 +18,8 @@ from crawld.store import backlog, notices, retention, segments
 from crawld.store.admission import Admission
 from crawld.store.database import SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
+from crawld.store.only import Only, among_jobs
 from crawld.store.states import LANE_HAS_ROWS
-
-Only = Collection[str] | None  # the jobs that this process works on; None for all
 
 
 class Sealed(NamedTuple):
@@ -140,14 +139,14 @@ def claim_sealed(
 
     It is the one that has waited longest, or with `newest` the last begun of those never tried.
     """
+    where, among = among_jobs(only)
     order = "publisher IS NULL DESC, id DESC" if newest else "ticked_at"
     sql = f"""SELECT id, job, ending, reason, started_at, finished_at FROM runs
-              WHERE state = 'sealing' AND NOT id IN ? {"" if only is None else "AND job IN ?"}
+              WHERE state = 'sealing' AND NOT id IN ? {where}
                 AND NOT EXISTS (SELECT 1 FROM segments WHERE run = runs.id AND state <> 'sealed')
                 AND (publisher IS NULL OR publisher = ?
                      OR publisher NOT IN (SELECT name FROM nodes WHERE expires_at >= ?))
               ORDER BY {order} LIMIT 1 {SKIP_LOCKED}"""
-    among = [] if only is None else [list(only)]
     found = tx.rows(sql, list(under_way), *among, node, tx.now)
     for run_id, job, ending, reason, started_at, finished_at in found:
         # To the back of the line, so that a run that cannot be published holds up no other.

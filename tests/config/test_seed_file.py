@@ -30,6 +30,7 @@ def test_a_list_or_a_table_gives_the_same_seeds_however_it_was_saved(name, data)
     [
         (f"{A}\nftp://c.example/\n".encode(), 'seeds.csv:2: "ftp://c.example/" is not an http'),
         (f'title,url\nok,{B}\n"5 inch,{B}\nb,{B}'.encode(), "never closed"),
+        (f"title,url\nok,{B}\n{B}".encode(), "seeds.csv:3: this row has too few columns"),
         (b"url\n\n", "it has no URL"),
         (f"old,new\n{B},{B}".encode(), "several columns have URLs"),
         (f"From URL,To URL\n{B},{B}".encode(), 'both "From URL" and "To URL" may be the seeds'),

@@ -37,16 +37,14 @@ def test_the_commands_in_the_docs_submit_a_job_wait_for_it_and_fetch_its_feed(cr
     crawld.admit().serve()
     script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1]
     env = {"CRAWLD_URL": crawld.url, "CRAWLD_TOKEN": crawld.token, "SEED": site.url()}
+    env["no_proxy"] = "*"
 
-    done = subprocess.run(
-        ["sh", "-e", "-c", script],
-        cwd=crawld.root,
-        env=env | {"PATH": os.environ["PATH"]},
-        capture_output=True,
-        text=True,
-    )
+    def run(**changes):
+        options = {"env": os.environ | env | changes, "capture_output": True, "text": True}
+        return subprocess.run(["sh", "-c", script], cwd=crawld.root, timeout=60, **options)
 
-    assert (done.stdout, done.stderr) == ("finished\n", "")
+    assert "Bearer TOKEN" in run(CRAWLD_TOKEN="wrong").stdout
+    assert run().stdout == "finished\n"
     line = json.loads((crawld.root / "changes.jsonl").read_text())
     assert (line["change"], line["title"]) == ("added", "Home")
 
@@ -105,6 +103,7 @@ def test_a_bad_job_is_refused_with_each_problem(crawld):
     assert problems(b"\xff{") == [(1, "")]
     assert problems("") == [(1, "seeds")]
     assert problems(seeds, name=".hidden") == [(1, "name")]
+    assert problems(seeds, name="%ff") == [(1, "name")]
     assert raw(crawld, "PUT", "/api/v1/jobs/docs", {"Content-Length": "32000001"}) == 413
     crawld.api("PUT /jobs/docs", 413, data=(b"#" * 1_000_000 for _ in range(33)))
     assert crawld.api("GET /jobs").json() == []
@@ -201,6 +200,9 @@ def test_only_listed_files_are_served_and_as_downloads(crawld, site):
         response = crawld.api(f"GET {files}/links.html", 206, {"Range": f"bytes={wanted}"})
         assert response.content == part
     assert crawld.api(f"GET {files}/links.html", 416, {"Range": "bytes=99999999-"}).json()["error"]
+    for wanted in ("bytes=-99999999", "items=0-1", "bytes=0-1,5-6"):
+        assert crawld.api(f"GET {files}/links.html", 200, {"Range": wanted}).content == html
+    crawld.api(f"GET {files}/links.html", 412, {"If-Match": '"other"', "Range": "bytes=0-1"})
     crawld.api(f"GET {files}/links.html", 304, {"If-None-Match": whole.headers["ETag"]})
     for path in [
         *(f"{files}/{name}" for name in ("unlisted", "links.csv", "..", "%00", "..%2f..%2flatest")),

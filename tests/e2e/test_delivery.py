@@ -248,3 +248,19 @@ def test_one_node_delivers_at_a_time_and_another_takes_over(
     finally:
         for node in nodes:
             node.close()
+
+
+def test_the_status_never_has_what_an_index_quotes_of_a_page(crawld, sites):
+    site, index = sites(), sites("127.0.0.2")
+    site["/"] = page(title="Hush", text="Words")
+    reason = "failed to parse field [title] of type [date]. Preview of field's value: 'Hush'"
+    error = {"type": "mapper_parsing_exception", "reason": reason}
+    answer = {"items": [{"index": {"status": 400, "error": error}}]}
+    answer |= {"timed_out": False, "version_conflicts": 0, "failures": []}
+    index.default = Reply(body=json.dumps(answer))
+    crawld.configure(destinations={"search": {"kind": "opensearch", "url": index.url("/docs")}})
+
+    crawld.serve().drop(job(site.url(), outputs=["changes"], deliver=["search"]))
+
+    wait_until(lambda: "in the field title" in crawld.get("/api/v1/jobs")[1])
+    assert "Hush" not in crawld.get("/api/v1/jobs")[1]

@@ -16,7 +16,7 @@ from crawld.model.scope import Scope
     ],
 )
 def test_a_twin_is_out_of_scope_only_by_its_www(seed, url, is_twin):
-    assert Scope(ScopeRules(), [seed]).covers_twin(url) == is_twin
+    assert Scope(ScopeRules(), [seed]).covers_www_variant(url) == is_twin
 
 
 def test_a_few_links_to_the_twin_give_no_hint():

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from crawld.model.http import Failure
-from crawld.model.job import Job
+from crawld.model.job import Job, Politeness
 from crawld.model.parsing import Parsed
-from crawld.model.policy import next_step
+from crawld.model.policy import host_wait, next_step
 from crawld.model.record import record_line
 from crawld.model.work import Chain, Kind, Verdict
 from tests.support.samples import response, result
@@ -37,6 +37,12 @@ def test_retry_after_holds_the_host(value, action, wait):
     answer = response(503, retry_after=value, date="Thu, 01 Jan 2015 00:00:00 GMT")
     step = next_step(result(answer))
     assert (step.action, step.host_wait) == (action, wait)
+
+
+@pytest.mark.parametrize(("max_wait", "days"), [(0, 1), (3600, 1), (86400, 2), (None, 60)])
+def test_one_header_cannot_shut_a_host_out_for_long(max_wait, days):
+    job = Job(politeness=Politeness(max_wait=max_wait))
+    assert host_wait(response(503, retry_after="999999999"), job) == days * 86400
 
 
 def test_a_redirect_may_return_only_if_the_chain_set_a_cookie():

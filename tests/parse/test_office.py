@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from crawld.model.parsing import MAX_PAGE, Document, Options
+from crawld.model.parsing import MAX_PAGE, Context, Document, Options
 from crawld.parse.document import parse
 from crawld.parse.office import MAX_XML
 from tests.support import generated
@@ -223,3 +223,11 @@ def test_a_parser_loads_the_library_only_for_a_document():
 @pytest.mark.parametrize("kind", generated.OTHER_OPEN_FILES)
 def test_open_document_sheets_and_slides_are_read(kind):
     assert content(generated.OTHER_OPEN_FILES[kind]()) == generated.PROSE
+
+
+def test_a_refresh_header_does_not_cost_a_file_its_text():
+    context = Context(refresh="0; url=/thanks", succeeded=True)
+    document = Document(
+        "page", "http://site.test/a", DOCX_TYPE, WORDS, None, Options(), context=context
+    )
+    assert json.loads(parse(document).content) == "Words"

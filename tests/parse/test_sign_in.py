@@ -23,6 +23,7 @@ def warning(body, path="/page"):
         f"<h1>Welcome back</h1><p>{'Please sign in to continue. ' * 8}</p>{FORM}",
         f"<div id=cookies>{PROSE}</div><h1>Sign in</h1>{FORM}<div class=footer>{PROSE}</div>",
         "<title>Login required - Wiki</title><p>Please log in to view other pages.</p>",
+        "<title>Login Required</title><p>Please log in.</p>",
         "<form method=post><input type=hidden name=SAMLRequest value=x></form>",
         "<h1>Sign in</h1><form><input type=email autocomplete=username></form>",
     ],

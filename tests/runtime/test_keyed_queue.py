@@ -5,16 +5,15 @@ from hypothesis import strategies as st
 from crawld.runtime.keyed_queue import KeyedQueue
 
 
-def test_expiry_drops_entries_singly_and_taking_takes_the_whole_key():
+def test_removing_drops_entries_singly_and_taking_takes_the_whole_key():
     queue = KeyedQueue()
-    for entry in ["a1", "b2", "a3", "c4", "b5", "a6"]:
-        queue.add(entry[0], entry)
-    assert [queue.expire(), queue.expire()] == ["a1", "b2"]
+    tickets = [queue.add(entry[0], entry) for entry in ["a1", "b2", "a3", "c4", "b5", "a6"]]
+    assert [queue.remove(ticket) for ticket in tickets[:2]] == ["a1", "b2"]
     assert queue.take() == ("a", ["a3", "a6"])
     assert [value for _, value in queue] == ["c4", "b5"]
 
 
-ACTIONS = st.sampled_from(["add", "add", "add", "take", "expire", "remove", "peek"])
+ACTIONS = st.sampled_from(["add", "add", "add", "take", "remove", "peek"])
 
 
 @given(st.lists(st.tuples(ACTIONS, st.integers(0, 30)), min_size=20, max_size=100))
@@ -30,8 +29,6 @@ def test_it_behaves_like_a_plain_list(steps):
             key = model[0][1]
             assert queue.take() == (key, [v for _, k, v in model if k == key])
             model = [entry for entry in model if entry[1] != key]
-        elif action == "expire":
-            assert queue.expire() == model.pop(0)[2]
         elif action == "remove":
             ticket, _, expected = model.pop(number % len(model))
             assert queue.remove(ticket) == expected

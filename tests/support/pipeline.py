@@ -142,7 +142,7 @@ class Pipeline:
             dispatcher=self.dispatcher,
             screener=self.screener,
             is_backed_up=self.is_backed_up,
-            is_logged_in=lambda active: True,
+            ask_doorman=lambda active: True,
             **shared,
         )
         segments = OpenSegments(self.store, identity.name, settings.output_dir)

@@ -74,6 +74,8 @@ def add_routes(api: Api, service: Service) -> None:
         """Take a job, as the spool would. It is YAML or JSON, and needs no name."""
         try:
             name = parse_name(job)
+            if "\ufffd" in name:  # which stands for any bytes that were not
+                raise ValueError("it is not UTF-8")
         except ValueError as error:
             return _refusal(f"the job's name: {error}", "name")
         try:
@@ -100,7 +102,11 @@ def add_routes(api: Api, service: Service) -> None:
     def explain(job: JobName, query: _Asking) -> flask.Response:
         """Say what a job waits for, or why a URL was or was not fetched."""
         try:
-            url = None if query.url is UNSET else parse_seed(query.url.strip())
+            url = (
+                None
+                if query.url is UNSET or not query.url.strip()
+                else parse_seed(query.url.strip())
+            )
         except ValueError as error:
             raise Invalid(f"url: {error}") from None
         return json_response(Explanation(job, url, service.explain(job, url)))

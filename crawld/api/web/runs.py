@@ -6,18 +6,19 @@ from urllib.parse import quote
 import flask
 from gevent.fileobject import FileObjectThread
 from msgspec import UNSET, Meta, UnsetType
+from werkzeug.exceptions import PreconditionFailed
 from werkzeug.wsgi import wrap_file
 
 from crawld.api.results import Results
 from crawld.api.service import Service
 from crawld.api.web.replies import Download, Error, json_response, page_of
 from crawld.api.web.routes import Api, JobName, Query, RunNumber
-from crawld.model.files import Manifest
+from crawld.model.files import File, Manifest
 
 READ_AT_ONCE = 256 * 1024  # bytes
 
 _RUNS = "/api/v1/jobs/{job}/runs"
-_FILE_ANSWERS = {200: Download, 206: Download, 304: None, 412: None, 416: Error}
+_FILE_ANSWERS = {200: Download, 206: Download, 304: None, 412: Error, 416: Error}
 
 
 class _Listing(Query, frozen=True):
@@ -57,8 +58,20 @@ def add_routes(api: Api, service: Service, results: Results) -> None:
         response.headers["Content-Security-Policy"] = "sandbox; default-src 'none'"
         response.headers["X-Content-Type-Options"] = "nosniff"
         try:
+            _check_conditions(listed)
             response.make_conditional(flask.request, True, complete_length=listed.size)
         except BaseException:
             content.close()
             raise
         return response
+
+
+def _check_conditions(file: File) -> None:
+    """Werkzeug sends the file despite `If-Match`, and refuses ranges that may be answered whole."""
+    request = flask.request
+    if request.if_match and not request.if_match.contains(file.sha256):
+        raise PreconditionFailed("the file is not the one that If-Match names")
+    wanted = request.range
+    is_one_range = wanted is not None and wanted.units == "bytes" and len(wanted.ranges) == 1
+    if not wanted or not is_one_range or wanted.ranges[0][0] <= -file.size:
+        request.environ.pop("HTTP_RANGE", None)

@@ -23,13 +23,13 @@ def ask_for_some(run: LockedRun) -> bool:
     if not keys:
         return False
     run.tally.missed_up_to = keys[-1]
-    bounds = (run.job.name, after, keys[-1])
+    span = (run.job.name, after, keys[-1])
     if run.tally.usable:  # else the run fails, and does not count
-        _count_misses(run, bounds)
+        _count_misses(run, span)
     sql = f"""SELECT pages.url, pages.depth, pages.referrer, bounds, misses, urls.state FROM pages
               LEFT JOIN urls ON urls.run = ? AND urls.key = pages.key
               WHERE {_IN_SLICE} AND fed IS NOT NULL AND seen_in < ?"""
-    rows = run.tx.rows(sql, run.id, *bounds, run.number)
+    rows = run.tx.rows(sql, run.id, *span, run.number)
     if not rows:
         return len(keys) == ASK_AT_ONCE
     admission = Admission(run)
@@ -51,17 +51,17 @@ def ask_for_some(run: LockedRun) -> bool:
     return True
 
 
-def _count_misses(run: LockedRun, bounds: tuple[str, str, str]) -> None:
+def _count_misses(run: LockedRun, span: tuple[str, str, str]) -> None:
     """A page that the run has not come to is no miss if a wall or a detour may have hidden it."""
     sql = f"UPDATE pages SET misses = 0 WHERE {_IN_SLICE} AND misses > 0 AND seen_in = ?"
-    run.tx.run(sql, *bounds, run.number)
+    run.tx.run(sql, *span, run.number)
     sql = f"""UPDATE pages SET misses = misses + 1
               WHERE {_IN_SLICE} AND fed IS NOT NULL AND seen_in < ?"""
     if run.tally.feed.was_obstructed:
         was_tried = f"EXISTS (SELECT 1 FROM urls WHERE run = ? AND key = pages.key {FIRST_ONLY})"
-        run.tx.run(f"{sql} AND {was_tried}", *bounds, run.number, run.id)
+        run.tx.run(f"{sql} AND {was_tried}", *span, run.number, run.id)
     else:
-        run.tx.run(sql, *bounds, run.number)
+        run.tx.run(sql, *span, run.number)
 
 
 def _exclusions(run: LockedRun, admission: Admission) -> policy.Exclusions:

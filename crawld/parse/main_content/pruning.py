@@ -35,12 +35,12 @@ def kept_blocks(blocks: list[Block], chances: Mapping[Block, float]) -> set[Bloc
         return set()
     kept = {blocks[0]}
     for block in blocks:
-        if block.parent in kept and (gains.get(block, 0.0) > 0 or _is_illustration(block, gains)):
+        if block.parent in kept and (gains.get(block, 0.0) > 0 or _is_illustration(block)):
             kept.add(block)
     return kept
 
 
-def _is_illustration(block: Block, gains: Mapping[Block, float]) -> bool:
+def _is_illustration(block: Block) -> bool:
     """A block with no text has no score, and stays if the text beside it does."""
     parent = block.parent
     return not block.all_chars and parent is not None and (parent.chars > 0 or not parent.all_chars)

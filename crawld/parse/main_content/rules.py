@@ -87,7 +87,7 @@ def cut_menus(body: Element, cuts: Cuts) -> None:
 
 
 def by_landmarks(body: Element, cuts: Cuts) -> Element:
-    """The content of a page that has too little text for the scorer to go by."""
+    """The content of a page that is not scored: it has little text, no links or too many blocks."""
     around = [node for node in body.select(_SURROUNDINGS) if _surrounds(node)]
     cuts.make(around, "around the content")
     size = len(body.to_text())
@@ -149,7 +149,8 @@ def _lead(from_title: list[Block], kept: set[Block]) -> Iterator[Block]:
     """The few lines between a title and its text, such as a byline, and the first price."""
     near = from_title[: _MOST_FOR_A_LEAD + 1]
     starts = [number for number, block in enumerate(near) if block in kept and block.prose]
-    yield from near[: starts[-1]] if starts else []
+    if starts:
+        yield from near[: starts[-1]]
     prices = [block for block in near if PRICE.search(" ".join(block.pieces))]
     yield from prices[:1]
 
@@ -157,7 +158,9 @@ def _lead(from_title: list[Block], kept: set[Block]) -> Iterator[Block]:
 def _in_article_of(title: Block, texts: list[Block]) -> Iterator[Block]:
     """Its own prose, notes and figures. An article within it is a comment or a teaser."""
     article = title.element.closest("article")
-    for block in texts if article else []:
+    if not article:
+        return
+    for block in texts:
         is_prose = block.prose > block.chars / 2
         is_wanted = is_prose or block.element.closest("article :is(aside,figure)")
         if is_wanted and block.element.closest("article") == article:

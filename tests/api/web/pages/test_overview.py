@@ -63,7 +63,7 @@ def test_a_job_shows_its_progress_rate_next_run_and_held_removals():
     html = render(NOW, [docs], [], {}, activity)
 
     assert "running 1 1,500 fetched, 500 pending 0 0 B 25.0/s in 2h" in words(html)
-    assert "held back: 12; see `crawld approve`" in words(html)
+    assert "held back: 12; see crawld approve" in words(html)
     assert 'value="1500" max="2000">' in html
     assert "up to 30.0/s" in words(html)
     lines = re.findall(r'<polyline points="0.0,17 [^"]* (\S+)"', html)
