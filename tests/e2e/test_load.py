@@ -6,7 +6,7 @@ import socket
 import threading
 
 from crawld.api import socket as control_socket
-from crawld.api.web import app
+from crawld.api.web import server
 from crawld.store.jobs import CROWD
 from tests.support.program import job, wait_until
 from tests.support.site import Reply, page
@@ -55,7 +55,7 @@ def test_idle_connections_shut_nobody_out(crawld):
     crawld.serve()
     host, port = crawld.url.removeprefix("http://").split(":")
     with contextlib.ExitStack() as idle:
-        for _ in range(app.MAX_CLIENTS + 20):
+        for _ in range(server.MAX_CLIENTS + 20):
             last = idle.enter_context(socket.create_connection((host, int(port))))
         for _ in range(control_socket.MAX_CLIENTS + 20):
             idle.enter_context(socket.socket(socket.AF_UNIX)).connect(
