@@ -41,10 +41,13 @@ def _compare(root: Path, nginx: Nginx, runs: int) -> dict[str, object]:
     theirs = {_plain(each) if _plain(each) in ours else each for each in theirs}
     our_cpu = statistics.median(our_costs)
     their_cpu = statistics.median(their_costs)
+    shares = [our / their for our, their in zip(our_costs, their_costs, strict=True)]
     return {
         "cpu_s": round(our_cpu, 2),
         "lychee_cpu_s": round(their_cpu, 2),
         "share": round(our_cpu / their_cpu, 2),
+        "least_share_of_a_run": round(min(shares), 2),
+        "most_share_of_a_run": round(max(shares), 2),
         "found_by_both": len(ours & theirs),
         "only_by_crawld": _by_link(ours - theirs),
         "only_by_lychee": _by_link(theirs - ours),
