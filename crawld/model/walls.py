@@ -53,7 +53,9 @@ _BODY_SIGNS = (
     _BodySign("Akamai", b"errors.edgesuite.net", (403,)),
     _BodySign("DataDome", b".captcha-delivery.com", _REFUSALS),
 )
-_MOST_WITH_SUCCESS = 32_000  # bytes; so that the search costs ordinary pages nothing
+_MOST_WITH_SUCCESS = 32_000  # bytes; a longer page is no challenge, and is not searched
+# A part of each sign that needs no status, so that an ordinary page is searched only once.
+_SIGN_WITH_SUCCESS = re.compile(rb'="(?:anubis_|sec-)')
 
 
 def challenge_in(status: int, headers: Mapping[str, list[str]], body: bytes) -> str | None:
@@ -65,6 +67,8 @@ def challenge_in(status: int, headers: Mapping[str, list[str]], body: bytes) -> 
         return "Akamai"
     is_html = "html" in headers.get("content-type", ["html"])[-1].lower()
     if status < 400 and (len(body) > _MOST_WITH_SUCCESS or not is_html):
+        return None
+    if status == 200 and not _SIGN_WITH_SUCCESS.search(body):
         return None
     start = body[:MAX_CHALLENGE]
     for vendor, markup, statuses in _BODY_SIGNS:

@@ -2,7 +2,7 @@ import html
 
 import pytest
 
-from crawld.model.walls import challenge_in, is_sign_in_url
+from crawld.model.walls import _BODY_SIGNS, challenge_in, is_sign_in_url
 from tests.support.walls import CHALLENGES
 
 
@@ -17,6 +17,12 @@ def test_a_wall_is_known_by_its_sign_but_not_a_page_that_quotes_it(name):
 
     assert seen_in(reply.status, reply.body, reply.headers)
     assert not seen_in(200, f"<pre>{html.escape(reply.body, quote=False)}</pre>", {})
+
+
+@pytest.mark.parametrize("sign", _BODY_SIGNS, ids=lambda sign: sign.markup.decode())
+def test_each_sign_in_a_body_is_found_with_each_of_its_statuses(sign):
+    for status in sign.statuses or (200, 403):
+        assert seen_in(status, f"<html>{sign.markup.decode()}", {}) == sign.vendor
 
 
 @pytest.mark.parametrize(
