@@ -6,11 +6,14 @@ from turbohtml import Document as Tree
 from turbohtml import Element, Text
 
 from crawld.model.walls import is_sign_in_url
+from crawld.parse.visible import HIDING_STYLE
 
 # Characters of text in the page's main part, besides its forms.
 MOST_IF_IT_SAYS_SO = 800
 MOST_WITHOUT_PASSWORD = 300
 MOST_OTHERWISE = 100
+
+PARAGRAPHS_OF_A_WRAPPER = 10  # more than a sidebar or a header has
 
 _WORDS = (
     r"(?:(?:log|sign)[- ]?[io]n|anmelden|anmeldung|einloggen|connexion|se connecter"
@@ -28,6 +31,7 @@ _SITE_PARTS = (
 _SITE_PART_NAME = re.compile(
     r"sidebar|header|footer|nav|menu|modal|dropdown|popup|widget|cookie|consent|legal", re.I
 )
+_WRAPPER_NAME = re.compile(r"sidebar|header|widget", re.I)
 _NOT_PROSE = "label,button,select,script,style,noscript,template"
 
 
@@ -86,14 +90,22 @@ def _is_central(field: Element, main: Element | None) -> bool:
     for node in field.ancestors:
         if node == main:
             return True
-        if isinstance(node, Element) and _is_site_part(node):
+        if isinstance(node, Element) and (_is_site_part(node) or _is_hidden_form(node)):
             return False
     return False
 
 
+def _is_hidden_form(node: Element) -> bool:
+    """Discourse has one on every page, for password managers."""
+    return node.tag == "form" and HIDING_STYLE.search(node.attr("style") or "") is not None
+
+
 def _is_site_part(node: Element) -> bool:
-    name = f"{node.attr('id') or ''} {node.attr('class') or ''}"
-    return node.matches(_SITE_PARTS) or _SITE_PART_NAME.search(name) is not None
+    return node.matches(_SITE_PARTS) or _SITE_PART_NAME.search(_name_of(node)) is not None
+
+
+def _name_of(node: Element) -> str:
+    return f"{node.attr('id') or ''} {node.attr('class') or ''}"
 
 
 def _prose_of(main: Element | None, enough: int) -> str:
@@ -110,5 +122,13 @@ def _prose_of(main: Element | None, enough: int) -> str:
 
 
 def _is_aside(node: Element) -> bool:
+    return _is_site_part(node) and not _wraps_content(node)
+
+
+def _wraps_content(node: Element) -> bool:
     """A wrapper may be named for what it also holds, as in `has-sidebar`."""
-    return _is_site_part(node) and not node.select_one("h1,article")
+    if node.select_one("h1,article"):
+        return True
+    if node.matches(_SITE_PARTS) or not _WRAPPER_NAME.search(_name_of(node)):
+        return False
+    return len(node.select("p")) >= PARAGRAPHS_OF_A_WRAPPER

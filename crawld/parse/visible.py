@@ -10,7 +10,7 @@ from crawld.parse.tags import all_of, by_tag
 
 _NOT_FOR_READING = ("script", "style", "iframe", "noembed", "noframes", "title", "datalist")
 _MAY_BE_HIDDEN = '[hidden],[style*="none" i],[style*="hidden" i],[role$=dialog]'
-_HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+HIDING_STYLE = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _PANEL_NAME = re.compile(
     r"(?<![a-z])(?:tab(?:s|content|pane|panel)?|more)(?![a-z])|accordion|collaps|spoiler|answer|faq",
     re.I,
@@ -72,7 +72,7 @@ def _hides(node: Element) -> bool:
     hidden = node.attr("hidden")
     if hidden is not None:
         return hidden != "until-found"
-    return bool(_HIDING_STYLE.search(node.attr("style") or ""))
+    return bool(HIDING_STYLE.search(node.attr("style") or ""))
 
 
 def _is_dialog(node: Element) -> bool:

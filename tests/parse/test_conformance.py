@@ -17,6 +17,7 @@ from crawld.model.robots import product_token
 from crawld.parse.links import Links
 from crawld.parse.references import link_references
 from crawld.parse.robots import parse_robots
+from crawld.parse.sign_in import asks_to_sign_in
 from crawld.parse.sitemap import parse_sitemap
 from crawld.parse.tree import build_tree
 from tests.support.conformance import suite
@@ -145,3 +146,13 @@ def test_the_links_that_lexbor_finds_on_real_pages_are_all_found():
         assert expected - set(link_references(tree)) == set(), page["id"]
         compared += len(expected)
     assert compared > 10_000
+
+
+def test_no_public_page_is_taken_for_a_sign_in_form():
+    mistaken = []
+    with lzma.open(suite("wcxb") / "dev.jsonl.xz", "rt") as lines:
+        for page in map(json.loads, lines):
+            tree = build_tree(page["html"].encode(), "text/html; charset=utf-8")
+            if asks_to_sign_in(tree, "https://site.test/page", page["title"]):
+                mistaken.append(page["id"])
+    assert mistaken == []

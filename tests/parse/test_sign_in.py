@@ -4,6 +4,7 @@ from crawld.model.parsing import Context, Document, Options
 from crawld.parse.document import parse
 
 FORM = "<form><label>Name <input name=u></label><input type=PASSWORD><button>Go</button></form>"
+HIDDEN_FORM = FORM.replace("<form>", "<form style='display: none;'>")
 PROSE = f"<p>{'Real words of a real page. ' * 40}</p>"
 
 
@@ -22,6 +23,9 @@ def warning(body, path="/page"):
         f"<title>Anmelden</title><div class=modal><p>{'Bitte sehr. ' * 20}</p>{FORM}</div>",
         f"<h1>Welcome back</h1><p>{'Please sign in to continue. ' * 8}</p>{FORM}",
         f"<div id=cookies>{PROSE}</div><h1>Sign in</h1>{FORM}<div class=footer>{PROSE}</div>",
+        f"<div id=consent>{PROSE * 12}</div>{FORM}<footer class=widget>{PROSE * 12}</footer>",
+        f"<div class=sidebar>{PROSE * 2}</div>{FORM}",
+        f"<title>Sign in</title>{HIDDEN_FORM}",
         "<title>Login required - Wiki</title><p>Please log in to view other pages.</p>",
         "<title>Login Required</title><p>Please log in.</p>",
         "<form method=post><input type=hidden name=SAMLRequest value=x></form>",
@@ -39,6 +43,8 @@ def test_a_page_that_only_asks_to_sign_in_is_known(body):
         f"<div id=sidebar>{FORM}</div><p>Short</p>",
         f"<main>Short</main>{FORM}",
         f"{PROSE}{FORM}",
+        f"<div id=loginbox>{FORM}</div><div class=beside_sidebar>{PROSE * 12}</div>",
+        f"<p>Short</p>{HIDDEN_FORM}",
         f"<h1>How to log in</h1>{PROSE}{FORM}",
         f"<h1>A login form</h1>{FORM}<pre>type=password</pre>",
         f"<header>{FORM}</header><main><h1>How to sign in</h1>{'Some words. ' * 30}</main>",
@@ -50,3 +56,7 @@ def test_a_page_that_only_asks_to_sign_in_is_known(body):
 )
 def test_a_page_that_merely_has_such_a_form_is_content(body):
     assert warning(body) is None
+
+
+def test_a_shell_with_a_hidden_form_is_empty_and_so_can_be_rendered():
+    assert warning(f"<title>A topic</title><script src=/app.js></script>{HIDDEN_FORM}") == "empty"
