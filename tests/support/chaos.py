@@ -84,6 +84,11 @@ class Ordeal:
     def output(self):
         return self.crawld.output(run=self.run)
 
+    @property
+    def is_over(self):
+        """Whether the run has ended, so that no step of it is left to reach."""
+        return bool(self._ask("SELECT 1 FROM runs WHERE number = ? AND state = 'ended'"))
+
     def kill_at(self, step, nth=1):
         """Says whether the step was reached before the run ended."""
         self._start([sys.executable, "-m", "tests.support.crashing", step, str(nth)])
@@ -142,16 +147,19 @@ class Ordeal:
         self._committed.append(([len(site.log) for site in self.sites], self._done()))
 
     def _done(self):
+        sql = """SELECT url FROM urls JOIN runs ON runs.id = run
+                 WHERE number = ? AND status IS NOT NULL"""
+        return {url for (url,) in self._ask(sql)}
+
+    def _ask(self, sql):
         """Read from a copy, so that the daemon itself meets the log that the crash left."""
         with tempfile.TemporaryDirectory() as folder:
             for file in (self.crawld.data / "state").glob("crawld.db*"):
                 shutil.copy(file, folder)
             with contextlib.closing(sqlite3.connect(f"{folder}/crawld.db")) as database:
                 if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
-                    return set()
-                sql = """SELECT url FROM urls JOIN runs ON runs.id = run
-                         WHERE number = ? AND status IS NOT NULL"""
-                return {url for (url,) in database.execute(sql, [self.run])}
+                    return []
+                return database.execute(sql, [self.run]).fetchall()
 
     def _check_records(self, output):
         assert output.manifest["state"] == "finished"
@@ -214,7 +222,7 @@ def main():
             while ordeal.kills < options.kills:
                 ordeal.drop(renders=ordeal.run % RENDER_EVERY == 1)
                 for step in plan(rng, longest_life=4 if ordeal.renders else 0.3):
-                    if ordeal.kills == options.kills:
+                    if ordeal.kills == options.kills or ordeal.is_over:
                         break
                     if isinstance(step, float):
                         ordeal.kill_after(step)
