@@ -28,10 +28,8 @@ _NAME_FIELD = re.compile(r"user|e-?mail|identifier|login", re.I)
 _SITE_PARTS = (
     "nav,header,footer,aside,dialog,[role=dialog],[role=banner],[role=navigation],[hidden]"
 )
-_SITE_PART_NAME = re.compile(
-    r"sidebar|header|footer|nav|menu|modal|dropdown|popup|widget|cookie|consent|legal", re.I
-)
-_WRAPPER_NAME = re.compile(r"sidebar|header|widget", re.I)
+_SITE_PART_NAME = re.compile(r"footer|nav|menu|modal|dropdown|popup|cookie|consent|legal", re.I)
+_DOUBTFUL_NAME = re.compile(r"sidebar|header|widget", re.I)  # wrappers of content have these too
 _NOT_PROSE = "label,button,select,script,style,noscript,template"
 
 
@@ -90,7 +88,9 @@ def _is_central(field: Element, main: Element | None) -> bool:
     for node in field.ancestors:
         if node == main:
             return True
-        if isinstance(node, Element) and (_is_site_part(node) or _is_hidden_form(node)):
+        if not isinstance(node, Element):
+            continue
+        if _is_site_part(node) or _is_hidden_form(node):
             return False
     return False
 
@@ -101,6 +101,10 @@ def _is_hidden_form(node: Element) -> bool:
 
 
 def _is_site_part(node: Element) -> bool:
+    return _is_surely_site_part(node) or _DOUBTFUL_NAME.search(_name_of(node)) is not None
+
+
+def _is_surely_site_part(node: Element) -> bool:
     return node.matches(_SITE_PARTS) or _SITE_PART_NAME.search(_name_of(node)) is not None
 
 
@@ -122,13 +126,7 @@ def _prose_of(main: Element | None, enough: int) -> str:
 
 
 def _is_aside(node: Element) -> bool:
-    return _is_site_part(node) and not _wraps_content(node)
-
-
-def _wraps_content(node: Element) -> bool:
     """A wrapper may be named for what it also holds, as in `has-sidebar`."""
-    if node.select_one("h1,article"):
-        return True
-    if node.matches(_SITE_PARTS) or not _WRAPPER_NAME.search(_name_of(node)):
+    if not _is_site_part(node) or node.select_one("h1,article"):
         return False
-    return len(node.select("p")) >= PARAGRAPHS_OF_A_WRAPPER
+    return _is_surely_site_part(node) or len(node.select("p")) < PARAGRAPHS_OF_A_WRAPPER

@@ -32,7 +32,7 @@ def main() -> None:
 
 
 def cross_validate(pages: list[Example]) -> dict[str, dict[str, float]]:
-    """Each page is read as a crawl would read it, by a scorer that has seen no page of its site."""
+    """Each page is read by the parser, with a scorer that has seen no page of its site."""
     scores = defaultdict(list)
     for rest, held_out in folds(pages, FOLDS):
         fitted = fit(rest)

@@ -12,12 +12,12 @@ from selectolax.lexbor import LexborHTMLParser
 
 from crawld.frontier.rules import Rules
 from crawld.model import url as urls
-from crawld.model.parsing import Options
+from crawld.model.parsing import Context, Document, Options
 from crawld.model.robots import product_token
+from crawld.parse.document import parse
 from crawld.parse.links import Links
 from crawld.parse.references import link_references
 from crawld.parse.robots import parse_robots
-from crawld.parse.sign_in import asks_to_sign_in
 from crawld.parse.sitemap import parse_sitemap
 from crawld.parse.tree import build_tree
 from tests.support.conformance import suite
@@ -149,10 +149,12 @@ def test_the_links_that_lexbor_finds_on_real_pages_are_all_found():
 
 
 def test_no_public_page_is_taken_for_a_sign_in_form():
+    options, context = Options("none"), Context(succeeded=True)
     mistaken = []
     with lzma.open(suite("wcxb") / "dev.jsonl.xz", "rt") as lines:
         for page in map(json.loads, lines):
-            tree = build_tree(page["html"].encode(), "text/html; charset=utf-8")
-            if asks_to_sign_in(tree, "https://site.test/page", page["title"]):
+            url, data = "https://site.test/page", page["html"].encode()
+            document = Document("page", url, "text/html", data, None, options, context=context)
+            if parse(document).warning == "login":
                 mistaken.append(page["id"])
     assert mistaken == []

@@ -24,6 +24,7 @@ def warning(body, path="/page"):
         f"<h1>Welcome back</h1><p>{'Please sign in to continue. ' * 8}</p>{FORM}",
         f"<div id=cookies>{PROSE}</div><h1>Sign in</h1>{FORM}<div class=footer>{PROSE}</div>",
         f"<div id=consent>{PROSE * 12}</div>{FORM}<footer class=widget>{PROSE * 12}</footer>",
+        f"<h1>Sign in</h1>{FORM}<div class=footer-widgets>{PROSE * 12}</div>",
         f"<div class=sidebar>{PROSE * 2}</div>{FORM}",
         f"<title>Sign in</title>{HIDDEN_FORM}",
         "<title>Login required - Wiki</title><p>Please log in to view other pages.</p>",
