@@ -128,9 +128,10 @@ def serve(
             where = f", listening on http://{host}:{listener.getsockname()[1]}"
         reload = functools.partial(_reload, process, reread, tokens, on_reload)
         process.commands["reload"] = reload
+        jobs = process.service.jobs()  # now, since once it is ready no outage may end it
         log.info("crawld %s is ready%s; drop jobs in %s", __version__, where, settings.spool_dir)
         systemd = Systemd(engine.vitals, engine.problems)
-        systemd.report(process.service.jobs(), "READY=1")
+        systemd.report(jobs, "READY=1")
         while process.wait(hangup, timeout=systemd.interval):
             if hangup.is_set():
                 hangup.clear()
