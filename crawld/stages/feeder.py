@@ -8,7 +8,8 @@ import functools
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from crawld.config.browser import find_browser
 from crawld.fetch.cookies import Cookies
@@ -20,7 +21,7 @@ from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import Host
 from crawld.frontier.lane import ActiveRun
 from crawld.model.errors import Invalid
-from crawld.model.work import LaneRef
+from crawld.model.work import LaneRef, Run
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.identity import Identity
 from crawld.node.metrics import Metrics
@@ -30,8 +31,8 @@ from crawld.runtime.clock import Clock
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.screener import Screener
 from crawld.store import claims, leases, robots, runs
-from crawld.store.database import Database
-from crawld.store.sharing import shares
+from crawld.store.database import Database, Tx
+from crawld.store.sharing import Share, shares
 
 SURVEY_EVERY = 1.0
 SURVEY_EVERY_IN_A_CLUSTER = 0.5  # where other nodes bring work and commands too
@@ -40,6 +41,14 @@ FEW_RUNS = 20
 LEASED_FOR_A_SECOND = 250  # runs that have not asked
 TEND_EVERY = 0.1
 CLAIM_AT_ONCE = 2000  # rows
+
+
+class Survey(NamedTuple):
+    """What the store has for one node."""
+
+    runs: list[Run]
+    lanes: list[LaneRef]  # that have work, on the hosts that it has leased
+    shares: dict[int, Share]  # by run
 
 
 class Feeder:
@@ -132,7 +141,8 @@ class Feeder:
         identity = self._identity
         self._surveyed_at = self._clock()
         self._survey_wanted.clear()
-        found = {run.id: run for run in self._store.read(runs.active, identity.only)}
+        survey = self._store.read(take_survey, identity, self._shared_runs())
+        found = {run.id: run for run in survey.runs}
         for gone in frontier.runs.keys() - found.keys():
             active = frontier.runs[gone]
             self._problems.report(Topic(Subject.SECRETS, active.job.name), None)
@@ -143,14 +153,13 @@ class Feeder:
                 self._equip(active)
         if not found:
             return
-        lanes = self._store.read(leases.lanes_of, identity.name)
-        frontier.note_lanes(lanes)
+        frontier.note_lanes(survey.lanes)
         # Ours in the store but not here: they lapsed, or a grant's answer was lost.
-        strays = {lane.host for lane in lanes} - frontier.hosts.keys()
+        strays = {lane.host for lane in survey.lanes} - frontier.hosts.keys()
         if strays:
             self._store.write(leases.abandon, identity.name, sorted(strays))
         if self._store.clustered:
-            self._share_hosts(lanes)
+            self._share_hosts(survey)
         if self._clock() >= self._lease_for_all_at:  # time alone may make a host ready, or free
             self._lease_for_all_at = self._clock() + len(found) / LEASED_FOR_A_SECOND
             frontier.want_hosts(found)
@@ -170,12 +179,12 @@ class Feeder:
                 self._frontier.equip(active, profile.request)
             self._problems.report(topic, None)
 
-    def _share_hosts(self, lanes: list[LaneRef]) -> None:
-        by_run = self._store.read(shares, self._identity.name, self._shared_runs())
-        surpluses = {run: share.surplus for run, share in by_run.items()}
+    def _share_hosts(self, survey: Survey) -> None:
+        shared = self._shared_runs()  # the survey may have shown that some have stopped
+        surpluses = {run: share.surplus for run, share in survey.shares.items() if run in shared}
         lease = self._settings.get().lease
         sharing.shed_surplus(self._frontier, surpluses, self._clock(), lease)
-        sharing.make_way(self._frontier, lanes, self._clock(), lease)
+        sharing.make_way(self._frontier, survey.lanes, self._clock(), lease)
 
     def _shared_runs(self) -> dict[int, Sequence[str]]:
         is_peer = self._store.clustered and self._identity.is_daemon
@@ -235,3 +244,12 @@ class Feeder:
         lacking = [lane.ref for lane, claim in by_lane.items() if claim.needs_robots]
         if lacking:
             frontier.note_lanes(self._store.write(robots.ask, lacking), certain=True)
+
+
+def take_survey(tx: Tx, identity: Identity, shared: Mapping[int, Sequence[str]]) -> Survey:
+    """`shared` has the labels of each run whose hosts the node shares with others."""
+    active = runs.active(tx, identity.only)
+    if not active:
+        return Survey([], [], {})
+    lanes = leases.lanes_of(tx, identity.name)
+    return Survey(active, lanes, shares(tx, identity.name, shared) if shared else {})

@@ -101,3 +101,15 @@ def test_nothing_is_claimed_for_a_run_that_has_filled_a_queue_further_on(pipelin
 
     pipeline.commit_queue.get()
     assert pipeline.dispatch(after=1) == ["http://c.test/", A1]
+
+
+def test_a_survey_with_nothing_to_claim_is_one_read(pipeline, monkeypatch):
+    pipeline.submit(A1)
+    pipeline.dispatch()
+    reads = []
+    read = pipeline.store.read
+    monkeypatch.setattr(pipeline.store, "read", lambda *args: reads.append(args) or read(*args))
+
+    pipeline.dispatch(after=1)
+
+    assert len(reads) == 1
