@@ -1,3 +1,5 @@
+import gc
+
 import hypothesis
 import pytest
 
@@ -41,6 +43,15 @@ def crawld(tmp_path):
     program = Crawld(tmp_path / "crawld")
     yield program
     program.close()
+
+
+@pytest.fixture
+def rare_collections():
+    """Python frees no cycle unless it is asked to, which is nearly so in crawld's processes."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

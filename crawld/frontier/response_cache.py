@@ -31,9 +31,12 @@ class ResponseCache:
         entry = self._entries.get(request)
         return entry.response if entry and entry.started_at >= since else None
 
-    def evict(self, now: float) -> None:
+    def evict(self, now: float, oldest_run_at: float) -> None:
+        """No run takes a response from before it began, so those before the oldest go too."""
+        since = max(now - CACHE_AGE, oldest_run_at)
+
         def is_stale(request: Request) -> bool:
-            return self.get(request, since=now - CACHE_AGE) is None
+            return self.get(request, since) is None
 
         for request in list(itertools.takewhile(is_stale, self._entries)):
             self._entries.remove(request)

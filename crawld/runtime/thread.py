@@ -25,9 +25,12 @@ class Thread:
                 return error
 
         outcome = cast("tuple[R] | Exception", self._pool.spawn(attempt).get())
-        if isinstance(outcome, Exception):
+        if not isinstance(outcome, Exception):
+            return outcome[0]
+        try:
             raise outcome
-        return outcome[0]
+        finally:
+            del outcome  # its traceback has this frame, and that cycle would keep the arguments
 
     def close(self) -> None:
         self._pool.kill()

@@ -1,5 +1,6 @@
 """The janitor: watches the disk, and lets go of what is no longer of use. It needs no store."""
 
+import gc
 import shutil
 import time
 from collections.abc import Callable
@@ -20,10 +21,12 @@ from crawld.node.current_settings import CurrentSettings
 from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems, Subject, Topic
 from crawld.runtime.child import Children
+from crawld.runtime.clock import Clock
 from crawld.runtime.pool import size_of
 from crawld.stages.visitor import Visitors
 
 TIDY_EVERY = 1.0
+COLLECT_EVERY = 60.0
 
 
 class Janitor:
@@ -43,6 +46,7 @@ class Janitor:
         children: Children,
         metrics: Metrics,
         problems: Problems,
+        clock: Clock = time.monotonic,
     ) -> None:
         self._settings = settings
         self._frontier = frontier
@@ -56,13 +60,19 @@ class Janitor:
         self._children = children
         self._metrics = metrics
         self._problems = problems
+        self._clock = clock
+        self._collect_at = clock() + COLLECT_EVERY
 
     def run(self, beat: Callable[[], None]) -> None:
         while True:
             beat()
-            self.check_disk()
-            self._tidy()
+            self.step()
             gevent.sleep(TIDY_EVERY)
+
+    def step(self) -> None:
+        self.check_disk()
+        self._tidy()
+        self._collect_cycles()
 
     def check_disk(self) -> None:
         settings = self._settings.get()
@@ -83,11 +93,12 @@ class Janitor:
         self._problems.report(Topic(Subject.DISK), problem)
 
     def _tidy(self) -> None:
-        now = time.monotonic()
+        now = self._clock()
         frontier = self._frontier
         self._metrics.hosts = frontier.census(now)
         self._client.evict()
-        self._responses.evict(now)
+        oldest_run_at = min((active.seen_at for active in frontier.runs.values()), default=now)
+        self._responses.evict(now, oldest_run_at)
         if self._cookies:
             refs = (lane.ref for lane in frontier.lanes.values())
             logged_in = {run for run, active in frontier.runs.items() if active.job.fetch.login}
@@ -97,3 +108,9 @@ class Janitor:
         self._visitors.keep_only(frontier.runs)
         parsers = self._settings.get().pools.parser
         self._children.trim(size_of(parsers.size) if frontier.runs else 0)
+
+    def _collect_cycles(self) -> None:
+        """Python goes by the number of objects, but one error's traceback can hold many pages."""
+        if self._clock() >= self._collect_at:
+            self._collect_at = self._clock() + COLLECT_EVERY
+            gc.collect()

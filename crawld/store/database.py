@@ -185,6 +185,7 @@ class Database:
                 self._cache.clear()
                 verdict = self._dialect.abandon(error)
                 if verdict is error:
+                    del verdict  # its traceback has this frame, and that cycle would keep the work
                     raise
                 if verdict:
                     raise verdict from error

@@ -10,5 +10,5 @@ def test_recent_responses_are_bounded_in_bytes_and_age():
     recent.add(request("huge"), response(body=bytes(90_000)), 10)
     assert [n for n in [*range(10), "huge"] if recent.get(request(str(n)), 0)] == [6, 7, 8, 9]
     assert recent.get(request("7"), since=8) is None
-    recent.evict(CACHE_AGE + 8.5)
+    recent.evict(CACHE_AGE + 8.5, oldest_run_at=0)
     assert [n for n in range(10) if recent.get(request(str(n)), 0)] == [9]

@@ -7,18 +7,13 @@ from crawld.parse.__main__ import answer
 from crawld.parse.main_content.blocks import Block
 
 
-def test_nothing_of_a_page_stays_in_a_child_once_it_has_answered():
+def test_nothing_of_a_page_stays_in_a_child_once_it_has_answered(rare_collections):
     html = b"<div><p>Hi</p></div>"
     page = Document("page", "http://a.test/", "text/html", html, None, Options("markdown"))
 
     def blocks():
         return sum(isinstance(each, Block) for each in gc.get_objects())
 
-    gc.collect()
-    gc.disable()  # as it nearly is in a child
-    try:
-        before = blocks()
-        answer(msgspec.msgpack.encode(page))
-        assert blocks() == before
-    finally:
-        gc.enable()
+    before = blocks()
+    answer(msgspec.msgpack.encode(page))
+    assert blocks() == before

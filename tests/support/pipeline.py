@@ -86,6 +86,7 @@ class Pipeline:
         self.brakes = Brakes(self.wakeups.dispatcher)
         log, flights, cookies = InFlightLog(settings.state_dir / "in-flight"), Flights(), Cookies()
         self.log = log
+        self.responses = ResponseCache()
         suspects = Suspects(log, self.clock())
         self.allotment = Allotment(1, self.is_backed_up)
         ready = Ready(self.allotment, self.wakeups.dispatcher)
@@ -120,7 +121,7 @@ class Pipeline:
             flights=flights,
             suspects=suspects,
             in_flight=log,
-            responses=ResponseCache(),
+            responses=self.responses,
             cookies=cookies,
             errands=Errands(self.frontier, self.wakeups.dispatcher, self.clock),
             shelf=Shelf(),

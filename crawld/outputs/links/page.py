@@ -4,6 +4,7 @@ import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import resources
 
 import jinja2
@@ -35,12 +36,10 @@ class Page:
         self._size = 0
 
     def chunks(self) -> Iterator[bytes]:
-        source = resources.files(__package__).joinpath("links.html").read_text("utf-8")
-        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         run = self._manifest
         counts = self._findings.counts
         fetched = run.counts.outcomes.get("fetched", 0)
-        parts = environment.from_string(source).generate(
+        parts = _template().generate(
             page=self,
             manifest=run,
             counts=counts,
@@ -75,9 +74,8 @@ class Page:
                 "referrers": [(_place(each.url), each.text, each.line) for each in referrers],
             }
             self.listed += 1
-            yield (
-                msgspec.json.encode(row).decode().replace("<", "\\u003c")
-            )  # or it could end the script
+            text = msgspec.json.encode(row).decode()
+            yield text.replace("<", "\\u003c")  # or it could end the script
 
     def _problems(self) -> Iterator[LinkProblem]:
         return itertools.islice(self._findings.problems(), MAX_PROBLEMS)
@@ -85,6 +83,13 @@ class Page:
     def _referrers_of(self, problem: LinkProblem, most: int) -> list[Referrer]:
         pieces = self._findings.referrers(problem.referrer_list)
         return list(itertools.islice(itertools.chain.from_iterable(pieces), most))
+
+
+@cache
+def _template() -> jinja2.Template:
+    source = resources.files(__package__).joinpath("links.html").read_text("utf-8")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return environment.from_string(source)
 
 
 def _place(url: str) -> str | tuple[str, str]:
