@@ -1,6 +1,7 @@
 """A request, and the two things that can come of it."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -20,6 +21,7 @@ NO_ISSUER = (
 _MEDIA_TYPE = re.compile(r"\s*([\w.+-]{1,100}/[\w.+-]{1,100})", re.ASCII)
 
 
+@lru_cache(maxsize=32)  # each response is asked several times
 def media_type_of(content_type: str) -> str | None:
     match = _MEDIA_TYPE.match(content_type)
     return match[1].lower() if match else None

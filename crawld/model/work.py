@@ -225,7 +225,8 @@ class Result(msgspec.Struct):
         weight = 1000 + (self.answer.weight if isinstance(self.answer, Response) else 0)
         if self.rendering and self.rendering.page:
             weight += len(self.rendering.page.html)
-        weight += sum(each.response.weight for each in self.loaded if not each.is_committed)
+        if self.loaded:
+            weight += sum(each.response.weight for each in self.loaded if not each.is_committed)
         if self.parsed:
             weight += len(self.parsed.content) + len(self.parsed.chunks)
             weight += 100 * (len(self.parsed.links) + len(self.parsed.lastmods))

@@ -127,6 +127,8 @@ def _prose_of(main: Element | None, enough: int) -> str:
 
 def _is_aside(node: Element) -> bool:
     """A wrapper may be named for what it also holds, as in `has-sidebar`."""
-    if not _is_site_part(node) or node.select_one("h1,article"):
+    if _is_surely_site_part(node):
+        return not node.select_one("h1,article")
+    if not _DOUBTFUL_NAME.search(_name_of(node)) or node.select_one("h1,article"):
         return False
-    return _is_surely_site_part(node) or len(node.select("p")) < PARAGRAPHS_OF_A_WRAPPER
+    return len(node.select("p")) < PARAGRAPHS_OF_A_WRAPPER

@@ -44,6 +44,16 @@ def test_a_react_app_gives_every_page_with_its_text_and_keeps_the_delay(crawld, 
     assert len(scripts) == len(set(scripts)) == 2
 
 
+def test_a_shell_with_a_hidden_form_for_password_managers_is_rendered(crawld, site):
+    form = '<form style="display: none"><input name=username><input type=password></form>'
+    site["/"] = shell("app.innerHTML = '<p>The first post</p>'", body=form)
+
+    record = crawld.crawl(rendering(site.url())).pages["/"]
+
+    assert (record["rendered"], record["warning"]) == (True, None)
+    assert record["text"] == "The first post"
+
+
 @pytest.mark.parametrize("when", ["needed", "always"])
 def test_needed_renders_only_shells(crawld, site, when):
     site["/"] = page(

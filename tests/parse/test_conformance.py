@@ -135,11 +135,14 @@ def test_every_sitemap_and_feed_gives_its_urls():
     assert [name for name, parsed in found.items() if parsed.sitemaps] == ["sitemap.index.xml"]
 
 
-def test_the_links_that_lexbor_finds_on_real_pages_are_all_found():
+def real_pages():
     with lzma.open(suite("wcxb") / "dev.jsonl.xz", "rt") as lines:
-        pages = [json.loads(line) for line in itertools.islice(lines, 300)]
+        yield from map(json.loads, lines)
+
+
+def test_the_links_that_lexbor_finds_on_real_pages_are_all_found():
     compared = 0
-    for page in pages:
+    for page in itertools.islice(real_pages(), 300):
         anchors = LexborHTMLParser(page["html"]).css("a[href]")
         expected = {anchor.attributes["href"] or "" for anchor in anchors}
         tree = build_tree(page["html"].encode(), "text/html; charset=utf-8")
@@ -151,10 +154,9 @@ def test_the_links_that_lexbor_finds_on_real_pages_are_all_found():
 def test_no_public_page_is_taken_for_a_sign_in_form():
     options, context = Options("none"), Context(succeeded=True)
     mistaken = []
-    with lzma.open(suite("wcxb") / "dev.jsonl.xz", "rt") as lines:
-        for page in map(json.loads, lines):
-            url, data = "https://site.test/page", page["html"].encode()
-            document = Document("page", url, "text/html", data, None, options, context=context)
-            if parse(document).warning == "login":
-                mistaken.append(page["id"])
+    for page in real_pages():
+        url, data = "https://site.test/page", page["html"].encode()
+        document = Document("page", url, "text/html", data, None, options, context=context)
+        if parse(document).warning == "login":
+            mistaken.append(page["id"])
     assert mistaken == []
