@@ -29,6 +29,7 @@ from tests.support.site import Reply, Site, page, redirect
 HOSTS = 3
 SHELL_EVERY = 10  # pages
 RENDER_EVERY = 3  # runs, from the second
+FAR_ON = 2 / 3  # of a run's URLs
 PROJECT = Path(__file__).parents[2]
 
 
@@ -88,6 +89,11 @@ class Ordeal:
     def is_over(self):
         """Whether the run has ended, so that no step of it is left to reach."""
         return bool(self._ask("SELECT 1 FROM runs WHERE number = ? AND state = 'ended'"))
+
+    @property
+    def is_far_on(self):
+        """Whether the run might end before one more kill in mid-crawl."""
+        return len(self._done()) > FAR_ON * len(self.expected)
 
     def kill_at(self, step, nth=1):
         """Says whether the step was reached before the run ended."""
@@ -221,7 +227,7 @@ def main():
         try:
             while ordeal.kills < options.kills:
                 ordeal.drop(renders=ordeal.run % RENDER_EVERY == 1)
-                for step in plan(rng, longest_life=4 if ordeal.renders else 0.3):
+                for step in plan(rng, ordeal):
                     if ordeal.kills == options.kills or ordeal.is_over:
                         break
                     if isinstance(step, float):
@@ -230,7 +236,8 @@ def main():
                     elif ordeal.kill_at(*step):
                         kinds[step[0].partition(":")[0]] += 1
                 ordeal.finish()
-                print(f"run {ordeal.run} is whole after {ordeal.kills} kills", file=sys.stderr)
+                so_far = f"{ordeal.kills} kills, {kinds['end']} of them while publishing"
+                print(f"run {ordeal.run} is whole after {so_far}", file=sys.stderr)
         finally:
             crawld.close()
     result = {
@@ -246,11 +253,14 @@ def main():
     print(json.dumps(result, indent=2))
 
 
-def plan(rng, longest_life):
+def plan(rng, ordeal):
     """The kills of one run: at intake, anywhere in mid-crawl, and at the end."""
+    longest_life = 4 if ordeal.renders else 0.3
     middle = [step for step in STEPS if step.startswith(("commit", "seal"))]
     yield from ((step, 1) for step in STEPS if step.startswith("intake"))
     for _ in range(31):
+        if ordeal.is_far_on:
+            break
         if rng.random() < 0.5:
             yield rng.uniform(0, longest_life) if rng.random() < 0.8 else -rng.uniform(0.1, 1)
         else:
