@@ -32,7 +32,10 @@ class ResponseCache:
         return entry.response if entry and entry.started_at >= since else None
 
     def evict(self, now: float, oldest_run_at: float) -> None:
-        """No run takes a response from before it began, so those before the oldest go too."""
+        """Drop the old responses, and those asked for before every active run began.
+
+        No run takes a response from before it began.
+        """
         since = max(now - CACHE_AGE, oldest_run_at)
 
         def is_stale(request: Request) -> bool:

@@ -158,7 +158,7 @@ class Feeder:
         strays = {lane.host for lane in survey.lanes} - frontier.hosts.keys()
         if strays:
             self._store.write(leases.abandon, identity.name, sorted(strays))
-        if self._store.clustered:
+        elif self._store.clustered:  # the shares would count those strays as our load
             self._share_hosts(survey)
         if self._clock() >= self._lease_for_all_at:  # time alone may make a host ready, or free
             self._lease_for_all_at = self._clock() + len(found) / LEASED_FOR_A_SECOND

@@ -184,8 +184,10 @@ class Database:
             except Exception as error:
                 self._cache.clear()
                 verdict = self._dialect.abandon(error)
-                if verdict is error:
+                try:
+                    if verdict is error:
+                        raise
+                    if verdict:
+                        raise verdict from error
+                finally:
                     del verdict  # its traceback has this frame, and that cycle would keep the work
-                    raise
-                if verdict:
-                    raise verdict from error

@@ -3,12 +3,31 @@ from msgspec.structs import replace
 
 from crawld.model.job import Auth, Fetch
 from crawld.model.settings import Secret
-from crawld.store import claims, jobs, leases
+from crawld.node.identity import Identity
+from crawld.stages.sweeper import sweep_runs
+from crawld.store import claims, jobs, leases, nodes
 from crawld.store.database import Tx, Unavailable
+from tests.support.pipeline import Pipeline
 from tests.support.samples import response, result
 
 A1, A2 = "http://a.test/1", "http://a.test/2"
 ROBOTS = "http://a.test/robots.txt"
+
+
+@pytest.fixture
+def crowded(tmp_path, postgres):
+    """A node that has held all eight hosts of a run for a while, when another joins."""
+    pipeline = Pipeline(tmp_path, postgres.new_database())
+    pipeline.submit(*(f"http://host{n}.test/" for n in range(8)))
+    pipeline.dispatch()
+    pipeline.clock.now += pipeline.settings.get().lease / 2
+    pipeline.store.write(nodes.join, Identity("peer", "elsewhere").member(), 600)
+    yield pipeline
+    pipeline.close()
+
+
+def leaving(pipeline):
+    return [host for host in pipeline.frontier.hosts.values() if host.leaving is not None]
 
 
 def in_hand(pipeline):
@@ -113,3 +132,26 @@ def test_a_survey_with_nothing_to_claim_is_one_read(pipeline, monkeypatch):
     pipeline.dispatch(after=1)
 
     assert len(reads) == 1
+
+
+def test_leases_that_a_node_has_lost_track_of_do_not_count_against_its_share(crowded):
+    crowded.dispatch()
+    assert len(leaving(crowded)) == 4
+    crowded.frontier.drop_hosts(leaving(crowded))  # as when giving them back fails
+
+    crowded.dispatch(after=1)
+
+    assert (len(crowded.frontier.hosts), leaving(crowded)) == (4, [])
+
+
+def test_a_run_that_has_just_ended_has_no_hosts_to_shed(crowded):
+    [run] = crowded.frontier.runs
+    crowded.submit("http://other.test/", name="other")
+    for flight in list(crowded.fetching):
+        crowded.answer(flight.request.url)
+    crowded.commit()
+    crowded.command(sweep_runs, [run], True)
+
+    crowded.dispatch()
+
+    assert [active.job.name for active in crowded.frontier.runs.values()] == ["other"]

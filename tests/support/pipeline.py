@@ -68,8 +68,8 @@ def run_of(result):
 
 
 class Pipeline:
-    def __init__(self, data):
-        self.settings = CurrentSettings(Settings(data=str(data)))
+    def __init__(self, data, database=None):
+        self.settings = CurrentSettings(Settings(data=str(data), database=database))
         self.clock = Clock()
         self._stack = ExitStack()
         self.store = open_data_folder(self.settings.get(), self._stack).store
