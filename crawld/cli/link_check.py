@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from crawld import daemon
-from crawld.cli import folder_server, foreground, inputs, link_problems, logs, proxies, views
+from crawld.cli import foreground, inputs, link_problems, logs, proxies, static_site, views
 from crawld.config.binder import read_flag
 from crawld.config.job_file import check_again, name_for
 from crawld.model import values
@@ -56,7 +56,7 @@ def check_links(settings: Settings, target: str, wishes: Wishes) -> int:
     seeds = inputs.seeds_in([target])
     job = replace(job, name=f"links-{name_for(seeds[0])}"[:200], seeds=seeds).without_idle_routes()
     proxies.warn_if_ignored([job])
-    return _check(settings, job, "", wishes.as_json)
+    return _check(settings, job, wishes.as_json)
 
 
 def _check_folder(settings: Settings, job: Job, target: str, wishes: Wishes) -> int:
@@ -67,21 +67,20 @@ def _check_folder(settings: Settings, job: Job, target: str, wishes: Wishes) -> 
         raise Invalid("--delay has no effect on a folder without --external")
     base = _base(wishes.base) if wishes.base is not None else None
     mount = target_of(base) if base else "/"
-    site = folder_server.StaticSite(Path(target), mount, for_browser=job.renders)
+    site = static_site.StaticSite(Path(target), mount, for_browser=job.renders)
     pages = site.pages(leave_out={settings.output_dir.resolve()})
     if not pages:
         raise Invalid(f"{target} has no HTML file; give the folder that the site was built in")
-    with folder_server.serving(site) as origin:
-        job = replace(
-            job,
-            name=_name_for_folder(target),
-            seeds=tuple(origin + page for page in pages),
-            scope=ScopeRules(mode="host"),
-            folder=Folder(origin + mount, base),
-        )
-        politeness = replace(settings.politeness, own_hosts=(folder_server.ADDRESS,))
-        settings = replace(settings, politeness=politeness)
-        return _check(settings, job, os.path.normpath(target).rstrip("/"), wishes.as_json)
+    job = replace(
+        job,
+        name=_name_for_folder(target),
+        seeds=tuple(static_site.ORIGIN + page for page in pages),
+        scope=ScopeRules(mode="host"),
+        folder=Folder(static_site.ORIGIN + mount, base),
+    )
+    politeness = replace(settings.politeness, own_hosts=(static_site.HOST,))
+    settings = replace(settings, politeness=politeness)
+    return _check(settings, job, wishes.as_json, site)
 
 
 def _base(text: str) -> str:
@@ -98,13 +97,18 @@ def _name_for_folder(target: str) -> str:
         return "links"
 
 
-def _check(settings: Settings, job: Job, checked_folder: str, as_json: bool) -> int:
+def _check(
+    settings: Settings, job: Job, as_json: bool, site: static_site.StaticSite | None = None
+) -> int:
     check_writable(settings.output_dir / job.name)
     with tempfile.TemporaryDirectory(prefix="crawld-links-") as state:
         settings = replace(
             settings, data=state, output=str(settings.output_dir), database=None, min_free=0
         )
-        with daemon.open_process(settings, {job.name: job}, {host_of(job.seeds[0])}) as process:
+        trusted = () if site else (host_of(job.seeds[0]),)
+        with daemon.open_process(settings, {job.name: job}, trusted) as process:
+            if site:
+                process.engine.client.stand_ins[static_site.ORIGIN] = site.answer
             accepted = process.folder.store.write(job_store.submit, process.service.submission(job))
             [run], _ = foreground.crawl(process, {job.name: accepted.run})
             if not run.finished_at:
@@ -112,7 +116,7 @@ def _check(settings: Settings, job: Job, checked_folder: str, as_json: bool) -> 
                 return 128 + (process.signal or signal.SIGINT)
             if run.reason == "no_usable_seed" and not job.folder:
                 foreground.say_why_no_seed_was_usable(run, process.folder.query_store)
-    _report(run, job, checked_folder, as_json)
+    _report(run, job, site.name if site else "", as_json)
     return exit_status([run])
 
 

@@ -4,6 +4,7 @@ import hashlib
 import resource
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 
 from cachetools import FIFOCache
 
@@ -12,9 +13,10 @@ from crawld.fetch.guard import SHORTAGES, Guard
 from crawld.fetch.idle import IdleConnections
 from crawld.fetch.pacing import Pacer
 from crawld.fetch.tls import Trust
-from crawld.fetch.transport import KEEP_ALIVE, Transport
+from crawld.fetch.transport import KEEP_ALIVE, Exchange, Transport
 from crawld.fetch.wire import Head, ends_at_close, lacks_a_part
 from crawld.model.http import Failure, FetchError, Request, Response
+from crawld.model.url import origin_of
 from crawld.model.walls import challenge_in
 from crawld.runtime.body import Body, ScratchError
 from crawld.runtime.scratch import Scratch, Writer
@@ -29,6 +31,8 @@ class Client:
     def __init__(
         self, guard: Guard, trust: Trust, scratch: Scratch, hosts_per_address: int | None = None
     ) -> None:
+        # Origins whose requests a function answers, without the network.
+        self.stand_ins: dict[str, Callable[[Request], Exchange]] = {}
         self._scratch = scratch
         # Hashes of the URLs whose server may have tired of a wait for room.
         # Their next fetch waits before it asks, so that its outcome is the server's own.
@@ -77,11 +81,21 @@ class Client:
     def evict(self) -> None:
         self._transport.close_idle(KEEP_ALIVE)
 
+    def _send(
+        self, request: Request, on_sent: Callable[[], None] | None
+    ) -> AbstractContextManager[Exchange]:
+        stand_in = self.stand_ins.get(origin_of(request.url)) if self.stand_ins else None
+        if not stand_in:
+            return self._transport.send(request, on_sent)
+        if on_sent:
+            on_sent()
+        return nullcontext(stand_in(request))
+
     def _fetch(
         self, request: Request, on_sent: Callable[[], None] | None, writer: Writer
     ) -> Response:
         fetched_at = time.time()
-        with self._transport.send(request, on_sent) as exchange:
+        with self._send(request, on_sent) as exchange:
             pace = Pacer()  # one read from the socket may hold thousands of chunks
             payload, cut = Body.collect(pace(exchange.payload), request.max_size, writer)
         head = exchange.head

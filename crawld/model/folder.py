@@ -49,7 +49,7 @@ class Folder(msgspec.Struct, frozen=True):
         return name + INDEX_PAGE if self.has(page) and name.endswith("/") else name
 
     def spellings_of(self, url: str) -> list[str]:
-        """All that a pattern might know it by. The port is not among them, since it varies."""
+        """All that a pattern might know it by."""
         if not self.has(url):
             return [url]
         rest = url[len(self.root) :]

@@ -60,7 +60,7 @@ class PolitenessSettings(Section, frozen=True):
     min_delay: v.Duration = 0.0
     max_per_host: Annotated[int, v.counts(1, 10_000)] = 64
     hosts_per_address: Annotated[int, v.counts(1, 10_000)] | None = 8
-    own_hosts: Annotated[tuple[str, ...], Internal] = ()  # servers that crawld itself has started
+    own_hosts: Annotated[tuple[str, ...], Internal] = ()  # for which crawld itself answers
 
 
 class NetworkSettings(Section, frozen=True):

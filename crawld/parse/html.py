@@ -31,7 +31,7 @@ TELLING_STEPS = 50  # so many tell a page from others without its text, which is
 
 # A relative reference that names a folder, and does not climb first.
 _STEPS_DOWN = regex(r"\s*+(?:\./)*+(?!\.\./)[^/:?#]++/")
-_TIMES = regex(r"(?<!\d)\d++(?:[.:]\d++)++")  # as in "Made at 10:32:05, in 0.04 s"
+_TIMES = regex(r"[0-9](?<!\d\d)\d*+(?:[.:]\d++)++")  # as in "Made at 10:32:05, in 0.04 s"
 _MASKED_EMAIL = "/cdn-cgi/l/email-protection"
 
 

@@ -59,6 +59,7 @@ def ask(
         document = Document("page", url, _RENDERED_TYPE, html, None, options, context=context)
     else:
         response = response_of(result)
+        is_one_off = result.run.job.folder is not None  # no later run will ask
         kind = "form" if is_form else _DOCUMENT_KINDS.get(result.task.kind, "page")
         document = Document(
             kind=kind if needs_child(result) else "file",
@@ -68,7 +69,7 @@ def ask(
             path=response.body.path,
             options=options,
             cut=response.truncated,
-            remember=result.task.kind.has_record and response.status == 200,
+            remember=result.task.kind.has_record and response.status == 200 and not is_one_off,
             context=_context(result),
         )
     return _decode(children.ask(_encode(document), is_large(result)))

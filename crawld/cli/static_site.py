@@ -1,25 +1,26 @@
-"""Serves a folder on loopback as a static host would, for `crawld links`.
+"""Answers requests from a folder as a static host would, for `crawld links`. It needs no socket.
 
 Each file has one URL, to which its other names redirect, so that it is read and reported once.
 """
 
 import mimetypes
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
-from gevent.pywsgi import WSGIHandler, WSGIServer
-
+from crawld.fetch.transport import Exchange
+from crawld.fetch.wire import parse_head
 from crawld.files.durable import read_range
 from crawld.model.errors import Invalid
 from crawld.model.folder import INDEX_PAGE
+from crawld.model.http import FetchError, Request
 from crawld.model.parsing import HTML_TYPES
+from crawld.model.url import target_of
 
-# Not 127.0.0.1: it is trusted and gets no delay, which must not hold for any other server.
-ADDRESS = "127.99.0.1"
+# A browser treats a page from loopback as secure. It gets no delay, and so is not 127.0.0.1.
+HOST = "127.99.0.1"
+ORIGIN = f"http://{HOST}"
 
 _TYPES = mimetypes.MimeTypes().types_map[True] | {  # not the machine's own, which vary
     ".xhtml": "application/xhtml+xml",
@@ -28,17 +29,18 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {  # not the machine's own, whi
 _NOT_OF_THE_SITE = ("node_modules", "crawld-data")
 _WITH_LINKS = (*HTML_TYPES, "text/css", "image/svg+xml", "application/manifest+json")
 
-Answer = tuple[str, dict[str, str], Iterable[bytes]]
+Answer = tuple[str, dict[str, str], Iterator[bytes]]
 
 
 class StaticSite:
-    """A WSGI application."""
+    """The folder at `ORIGIN`."""
 
     def __init__(self, folder: Path, mount: str, for_browser: bool) -> None:
         """`mount` is the URL path of the folder. Only a browser is sent files without links.
 
         Even it gets none such as `.env`, since a page may run another site's script.
         """
+        self.name = os.path.normpath(folder).rstrip("/")  # as the user gave it
         self._folder = os.path.join(folder.resolve(), "")  # paths are text, which is much faster
         self._mount = mount
         self._for_browser = for_browser
@@ -58,30 +60,30 @@ class StaticSite:
             found += map(self._url_of, filter(os.path.isfile, pages))
         return found
 
-    def __call__(self, environ: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:
-        status, headers, body = self._answer(environ["RAW_URI"], environ["REQUEST_METHOD"])
+    def answer(self, request: Request) -> Exchange:
+        status, headers, body = self._answer(target_of(request.url), request.method)
         if self._for_browser:  # a page may name its own scripts by their published URLs
             headers["Access-Control-Allow-Origin"] = "*"
-        start(status, list(headers.items()))
-        return body
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        return Exchange(parse_head(f"HTTP/1.1 {status}\r\n{lines}\r\n".encode()), body, b"", None)
 
     def _answer(self, target: str, method: str) -> Answer:
         path = self._file_for(target.partition("?")[0])
         if not path:
-            return "404 Not Found", {}, []
+            return "404 Not Found", {}, iter(())
         if not os.path.realpath(path).startswith(self._folder) or not os.access(path, os.R_OK):
-            return "403 Forbidden", {}, []
+            return "403 Forbidden", {}, iter(())
         if target != self._url_of(path):
-            return "301 Moved Permanently", {"Location": self._url_of(path)}, []
+            return "301 Moved Permanently", {"Location": self._url_of(path)}, iter(())
         media_type = _type_of(path)
         headers = {"Content-Type": media_type}
         is_hidden = "/." in path[len(self._folder) - 1 :]
         is_private = is_hidden and not media_type.endswith("javascript")
         is_needed = media_type in _WITH_LINKS or (self._for_browser and not is_private)
         if method != "GET" or not is_needed or target == "/robots.txt":  # its rules do not count
-            return "200 OK", headers, []
+            return "200 OK", headers, iter(())
         size = os.path.getsize(path)
-        return "200 OK", headers | {"Content-Length": str(size)}, read_range(Path(path), 0, size)
+        return "200 OK", headers | {"Content-Length": str(size)}, _contents(path, size)
 
     def _file_for(self, url_path: str) -> str | None:
         if not f"{url_path}/".startswith(self._mount):
@@ -100,27 +102,11 @@ class StaticSite:
         return url.removesuffix(INDEX_PAGE) if os.path.basename(path) == INDEX_PAGE else url
 
 
-class _Handler(WSGIHandler):
-    def get_environ(self) -> dict[str, Any]:
-        return {**super().get_environ(), "RAW_URI": self.path}
-
-    def log_request(self) -> None:
-        """There is no log, so no line is made for it."""
-
-    def log_error(self, msg: str, *args: object) -> None:
-        """A client that hangs up is no news."""
-
-
-@contextmanager
-def serving(site: StaticSite) -> Iterator[str]:
-    """Yields the origin."""
-    environ = {"SERVER_NAME": ADDRESS}  # or gevent asks DNS for one
-    server = WSGIServer((ADDRESS, 0), site, log=None, handler_class=_Handler, environ=environ)
-    server.start()
+def _contents(path: str, size: int) -> Iterator[bytes]:
     try:
-        yield f"http://{ADDRESS}:{server.server_port}"
-    finally:
-        server.stop(timeout=0)
+        yield from read_range(Path(path), 0, size)
+    except OSError as error:
+        raise FetchError("incomplete", str(error.strerror)) from None
 
 
 def _type_of(path: str) -> str:

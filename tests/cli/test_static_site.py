@@ -1,6 +1,7 @@
 import pytest
 
-from crawld.cli.folder_server import StaticSite
+from crawld.cli.static_site import ORIGIN, StaticSite
+from crawld.model.http import Request
 
 
 @pytest.mark.parametrize(
@@ -11,6 +12,6 @@ def test_a_browser_is_not_sent_hidden_files(tmp_path, name, sent):
     (tmp_path / name).write_text("words")
     site = StaticSite(tmp_path, "/", for_browser=True)
 
-    body = site({"RAW_URI": f"/{name}", "REQUEST_METHOD": "GET"}, lambda *_: None)
+    body = site.answer(Request(f"{ORIGIN}/{name}", (), 1, 100)).payload
 
     assert b"".join(body) == sent
