@@ -101,7 +101,23 @@ _WATCHING = """{
     };
     const frames = result => (uses.frames ||= window === top, result);
     const scrolls = result => (uses.scrolls ||= window === top, result);
+    const observed = new Set();
     watch(result => scrolls(frames(result)), IntersectionObserver.prototype, "observe");
+    IntersectionObserver.prototype.observe = new Proxy(IntersectionObserver.prototype.observe, {
+        apply: (...call) => (observed.add(call[2][0]), Reflect.apply(...call)),
+    });
+    // Brings into view the next observed part that has next to nothing in it, if there is one.
+    Object.defineProperty(window, "crawldShowPlaceholder", {value: () => {
+        const filled = "a,img,picture,video,iframe,h1,h2,h3,h4,h5,h6";
+        for (const part of observed) {
+            observed.delete(part);
+            if (!part?.isConnected || part.textContent.trim().length > 30) continue;
+            if (part.matches(filled) || part.querySelector(filled) || !part.getClientRects().length)
+                continue;
+            part.scrollIntoView({block: "center", behavior: "instant"});
+            return true;
+        }
+    }});
     const {addEventListener: listen} = EventTarget.prototype;
     EventTarget.prototype.addEventListener = new Proxy(listen, {
         apply: (...call) => (call[2][0] === "scroll" && scrolls(), Reflect.apply(...call)),
@@ -150,6 +166,8 @@ _WATCHING = """{
 PRELUDE = _WITHOUT_FRAMES + _WATCHING  # runs before the page's scripts
 USES = """window.crawldUses && {...crawldUses,
     scrolls: crawldUses.scrolls || !!(onscroll || document.onscroll)}"""
+
+SHOW_PLACEHOLDER = "window.crawldShowPlaceholder?.()"
 
 # The rest are functions, and run apart from the page's scripts.
 

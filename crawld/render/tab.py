@@ -30,6 +30,7 @@ FOR_EACH_STEP = 500  # of scrolling, or of waiting for a selector
 
 MOST_SCREENS = 150
 LAST_SCREENS = 3  # a list's end may lie this far above the page's
+MOST_PLACEHOLDERS = 30  # further up, which are brought into view one by one
 MOST_RELOADS = 2
 MOST_BLANK_IMAGES = 200  # or a page that asks for another as each one loads would never end
 MOST_AWAITED = 20  # images, fonts and media that are fetched for a thorough try
@@ -256,8 +257,12 @@ class Tab:
             self._draw(visit)
 
     def _uses(self) -> Params:
-        answer = self._call("Runtime.evaluate", expression=scripts.USES, returnByValue=True)
-        return answer["result"].get("value") or {}
+        return self._evaluate(scripts.USES) or {}
+
+    def _evaluate(self, expression: str) -> Any:
+        """Among the page's own scripts."""
+        answer = self._call("Runtime.evaluate", expression=expression, returnByValue=True)
+        return answer["result"].get("value")
 
     def _wait_for_tasks(self, visit: _Visit) -> Params:
         """Returns what the page has used by then."""
@@ -293,6 +298,10 @@ class Tab:
                 self._draw(visit)
             for _ in range(MOST_SCREENS):
                 if not self._run(visit, scripts.SCROLL, screens, self.draws):
+                    break
+                self._draw(visit)
+            for _ in range(0 if visit.page.archives else MOST_PLACEHOLDERS):
+                if not self._evaluate(scripts.SHOW_PLACEHOLDER):
                     break
                 self._draw(visit)
             visit.answering.join()

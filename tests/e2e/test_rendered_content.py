@@ -65,6 +65,21 @@ def test_a_list_that_loads_more_at_its_end_is_read_whole(crawld, site, trigger, 
     assert items(pages["/"]) == [0, 1, 2, 3] and "/item/3" in pages
 
 
+def test_sections_that_load_in_mid_page_are_read(crawld, site):
+    parts = "".join(f"<section id=s{n}>Loading</section><hr style='height: 4000px'>" for n in "123")
+    code = """app.textContent = "The top of a long page, which is there from the start.";
+        const fill = async ({target}) => target.textContent = await (await fetch(target.id)).text();
+        const observer = new IntersectionObserver(a => a.filter(e => e.isIntersecting).map(fill));
+        document.querySelectorAll("section").forEach(each => observer.observe(each));"""
+    site["/"] = shell(code, parts)
+    for n in "123":
+        site[f"/s{n}"] = f"Section {n} came into view."
+
+    text = crawld.crawl(rendering(site.url())).pages["/"]["text"]
+
+    assert text.split("\n")[1:] == [f"Section {n} came into view." for n in "123"]
+
+
 def test_a_job_may_turn_scrolling_off(crawld, site):
     listing(site)
 
