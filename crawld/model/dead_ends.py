@@ -123,6 +123,10 @@ class History(msgspec.Struct, array_like=True):
             self.names = sorted(names)[:MOST_NAMES]
         return is_useful
 
+    def note_sample(self, pattern: str) -> None:
+        """Before its page is counted. Until its patience is spent, a sample is none."""
+        self.sampled += self.streak >= self.patience(pattern)
+
     def reward(self, pattern: str) -> None:
         """One of its pages was useful."""
         self.useful += 1

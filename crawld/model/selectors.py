@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from turbohtml import Element, Node, Text
+from turbohtml import Document, Element, Node, Text
 
 from crawld.runtime.regex import regex
 
@@ -18,12 +18,16 @@ _TOKEN = regex(
     re.I | re.X,
 )
 
+_PIECE = regex(rf"{_STRING}|/\*.*?\*/|\\.|.", re.S)
+
 Test = Callable[[Element], bool]
 
 
 def select(root: Node, selector: str) -> list[Element]:
     """The matches below `root`. Raises turbohtml's SelectorSyntaxError."""
     standard, tests = _translate(selector)
+    if not tests:
+        return _by_index(root, standard) if isinstance(root, Document) else root.select(standard)
     marked = [
         (element, mark)
         for mark, test in tests.items()
@@ -37,6 +41,25 @@ def select(root: Node, selector: str) -> list[Element]:
     finally:
         for element, mark in marked:
             del element.attrs[mark]
+
+
+def _by_index(tree: Document, selector: str) -> list[Element]:
+    """A list of selectors walks the whole tree, where each alone is looked up by its tag."""
+    found = list(filter(None, map(tree.select, _choices_in(selector))))
+    return tree.select(selector) if len(found) > 1 else found[0] if found else []
+
+
+@lru_cache(maxsize=1000)
+def _choices_in(selector: str) -> list[str]:
+    choices = [""]
+    depth = 0
+    for piece in _PIECE.findall(selector):
+        depth += (piece in "([") - (piece in ")]")
+        if piece == "," and not depth:
+            choices.append("")
+        else:
+            choices[-1] += piece
+    return choices
 
 
 @lru_cache(maxsize=1000)

@@ -75,7 +75,7 @@ def _subjects(data: Any) -> Iterator[dict[str, Any]]:
 
 
 def _in_elements(tree: Tree) -> Iterator[tuple[str, str]]:
-    for node in tree.select("time,[itemprop]"):
+    for node in tree.select("[itemprop*=date i]") + tree.select("time"):
         value = node.attr("datetime") or node.attr("content")
         if not value or node.closest(_IN_A_REMARK):
             continue

@@ -8,6 +8,7 @@ from itertools import islice
 from turbohtml import Element, Node, Text
 
 from crawld.model.rendering import DISPLAY
+from crawld.parse.icons import read_icons
 from crawld.parse.main_content.cuts import Cuts
 from crawld.parse.tags import all_of, by_tag
 from crawld.runtime.regex import regex
@@ -16,11 +17,6 @@ _NOT_FOR_READING = ("script", "style", "iframe", "noembed", "noframes", "title",
 _SHOWS_ITS_OWN_PAGE = '[srcdoc]:not([width="0"],[height="0"])'
 _STYLED = f'[hidden],[style*="display" i],[style*="hidden" i],[role$=dialog],[{DISPLAY}]'
 _BLOCK_STYLE = regex(r"(?<![\w-])display\s*:\s*(?:block|flex|grid|table|list-item)", re.I)
-_ICON_FONTS = (
-    "[class*=material-icons],[class*=material-symbols],[aria-hidden=true][class*=icon]:not(svg)"
-)
-# A word that such a font shows as a picture.
-_IS_A_LIGATURE = regex(r"\s*[a-z\d]*[a-z][a-z\d_]*\s*")
 HIDING_STYLE = regex(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _PANEL_NAME = regex(
     r"(?<![a-z])(?:tab(?:s|content|pane|panel)?|more)(?![a-z])|accordion|collaps|spoiler|answer|faq",
@@ -44,12 +40,8 @@ _MOST_FOR_A_SHELL = 100  # characters, as in "Loading" or a site's name
 def remove_unseen(root: Element, cuts: Cuts | None = None) -> None:
     """Below `root`, which stays even if it is hidden itself."""
     found = by_tag(root, (*_NOT_FOR_READING, "dialog", "noscript", "video", "audio", "table"))
-    styled = root.select(f"{_STYLED},{_ICON_FONTS}")
-    for node in styled:
-        if node.matches(_ICON_FONTS) and _is_a_mere_icon(node):
-            node.clear()
-    for table in found["table"]:
-        _write_out_icons(table)
+    read_icons(root, found["table"])
+    styled = root.select(_STYLED)
     for node in all_of(found, _NOT_FOR_READING):
         if node.tag == "iframe" and node.matches(_SHOWS_ITS_OWN_PAGE):
             node.tag = "div"
@@ -92,27 +84,6 @@ def opens_a_panel(button: Element) -> bool:
         return True
     after = _first_element(button.next_siblings)
     return any(map(button.attr, _CLICK_HANDLERS)) and after is not None and _hides(after)
-
-
-def _is_a_mere_icon(node: Element) -> bool:
-    """Alone in a cell, its word is the value."""
-    word = node.text.strip()
-    is_of_a_font = "_" in word or node.matches("i,[class*=material-]")
-    if not is_of_a_font or not _IS_A_LIGATURE.fullmatch(word[:100]):
-        return False
-    cell = node.closest("td,th")
-    return not cell or cell.text.strip() != word or node.attr("aria-label") is not None
-
-
-def _write_out_icons(table: Element) -> None:
-    """Where a cell has only a tick or a cross, its label is the value."""
-    for node in table.select("[aria-label],svg > title"):
-        label = node.attr("aria-label") or node.text
-        cell = node.closest("td,th")
-        if not cell or not cell.select_one("*"):  # an empty cell's own label names its column
-            continue
-        if cell.text.strip() in ("", label.strip()) and not cell.select_one("img,a,input"):
-            cell.text = label
 
 
 def _is_a_block(node: Element) -> bool:

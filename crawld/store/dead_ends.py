@@ -82,9 +82,8 @@ class Judge:
             return False
         history = self._histories[_name_of(task)]
         page = self._pages[task.id]
-        history.sampled += task.trust == Trust.SAMPLE and history.streak >= history.patience(
-            task.pattern or ""
-        )
+        if task.trust == Trust.SAMPLE:
+            history.note_sample(task.pattern or "")
         is_useful = history.note(task.pattern or "", task.url, self._worth(settlement, page), page)
         settlement.is_useless = is_useful is False and task.trust != Trust.NEVER_PARKED
         if settlement.is_useless:

@@ -15,7 +15,7 @@ extract:
     - nav, a.headerlink, span.backrefs
     - a.viewcode-back, span.viewcode-link  # between a description and its source code
   # The day of the build, unless an extension takes each page's from version control.
-  modified_at: footer span.lastupdated, footer .last-updated
+  modified_at: footer span.lastupdated, footer div.last-updated, footer p.last-updated
 changes:
   exclude: ['/_modules/(index\.html)?$']  # the list of the pages of source code
   listings:
