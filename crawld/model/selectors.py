@@ -45,6 +45,8 @@ def select(root: Node, selector: str) -> list[Element]:
 
 def _by_index(tree: Document, selector: str) -> list[Element]:
     """A list of selectors walks the whole tree, where each alone is looked up by its tag."""
+    if "," not in selector:
+        return tree.select(selector)
     found = list(filter(None, map(tree.select, _choices_in(selector))))
     return tree.select(selector) if len(found) > 1 else found[0] if found else []
 

@@ -69,7 +69,7 @@ def _marked(tree: Tree, links: Links) -> dict[str, str]:
     sent = set()
     for anchor in tree.select(_MARKED):
         href = anchor.attr("href")
-        for url in links.resolve([href]) if href else ():
+        for url in links.resolve_one(href) if href else ():
             method = _other_method(anchor)
             if method:
                 by_method[url] = method
@@ -87,7 +87,7 @@ def _switches(tree: Tree, links: Links) -> dict[str, str]:
     return {
         url: sign
         for anchor in tree.select(_SWITCHES)
-        for url in links.resolve([anchor.attr("href") or ""])
+        for url in links.resolve_one(anchor.attr("href") or "")
         if (sign := action_in_label(url, _label_of(anchor)))
     }
 

@@ -44,7 +44,7 @@ class _Edges:
                 continue
             head, fragment = _split(reference, links)
             if head not in resolved:
-                resolved[head] = links.resolve([head])
+                resolved[head] = links.resolve_one(head)
                 if is_strict and not resolved[head]:
                     resolved[head] = self._as_fault(head, links)
             text = _label(node)
@@ -95,7 +95,7 @@ def style_refs(css: str, links: Links) -> bytes:
     for reference, position in islice(located_references(css), MAX_LINKS):
         line += css.count("\n", counted_to, position)
         counted_to = position
-        for url in links.resolve([reference]):
+        for url in links.resolve_one(reference):
             lines.setdefault(url, line)
     return pack(Refs([(url, "", "") for url in lines], lines=list(lines.values())))
 
@@ -124,7 +124,7 @@ def _anchors(tree: Tree, leave_out: set[str]) -> Iterator[Written]:
 def _split(reference: str, links: Links) -> tuple[str, str]:
     """What names the page, and the place in it."""
     fragment = reference.partition("#")[2]
-    if not fragment or (links.has_routes and fragment.startswith(("/", "!"))):
+    if not fragment or (fragment[0] in "/!" and links.has_routes):
         return reference, ""
     return reference.removesuffix(fragment), unquote(fragment.rstrip())
 

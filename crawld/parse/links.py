@@ -115,6 +115,12 @@ class Links:
         found = [by_origin.get(r) or by_folder.get(r) or self._one(r) for r in distinct[:most]]
         return list(dict.fromkeys(filter(None, found)))
 
+    def resolve_one(self, reference: str) -> list[str]:
+        """The same for one reference, and quicker if it has been met before."""
+        head = reference if reference.endswith(" #") else reference.removesuffix("#")
+        url = self._known[0].get(head) or self._known[1].get(head)
+        return [url] if url else self.resolve([reference])
+
     def _route_in(self, reference: str) -> str:
         """Its fragment with the `#`, if that makes it a page of its own."""
         route = urls.route_in(reference) if self._routes else ""
