@@ -32,6 +32,7 @@ http {{
         listen {port} backlog=4096;
         rewrite ^/five/[^/]+/(.+) /five/$1;
         rewrite ^/listed/ /listed.html;
+        location = /hook {{ client_max_body_size 0; return 204; }}
         location /wcxb/ {{ charset utf-8; }}  # whatever a page's own <meta> says
     }}
     server {{
