@@ -133,7 +133,10 @@ def _report(run: JobStatus, job: Job, checked_folder: str, as_json: bool) -> Non
             checked = views.plural(len(job.seeds), "page")
         counts = f"{run.links['broken']:,} broken and {run.links['unverified']:,} unverified"
         views.say(f"{checked} checked: {counts}. The report is {folder / 'links.html'}")
-    warnings = [*run.unchecked, *run.hints]
+    warnings = [
+        *run.unchecked,
+        *(hint for hint in run.hints if not job.folder or "`fetch." not in hint),
+    ]
     if run.has_many_empty_pages and not job.renders:
         empty = views.plural(run.warnings["empty"], "page")
         warnings.append(f"no text was found in {empty}; if scripts make links, use --render needed")

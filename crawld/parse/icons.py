@@ -1,5 +1,8 @@
 """Icons are no words, though a font may draw them from words. In a table they can be values."""
 
+from collections.abc import Callable
+from itertools import takewhile
+
 from turbohtml import Element
 
 from crawld.runtime.regex import regex
@@ -12,12 +15,12 @@ _FONTS = (
 _IS_A_LIGATURE = regex(r"\s*[a-z\d]*[a-z][a-z\d_]*\s*")
 
 
-def read_icons(root: Element, tables: list[Element]) -> None:
+def read_icons(root: Element, tables: list[Element], hides: Callable[[Element], bool]) -> None:
     for node in root.select(_FONTS):
         if _is_a_mere_icon(node):
             node.clear()
     for table in tables:
-        _write_out_icons(table)
+        _write_out_icons(table, hides)
 
 
 def _is_a_mere_icon(node: Element) -> bool:
@@ -30,12 +33,21 @@ def _is_a_mere_icon(node: Element) -> bool:
     return not cell or cell.text.strip() != word or node.attr("aria-label") is not None
 
 
-def _write_out_icons(table: Element) -> None:
-    """Where a cell has only a tick or a cross, its label is the value."""
+def _write_out_icons(table: Element, hides: Callable[[Element], bool]) -> None:
+    """Where a cell has only ticks, crosses or the like, their labels are its value."""
+    labels: dict[Element, list[str]] = {}
     for node in table.select("[aria-label],svg > title"):
-        label = node.attr("aria-label") or node.text
         cell = node.closest("td,th")
-        if not cell or not cell.select_one("*"):  # an empty cell's own label names its column
-            continue
-        if cell.text.strip() in ("", label.strip()) and not cell.select_one("img,a,input"):
-            cell.text = label
+        if not cell or cell.select_one("img,a,input") or not cell.select_one("*"):
+            continue  # an empty cell's own label names its column
+        around = [] if node == cell else list(takewhile(cell.__ne__, node.ancestors))
+        outer = [each for each in around if isinstance(each, Element)]
+        is_shown = not any(map(hides, (node, *outer)))
+        if is_shown and not any(each.attr("aria-label") for each in outer):
+            labels.setdefault(cell, []).append((node.attr("aria-label") or node.text).strip())
+    for cell, said in labels.items():
+        rest = cell.text
+        for text in (*(title.text for title in cell.select("svg > title")), *said):
+            rest = rest.replace(text, "", 1)
+        if not rest.strip():
+            cell.text = said[0] if cell.attr("aria-label") else ", ".join(said)

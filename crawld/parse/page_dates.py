@@ -7,6 +7,7 @@ from typing import Any
 from turbohtml import Document as Tree
 
 from crawld.model.dates import read_date
+from crawld.model.selectors import select
 
 # Names of <meta> in lower case, and of properties in JSON-LD and microdata, the most trusted first.
 _PUBLISHED = (
@@ -75,7 +76,7 @@ def _subjects(data: Any) -> Iterator[dict[str, Any]]:
 
 
 def _in_elements(tree: Tree) -> Iterator[tuple[str, str]]:
-    for node in tree.select("[itemprop*=date i]") + tree.select("time"):
+    for node in select(tree, "time,[itemprop]"):
         value = node.attr("datetime") or node.attr("content")
         if not value or node.closest(_IN_A_REMARK):
             continue

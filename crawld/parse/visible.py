@@ -40,7 +40,7 @@ _MOST_FOR_A_SHELL = 100  # characters, as in "Loading" or a site's name
 def remove_unseen(root: Element, cuts: Cuts | None = None) -> None:
     """Below `root`, which stays even if it is hidden itself."""
     found = by_tag(root, (*_NOT_FOR_READING, "dialog", "noscript", "video", "audio", "table"))
-    read_icons(root, found["table"])
+    read_icons(root, found["table"], _hides)
     styled = root.select(_STYLED)
     for node in all_of(found, _NOT_FOR_READING):
         if node.tag == "iframe" and node.matches(_SHOWS_ITS_OWN_PAGE):

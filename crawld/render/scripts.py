@@ -106,16 +106,27 @@ _WATCHING = """{
     IntersectionObserver.prototype.observe = new Proxy(IntersectionObserver.prototype.observe, {
         apply: (...call) => (observed.add(call[2][0]), Reflect.apply(...call)),
     });
-    // Brings into view the next observed part that has next to nothing in it, if there is one.
-    Object.defineProperty(window, "crawldShowPlaceholder", {value: () => {
-        const filled = "a,img,picture,video,iframe,h1,h2,h3,h4,h5,h6";
+    // Brings into view the next observed part that has next to nothing in it, and lies above the
+    // last screens. Returns the length of its text, or nothing if there is none.
+    Object.defineProperty(window, "crawldShowPlaceholder", {value: screens => {
+        const media = "img,picture,video,iframe";
+        const page = document.scrollingElement ?? document.documentElement;
         for (const part of observed) {
             observed.delete(part);
-            if (!part?.isConnected || part.textContent.trim().length > 30) continue;
-            if (part.matches(filled) || part.querySelector(filled) || !part.getClientRects().length)
-                continue;
+            const length = part?.isConnected && part.getClientRects().length
+                ? part.textContent.trim().length : Infinity;
+            if (length > 80 || part.matches(`a,h1,h2,h3,h4,h5,h6,${media}`)) continue;
+            const spins = /spin|skelet|loader|loading(?!=)/i.test(part.outerHTML);
+            if (part.querySelector(spins ? "a" : `a,${media}`)) continue;
+            let pane = part.parentElement;
+            while (pane && pane.scrollHeight <= pane.clientHeight + 100) pane = pane.parentElement;
+            pane ??= page;
+            const start = pane === page ? 0 : pane.getBoundingClientRect().top;
+            const top = part.getBoundingClientRect().top - start + pane.scrollTop;
+            const screen = Math.min(pane.clientHeight, innerHeight);
+            if (top > pane.scrollHeight - screens * screen) continue;
             part.scrollIntoView({block: "center", behavior: "instant"});
-            return true;
+            return length;
         }
     }});
     const {addEventListener: listen} = EventTarget.prototype;
@@ -167,7 +178,7 @@ PRELUDE = _WITHOUT_FRAMES + _WATCHING  # runs before the page's scripts
 USES = """window.crawldUses && {...crawldUses,
     scrolls: crawldUses.scrolls || !!(onscroll || document.onscroll)}"""
 
-SHOW_PLACEHOLDER = "window.crawldShowPlaceholder?.()"
+SHOW_PLACEHOLDER = "window.crawldShowPlaceholder?.({screens})"
 
 # The rest are functions, and run apart from the page's scripts.
 
@@ -241,14 +252,19 @@ HAS_MATCH = """selector => {
     return within(document);
 }"""
 
+# Notes what the page has before it is scrolled.
+BEFORE_SCROLLING = """() => {
+    const lines = () => new Set(document.body?.innerText.split("\\n"));
+    const links = () => [...document.links].map(link => link.href);
+    globalThis.crawldStart = {
+        lines, before: lines(), links, first: new Set(links()), met: new Set(), places: new Map()};
+}"""
+
 # Moves the page, and each pane that scrolls by itself, down by a screen, or to so many screens
 # before its end if that is further. Says whether any moved. Only a frame would tell them so.
 SCROLL = """(screens, hasFrames) => {
-    const lines = () => new Set(document.body?.innerText.split("\\n"));
-    const links = () => [...document.links].map(link => link.href);
-    const start = globalThis.crawldStart ??= {
-        lines, before: lines(), links, first: new Set(links()), met: new Set(), places: new Map()};
-    links().forEach(link => start.met.add(link));
+    const start = crawldStart;
+    start.links().forEach(link => start.met.add(link));
     const panes = [...document.querySelectorAll("*")].filter(
         e => e.clientHeight > 100 && e.scrollHeight > e.clientHeight + 100);
     let moved = false;
@@ -269,11 +285,13 @@ SCROLL = """(screens, hasFrames) => {
 }"""
 
 # Whether scrolling has added text, and taken next to none away; and the links that it brought.
-SCROLLED = """() => {
+# The placeholders that were shown had so many characters.
+SCROLLED = """placeholders => {
     const size = lines => [...lines].join("").length;
     const start = crawldStart, now = start.lines();
-    const isMore = size(now) > size(start.before)
-        && size([...start.before].filter(line => !now.has(line))) <= 40 + size(start.before) / 20;
+    const lost = size([...start.before].filter(line => !now.has(line)));
+    const isMore = size(now) > size(start.before) - Math.min(lost, placeholders)
+        && lost <= 40 + size(start.before) / 20 + placeholders;
     const met = [...start.met, ...start.links()].filter(link => !start.first.has(link));
     return [isMore, [...new Set(met)].slice(0, 10000).map(link => link.toWellFormed())];
 }"""

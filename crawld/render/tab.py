@@ -30,7 +30,7 @@ FOR_EACH_STEP = 500  # of scrolling, or of waiting for a selector
 
 MOST_SCREENS = 150
 LAST_SCREENS = 3  # a list's end may lie this far above the page's
-MOST_PLACEHOLDERS = 30  # further up, which are brought into view one by one
+MOST_PLACEHOLDERS = 60  # further up, which are brought into view one by one
 MOST_RELOADS = 2
 MOST_BLANK_IMAGES = 200  # or a page that asks for another as each one loads would never end
 MOST_AWAITED = 20  # images, fonts and media that are fetched for a thorough try
@@ -293,15 +293,19 @@ class Tab:
     def _scroll(self, visit: _Visit, before: Rendered, reveals: bool) -> Rendered:
         """A page that recycles its rows, or goes on to another article, gives only more links."""
         screens = MAX_PAGE if visit.page.archives else LAST_SCREENS
+        placeholders = 0
         try:
+            self._run(visit, scripts.BEFORE_SCROLLING)
             if visit.page.archives:
+                self._draw(visit)
+            for _ in range(MOST_PLACEHOLDERS):
+                length = self._evaluate(scripts.SHOW_PLACEHOLDER.format(screens=screens))
+                if not isinstance(length, int):
+                    break
+                placeholders += length
                 self._draw(visit)
             for _ in range(MOST_SCREENS):
                 if not self._run(visit, scripts.SCROLL, screens, self.draws):
-                    break
-                self._draw(visit)
-            for _ in range(0 if visit.page.archives else MOST_PLACEHOLDERS):
-                if not self._evaluate(scripts.SHOW_PLACEHOLDER):
                     break
                 self._draw(visit)
             visit.answering.join()
@@ -309,7 +313,7 @@ class Tab:
             self.is_usable = False
             before = before._replace(is_partial=isinstance(error, LoadFailed))
         with suppress(RenderFailed, Refused):
-            is_more, links = self._run(visit, scripts.SCROLLED)
+            is_more, links = self._run(visit, scripts.SCROLLED, placeholders)
             after = self._read(visit, reveals) if is_more else before
             if is_more and after.path == before.path:
                 return before._replace(html=after.html)

@@ -66,7 +66,10 @@ def test_a_list_that_loads_more_at_its_end_is_read_whole(crawld, site, trigger, 
 
 
 def test_sections_that_load_in_mid_page_are_read(crawld, site):
-    parts = "".join(f"<section id=s{n}>Loading</section><hr style='height: 4000px'>" for n in "123")
+    parts = "".join(
+        f"<section id=s{n}>Loading the part number {n}...</section><hr style='height: 4000px'>"
+        for n in "123"
+    )
     code = """app.textContent = "The top of a long page, which is there from the start.";
         const fill = async ({target}) => target.textContent = await (await fetch(target.id)).text();
         const observer = new IntersectionObserver(a => a.filter(e => e.isIntersecting).map(fill));
@@ -78,6 +81,15 @@ def test_sections_that_load_in_mid_page_are_read(crawld, site):
     text = crawld.crawl(rendering(site.url())).pages["/"]["text"]
 
     assert text.split("\n")[1:] == [f"Section {n} came into view." for n in "123"]
+
+
+def test_an_empty_slot_further_up_does_not_bring_back_the_first_story(crawld, site):
+    slot = """app.before(Object.assign(document.createElement("div"), {id: "ad"}));
+        new IntersectionObserver(([seen]) => seen.isIntersecting && history.pushState(0, "", "/"))
+            .observe(ad);"""
+    listing(site, slot + IN_VIEW, then="pages > 1 && history.pushState(0, '', `/story/${pages}`)")
+
+    assert items(crawld.crawl(rendering(site.url())).pages["/"]) == [0]
 
 
 def test_a_job_may_turn_scrolling_off(crawld, site):

@@ -20,6 +20,7 @@ def json_ld(text):
         json_ld(f'[{{"@type": "QAPage", "mainEntity": {{"text": "Two\nlines", {OWN}}}}}]'),
         f"{COMMENT}<span itemprop=datePublished content=2024-01-02>Tuesday</span>",
         f"{COMMENT}<meta itemprop=datePublished content=2024-01-02>",
+        "<time pubdate datetime=2024-01-02></time><meta itemprop=datePublished content=2011-05-05>",
     ],
 )
 def test_the_date_is_the_pages_own(markup):

@@ -138,6 +138,18 @@ def test_an_icon_that_is_alone_in_its_cell_gives_its_label(icon):
     assert content(table, "markdown").endswith("| Small | Included |")
 
 
+@pytest.mark.parametrize(
+    ("icons", "value"),
+    [
+        ("<b hidden><svg aria-label=Yes></svg></b><svg aria-label=No></svg>", "No"),
+        ("<svg aria-label=Linux></svg><svg><title>Windows</title></svg>", "Linux, Windows"),
+        ("<span role=img aria-label=Yes><svg><title>tick</title></svg></span>", "Yes"),
+    ],
+)
+def test_a_cell_has_the_labels_of_all_the_icons_that_it_shows(icons, value):
+    assert content(f"<table><tr><td>Plan<td>{icons}</table>", "text") == f"Plan {value}"
+
+
 def test_a_cell_that_spans_others_stands_in_each_place():
     table = """<table><tr><th>Day<th>Shop<th>Café<th>Yard
         <tr><td>Saturday<td rowspan=2>Closed<td>9<td rowspan=2>Open<tr><td>Sunday<td>10
