@@ -127,6 +127,7 @@ def jobs() -> list[list[Panel]]:
     unread = f"max by (job_name, group) (crawld_consumer_backlog{{{JOB}}})"
     unacknowledged = {"{{job_name}} for {{group}}": unread}
     broken = {name: per_job("crawld_links_broken")}
+    fresh = {name: per_job("crawld_job_freshness_ratio")}
     files = f"round(sum by (result) (increase(crawld_spool_files_total{{{NODE}}}[$__range])))"
     backlog = f"max by (job_name, destination) (crawld_delivery_backlog{{{JOB}}})"
     undelivered = {
@@ -152,6 +153,7 @@ def jobs() -> list[list[Panel]]:
                 "Page warnings", "Records whose content is not the page.", "suffix:/min", warnings
             ),
             chart("Broken links", "In the newest finished run.", "short", broken),
+            chart("Freshness", "Pages that are current, by estimate.", "percentunit", fresh),
         ],
         [
             chart("Delivery backlog", "Lines of the feed, or files.", "short", undelivered),

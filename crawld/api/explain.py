@@ -6,12 +6,13 @@ from crawld.frontier.lane import Lane
 from crawld.frontier.refusals import refusal_of
 from crawld.frontier.rules import Rules
 from crawld.frontier.scheduling.scheduler import HostScheduler
-from crawld.model.job import Job
+from crawld.model.job import Job, ScopeRules
+from crawld.model.scope import Scope
 from crawld.model.status import ENDED, JobStatus
 from crawld.model.units import format_duration
 from crawld.model.url import trap_in
 from crawld.model.work import Kind, task_for
-from crawld.store.lookup import Finding, UrlRow
+from crawld.store.lookup import Finding, LastVisit, UrlRow
 from crawld.store.states import State
 
 MAX_LANES = 10
@@ -85,6 +86,9 @@ def long_wait(lanes: Iterable[Lane], now: float) -> str | None:
 def about_url(found: Finding, in_hand: bool) -> Iterator[str]:
     url = found.url
     row = found.row
+    if row is None and found.visit:
+        yield from _about_visit(found, found.visit)
+        return
     if row is None:
         yield f"{url} is not in run {found.run}: {_absence(found)}"
         return
@@ -95,15 +99,22 @@ def about_url(found: Finding, in_hand: bool) -> Iterator[str]:
     yield f"depth {row.depth}, " + (f"linked from {row.referrer}" if row.referrer else "a seed")
 
 
+def _about_visit(found: Finding, visit: LastVisit) -> Iterator[str]:
+    """Of a URL that a job with a budget knows."""
+    fate = "read" if visit.was_read else "asked for, and gave no page,"
+    yield f"{found.url} was last {fate} in run {visit.run}"
+    turn = f"within {format_duration(round(visit.turn_in))}" if visit.turn_in else "in the next run"
+    yield f"its turn comes {turn}; news of it, the budget or `crawld trigger` may have it sooner"
+    yield f"depth {visit.depth}" + (f", linked from {visit.referrer}" if visit.referrer else "")
+
+
 def about_seed(found: Finding) -> str:
     fate = _fate(found, found.row, in_hand=False) if found.row else _absence(found)
     return f"the seed {found.url}: {fate}"
 
 
-def _absence(found: Finding) -> str:
-    url = found.url
-    scope = found.scope
-    rules = found.job.scope
+def refusal(url: str, scope: Scope, rules: ScopeRules) -> str | None:
+    """The rule that keeps a URL out of a job, if one does."""
     trap = trap_in(url)
     if trap:
         return f"it is past crawld's limit on {trap}, which ends endless URL spaces"
@@ -114,6 +125,13 @@ def _absence(found: Finding) -> str:
         return f"it matches the pattern '{scope.excluded_by(url)}' of scope.exclude"
     if rule == "include":
         return "it matches no pattern of scope.include"
+    return None
+
+
+def _absence(found: Finding) -> str:
+    url = found.url
+    if rule := refusal(url, found.scope, found.job.scope):
+        return rule
     robots_rule = _robots_rule(found)
     barred = f"; if one did, {robots_rule} would block it" if robots_rule else ""
     harm = refusal_of(task_for(url, Kind.PAGE), found.job, None)

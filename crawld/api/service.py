@@ -22,8 +22,11 @@ from crawld.files.manifest import last_number
 from crawld.model.errors import Invalid
 from crawld.model.hiding import shown
 from crawld.model.job import Job
+from crawld.model.scope import Scope
 from crawld.model.settings import Settings
 from crawld.model.status import Delivery, History, JobDetail, JobStatus, Overview, no_such_job
+from crawld.model.updates import NO_LINK_REPORT
+from crawld.model.url import cleaner, without_fragment
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder, open_data_folder
 from crawld.node.identity import Identity
@@ -35,6 +38,7 @@ from crawld.store import jobs, nodes, status
 from crawld.store.database import Tx
 from crawld.store.jobs import Accepted, Submission
 from crawld.store.nodes import Member
+from crawld.store.seen_cache import latest_moves
 
 log = logging.getLogger(__name__)
 
@@ -176,8 +180,11 @@ class Service:
         """End a job's run, and publish what it has fetched."""
         return self._command(job, _cancel)
 
-    def trigger(self, job: str, full: bool) -> Submitted:
-        return self._submitted(self._store.write(_on_job, job, partial(jobs.trigger, full=full)))
+    def trigger(self, job: str, full: bool, urls: Sequence[str] = ()) -> Submitted:
+        if full and urls:
+            raise Invalid("a full run asks for every page; give URLs, or ask for a full run")
+        work = partial(_trigger_for, urls=urls) if urls else partial(jobs.trigger, full=full)
+        return self._submitted(self._store.write(_on_job, job, work))
 
     def remove(self, job: str) -> str:
         """End a job's schedule and its run, and keep its output."""
@@ -224,6 +231,22 @@ def _on_job(tx: Tx, job: str, work: Callable[[Tx, str], T]) -> T:
     if not jobs.exists(tx, job):
         raise no_such_job(job)
     return work(tx, job)
+
+
+def _trigger_for(tx: Tx, name: str, urls: Sequence[str]) -> Accepted:
+    """Takes all of them, or none."""
+    job = jobs.stored(tx, name)
+    if "links" in job.outputs:
+        raise Invalid(f"{name}: {NO_LINK_REPORT}")
+    scope = Scope(job.scope, job.seeds)
+    for source, target, widens in latest_moves(tx, name):
+        (scope.widen if widens else scope.move)(source, target)
+    clean = cleaner(job.scope.drop_params)
+    urls = [clean(url if job.renders else without_fragment(url)) for url in urls]
+    for url in urls:
+        if rule := explain.refusal(url, scope, job.scope):
+            raise Invalid(f"{url[:200]} is outside the scope of {name}: {rule}")
+    return jobs.trigger_for(tx, name, urls)
 
 
 def _pause(tx: Tx, job: str) -> str:

@@ -13,6 +13,8 @@ from crawld.model.units import format_size, quoted
 from crawld.model.values import parse_name
 from crawld.outputs.warc.export.run import export
 
+_FULL = "`--full` makes a run of the whole site"
+
 
 def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> None:
     if target.suffix.lower() != ".wacz" or target.is_dir():
@@ -37,7 +39,7 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> 
 
 
 def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Manifest]:
-    """Without a number, the newest that has finished."""
+    """Without a number, the newest whole one that has finished."""
     try:
         folders = manifest.run_folders(output_dir / parse_name(job))
     except ValueError as error:
@@ -46,15 +48,26 @@ def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Man
         fix = "check the job's name, and --data or --output"
         raise Invalid(f"{output_dir} has no run of job {quoted(job)}; {fix}")
     ended = []
+    updates = 0
     for each, folder in sorted(folders.items(), reverse=True):
         run = manifest.read(folder)
         if not run and number in (None, each) and (folder / manifest.MANIFEST).exists():
             raise Fatal(f"{folder / manifest.MANIFEST} is damaged; restore it from a backup")
         if not run:
             continue
+        if run.partial and each == number:
+            raise Invalid(f"run {each} is an update, whose pages alone would not replay; {_FULL}")
+        if run.partial:
+            updates += 1
+            continue
         if each == number or (number is None and run.state == "finished"):
+            if updates and number is None:
+                later = views.plural(updates, "later update run")
+                views.say(f"warning: run {each} lacks the changes of {later}; {_FULL}", err=True)
             return folder, run
         ended.append(str(each))
     wanted = "finished run" if number is None else f"run {number} that has ended"
     fix = f"--run can be {', '.join(ended[:5])}" if ended else "wait for its run to end"
+    if updates and not ended:
+        wanted, fix = "whole run left", _FULL
     raise Invalid(f"job {quoted(job)} has no {wanted}; {fix}")

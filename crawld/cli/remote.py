@@ -129,10 +129,13 @@ _add_command("remove", "End a job's schedule and its run, and keep its output.")
 
 @command()
 @job_name
+@click.argument("urls", nargs=-1, metavar="[URL]...")
 @click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
-def trigger(settings: "Settings", job: str, full: bool) -> None:
-    """Start a run of a job now."""
-    tell(settings, "trigger", job=job, full=full)
+def trigger(settings: "Settings", job: str, urls: tuple[str, ...], full: bool) -> None:
+    """Start a run of a job now, or of just some of its pages."""
+    from crawld.cli import inputs
+
+    tell(settings, "trigger", job=job, full=full, urls=inputs.seeds_in(list(urls)))
 
 
 @command()

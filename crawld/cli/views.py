@@ -75,6 +75,10 @@ def status(overview: Overview, name: str | None, as_json: bool) -> None:
             header.append("NEXT RUN")
             for row, job in zip(rows, jobs, strict=True):
                 row.append(f"{job.next_run_at[:19]}Z" if job.next_run_at else "")
+        if any(job.freshness is not None for job in jobs):
+            header.append("FRESH")
+            for row, job in zip(rows, jobs, strict=True):
+                row.append("" if job.freshness is None else f"{job.freshness:.1%}")
         table(header, rows)
         for job in jobs:
             if job.removals_held:
@@ -101,11 +105,13 @@ def summary(job: JobStatus) -> None:
     say(f"{job.job}: run {job.run} {_state(job)}")
     for label, text in {
         "URLs": _tally(counts) or "none",
+        "update": job.partial and f"asked for {job.asked_for}",
         "statuses": ", ".join(f"{code}: {count:,}" for code, count in job.statuses.items()),
         "warnings": _tally(job.warnings),
         "skipped": _tally(job.skipped),
         "changes": _tally(job.changes),
         "links": _tally(job.links),
+        "fresh": job.freshness is not None and f"about {job.freshness:.1%} of the pages",
         "received": format_size(job.bytes),
         "started": job.started_at,
         "ended": job.finished_at,

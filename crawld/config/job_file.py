@@ -1,6 +1,5 @@
 """Turns the bytes of a job file into jobs, or into every problem that it has."""
 
-import re
 from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import PurePath
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from crawld.config.binder import Binder
 from crawld.config.browser import find_browser
 from crawld.config.profile_files import check_name
+from crawld.config.recrawl import check_recrawl
 from crawld.config.tree import Malformed, YamlNode, read_documents
 from crawld.model import url as urls
 from crawld.model.errors import Invalid
@@ -19,11 +19,9 @@ from crawld.model.secrets import secret_problems
 from crawld.model.settings import Settings
 from crawld.model.units import format_duration, quoted
 from crawld.model.values import parse_name
-from crawld.runtime.regex import regex
 
 MAX_JOBS = 1000
 
-_MAY_BE_SITEMAP = regex(r"sitemap|\.xml|\.gz", re.I)
 _ADD_A_DESTINATION = 'add it under "destinations" in the settings'
 _FOR_CONTENT = (
     *("markdown", "chunks"),
@@ -100,6 +98,7 @@ def check_again(job: Job, settings: Settings) -> None:
     """After flags have changed it. Raises Invalid if they leave a key without what it needs."""
     binder = Binder("")
     _check_chunks(job, binder)
+    check_recrawl(job, binder)
     _check_delivery(job, binder, settings)
     _check_render(job, binder, settings, is_flagged=True)
     binder.raise_problems()
@@ -133,15 +132,7 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
     if job.extract.part and job.content == "none" and "changes" not in job.outputs:
         binder.problem("extract.part", "has no effect with content: none; remove one")
     _check_chunks(job, binder)
-    key = "recrawl.trust_lastmod"
-    if (
-        job.recrawl.trust_lastmod
-        and not job.sitemaps
-        and not any(map(_MAY_BE_SITEMAP.search, job.seeds))
-    ):
-        binder.problem(key, "has no effect without a sitemap; set sitemaps: true")
-    if job.recrawl.trust_lastmod and not job.revalidates:
-        binder.problem(key, "has no effect with warc.revisits: none; remove one")
+    check_recrawl(job, binder)
     for key, cause in secret_problems(job, settings):
         section = key.rpartition(".")[0]
         binder.problem(key, cause, binder.lines.get(key) or binder.lines.get(section))

@@ -91,8 +91,9 @@ def read_profile(path: Path) -> Profile:
     profile: Profile = binder.bind(documents[0] if documents else YamlNode(1, pairs=[]), Profile)
     if not profile.marks and not binder.faulted("marks"):
         binder.problem("marks", "is missing; give a selector that only this product's pages match")
-    if profile.base and not profile.sitemaps and not profile.extract.red_links:
-        binder.problem("base", "has no effect without sitemaps or extract.red_links; remove it")
+    uses = (profile.sitemaps, profile.feeds, profile.feed_entries, profile.extract.red_links)
+    if profile.base and not any(uses):
+        binder.problem("base", "has no effect without sitemaps, feeds or a pattern that uses it")
     binder.raise_problems()
     return profile
 

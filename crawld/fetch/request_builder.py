@@ -67,7 +67,7 @@ class RequestBuilder:
             max_size = sitemaps.MAX_SIZE
         elif kind is Kind.CHECK and not task.is_css:
             max_size = ENOUGH_TO_CHECK
-        elif task.past and task.past.known:
+        if task.past and task.past.known:
             headers += task.past.known.validators
         return self._request(url, task.method, headers, max_size)
 

@@ -31,12 +31,18 @@ MONTHS = (
 @lru_cache(maxsize=256)
 def read_date(text: str) -> str | None:
     """As RFC 3339 in UTC, which is also assumed where no zone is given. None if it is no date."""
+    seconds = seconds_in(text)
+    return None if seconds is None else format_time(seconds)
+
+
+def seconds_in(text: str) -> float | None:
+    """The same date as a Unix time."""
     moment = _parse(text.strip()[:100])
     if moment is None or moment.year < _EARLIEST_YEAR:
         return None
     seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     is_placeholder = seconds == 0 or moment.year == datetime.max.year
-    return None if is_placeholder else format_time(seconds)
+    return None if is_placeholder else seconds
 
 
 def date_in(text: str, language: str | None) -> str | None:

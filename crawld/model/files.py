@@ -62,6 +62,7 @@ class Counts(msgspec.Struct):
     bytes: int = 0
     noindex: int = 0
     profiles: dict[str, dict[str, int]] = {}  # each one's `pages`, and how often its keys applied
+    asked: dict[str, int] = {}  # by an update run, for each reason
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -75,8 +76,10 @@ class Manifest(msgspec.Struct, frozen=True):
     finished_at: str
     counts: Counts
     files: list[File]
+    partial: bool = False  # it is an update run
+    freshness: float | None = None
 
     @property
     def complete(self) -> bool:
         """Whether the run reached all that it could, so that what it did not see is not there."""
-        return self.state == "finished" and not self.reason
+        return self.state == "finished" and not self.reason and not self.partial

@@ -76,8 +76,10 @@ class Signs(msgspec.Struct):
         )
 
 
-def hints_of(signs: Signs, counts: Counts, read: int) -> list[str]:
+def hints_of(signs: Signs, counts: Counts, read: int, is_partial: bool = False) -> list[str]:
     """`read` is how many pages the run has read."""
+    if is_partial:  # its few pages link to as much that is out of scope as a whole run's do
+        signs = msgspec.structs.replace(signs, outside=0)
     hints = list(_gaps(signs, counts, read))
     if signs.login_failure:
         hints.append(CANNOT_LOG_IN + signs.login_failure)

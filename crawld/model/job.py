@@ -260,8 +260,19 @@ class Chunks(Section, frozen=True):
 
 
 class Recrawl(Section, frozen=True):
-    """What a later run may take on trust."""
+    """What a later run asks for."""
 
+    budget: Annotated[
+        Annotated[int, v.counts(0, 1_000_000_000)] | None,
+        PlainKey("Known pages to ask for in a run, besides those known to be new or changed."),
+    ] = None
+    max_age: Annotated[
+        Annotated[float, v.durations(1)],
+        PlainKey("With a budget, no page goes unasked for longer."),
+    ] = 30 * 86400.0
+    feeds: Annotated[
+        tuple[v.Url, ...], PlainKey("Feeds of recent changes, besides those that the site names.")
+    ] = ()
     trust_lastmod: Annotated[
         bool, RecordKey("Do not ask for a page whose sitemap lastmod is as it was.")
     ] = False
@@ -339,7 +350,7 @@ class Job(Section, frozen=True):
     chunks: Annotated[Chunks | None, RecordKey("Also cut the content into chunks, to embed.")] = (
         None
     )
-    recrawl: Annotated[Recrawl, PlainKey("What later runs take on trust.")] = Recrawl()
+    recrawl: Annotated[Recrawl, PlainKey("What later runs ask for.")] = Recrawl()
     warc: Annotated[Warc, PlainKey("The archive.")] = Warc()
     changes: Annotated[Changes, PlainKey("The change feed.")] = Changes()
     links: Annotated[LinkRules, PlainKey("The link report.")] = LinkRules()
@@ -372,6 +383,11 @@ class Job(Section, frozen=True):
     def revalidates(self) -> bool:
         """Whether a page that is as it was may be taken from an earlier run."""
         return self.warc.revisits != "none"
+
+    @property
+    def updates(self) -> bool:
+        """Whether its later runs ask only for some pages."""
+        return self.recrawl.budget is not None
 
     @property
     def wants_everything(self) -> bool:

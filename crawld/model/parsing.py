@@ -80,6 +80,7 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     modified_at: str | None = None
     profiles: bytes = b""
     names_profile: bool = False
+    dates: bool = False  # `Parsed.dates` is wanted
 
     @property
     def wants_main(self) -> bool:
@@ -227,6 +228,10 @@ class Parsed(msgspec.Struct, array_like=True):
     has_own_date: bool = False  # so `Last-Modified` is not when it was edited
     lines: dict[int, int] | None = None  # the hash of each, and of it without its echo of the URL
     is_numbered: bool = False  # it has its page number, which those leave out
+    feeds: list[str] = []  # of a seed: those of its own site that it or its profile names
+    base: str = ""  # of a seed, by its profile
+    is_feed: bool = False
+    dates: dict[str, int] = {}  # of a sitemap's or a feed's URLs, in seconds
 
     @property
     def about(self) -> tuple[object, ...]:

@@ -71,9 +71,15 @@ class Profile(Section, frozen=True):
     moved: v.Selector | None = None
     base: Base | None = None
     sitemaps: tuple[v.Text, ...] = ()
+    feeds: tuple[v.Text, ...] = ()  # of recent changes, in place of those that its pages name
+    feed_entries: v.Pattern | None = None  # its first group, after `base`, is an entry's page
     scope: ProfileScope = ProfileScope()
     extract: ProfileExtract = ProfileExtract()
     changes: ProfileChanges = ProfileChanges()
+
+    def __post_init__(self) -> None:
+        if self.feed_entries and not v.compile_pattern(self.feed_entries).groups:
+            raise ValueError("feed_entries needs a group in brackets, for the page's name")
 
     def rule(self, key: str, value: str) -> str:
         """For people to read. `parts_of_rule` takes it apart."""

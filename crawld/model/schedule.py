@@ -1,6 +1,8 @@
 """When a job's runs are due."""
 
+import time
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Annotated
 
 from crawld.model.keys import PlainKey, Scalar, Section
@@ -61,6 +63,13 @@ class Schedule(Section, frozen=True):
         if self.timezone and not self.cron:
             raise ValueError("a timezone goes with cron, not with every")
 
+    def longest_gap(self) -> float:
+        """Between any two of its next few times, to the hour by which the clocks may change."""
+        times = [self.next_after(time.time())]
+        for _ in range(50):
+            times.append(self.next_after(times[-1]))
+        return self.every or max(b - a for a, b in pairwise(times)) - 3600
+
     def next_after(self, now: float, due: float | None = None) -> float:
         """The first time after `now`, however many were missed since `due`."""
         if self.every:
@@ -73,4 +82,4 @@ class Schedule(Section, frozen=True):
         assert self.cron
         times = CronSim(self.cron, datetime.fromtimestamp(now, ZoneInfo(self.timezone or "UTC")))
         # Within an hour that the clocks repeat, the first offer may be from its first time round.
-        return next(time.timestamp() for time in times if time.timestamp() > now)
+        return next(each.timestamp() for each in times if each.timestamp() > now)

@@ -16,6 +16,15 @@ MANY_EMPTY = 100
 MANY_EMPTY_SHARE = 0.2
 KEPT_FAILURES = 10  # of a run
 SHOWN_REFUSALS = 10  # of a destination
+_ASKED = {  # the keys of `counts.asked`
+    "named": "named by a trigger",
+    "feeds": "named by feeds",
+    "sitemaps": "dated later by sitemaps",
+    "new": "newly listed",
+    "due": "due",
+    "budget": "by the budget",
+    "checks": "as checks",
+}
 AWAITS_LIST = "it has lost its pages, and gets the rest with the next run"  # a `last_refusal`
 
 
@@ -94,6 +103,9 @@ class JobStatus(msgspec.Struct, frozen=True):
     failing: bool = False  # the job's newest run that has ended has failed
     profiles: dict[str, dict[str, int]] = {}  # as in the manifest
     dead_ends: list[DeadEnd] = []  # the largest few
+    partial: bool = False  # these two are as in the manifest
+    asked: dict[str, int] = {}
+    freshness: float | None = None  # by the job's newest run that could tell
 
     @property
     def undelivered(self) -> list[Delivery]:
@@ -106,6 +118,11 @@ class JobStatus(msgspec.Struct, frozen=True):
         if not self.links:
             return []
         return unchecked(self.state, self.reason, self.skipped, self.outcomes["fetched"])
+
+    @property
+    def asked_for(self) -> str:
+        """By an update run, besides its seeds and new links."""
+        return ", ".join(f"{n:,} {_ASKED[why]}" for why, n in self.asked.items()) or "no known page"
 
     @property
     def done(self) -> int:

@@ -296,7 +296,9 @@ class Result(msgspec.Struct):
             weight += sum(each.response.weight for each in self.loaded if not each.is_committed)
         if self.parsed:
             weight += len(self.parsed.content) + len(self.parsed.chunks)
-            weight += 100 * (len(self.parsed.links) + len(self.parsed.lastmods))
+            weight += 100 * (
+                len(self.parsed.links) + len(self.parsed.lastmods or self.parsed.dates)
+            )
             weight += 200 * (len(self.parsed.actions) + len(self.parsed.unwanted))
             weight += 50 * len(self.parsed.lines or ())
             if self.parsed.robots:

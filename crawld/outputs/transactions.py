@@ -9,10 +9,11 @@ from crawld.model.files import Appended, Manifest, Segment
 from crawld.model.settlement import Settlement
 from crawld.model.work import Claim, Jar, LaneRef, Task, Want
 from crawld.outputs.base import Output
-from crawld.outputs.table import OUTPUTS, outputs_of
+from crawld.outputs.table import KEPT_PAGES, OUTPUTS, outputs_of
 from crawld.store import claims, commit, dead_ends, pages, retention, runs, segments
 from crawld.store.database import Bug, Tx
 from crawld.store.locked_run import LockedRun
+from crawld.store.updates import course, news, planning
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,8 @@ def claim(
             pages.add_past(tx, want.run, each.tasks, exists, columns)
         for output in outputs:
             output.annotate(tx, want.run, each.tasks)
+        if want.run.job.updates:
+            news.add_past(tx, want.run, each.tasks)
         dead_ends.screen(tx, want, each.tasks, partial(_is_needed, outputs))
     return claimed, jars
 
@@ -84,8 +87,11 @@ def conclude(run: LockedRun) -> bool:
     complete = run.state == "running" and not run.cut_short()
     try:
         with run.tx.savepoint():
+            if run.state == "running" and planning.ask_for_more(run, KEPT_PAGES):
+                return False
             if any(output.conclude(run, complete) for output in outputs_of(run.job)):
                 return False
+            course.sum_up(run, complete)
     except Bug:
         log.exception("%s: bug while concluding run %d", run.job.name, run.number)
         runs.fail_for_lost_output(run)

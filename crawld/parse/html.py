@@ -12,7 +12,7 @@ from crawld.model.repeats import leads_below
 from crawld.parse.actions import set_actions_aside, unlink_log_outs
 from crawld.parse.content import read_content
 from crawld.parse.decoding import decode
-from crawld.parse.html_urls import assets_in, link_references
+from crawld.parse.html_urls import assets_in, feeds_in, link_references
 from crawld.parse.lines import read_lines
 from crawld.parse.link_report import read_refs
 from crawld.parse.links import Links, Routes
@@ -78,6 +78,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     to_assets = [reference for _, reference in assets]
     parsed.links = links.resolve(to_pages)
     set_actions_aside(tree, links, document, parsed)
+    if document.context.is_seed:
+        parsed.feeds = links.uncounted().resolve(feeds_in(tree))
     if profile:
         apply_profile(tree, profile, links, document, parsed)
     if to_assets:

@@ -46,6 +46,7 @@ _BACKGROUNDS = (
     *_LAZY_BACKGROUNDS,
 )
 _WITH_BACKGROUND = ",".join(f"[{each}]" for each in _BACKGROUNDS)
+_FEEDS = 'link[rel~=alternate i][href]:is([type*="rss+xml" i],[type*="atom+xml" i])'
 _REFERRING = ",".join(("[href]", r"[xlink\:href]", *(f'[{name}*="("]' for name in _SVG_PAINTS)))
 
 
@@ -99,6 +100,10 @@ def mentions_in(tree: Tree) -> Iterator[Written]:
             source = node.attr("cite") or ""
             if "/" in source and " " not in source:  # it is often a name instead
                 yield node, source
+
+
+def feeds_in(tree: Tree) -> list[str]:
+    return [link.attr("href") or "" for link in tree.select(_FEEDS)]
 
 
 def image_source(image: Element) -> str | None:

@@ -46,9 +46,12 @@ def apply_profile(
     parsed.unwanted = _unwanted(tree, profile, links, url, parsed.links)
     if not document.context.is_seed:  # the user's own word
         parsed.left_out = _why_left_out(tree, profile, url)
-    if profile.sitemaps:
+    if profile.sitemaps or document.context.is_seed:
         base = _base(tree, profile, links, url)
         parsed.sitemaps = links.resolve(base + each for each in profile.sitemaps)
+        if document.context.is_seed:
+            parsed.base = base
+            parsed.feeds = links.resolve(base + each for each in profile.feeds) or parsed.feeds
     delay = profile.changes.noindex_after_edit
     if delay and parsed.noindex and parsed.modified_at and not parsed.left_out:
         edited_at = datetime.fromisoformat(parsed.modified_at).timestamp()

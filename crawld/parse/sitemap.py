@@ -6,11 +6,12 @@ because sites get them wrong.
 
 import contextlib
 import re
-from itertools import islice
+from itertools import chain, islice
 
 from lxml import etree
 
 from crawld.model import sitemaps
+from crawld.model.dates import seconds_in
 from crawld.model.parsing import Options, Parsed
 from crawld.model.url import MAX_LENGTH, resolve
 from crawld.parse.body import gunzipped
@@ -21,6 +22,8 @@ from crawld.runtime.regex import regex
 
 MAX_LASTMOD = 50  # characters
 
+_DATED = ("item", "entry", "sitemap")
+_DATES = ("lastmod", "updated", "modified", "published", "pubdate", "date")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _ROOT = regex(rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF)[\s>/]", re.S)
 _URL_LINE = regex(r"^[ \t]*(https?://[^\r\n]+)", re.I | re.M)
@@ -45,9 +48,11 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
     links = Links(url, options.drop_params)
     pages = links.resolve([*found.pages, *found.translations], sitemaps.MAX_URLS)
     lastmods = _resolved(found.lastmods, Links(url, options.drop_params), options)
+    dates = _dates_of(found, links.uncounted()) if options.dates else {}
     found.pages = []  # lxml keeps its target until the next full collection
     found.translations = {}
     found.lastmods = {}
+    found.dates = []
     return Parsed(
         links=pages,
         refs=plain_refs(pages, options),
@@ -55,12 +60,24 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
         skipped=links.skipped,
         is_sitemap=True,
         lastmods=lastmods,
+        is_feed=root is not None and root[1] not in (b"urlset", b"sitemapindex"),
+        dates=dates,
     )
 
 
 def _resolved(lastmods: dict[str, str], links: Links, options: Options) -> dict[str, str]:
     wanted = islice(lastmods.items(), sitemaps.MAX_URLS if options.lastmods else 0)
     return {url: date for reference, date in wanted for url in links.resolve([reference])}
+
+
+def _dates_of(found: "_Entries", links: Links) -> dict[str, int]:
+    """The latest for each URL."""
+    dates: dict[str, int] = {}
+    for reference, text in islice(chain(found.lastmods.items(), found.dates), sitemaps.MAX_URLS):
+        seconds = int(seconds_in(text) or 0)
+        for url in links.resolve_one(reference) if seconds > 0 else ():
+            dates[url] = max(seconds, dates.get(url, 0))
+    return dates
 
 
 def _read_xml(data: bytes, found: "_Entries") -> None:
@@ -98,6 +115,9 @@ class _Entries:
         self.translations: dict[str, None] = {}  # each is listed under all the others
         self.sitemaps: list[str] = []
         self.lastmods: dict[str, str] = {}
+        self.dates: list[tuple[str, str]] = []  # of a feed's pages, and of an index's sitemaps
+        self._dates: list[str] = []  # of the current one
+        self._first = 0  # its first place in `pages`
         self._entry: dict[str, str] = {}  # the current `url`'s `loc` and `lastmod`
         self._path = [""]
         self._bases = [""]  # the `xml:base` in force at each step of the path, if any
@@ -114,6 +134,9 @@ class _Entries:
                 base = resolve(_unescaped(attributes[_XML_BASE]), base or self._url)[:MAX_LENGTH]
         self._bases.append(base)
         href = _joined(_unescaped(attributes["href"]), base) if "href" in attributes else ""
+        if name in _DATED:
+            self._dates = []
+            self._first = len(self.sitemaps if name == "sitemap" else self.pages)
         if name == "item":
             self._linked = False
             self._guid = ""
@@ -151,6 +174,12 @@ class _Entries:
             self._guid = text
         elif name == "item" and self._guid and not self._linked:
             self.pages.append(self._guid)
+        if place[0] in _DATED and name in _DATES and len(self._dates) < len(_DATES):
+            self._dates.append(text[:MAX_LASTMOD])
+        elif name in _DATED:
+            urls = (self.sitemaps if name == "sitemap" else self.pages)[self._first :]
+            self.dates += [(url, date) for url in urls for date in self._dates]
+            self._dates = []
 
     def close(self) -> None:
         pass

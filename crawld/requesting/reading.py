@@ -148,6 +148,7 @@ def _options(run: Run, needs: Needs) -> Options:
         modified_at=job.extract.modified_at,
         profiles=run.profiles,
         names_profile=job.profile != AUTO,
+        dates=job.updates,
     )
 
 

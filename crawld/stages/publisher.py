@@ -32,6 +32,7 @@ from crawld.runtime.thread import Thread
 from crawld.runtime.vitals import Beat
 from crawld.store import pages, runs
 from crawld.store.database import Database, Unavailable
+from crawld.store.updates import course
 
 log = logging.getLogger(__name__)
 
@@ -130,6 +131,10 @@ class Publisher(Stage):
         self._store.write(transactions.end_run, run, published, ending.last_steps)
         _log_ending(published)
         self._wakeups.run_ended(published.job)
+        after = "" if published.complete and ending.job.updates else None
+        while after is not None:
+            ending.beat()
+            after = self._store.write(course.prune_plain_rows, run, after)
 
     def _write_last_files(self, ending: Ending) -> Manifest | None:
         """None if another node has taken the run over."""

@@ -19,7 +19,18 @@ from crawld.model.parsing import Parsed
 from crawld.model.url_patterns import pattern_of
 from crawld.model.work import GUESSED, Chain, Kind, Task, Verdict, action_verdict
 from crawld.store import backlog
-from crawld.store.backlog import Actions, Checks, Found, Lastmods, Nearer, Seeds, Slice, Unparking
+from crawld.store.backlog import (
+    Actions,
+    Checks,
+    Found,
+    Lastmods,
+    Named,
+    Nearer,
+    News,
+    Seeds,
+    Slice,
+    Unparking,
+)
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
 from crawld.store.seen_cache import SeenCache
 from crawld.store.states import (
@@ -30,6 +41,7 @@ from crawld.store.states import (
     SEED,
     SITEMAP,
 )
+from crawld.store.updates import news, visits
 from crawld.store.url_rows import URLS_BY_KEY, Link, UrlRows, key_of, nearest_by_key
 
 URLS_AT_ONCE = 4000
@@ -73,8 +85,11 @@ class Admission:
         return [Link(url, Kind.SITEMAP, GUESSED) for url in new]
 
     def seeds(self, urls: list[str]) -> list[Link]:
-        """The caller must offer what this and the next two methods return."""
+        """The caller must offer what this and the next three methods return."""
         return self._now_or_later([Seeds(some) for some in backlog.in_slices(urls)])
+
+    def named(self, urls: list[str]) -> list[Link]:
+        return self._now_or_later([Named(some) for some in backlog.in_slices(urls)])
 
     def links_of(self, task: Task, parsed: Parsed, depth: int, trust: Trust) -> list[Link]:
         """What a page at `depth` adds to the run."""
@@ -109,6 +124,9 @@ class Admission:
 
     def note_lastmods(self, dates: dict[str, str]) -> None:
         self._now_or_later([Lastmods(some) for some in backlog.in_slices(dates)])
+
+    def note_news(self, slices: list[News]) -> None:
+        self._now_or_later(slices)
 
     def skip(self, rules: dict[str, str], are_links: bool = False) -> None:
         """Count URLs that are kept out, each by its rule. Plain links may show a gap."""
@@ -215,6 +233,10 @@ class Admission:
             case Lastmods():
                 rows = [(self._run.id, key_of(url), date) for url, date in piece.dates.items()]
                 self._tx.insert("lastmods (run, key, lastmod)", rows, _KEEP_THE_LATEST)
+            case News():
+                news.mark(self._run, piece, self.scope)
+            case Named():
+                return news.name(self._run, piece.urls)
             case Unparking():
                 self._unpark_some()
         return []
@@ -239,7 +261,11 @@ class Admission:
         assets = [Link(url, Kind.ASSET, found.depth, found.source) for url in judged.assets]
         for link in pages + assets:
             self._seen.note(link.url, link.depth)
-        return assets + pages
+        links = assets + pages
+        if not self._tally.update.is_partial:
+            return links
+        known = visits.known_among(self._run, [link.url for link in links])
+        return [link for link in links if link.url not in known]
 
     def _worth_checking(self, checks: Checks) -> list[Link]:
         urls = [url for url in checks.urls if leads.may_check(url, self._job, self.scope)]

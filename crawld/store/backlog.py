@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from crawld.model.leads import Outlinks
+from crawld.model.updates import Source
 from crawld.store.database import FIRST_ONLY, Tx
 from crawld.store.locked_run import LockedRun
 
@@ -62,11 +63,25 @@ class Lastmods(msgspec.Struct, tag="Lastmods"):
     dates: dict[str, str]
 
 
+class News(msgspec.Struct, tag="News"):
+    """Some of the dates that a sitemap or a feed gives to an update run, in seconds."""
+
+    source: Source
+    dates: dict[str, int]
+    is_new: bool = False  # the feed lacked them last time
+
+
+class Named(msgspec.Struct, tag="Named"):
+    """Some URLs that a trigger has named."""
+
+    urls: list[str]
+
+
 class Unparking(msgspec.Struct, tag="Unparking"):
     """The limits may have room for more of the parked rows."""
 
 
-Slice = Seeds | Found | Checks | Actions | Nearer | Lastmods | Unparking
+Slice = Seeds | Found | Checks | Actions | Nearer | Lastmods | News | Named | Unparking
 
 _decode = msgspec.msgpack.Decoder(Slice).decode
 
@@ -75,8 +90,10 @@ def size_of(piece: Slice) -> int:
     """In URLs. A step whose size is not known ahead counts as a whole slice."""
     if isinstance(piece, Found):
         return len(piece.outlinks.deeper) + len(piece.outlinks.level)
-    if isinstance(piece, Seeds | Checks):
+    if isinstance(piece, Seeds | Checks | Named):
         return len(piece.urls)
+    if isinstance(piece, News):
+        return len(piece.dates)
     return len(piece.signs) if isinstance(piece, Actions) else SLICE
 
 

@@ -26,6 +26,7 @@ from crawld.store.database import LOCK, Tx
 from crawld.store.dead_ends import Judge
 from crawld.store.locked_run import LockedRun, add_count
 from crawld.store.states import DEAD_END, DEFERRED, DONE, PENDING
+from crawld.store.updates import course, news, visits
 from crawld.store.url_rows import Link, key_of
 
 log = logging.getLogger(__name__)
@@ -85,8 +86,11 @@ class RunCommit:
         self._depths = depths
 
     def settle(self) -> Self:
+        course.check_signature(self._tally.update, self.batch[0].result.run.signature)
         self._update_rows()
         pages.remember(self.run, self.batch)
+        if self._job.updates:
+            visits.record(self.run, self.batch)
         judge = Judge(self.run, self.batch)
         links: list[Link] = []
         for settlement in self.batch:
@@ -266,7 +270,7 @@ class RunCommit:
             return []
         depth = self._depths[task_key(task)]
         if leads.is_sitemap(parsed, task.kind):
-            return self._listed_in(result, parsed, depth)
+            return self._listed_in(result, step, parsed, depth)
         if not task.kind.has_record:
             return []
         outlinks = leads.outlinks_of(parsed, task.kind, self._job)
@@ -276,9 +280,15 @@ class RunCommit:
                 self._tally.skip({"repeated_page": len(outlinks.deeper) + len(outlinks.level)})
                 return []
         self._keep_outlinks(task, outlinks)
-        return self._by_profile(result, parsed) + self.admission.links_of(
-            task, parsed, depth, trust
-        )
+        beside = self._feeds_named(task, parsed) + self._by_profile(result, parsed)
+        return beside + self.admission.links_of(task, parsed, depth, trust)
+
+    def _feeds_named(self, task: Task, parsed: Parsed) -> list[Link]:
+        if task.kind is not Kind.SEED or not self._job.updates:
+            return []
+        feeds = self.admission.guesses(news.feeds_of(self.run, task.url, parsed))
+        self._tally.update.feeds_unread += len(feeds)
+        return feeds
 
     def _by_profile(self, result: Result, parsed: Parsed) -> list[Link]:
         """What belongs to the page's site, though no link in scope may lead to it."""
@@ -287,18 +297,25 @@ class RunCommit:
             return []
         admission = self.admission
         admission.widen(result.task.url, profile.scope.also)
+        if self._tally.update.is_only_named:
+            return []
         kind = result.task.kind
         return admission.guesses(leads.guessed_sitemaps(parsed, kind, self._job, admission.scope))
 
-    def _listed_in(self, result: Result, sitemap: Parsed, depth: int) -> list[Link]:
+    def _listed_in(self, result: Result, step: Step, sitemap: Parsed, depth: int) -> list[Link]:
         task = result.task
-        if not sitemap.links and not sitemap.sitemaps and depth != GUESSED:
+        is_empty = not sitemap.links and not sitemap.sitemaps
+        may_be_empty = self._job.updates and (sitemap.is_feed or result.remembered)
+        if is_empty and depth != GUESSED and not may_be_empty:
             self._tally.signs.add_empty_sitemap(task.url)
             if self._tally.signs.empty_sitemaps == 1:  # an index may name thousands
                 log.warning("%s: the sitemap or feed %s lists no URL", self._job.name, task.url)
             return []
-        if task.kind is Kind.SEED:
+        if task.kind is Kind.SEED and not is_empty:
             self.admission.move_root(task.url, url_files.root_of(task.url, sitemap))
+        if self._job.updates:
+            sitemap, slices = news.read(self.run, result, step, sitemap)
+            self.admission.note_news(slices)
         self.admission.note_lastmods(sitemap.lastmods)
         files = leads.nested_sitemaps(sitemap, depth, result.run)
         nested = [Link(url, Kind.SITEMAP, max(depth, 0) + 1, task.url) for url in files]

@@ -15,10 +15,13 @@ from crawld.store.admission import Admission
 from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, Tally, decode_tally
 from crawld.store.only import among_jobs
+from crawld.store.seen_cache import latest_moves
+from crawld.store.updates import course
 from crawld.store.url_rows import Link
 
 # `jobs.wanted`: which run is to start once none is unfinished.
 NO_RUN = 0
+NAMED_RUN = -1  # of the URLs that triggers have named, which any other has too
 USUAL_RUN = 1
 FULL_RUN = 2
 
@@ -103,29 +106,40 @@ def submit_all(tx: Tx, submissions: Sequence[Submission]) -> list[Accepted]:
 
 def trigger(tx: Tx, name: str, full: bool, job: Job | None = None) -> Accepted:
     """Start a run now, or as soon as the one under way has ended. `job` stands in for the spec."""
+    return _want(tx, name, FULL_RUN if full else USUAL_RUN, job)
+
+
+def trigger_for(tx: Tx, name: str, urls: Sequence[str]) -> Accepted:
+    """Likewise, of just these URLs unless more is wanted. Raises Invalid."""
+    tx.run(f"SELECT 1 FROM jobs WHERE name = ? {LOCK}", name)
+    course.add_named(tx, name, urls)
+    return _want(tx, name, NAMED_RUN, None)
+
+
+def _want(tx: Tx, name: str, at_least: int, job: Job | None) -> Accepted:
     sql = f"SELECT spec, last_number, wanted, paused FROM jobs WHERE name = ? {LOCK}"
     [(spec, last, wanted, paused)] = tx.rows(sql, name)
-    wanted = max(wanted, FULL_RUN if full else USUAL_RUN)
+    wanted = max(wanted or at_least, at_least)
     if unfinished_run(tx, name):
         tx.run("UPDATE jobs SET wanted = ? WHERE name = ?", wanted, name)
         return Accepted(name, last + 1, "queued", bool(paused))
     if not job:
         job = msgspec.json.decode(spec, type=Job)
         deliveries.keep_only(tx, name, job.deliver)  # `run_once` may have added some
-    number = _start(tx, job, wanted == FULL_RUN)
+    number = _start(tx, job, wanted)
     return Accepted(name, number, "started", bool(paused))
 
 
 def want_run(tx: Tx, name: str) -> None:
     """Leave one to the starter."""
-    tx.run(f"UPDATE jobs SET wanted = {USUAL_RUN} WHERE name = ? AND wanted = {NO_RUN}", name)
+    tx.run(f"UPDATE jobs SET wanted = {USUAL_RUN} WHERE name = ? AND wanted <= {NO_RUN}", name)
 
 
 def start_if_asked_for(tx: Tx, name: str) -> None:
     """Start the run that a submission or a trigger has left due, unless one is unfinished."""
-    sql = f"SELECT 1 FROM jobs WHERE name = ? AND wanted > {NO_RUN} AND overdue_since IS NULL"
+    sql = f"SELECT 1 FROM jobs WHERE name = ? AND wanted <> {NO_RUN} AND overdue_since IS NULL"
     if tx.value(sql, name):
-        trigger(tx, name, full=False)
+        _want(tx, name, NAMED_RUN, None)
 
 
 def exists(tx: Tx, name: str) -> bool:
@@ -192,7 +206,7 @@ def start_wanted(tx: Tx, only: Mapping[str, Job] | None, most: int) -> int:
     schedule does not stand behind a thousand others.
     """
     where, among = among_jobs(only, "name")
-    sql = f"""SELECT name FROM jobs WHERE wanted > {NO_RUN} AND paused = 0
+    sql = f"""SELECT name FROM jobs WHERE wanted <> {NO_RUN} AND paused = 0
               AND NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.name AND state <> 'ended')
               {where}
               ORDER BY COALESCE(overdue_since, 0)"""
@@ -202,7 +216,7 @@ def start_wanted(tx: Tx, only: Mapping[str, Job] | None, most: int) -> int:
         names = [newest, *(name for name in names if name != newest)][:most]
     for name in names:
         if tx.effort < MOST_EFFORT:
-            trigger(tx, name, full=False, job=only[name] if only else None)
+            _want(tx, name, NAMED_RUN, only[name] if only else None)
     return len(names)
 
 
@@ -257,22 +271,29 @@ def _next_due(tx: Tx, schedule: Schedule, due_at: int | None = None) -> int:
     return round(schedule.next_after(tx.wall / 1000, due_at and due_at / 1000) * 1000)
 
 
-def _start(tx: Tx, job: Job, full: bool) -> int:
+def _start(tx: Tx, job: Job, wanted: int) -> int:
+    full = wanted == FULL_RUN
+    update, named = course.begin(tx, job, full, is_for_named=wanted == NAMED_RUN)
     sql = f"""UPDATE jobs SET wanted = {NO_RUN}, overdue_since = NULL, last_number = last_number + 1
               WHERE name = ? RETURNING last_number"""
     number = int(tx.value(sql, job.name))
     sql = """INSERT INTO runs (job, number, state, afresh, tally, started_at, ticked_at)
              VALUES (?, ?, 'running', ?, ?, ?, ?) RETURNING id"""
-    tally = msgspec.json.encode(Tally(waits_for_sitemaps=job.recrawl.trust_lastmod))
+    waits = job.recrawl.trust_lastmod and not update.is_only_named
+    tally = msgspec.json.encode(Tally(waits_for_sitemaps=waits, update=update))
     run_id = tx.value(sql, job.name, number, int(full), tally, tx.wall, tx.now)
     tx.insert("specs", [(run_id, msgspec.json.encode(job))])
     clean = cleaner(job.scope.drop_params)
     run = LockedRun(tx, run_id)
     admission = Admission(run)
-    links = admission.seeds([clean(seed) for seed in job.seeds])
-    if isinstance(job.sitemaps, tuple):
-        links += [Link(url, Kind.SITEMAP, 0) for url in job.sitemaps]
-    admission.offer(links)
+    if update.is_only_named:  # it asks for no seed, and so has the scope of the run before
+        for move in latest_moves(tx, job.name):
+            admission.move_root(*move)
+    else:
+        listed = job.sitemaps if isinstance(job.sitemaps, tuple) else ()
+        sitemaps = [Link(url, Kind.SITEMAP, 0) for url in (*listed, *job.recrawl.feeds)]
+        admission.offer(admission.seeds([clean(seed) for seed in job.seeds]) + sitemaps)
+    admission.offer(admission.named(named))
     tx.effort += len(job.seeds)  # cleaning and storing them, admitted or not
     run.close()
     return number

@@ -17,6 +17,7 @@ from crawld.model.logins import LoginProgress
 from crawld.model.profile import parts_of_rule
 from crawld.model.signature import scope_hash_of, signature_of
 from crawld.model.status import Failed
+from crawld.model.updates import Update
 from crawld.model.work import LaneRef
 from crawld.store.database import LOCK, Tx
 from crawld.store.states import DEFERRED, PARKED, PENDING
@@ -43,6 +44,7 @@ class Tally(msgspec.Struct):
     errors: dict[str, int] = {}  # records, by their `error`
     failures: list[Failed] = []  # the latest few
     dead_ends: list[DeadEnd] = []  # the largest few
+    update: Update = msgspec.field(default_factory=Update)
 
     @property
     def pending(self) -> int:

@@ -14,6 +14,7 @@ from crawld.store.dead_ends import dead_end_of
 from crawld.store.locked_run import decode_tally, spec_of
 from crawld.store.seen_cache import scope_of
 from crawld.store.states import State
+from crawld.store.updates import visits
 from crawld.store.url_rows import key_of
 
 
@@ -34,6 +35,16 @@ class UrlRow(NamedTuple):
     wall: str | None
 
 
+class LastVisit(NamedTuple):
+    """What a job with a budget knows of a URL."""
+
+    run: int
+    was_read: bool
+    turn_in: float
+    depth: int
+    referrer: str | None
+
+
 class Finding(NamedTuple):
     """All that is needed to explain what became of a URL."""
 
@@ -45,6 +56,7 @@ class Finding(NamedTuple):
     robots: Robots | None  # None if it has not been read
     waits_for_sitemaps: bool
     dead_end: DeadEnd | None = None  # if its row is parked in one
+    visit: LastVisit | None = None
 
 
 def find(tx: Tx, name: str, url: str) -> Finding:
@@ -61,7 +73,15 @@ def find(tx: Tx, name: str, url: str) -> Finding:
     waits = decode_tally(tally).waits_for_sitemaps
     row = _row_of(tx, run, url)
     dead_end = dead_end_of(tx, row.id) if row and row.state is State.DEAD_END else None
-    return Finding(url, number, job, scope, row, rules, waits, dead_end)
+    return Finding(url, number, job, scope, row, rules, waits, dead_end, _visit_of(tx, job, url))
+
+
+def _visit_of(tx: Tx, job: Job, url: str) -> LastVisit | None:
+    where = "job = ? AND key = ? AND read_at > 0"
+    for each in visits.select(tx, where, job.name, visits.key_for(url)) if job.updates else ():
+        turn_in = tx.until(each.turn_from + int(job.recrawl.max_age * 1000))
+        return LastVisit(each.asked_in, each.pace is not None, turn_in, each.depth, each.referrer)
+    return None
 
 
 def _row_of(tx: Tx, run: int, url: str) -> UrlRow | None:

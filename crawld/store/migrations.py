@@ -437,7 +437,49 @@ CREATE TABLE texts (id {id}, run BIGINT NOT NULL, hash {key} NOT NULL, UNIQUE (r
 CREATE TABLE successors (id {id}, run BIGINT NOT NULL, key {key} NOT NULL, UNIQUE (run, key))
 """
 
-MIGRATIONS = (_FIRST, _SECOND, _THIRD, _FOURTH, _FIFTH, _SIXTH, _seventh, _EIGHTH, _NINTH, _TENTH)
+_ELEVENTH = """
+ALTER TABLE jobs ADD COLUMN site {blob};        -- see crawld.model.updates
+ALTER TABLE jobs ADD COLUMN named {blob};       -- the URLs that triggers want of the next run
+ALTER TABLE jobs ADD COLUMN wants_whole INTEGER NOT NULL DEFAULT 0;
+-- See crawld.store.updates.visits.
+CREATE TABLE visits (
+    job TEXT NOT NULL,
+    key {key} NOT NULL,
+    url TEXT NOT NULL,
+    depth INTEGER NOT NULL,
+    referrer TEXT,
+    kind INTEGER NOT NULL,
+    pace INTEGER,
+    changes DOUBLE PRECISION NOT NULL,
+    seconds DOUBLE PRECISION NOT NULL,
+    read_at BIGINT NOT NULL,
+    turn_from BIGINT NOT NULL,
+    missing_since BIGINT,
+    asked_in INTEGER NOT NULL,
+    named_by INTEGER NOT NULL,
+    dated BIGINT,
+    PRIMARY KEY (job, key)
+);
+CREATE INDEX visits_by_pace ON visits (job, pace, read_at) WHERE pace IS NOT NULL;
+CREATE INDEX visits_by_turn ON visits (job, turn_from);
+CREATE INDEX visits_named ON visits (job, named_by) WHERE named_by > 0;
+-- Sitemaps and feeds, as they were last read.
+CREATE TABLE sources (
+    job TEXT NOT NULL,
+    key {key} NOT NULL,
+    read_in INTEGER NOT NULL DEFAULT 0,
+    read_at BIGINT NOT NULL DEFAULT 0,
+    dated BIGINT,                               -- by its index
+    known {blob},
+    entries {blob},                             -- a feed's, as hashes
+    PRIMARY KEY (job, key)
+)
+"""
+
+MIGRATIONS = (
+    *(_FIRST, _SECOND, _THIRD, _FOURTH),
+    *(_FIFTH, _SIXTH, _seventh, _EIGHTH, _NINTH, _TENTH, _ELEVENTH),
+)
 
 
 def check_version(tx: Tx) -> int:

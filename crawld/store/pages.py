@@ -50,8 +50,14 @@ def add_past(
 def relist(tx: Tx, job: str) -> None:
     """Have the feed list each page once more when it is next read, for a reader that lacks it."""
     under_way = "SELECT number FROM runs WHERE job = jobs.name AND state <> 'ended'"
-    sql = f"UPDATE jobs SET relist_from = COALESCE(({under_way}), last_number + 1) WHERE name = ?"
+    sql = f"""UPDATE jobs SET relist_from = COALESCE(({under_way}), last_number + 1),
+              wants_whole = 1 WHERE name = ?"""
     tx.run(sql, job)
+
+
+def want_whole_run(tx: Tx, job: str) -> None:
+    """The job's next run is no update."""
+    tx.run("UPDATE jobs SET wants_whole = 1 WHERE name = ?", job)
 
 
 def move_content(tx: Tx, job: str, source: str, target: str, shifts: Mapping[str, int]) -> None:

@@ -21,6 +21,7 @@ from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
 from crawld.store.nodes import ALIVE
 from crawld.store.only import Only, among_jobs
 from crawld.store.states import LANE_HAS_ROWS
+from crawld.store.updates import course
 
 
 class Sealed(NamedTuple):
@@ -118,7 +119,7 @@ def begin_sealing(run: LockedRun) -> None:
         if run.job.fetch.login and run.tally.is_locked_out:
             run.tally.signs.login_failure = STILL_TURNED_AWAY
             tx.run(sql, "failed", "login", run.id)
-        elif run.tally.usable:
+        elif run.tally.usable or (run.tally.update.is_only_named and run.tally.counts.statuses):
             tx.run(sql, "finished", "max_pages" if run.cut_short() else None, run.id)
         else:
             tx.run(sql, "failed", "no_usable_seed", run.id)
@@ -166,6 +167,8 @@ def claim_sealed(
             finished_at=format_time(finished_at / 1000),
             counts=counts,
             files=files,
+            partial=run.tally.update.is_partial,
+            freshness=run.tally.update.site.freshness if ending == "finished" else None,
         )
         return Sealed(run_id, manifest, run.job, parts)
     return None
@@ -190,6 +193,7 @@ def mark_ended(run: LockedRun, manifest: Manifest) -> None:
     finished_at = tx.value(sql, feed_lines, len(manifest.files) + 1, run.id)
     if manifest.state == "finished":
         tx.run("UPDATE jobs SET last_success = ? WHERE name = ?", finished_at, job.name)
+    course.end(run, manifest)
     retention.outdate(tx, job.name)
     if job.notify:
         notices.add(tx, job, msgspec.json.encode(manifest))

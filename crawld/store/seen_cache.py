@@ -6,7 +6,7 @@ its row is about to be written.
 
 from crawld.model.leads import Outlinks
 from crawld.model.scope import Scope
-from crawld.store.database import Row, Tx
+from crawld.store.database import FIRST_ONLY, Row, Tx
 from crawld.store.locked_run import decode_tally, spec_of
 
 BUDGET = 12_000_000  # bytes, over all runs
@@ -79,6 +79,14 @@ def moves_of(tx: Tx, run: int) -> list[Row]:
     """Each seed that has redirected, with its target."""
     sql = "SELECT source, target FROM moves WHERE run = ? AND widens = 0 ORDER BY place"
     return tx.rows(sql, run)
+
+
+def latest_moves(tx: Tx, job: str) -> list[Row]:
+    """Those of the job's newest run that has any and keeps its rows, each with `widens`."""
+    has_some = f"EXISTS (SELECT 1 FROM moves WHERE run = runs.id {FIRST_ONLY})"
+    newest = f"SELECT MAX(id) FROM runs WHERE job = ? AND outdated = 0 AND {has_some}"
+    sql = f"SELECT source, target, widens FROM moves WHERE run = ({newest}) ORDER BY place"
+    return tx.rows(sql, job)
 
 
 def scope_of(tx: Tx, run: int) -> Scope:

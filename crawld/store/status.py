@@ -57,7 +57,7 @@ _STARTED = f"""SELECT {_JOB}, r.number, r.state, r.ending, r.reason, r.started_a
                FROM jobs j JOIN runs r ON r.job = j.name"""
 _DUE = f"""SELECT {_JOB}, j.last_number + 1, 'due', NULL, NULL, NULL, NULL, NULL,
                {_FINISHED_TALLY}, {_LAST_ENDING}
-           FROM jobs j WHERE j.wanted > {NO_RUN}"""
+           FROM jobs j WHERE j.wanted <> {NO_RUN}"""
 
 
 def jobs(tx: Tx) -> list[JobStatus]:
@@ -113,7 +113,7 @@ def _newest(tx: Tx, by_job: Mapping[str, list[Delivery]], *only: str) -> list[Jo
 
 def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> JobStatus:
     tally = decode_tally(row.tally) if row.tally else Tally()
-    counts = tally.counts
+    counts, update = tally.counts, tally.update
     state = _state(row)
     finished = tally if state == "finished" else None
     if row.finished_tally:
@@ -138,12 +138,15 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         links=counts.links,
         removals_held=row.removals_held,
         next_run_at=_time(row.due_at),
-        hints=hints_of(tally.signs, counts, tally.usable),
+        hints=[*hints_of(tally.signs, counts, tally.usable, update.is_partial), *update.hints],
         profiles=counts.profiles,
         dead_ends=tally.dead_ends,
         deliveries=deliveries_by_job.get(row.name, []),
         links_broken=finished.counts.links.get("broken") if finished else None,
         failing=row.last_ending == "failed",
+        partial=update.is_partial,
+        asked=counts.asked,
+        freshness=update.site.freshness,
     )
 
 

@@ -18,6 +18,7 @@ from crawld.model.errors import Invalid
 from crawld.model.job import Job
 from crawld.model.status import JobDetail, JobStatus
 from crawld.model.values import parse_name, parse_seed
+from crawld.store.updates.course import MOST_NAMED
 
 READ_AT_ONCE = 4  # jobs; each may take megabytes
 
@@ -43,6 +44,12 @@ class Explanation(msgspec.Struct, frozen=True):
     job: str
     url: str | None
     explanation: list[str]
+
+
+class Trigger(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """With `urls`, the run is of just those pages, and the new ones that they link to."""
+
+    urls: Annotated[list[str], Meta(min_length=1, max_length=MOST_NAMED)] | UnsetType = UNSET
 
 
 class _Listing(Query, frozen=True, forbid_unknown_fields=False):
@@ -94,11 +101,10 @@ def add_routes(api: Api, service: Service) -> None:
         """Give a job's status and its definition, with credentials hidden."""
         return json_response(service.detail(job))
 
-    @api.route(f"POST {_JOB}/trigger", "admin", {200: Accepted})
+    @api.route(f"POST {_JOB}/trigger", "admin", {200: Accepted, 413: Error}, body=Trigger)
     def trigger(job: JobName, query: _Triggering) -> flask.Response:
         """Start a run now, or when the one under way has ended."""
-        _refuse_a_body()
-        return _accepted(service.trigger(job, query.full))
+        return _accepted(service.trigger(job, query.full, _named_urls()))
 
     @api.route(f"GET {_JOB}/explain", "admin", {200: Explanation})
     def explain(job: JobName, query: _Asking) -> flask.Response:
@@ -132,7 +138,13 @@ def _refusal(cause: str, key: str) -> flask.Response:
     return json_response(Error(cause, [Problem(1, key, cause)]), 400)
 
 
-def _refuse_a_body() -> None:
-    """Or `{"full": true}` would be taken, and ignored."""
-    if flask.request.stream.read(100).strip() not in (b"", b"{}"):
-        raise Invalid("this route takes no body; for a full run, add ?full=true")
+def _named_urls() -> list[str]:
+    try:
+        named = msgspec.json.decode(read_body(MAX_SIZE).strip() or b"{}", type=Trigger)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        fix = 'send {"urls": [...]} or nothing; for a full run, add ?full=true'
+        raise Invalid(f"the body: {error}; {fix}") from None
+    try:
+        return [] if named.urls is UNSET else [parse_seed(url.strip()) for url in named.urls]
+    except ValueError as error:
+        raise Invalid(f"urls: {error}") from None

@@ -8,6 +8,7 @@ import msgspec
 
 from crawld import __version__
 from crawld.api.token import KEYS
+from crawld.api.web.jobs import Trigger
 from crawld.api.web.replies import Download, Error
 from crawld.api.web.routes import Route
 from crawld.config.schema import job_schema
@@ -65,7 +66,7 @@ def _operation(route: Route, schemas: _Schemas) -> Schema:
     if route.body:
         media = ["application/json", *(["application/yaml"] if route.body is Job else [])]
         content = {each: {"schema": schemas.of(route.body)} for each in media}
-        operation["requestBody"] = {"required": True, "content": content}
+        operation["requestBody"] = {"required": route.body is not Trigger, "content": content}
     return operation
 
 

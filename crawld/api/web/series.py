@@ -71,6 +71,9 @@ class _Series(Collector):
         yield _series("job_next_run_timestamp_seconds", about, times, "job_name")
         held = {job.job: job.removals_held for job in jobs}
         yield _series("removals_held", "Removals that wait for approval.", held, "job_name")
+        fresh = {job.job: job.freshness for job in jobs if job.freshness is not None}
+        about = "The estimated share of pages that were current after the newest run."
+        yield _series("job_freshness_ratio", about, fresh, "job_name")
         broken = {job.job: job.links_broken for job in jobs if job.links_broken is not None}
         about = "Broken links in the newest finished run."
         yield _series("links_broken", about, broken, "job_name")

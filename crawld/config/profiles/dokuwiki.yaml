@@ -3,6 +3,7 @@ marks: ['meta[name=generator][content^=DokuWiki]', 'div#dokuwiki__top']
 missing: [div.dokuwiki.notFound.mode_show]
 base: {link: 'link[rel=start]', without: '$'}
 sitemaps: ['doku.php?do=sitemap']  # off unless the wiki's owner has turned it on
+feeds: ['feed.php?linkto=current&minor=1&num=50']
 scope:
   exclude:
     - '[?&](do|rev|idx|difftype)='

@@ -4,6 +4,8 @@ missing: [div.noarticletext]
 # A page that has been moved still answers, with the content of the new one.
 moved: 'html:has(span.mw-redirectedfrom) link[rel=canonical]'
 base: {link: 'li#n-mainpage-description a, li#t-specialpages a', without: '[^/=]+$'}
+# Its pages name the feed of recent changes, whose entries are the edits' differences.
+feed_entries: '[?&]title=([^&]+)&(?:curid=\d+&)?diff='
 scope:
   exclude:
     - '[?&](action|veaction|oldid|diff|curid|printable|redirect|returnto|mobileaction|useskin|uselang|(page|subcat|file)until)='

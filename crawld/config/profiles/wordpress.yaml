@@ -3,6 +3,8 @@ marks: ['link[rel="https://api.w.org/"]', 'meta[name=generator][content^=WordPre
 missing: [body.error404]
 base: {link: 'link[rel="https://api.w.org/"]', without: '(index\.php)?(/?wp-json/|\?rest_route=/)$'}
 sitemaps: ['?sitemap=index']
+# Its usual feed has only new posts. An empty search has pages too, where robots.txt allows it.
+feeds: ['?feed=atom&orderby=modified', '?s=&feed=atom&orderby=modified', '?feed=comments-atom']
 scope:
   exclude:
     - '[?&](replytocom|attachment_id|feed|rest_route)=|/(feed|trackback)/$|/wp-json/'

@@ -11,11 +11,11 @@ from crawld.model.work import Run, Task
 from crawld.outputs.changes.state import NAME, Entry
 from crawld.store.database import LOCK, Database, Row, Tx
 from crawld.store.locked_run import LockedRun
-from crawld.store.pages import PAGES_BY_KEY, update
+from crawld.store.pages import PAGES_BY_KEY, update, want_whole_run
 from crawld.store.url_rows import key_of
 
 AT_ONCE = 2000
-ENTRY_COLUMNS = ("fed", "fed_gist", "fed_length", "fed_in", "leads_to")
+ENTRY_COLUMNS = ("fed", "fed_gist", "fed_length", "fed_in", "leads_to", "twin")
 
 # `pages.held`: where a page's removal stands, or without `gone_in` its doubtful change.
 NOT_HELD = 0
@@ -31,11 +31,13 @@ GONE_UNAPPROVED = f"{GONE} AND held <> {APPROVED}"
 GOING = f"{GONE} OR (held = {APPROVED} AND gone_in IS NOT NULL)"  # its removal is under way
 # These two are in the form that a partial index has.
 APPROVED_TO_GO = f"held > {NOT_HELD} AND held = {APPROVED} AND gone_in IS NOT NULL"
-_IS_HELD = f"held > {NOT_HELD} AND held = {HELD}"
+IS_HELD = f"held > {NOT_HELD} AND held = {HELD}"
 
 
-def count(run: LockedRun, where: str) -> int:
-    sql = f"SELECT COUNT(*) FROM pages WHERE job = ? AND ({where})"
+def count(run: LockedRun, where: str, most: int = 2**62) -> int:
+    sql = (
+        f"SELECT COUNT(*) FROM (SELECT 1 FROM pages WHERE job = ? AND ({where}) LIMIT {most}) AS p"
+    )
     return int(run.tx.value(sql, run.job.name, *_numbers(run, where)))
 
 
@@ -50,7 +52,7 @@ def note_entries(tx: Tx, run: Run, tasks: Sequence[Task]) -> None:
             row = task.past.columns
             owed = row["fed_in"] < relist_from <= run.number
             entry = Entry(row["fed"], row["fed_gist"], row["fed_length"], row["leads_to"], owed)
-            task.notes[NAME] = entry
+            task.notes[NAME] = entry._replace(duplicate_key=row["twin"])
 
 
 def advance(run: LockedRun, changes: Mapping[str, str | None]) -> None:
@@ -143,13 +145,13 @@ def hold_sign_ins(run: LockedRun, urls: Sequence[str]) -> None:
 
 def hold_some_gone(run: LockedRun) -> int:
     """This and the next take a slice, and say how many pages that was."""
-    urls = _some(run, f"{GONE} AND held = {NOT_HELD}")
+    urls = some(run, f"{GONE} AND held = {NOT_HELD}")
     update(run, urls, f"held = {HELD}")
     return len(urls)
 
 
 def remove_some(run: LockedRun, where: str) -> int:
-    urls = _some(run, where)
+    urls = some(run, where)
     run.tx.insert("removals (run, url)", [(run.id, url) for url in urls])
     forget(run, urls)
     return len(urls)
@@ -157,7 +159,7 @@ def remove_some(run: LockedRun, where: str) -> int:
 
 def count_held(run: LockedRun) -> int:
     """Also stores the count with the job, where `status` reads it."""
-    held = count(run, _IS_HELD)
+    held = count(run, IS_HELD)
     run.tx.run("UPDATE jobs SET held = ? WHERE name = ?", held, run.job.name)
     return held
 
@@ -166,7 +168,10 @@ def approve(tx: Tx, job: str) -> int:
     """Let what is held back into the next complete run's feed."""
     tx.rows(f"SELECT id FROM runs WHERE job = ? AND state <> 'ended' {LOCK}", job)
     tx.run("UPDATE jobs SET held = 0 WHERE name = ?", job)
-    return tx.run(f"UPDATE pages SET held = {APPROVED} WHERE job = ? AND {_IS_HELD}", job)
+    count = tx.run(f"UPDATE pages SET held = {APPROVED} WHERE job = ? AND {IS_HELD}", job)
+    if count:  # updates would find the rest of a great change a few pages at a time
+        want_whole_run(tx, job)
+    return count
 
 
 def removals(store: Database, run: int) -> Iterator[list[str]]:
@@ -175,7 +180,7 @@ def removals(store: Database, run: int) -> Iterator[list[str]]:
         yield [url for _, url in rows]
 
 
-def _some(run: LockedRun, where: str) -> list[str]:
+def some(run: LockedRun, where: str) -> list[str]:
     sql = f"SELECT url FROM pages WHERE job = ? AND ({where}) LIMIT {AT_ONCE}"
     return run.tx.column(sql, run.job.name, *_numbers(run, where))
 

@@ -25,6 +25,7 @@ from crawld.model.work import Kind, Result, Run, Task
 from crawld.outputs.base import Output
 from crawld.outputs.changes import (
     baseline,
+    controls,
     detours,
     missed,
     policy,
@@ -128,7 +129,8 @@ class ChangeFeed(Output):
         self, run: LockedRun, admission: Admission, settlements: Sequence[Settlement]
     ) -> list[Link]:
         """Where a known page redirects to out of scope, in case that is a page that says 404."""
-        links = []
+        dedupes = run.job.changes.dedupe != "none" and run.tally.update.is_partial
+        links = controls.duplicates_of(run, settlements) if dedupes else []
         for each in settlements:
             target = each.step.redirect
             may_be_gone = policy.is_in_feed(each.result) and policy.is_temporary_redirect(each.step)
@@ -137,7 +139,8 @@ class ChangeFeed(Output):
         return links
 
     def conclude(self, run: LockedRun, complete: bool) -> bool:
-        has_more = complete and (missed.ask_for_some(run) or missed.ask_for_control(run))
+        unread = controls if run.tally.update.is_partial else missed
+        has_more = complete and (unread.ask_for_some(run) or missed.ask_for_control(run))
         progress_of(run).complete = complete and not has_more
         return has_more
 

@@ -30,6 +30,12 @@ class Progress(msgspec.Struct):
     excluded: int = 0  # known pages that an edit of the job has shut out
     holding: bool = False
     has_moved: bool = False  # most of the site goes, so the detour's pages take its place
+    controls: list[str] = []  # these four: see `controls`
+    held_asked: list[str] | None = None
+    was_holding: bool = False
+    presumed: float = (
+        0.0  # the share of the pages that the run has not seen, but takes to be in doubt
+    )
 
     @property
     def was_obstructed(self) -> bool:
@@ -45,6 +51,7 @@ class Entry(NamedTuple):
     leads_to: str | None = None  # where it usually redirects to, if it is a seed that does
     owed: bool = False  # a new reader lacks it, changed or not
     via_detour: bool = False  # it is new to the job, and was found by way of a detour
+    duplicate_key: str | None = None
 
 
 _NO_ENTRY = Entry()

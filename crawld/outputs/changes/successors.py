@@ -16,8 +16,11 @@ MOST_PARAMETERS = 5
 
 
 def note(run: LockedRun, settlements: Sequence[Settlement]) -> None:
-    """The pages that are new to the feed."""
-    new = [each for each in settlements if each.change and not policy.is_in_feed(each.result)]
+    """The pages that are new to the feed, or that an update may have brought."""
+    if run.tally.update.is_partial:
+        return
+    read = [each for each in settlements if each.change]
+    new = [each for each in read if run.job.updates or not policy.is_in_feed(each.result)]
     rows = [
         (run.id, key)
         for each in (new if run.number > 1 else ())

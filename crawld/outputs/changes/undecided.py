@@ -15,6 +15,9 @@ from crawld.store.url_rows import key_of
 AT_ONCE = 500
 
 _BY_KEY = each_of("undecided", "run", "key")
+_IN_DOUBT = f"""(doubt IN ('collapse', 'login', 'refusal', 'redirect')
+    OR former_gist IS NOT NULL AND gist IN (SELECT gist FROM undecided WHERE run = ? GROUP BY gist
+                                            HAVING COUNT(DISTINCT former_gist) >= {MANY_ALIKE}))"""
 
 
 class Undecided(NamedTuple):
@@ -53,6 +56,18 @@ def is_common(run: LockedRun, words_hash: str) -> bool:
     sql = """SELECT DISTINCT former_gist FROM undecided
              WHERE run = ? AND gist = ? AND gist IS NOT NULL AND former_gist IS NOT NULL LIMIT ?"""
     return len(run.tx.rows(sql, run.id, words_hash, MANY_ALIKE)) == MANY_ALIKE
+
+
+def count_doubts(run: LockedRun) -> int:
+    """Besides the pages that are gone, and before `verdicts` has weighed them."""
+    gone = "SELECT key FROM pages WHERE job = ? AND gone_in = ?"
+    sql = f"SELECT COUNT(*) FROM undecided WHERE run = ? AND {_IN_DOUBT} AND key NOT IN ({gone})"
+    return int(run.tx.value(sql, run.id, run.id, run.job.name, run.number))
+
+
+def in_doubt_among(run: LockedRun, urls: Sequence[str]) -> set[str]:
+    sql = f"SELECT url FROM undecided WHERE {_BY_KEY} AND {_IN_DOUBT}"
+    return set(run.tx.column(sql, run.id, [key_of(url) for url in urls], run.id))
 
 
 def count_texts_via_detour(run: LockedRun) -> int:

@@ -14,7 +14,7 @@ from crawld.outputs.changes.undecided import Undecided
 from crawld.store.database import Tx
 from crawld.store.dead_ends import in_dead_ends
 from crawld.store.locked_run import LockedRun, Tally, add_count
-from crawld.store.pages import forget_validators
+from crawld.store.pages import forget_validators, want_whole_run
 from crawld.store.url_rows import key_of
 
 Phase = Callable[[LockedRun], bool]  # says whether it has more to do
@@ -106,8 +106,7 @@ def _decide(run: LockedRun) -> bool:
     must_count = gone or progress.doubts or progress.refusals or progress.seed_on_detour
     if not must_count:
         return False
-    known = baseline.count(run, baseline.IN_FEED) - progress.new_entries  # before this run
-    read = baseline.count(run, baseline.READ) - (progress.doubts - progress.sign_ins)  # undoubted
+    known, read = _known_and_read(run, gone)
     if read <= 0 or missed.is_control_refused(run):  # refusing all, it says nothing of any page
         progress.refusals = 0
     private = progress.sign_ins + progress.refusals
@@ -115,13 +114,17 @@ def _decide(run: LockedRun) -> bool:
     progress.rest_are_read = progress.complete and read >= private
     is_replaced = progress.seed_on_detour and undecided.count_texts_via_detour(run) >= gone
     vanished = doubts + (0 if is_replaced else max(0, gone - progress.excluded))
+    presumed = round(progress.presumed * max(0, known - read - gone - doubts))
     progress.holding = (
-        policy.too_many(gone + doubts, known, run.job)
-        or policy.is_most_of(vanished, known, run.job)
+        policy.too_many(gone + doubts + presumed, known, run.job)
+        or policy.is_most_of(vanished + presumed, known, run.job)
         or policy.are_most(doubts, sum(changes.values()) + private, run.job)
         or (progress.complete and 0 < read < private)
     )
-    if progress.complete and progress.seed_on_detour and not progress.holding:
+    if progress.seed_on_detour and run.tally.update.is_partial:
+        if policy.is_a_site(undecided.count_texts_via_detour(run), known):
+            want_whole_run(run.tx, run.job.name)  # which can tell whether the site has moved
+    elif progress.complete and progress.seed_on_detour and not progress.holding:
         old_ones_go = 2 * (gone + baseline.count(run, baseline.APPROVED_TO_GO)) > known
         old_ones_stay = 2 * read > known and not progress.walled
         is_beside_them = old_ones_stay and policy.is_a_site(
@@ -129,6 +132,18 @@ def _decide(run: LockedRun) -> bool:
         )
         progress.has_moved = old_ones_go or is_beside_them
     return False
+
+
+def _known_and_read(run: LockedRun, gone: int) -> tuple[int, int]:
+    """The pages that the feed had before this run, and those that it has read without a doubt."""
+    progress = progress_of(run)
+    doubted = progress.doubts - progress.sign_ins
+    if not run.tally.update.is_partial:
+        known, read = (baseline.count(run, each) for each in (baseline.IN_FEED, baseline.READ))
+        return known - progress.new_entries, read - doubted
+    read = sum(run.tally.counts.changes.values())
+    enough = 1000 + 100 * (gone + progress.doubts + progress.refusals) + read  # for any share
+    return baseline.count(run, baseline.IN_FEED, enough) - progress.new_entries, read - doubted
 
 
 def _hold(run: LockedRun, pages: list[Undecided]) -> None:

@@ -1,0 +1,118 @@
+"""What update runs keep: of a job's site from run to run, and of one run. It is stored as JSON."""
+
+import enum
+import hashlib
+from collections.abc import Iterator
+
+import msgspec
+
+from crawld.model.freshness import Estimate
+from crawld.model.job import Job
+from crawld.model.signature import signature_of
+from crawld.model.units import format_duration
+
+NO_LINK_REPORT = (
+    "an update run cannot make a link report, which needs every page's links and anchors; "
+    "check links in a job of its own"
+)
+
+_DATES_REMEMBERED = 30
+_LEAST_TO_JUDGE = 8
+_LEAST_TRUE = 0.2
+
+
+class Source(enum.IntEnum):
+    """What has said that a page is news. The numbers are stored, and the higher one stands."""
+
+    SITEMAP = 1
+    FEED = 2
+    CERTAIN = 3  # it is new to the job, or a trigger has named it
+
+
+class Credit(msgspec.Struct, array_like=True):
+    """How many of a source's latest claims have been true."""
+
+    claims: float = 0.0
+    true: float = 0.0
+
+    def add(self, was_true: bool) -> None:
+        self.claims += 1 - self.claims / _DATES_REMEMBERED
+        self.true += was_true - self.true / _DATES_REMEMBERED
+
+    @property
+    def is_lost(self) -> bool:
+        return self.claims >= _LEAST_TO_JUDGE and self.true < self.claims * _LEAST_TRUE
+
+
+class Site(msgspec.Struct):
+    """A run takes it from its job, and gives it back when it ends."""
+
+    basis: str = ""  # of the last whole run, while that still holds
+    signature: str = ""  # which has the node's profiles too
+    pages: int = 0
+    started_at: int = 0  # the last run that asked for the seeds
+    cut_in: int = 0  # the last run that was cut short, and may have lost the news that it read
+    seconds_a_page: float = 0.0
+    estimate: Estimate = msgspec.field(default_factory=Estimate)
+    freshness: float | None = None
+    credits: dict[int, Credit] = {}
+
+    def credit_of(self, source: int) -> Credit:
+        return self.credits.setdefault(int(source), Credit())
+
+
+class Update(msgspec.Struct):
+    """A run's part, in its tally."""
+
+    site: Site = msgspec.field(default_factory=Site)
+    basis: str = ""  # the job's, as the run began
+    is_partial: bool = False
+    is_only_named: bool = False  # by a trigger
+    has_checked_signature: bool = False
+    gap: int = 0  # milliseconds since the run before
+    products: dict[str, tuple[str, str]] = {}  # by a seed's origin: its profile, and its base
+    feeds_unread: int = 0
+    overflowed: str = ""  # a feed
+    unannounced: int = 0  # pages that had changed, though their dates had not
+    samples: list[str] | None = None  # the keys of those asked for at random
+    read: int = 0  # pages
+    pages_before: int = 0
+    swept_to: str = ""  # a key
+    max_age: float = 0.0  # once it has nothing more to ask for, if the job has a budget
+    is_in_vain: bool = False  # a limit has kept it from being the whole run that updates build on
+
+    @property
+    def hints(self) -> Iterator[str]:
+        site = self.site
+        leaning = "so other changes are found only by recrawl.budget"
+        if self.overflowed:
+            yield f"the feed {self.overflowed} has had more entries than it lists, {leaning}"
+        if self.max_age and self.feeds_unread > 0:
+            yield f"{self.feeds_unread:,} of the site's feeds could not be read, {leaning}"
+        for source in (Source.SITEMAP, Source.FEED):
+            if self.is_partial and site.credits.get(source, Credit()).is_lost:
+                whose = f"the {source.name.lower()}s'"
+                yield f"{whose} dates have proved false, by naming unchanged pages, {leaning}"
+        if self.unannounced:
+            yield (
+                f"{self.unannounced:,} of the pages had changed with no later date in a sitemap; "
+                "such changes are found only by recrawl.budget"
+            )
+        if self.max_age and (needed := site.pages * site.seconds_a_page) > self.max_age:
+            yield (
+                f"recrawl.max_age of {format_duration(self.max_age)} cannot be kept: at the site's "
+                f"pace, its {site.pages:,} pages take {format_duration(round(needed))}; "
+                "raise it, or lower politeness.delay"
+            )
+        if self.is_in_vain:
+            yield "recrawl.budget applies only after a whole run that no limit has cut short"
+
+
+def basis_of(job: Job) -> str:
+    """An update builds on a whole run that had the same. Else the two might differ in any page."""
+    changes = job.changes
+    what_is_listed = (changes.exclude, changes.noindex, changes.dedupe)
+    what_is_found = (sorted(job.seeds), job.sitemaps, job.scope, job.limits.max_depth)
+    robots = (job.politeness.robots, job.politeness.robots_for_assets)
+    parts = (signature_of(job), what_is_listed, what_is_found, robots, job.updates)
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]

@@ -1,0 +1,202 @@
+"""The table `visits`: each URL that a job with a budget has met, and when it has its next turn.
+
+A page has a `pace`, by which it competes for the budget. Any other URL only waits for its turn:
+one that has failed is then tried again, and the rest are forgotten, so that a link finds them anew.
+"""
+
+import random
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import msgspec
+
+from crawld.model.freshness import DAY, Rate
+from crawld.model.policy import is_transient
+from crawld.model.settlement import Settlement
+from crawld.model.updates import Source
+from crawld.model.work import Chain, Kind
+from crawld.store.database import Tx, each_of
+from crawld.store.locked_run import LockedRun
+from crawld.store.pages import PAGES_BY_KEY
+from crawld.store.url_rows import Link, key_of
+
+LOOK_AGAIN = 3600.0  # at a page that was named but is as it was, since a cache may have answered
+BACK_OFF = 3  # times as long as a URL has been missing
+
+BY_KEY = each_of("visits", "job", "key")
+
+
+class Visit(msgspec.Struct):
+    """A row. Its times are the store's, but for `dated`."""
+
+    key: str
+    url: str
+    depth: int = 0
+    referrer: str | None = None
+    kind: int = int(Kind.PAGE)
+    pace: int | None = None
+    changes: float = 0.0  # these two are its `Rate`
+    seconds: float = 0.0
+    read_at: int = 0  # 0 until it has been asked for
+    turn_from: int = 0  # its turn comes `max_age` after this
+    missing_since: int | None = None  # only while it is being tried again
+    asked_in: int = 0  # a run's number
+    named_by: int = 0  # a `Source`, until it is next asked for
+    dated: int | None = None  # by a sitemap, in seconds
+
+    @property
+    def link(self) -> Link:
+        """With a chain, a known URL takes no place under the limits."""
+        chain = Chain() if self.read_at else None
+        return Link(self.url, Kind(self.kind), self.depth, self.referrer, chain)
+
+
+COLUMNS = ", ".join(Visit.__struct_fields__)
+_REPLACE = "ON CONFLICT (job, key) DO UPDATE SET " + ", ".join(
+    f"{name} = excluded.{name}" for name in Visit.__struct_fields__[2:]
+)
+
+
+def key_for(url: str) -> str:
+    """Without the part that sorts by origin, so that the next after a random key is any page."""
+    return key_of(url)[8:]
+
+
+def select(tx: Tx, where: str, *params: object) -> list[Visit]:
+    return [Visit(*row) for row in tx.rows(f"SELECT {COLUMNS} FROM visits WHERE {where}", *params)]
+
+
+def load(run: LockedRun, urls: Iterable[str]) -> dict[str, Visit]:
+    keys = list(map(key_for, urls))
+    found = select(run.tx, BY_KEY, run.job.name, keys) if keys else []
+    return {visit.url: visit for visit in found}
+
+
+def save(run: LockedRun, visits: Iterable[Visit]) -> None:
+    rows = [(run.job.name, *msgspec.structs.astuple(visit)) for visit in visits]
+    run.tx.insert(f"visits (job, {COLUMNS})", rows, _REPLACE)
+
+
+def known_among(run: LockedRun, urls: Sequence[str]) -> set[str]:
+    if not run.job.updates:
+        return remembered_among(run, urls)
+    sql = f"SELECT url FROM visits WHERE {BY_KEY}"
+    return set(run.tx.column(sql, run.job.name, list(map(key_for, urls)))) if urls else set()
+
+
+def remembered_among(run: LockedRun, urls: Sequence[str], where: str = "TRUE") -> set[str]:
+    """Those that have a row in `pages`."""
+    sql = f"SELECT url FROM pages WHERE {PAGES_BY_KEY} AND ({where})"
+    return set(run.tx.column(sql, run.job.name, list(map(key_of, urls)))) if urls else set()
+
+
+def record(run: LockedRun, batch: Sequence[Settlement]) -> None:
+    """Learn from a batch's rows that are done, or parked in a dead end."""
+    over = [each for each in batch if each.step.action == "done" or each.step.parks]
+    over = [each for each in over if each.task.kind.has_record]
+    visits = load(run, (each.task.url for each in over))
+    for each in over:
+        url = each.task.url
+        _learn(run, visits.setdefault(url, Visit(key_for(url), url)), each)
+    save(run, visits.values())
+
+
+def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
+    task = settlement.task
+    update = run.tally.update
+    was_page = visit.pace is not None
+    is_page = settlement.change is not None
+    has_changed = was_page != is_page or _differs(settlement)
+    if update.is_partial and settlement.step.status:
+        _judge_news(run, visit, has_changed, task.kind)
+    if has_changed and visit.read_at and visit.named_by != Source.SITEMAP:
+        visit.dated = None  # its next date may only tell of this change
+    if is_page:
+        wait = _after_reading(run, visit, settlement, has_changed)
+    else:
+        wait = _after_missing(run, visit, settlement)
+    max_age = run.job.recrawl.max_age
+    visit.turn_from = run.tx.after(min(wait, max_age) - max_age)
+    visit.depth, visit.referrer = task.depth, task.referrer
+    visit.kind = int(Kind.ASSET if task.embedded or task.kind is Kind.ASSET else Kind.PAGE)
+    visit.asked_in = run.number
+    visit.named_by = 0
+    update.site.pages += is_page - was_page
+    update.read += is_page
+
+
+def _differs(settlement: Settlement) -> bool:
+    """From the page's last reading. One that was read by other rules cannot tell."""
+    past = settlement.task.past
+    result = settlement.result
+    if not past or not settlement.change or result.run.full:
+        return False
+    is_reshaped = past.outdated is not None and past.outdated.signature != result.run.signature
+    return past.fingerprint != settlement.fingerprint and not is_reshaped
+
+
+def _judge_news(run: LockedRun, visit: Visit, has_changed: bool, kind: Kind) -> None:
+    update = run.tally.update
+    if visit.named_by in (Source.SITEMAP, Source.FEED):
+        update.site.credit_of(visit.named_by).add(has_changed)
+    elif not visit.named_by and visit.dated and kind is Kind.PAGE and not update.is_only_named:
+        update.unannounced += has_changed and visit.pace is not None
+    if visit.key in (update.samples or ()):
+        update.site.estimate.add(has_changed)
+
+
+def _after_reading(
+    run: LockedRun, visit: Visit, settlement: Settlement, has_changed: bool
+) -> float:
+    """Returns the seconds until its turn."""
+    tx = run.tx
+    now = tx.wall / 1000
+    parsed = settlement.result.parsed
+    assert parsed
+    if visit.seconds:  # the budget is for the changes that nothing announces
+        interval = max(0, tx.now - visit.read_at) / 1000
+        rate = Rate(visit.changes, visit.seconds).after(
+            interval, has_changed and not visit.named_by
+        )
+    else:
+        stated = parsed.modified_at and datetime.fromisoformat(parsed.modified_at).timestamp()
+        rate = Rate.at_first(now - (visit.dated or stated or now))
+    visit.changes, visit.seconds = rate
+    visit.pace = rate.pace
+    visit.read_at = tx.now
+    visit.missing_since = None
+    if parsed.noindex_until > now:
+        return parsed.noindex_until - now
+    if visit.dated and not visit.dated % DAY and 0 <= now - visit.dated < DAY:
+        return visit.dated + DAY - now + LOOK_AGAIN  # a second edit that day has no later date
+    if visit.named_by and not has_changed:
+        return LOOK_AGAIN
+    # The pages of a whole run must not all have their turns at once.
+    return run.job.recrawl.max_age * (1 if run.tally.update.is_partial else random.uniform(0.5, 1))
+
+
+def _after_missing(run: LockedRun, visit: Visit, settlement: Settlement) -> float:
+    """Returns the seconds until its turn."""
+    step = settlement.step
+    now = run.tx.now
+    may_pass = step.outcome in ("failed", "expired") or is_transient(step.status or 0)
+    is_awaited = visit.pace is not None or visit.named_by or may_pass or step.wall or step.error
+    if (
+        is_awaited
+        and visit.missing_since is None
+        and not step.parks
+        and not _is_ruled_out(settlement)
+    ):
+        visit.missing_since = now
+    visit.pace = None
+    visit.read_at = visit.read_at or now
+    if visit.missing_since is None:
+        return run.job.recrawl.max_age
+    return (now - visit.missing_since) / 1000 * BACK_OFF
+
+
+def _is_ruled_out(settlement: Settlement) -> bool:
+    """Whether it never was a page of the job's, and a rule or the site says that it is none."""
+    step = settlement.step
+    is_shut = step.outcome == "blocked" or step.wall == "login" or step.redirect is not None
+    return is_shut and not settlement.task.past
