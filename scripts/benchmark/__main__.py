@@ -15,6 +15,7 @@ from benchmark import (
     cluster,
     cost,
     features,
+    fresh,
     links,
     processes,
     quality,
@@ -34,6 +35,7 @@ PARTS = {
     "polite": scenarios.polite,
     "chain": scenarios.chain,
     "frontier": scenarios.frontier,
+    "fresh": fresh.measure,
     "scale": scale.measure,
     "large": scenarios.large,
     "idle": scenarios.idle,
@@ -76,6 +78,12 @@ def main() -> None:
     )
     parser.add_argument(
         "--max-pages", type=int, help="for `sites`: crawld's `limits.max_pages`, for a quick trial"
+    )
+    parser.add_argument(
+        "--pages",
+        type=int,
+        action="append",
+        help="for `fresh`: only a site of this size; may be repeated",
     )
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--baseline", type=Path, help=argparse.SUPPRESS)

@@ -96,11 +96,14 @@ class Nginx:
 
     def fresh(self) -> Path:
         """Empty the log, and return a new folder to run a crawler in."""
-        self._log.write_bytes(b"")
+        self.empty_log()
         if self._work:
             shutil.rmtree(self._work)
         self._work = Path(tempfile.mkdtemp(dir=self._folder))
         return self._work
+
+    def empty_log(self) -> None:
+        self._log.write_bytes(b"")
 
     def hits(self) -> list[Hit]:
         rows = (line.split(" ") for line in self._log.read_text().splitlines())
