@@ -13,10 +13,13 @@ from tests.support.soak.web import NOT_FOUND
 
 SHARING = FETCH_TIMEOUT  # seconds; a new run may join a request that another job has under way
 LONGEST_RUN = 300.0
+MAX_AGE = 10  # seconds, for the job with a budget
 
 
 class Audit:
     """`hanging` are the job's seeds that never answer. Every other URL is on `site`."""
+
+    lag = SHARING  # a run that starts so long after the site's last change leaves the copy right
 
     def __init__(self, crawld, name, site, hanging, consumers):
         self.name = name
@@ -29,7 +32,7 @@ class Audit:
         self._run = 1
         self._waiting_since = time.monotonic()
         self._copy = {}  # the text by URL, as the feeds give it
-        self._broken = set()
+        self._broken = None
 
     def catch_up(self):
         while (output := self._crawld.output(self.name, self._run)).ended:
@@ -46,7 +49,8 @@ class Audit:
         answers = self.site.now()
         what = f"{self.name}, against the quiet site"
         require_same(set(self._copy.items()), _texts(answers), f"{what}: the feed's copy")
-        require_same(self._broken, _dead_links(answers), f"{what}: the link report")
+        if self._broken is not None:
+            require_same(self._broken, _dead_links(answers), f"{what}: the link report")
 
     def _check(self, output):
         manifest = output.manifest
@@ -64,7 +68,7 @@ class Audit:
         self._check_urls(records, answers)
         check_captures(output, answers)
         self._apply(feed)
-        require_same(set(self._copy.items()), _texts(answers), "the feed's copy")
+        self._check_copy(answers)
         self._check_links(output, answers)
 
         removals = [line for line in feed if line["change"] == "removed"]
@@ -90,15 +94,12 @@ class Audit:
 
     def _check_urls(self, records, answers):
         """A run has its seeds, the pages that the feed had, and whatever those lead to."""
-        urls = Counter(record["url"] for record in records)
-        doubled = [url for url, count in urls.items() if count > 1]
-        require(not doubled, f"more than one record for {doubled}")
         expected = {self.site.home, *self.hanging, *self._copy}
         for answer in answers.values():
             expected.update(answer.links)
             if answer.redirect:
                 expected.add(answer.redirect)
-        require_same(set(urls), expected, "records")
+        require_same(_urls_of(records), expected, "records")
 
     def _apply(self, feed):
         for line in feed:
@@ -112,6 +113,9 @@ class Audit:
             require(self._copy.get(url) != line["text"], f"the feed repeats {url} unchanged")
             self._copy[url] = line["text"]
 
+    def _check_copy(self, answers):
+        require_same(set(self._copy.items()), _texts(answers), "the feed's copy")
+
     def _check_links(self, output, answers):
         problems = [line for line in output.lines("links.jsonl") if line["state"] != "fixed"]
         unverified = [line["url"] for line in problems if line["state"] != "broken"]
@@ -119,6 +123,29 @@ class Audit:
         self._broken = {line["url"] for line in problems}
         require(len(self._broken) == len(problems), "the link report has a link twice")
         require_same(self._broken, _dead_links(answers) | self.hanging, "the link report")
+
+
+class UpdateAudit(Audit):
+    """For a job with a budget, whose runs answer only for the pages that they ask for."""
+
+    lag = SHARING + MAX_AGE
+
+    def _check_urls(self, records, answers):
+        require(self.site.home in _urls_of(records), "the seed has no record")
+
+    def _check_copy(self, answers):
+        asked = {(url, text) for url, text in self._copy.items() if url in answers}
+        require_same(asked, _texts(answers), "the feed's copy")
+
+    def _check_links(self, output, answers):
+        """It can have no link report."""
+
+
+def _urls_of(records):
+    urls = Counter(record["url"] for record in records)
+    doubled = [url for url, count in urls.items() if count > 1]
+    require(not doubled, f"more than one record for {doubled}")
+    return set(urls)
 
 
 def _check_files(output):

@@ -7,7 +7,7 @@ from collections import Counter
 
 from tests.support.program import PATIENCE, job
 from tests.support.soak.archive import check_kept_runs
-from tests.support.soak.audit import SHARING, Audit
+from tests.support.soak.audit import MAX_AGE, SHARING, Audit, UpdateAudit
 from tests.support.soak.checks import SHOWN, require
 from tests.support.soak.consumers import Consumers
 from tests.support.soak.daemon import FETCH_TIMEOUT, Daemon
@@ -49,13 +49,15 @@ class Soak:
             "third": (other, []),
             "hanging": (other, hanging),
             "rendered": (scripted, []),
+            "updated": (shared, []),
         }
         self._consumers = Consumers(self._daemon, list(plan))
         self._jobs = []
         self._audits = []
         for name, (site, seeds) in plan.items():
             self._jobs.append(_job(name, site, seeds))
-            self._audits.append(Audit(self._crawld, name, site, seeds, self._consumers))
+            audit = UpdateAudit if name == "updated" else Audit
+            self._audits.append(audit(self._crawld, name, site, seeds, self._consumers))
 
     def run(self):
         try:
@@ -134,7 +136,7 @@ class Soak:
     def _has_last_run(self, audit):
         if audit.hanging:  # its runs are slow, and another job crawls the same site
             return audit.counts["runs"] > 0
-        return audit.last_start >= self._last_change + SHARING
+        return audit.last_start >= self._last_change + audit.lag
 
     def _wait_for_consumers(self):
         owed = set(self._consumers.owed())
@@ -208,11 +210,14 @@ def _job(name, site, hanging):
     fetch = {"timeout": FETCH_TIMEOUT}
     if hanging:
         fetch |= {"retries": 1, "max_outage": 0}
+    outputs = ["jsonl", "warc", "changes"]
+    recrawl = {"budget": 10, "max_age": MAX_AGE} if name == "updated" else {}
     return job(
         site.home,
         *hanging,
         name=name,
-        outputs=["jsonl", "warc", "changes", "links"],
+        outputs=outputs if recrawl else [*outputs, "links"],
+        recrawl=recrawl,
         schedule={"every": 5},
         keep_runs=KEEP_RUNS,
         politeness={"per_host": 3},
