@@ -81,7 +81,7 @@ def commands_of(service: "Service", questions_only: bool) -> dict[str, Callable[
         "pause": service.pause,
         "resume": service.resume,
         "cancel": service.cancel,
-        "trigger": lambda job, full, urls=(): service.trigger(job, full, urls).message,
+        "trigger": service.trigger,
         "remove": service.remove,
         "approve": service.approve,
     }

@@ -131,11 +131,18 @@ _add_command("remove", "End a job's schedule and its run, and keep its output.")
 @job_name
 @click.argument("urls", nargs=-1, metavar="[URL]...")
 @click.option("--full", is_flag=True, help="Ignore what earlier runs learnt.")
-def trigger(settings: "Settings", job: str, urls: tuple[str, ...], full: bool) -> None:
+@as_json
+def trigger(
+    settings: "Settings", job: str, urls: tuple[str, ...], full: bool, as_json: bool
+) -> None:
     """Start a run of a job now, or of just some of its pages."""
-    from crawld.cli import inputs
+    from crawld.cli import inputs, views
 
-    tell(settings, "trigger", job=job, full=full, urls=inputs.seeds_in(list(urls)))
+    _, run, message = ask(settings, "trigger", job=job, full=full, urls=inputs.seeds_in(urls))
+    if as_json:
+        views.print_json({"job": job, "message": message, "run": run})
+    else:
+        views.say(message)
 
 
 @command()

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import Any, Self
 
 import msgspec
@@ -286,7 +287,8 @@ class RunCommit:
     def _feeds_named(self, task: Task, parsed: Parsed) -> list[Link]:
         if task.kind is not Kind.SEED or not self._job.updates:
             return []
-        feeds = self.admission.guesses(news.feeds_of(self.run, task.url, parsed))
+        named = news.feeds_of(self.run, task.url, parsed)
+        feeds = self.admission.guesses(filterfalse(self.admission.scope.excludes, named))
         self._tally.update.feeds_unread += len(feeds)
         return feeds
 

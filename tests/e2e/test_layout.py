@@ -17,6 +17,7 @@ OWNERS = {
     "outputs/changes": ["undecided", "detours", "removals", "duplicates", "successors"],
     "outputs/links": ["refs", "link_history", "link_history_heads"],
     "outputs/warc": ["captures"],
+    "store/updates": ["visits", "sources"],
     "deliver": ["deliveries", "refused_lines"],
 }
 # Who else may name one, and why.

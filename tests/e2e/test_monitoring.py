@@ -157,8 +157,10 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
     crawld.serve().drop(
         job(site.url(), name="daily", schedule={"every": "1d"}, **DELIVERING),
         job(site.url("/missing"), name="broken"),
+        job(site.url(), name="fresh", recrawl={"budget": 1}),
     )
     crawld.wait_for("daily")
+    wait_until(lambda: crawld.metric("crawld_job_freshness_ratio"))
     body, headers = {"job": "daily", "group": "g"}, {"Authorization": "Bearer t"}
     requests.post(f"{crawld.url}/api/v1/leases", json=body, headers=headers, proxies={"http": ""})
     wait_until(lambda: crawld.metric("crawld_consumer_backlog"))
@@ -250,6 +252,9 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
         series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
         assert prometheus.get(f"label/{label}/values", {"match[]": filled(series)}) == [expected]
         chosen[variable["name"]] = expected
+    crawld.drop(job(site.url("/a"), name="fresh", recrawl={"budget": 1}))
+    wait_until(lambda: prometheus.values("crawld_job_freshness_ratio"))
+    chosen[variables[-1]["name"]] = "docs|fresh"
 
     shown = {
         (panel["title"], target["refId"]): prometheus.values(filled(target["expr"]))

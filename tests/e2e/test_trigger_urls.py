@@ -34,7 +34,7 @@ def test_the_run_is_of_those_pages_and_the_new_ones_that_they_link_to(
 
     assert feed(third) == {"/p3": "removed"} and third.manifest["partial"]
     assert sorted(site.paths()) == ["/p1", "/p3", "/p70", "/p71"]
-    crawld("trigger", "job")
+    assert crawld.json("trigger", "job")["run"] == 4
     assert crawld.wait_for(run=4).manifest["partial"] == bool(recrawl)
 
 

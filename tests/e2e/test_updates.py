@@ -155,7 +155,6 @@ def test_the_summary_says_why_it_leans_on_the_budget(crawld, journal, site):
     assert f"the feed {site.url('/feed')} has had more entries than it lists" in said
     assert "1 of the site's feeds could not be read" in said
     assert "1 of the pages had changed with no later date in a sitemap" in said
-    assert "asked for 2 dated later by sitemaps, 58 by the budget" not in said
     assert "58 by the budget" in said and "about 100.0% of the pages" in said
 
 

@@ -109,7 +109,8 @@ def set_duplicate_keys(run: LockedRun, by_url: Mapping[str, tuple[str | None, st
 
 
 def forget_duplicate_keys(run: LockedRun, urls: Sequence[str]) -> None:
-    update(run, urls, "twin = NULL, standing = NULL", "twin IS NOT NULL")
+    has_one = "COALESCE(twin, '') <> ''"  # written plainly, SQLite would read their whole index
+    update(run, urls, "twin = NULL, standing = NULL", has_one)
 
 
 def original_of(run: LockedRun, duplicate_key: str) -> str | None:

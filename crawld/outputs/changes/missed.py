@@ -66,8 +66,10 @@ def ask_for_control(run: LockedRun) -> bool:
     progress = progress_of(run)
     if not progress.has_met_403 or progress.control:
         return False
-    sql = f"SELECT url FROM pages WHERE job = ? AND {baseline.READ} ORDER BY depth DESC LIMIT 1"
-    progress.control = run.tx.value(sql, run.job.name, run.number) or ""
+    was_read = f"SELECT 1 FROM pages WHERE job = ? AND key = urls.key AND {baseline.READ}"
+    sql = f"""SELECT url FROM urls WHERE run = ? AND EXISTS ({was_read} {FIRST_ONLY})
+              ORDER BY depth DESC LIMIT 1"""
+    progress.control = run.tx.value(sql, run.id, run.job.name, run.number) or ""
     return bool(progress.control and Admission(run).offer([Link(progress.control, Kind.CHECK, 0)]))
 
 

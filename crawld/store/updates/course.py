@@ -75,7 +75,8 @@ def sum_up(run: LockedRun, complete: bool) -> None:
     if complete and not update.is_partial:
         site.estimate = Estimate()
     if complete and run.tally.usable and not update.is_only_named:
-        site.freshness = site.estimate.freshness(site.pages, update.read)
+        can_tell = run.job.recrawl.budget or not update.is_partial
+        site.freshness = site.estimate.freshness(site.pages, update.read) if can_tell else None
     update.max_age = run.job.recrawl.max_age
     update.is_in_vain = not (complete or site.basis or update.is_partial) and run.state == "running"
 

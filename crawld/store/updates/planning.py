@@ -8,6 +8,7 @@ import random
 from collections.abc import Iterator
 
 from crawld.model import freshness
+from crawld.model.policy import is_transient
 from crawld.model.updates import Source
 from crawld.store.admission import Admission
 from crawld.store.locked_run import LockedRun, add_count
@@ -29,8 +30,9 @@ def ask_for_more(run: LockedRun, kept: str) -> bool:
     update = run.tally.update
     if not update.is_partial:
         return not run.cut_short() and _forget_unmet(run)
-    if update.is_only_named or not run.job.updates or not run.tally.counts.statuses:
-        return False  # in the last case not even a seed has answered
+    is_down = all(is_transient(int(status)) for status in run.tally.counts.statuses)
+    if update.is_only_named or not run.job.updates or is_down:
+        return False
     if any(_ask_for_news(run, source) for source in Source):
         return True
     if update.samples is not None:

@@ -177,16 +177,8 @@ def _after_reading(
 
 def _after_missing(run: LockedRun, visit: Visit, settlement: Settlement) -> float:
     """Returns the seconds until its turn."""
-    step = settlement.step
     now = run.tx.now
-    may_pass = step.outcome in ("failed", "expired") or is_transient(step.status or 0)
-    is_awaited = visit.pace is not None or visit.named_by or may_pass or step.wall or step.error
-    if (
-        is_awaited
-        and visit.missing_since is None
-        and not step.parks
-        and not _is_ruled_out(settlement)
-    ):
+    if visit.missing_since is None and _is_worth_another_try(visit, settlement):
         visit.missing_since = now
     visit.pace = None
     visit.read_at = visit.read_at or now
@@ -195,8 +187,12 @@ def _after_missing(run: LockedRun, visit: Visit, settlement: Settlement) -> floa
     return (now - visit.missing_since) / 1000 * BACK_OFF
 
 
-def _is_ruled_out(settlement: Settlement) -> bool:
-    """Whether it never was a page of the job's, and a rule or the site says that it is none."""
+def _is_worth_another_try(visit: Visit, settlement: Settlement) -> bool:
+    """It has been a page, or has been announced, or the cause may pass."""
     step = settlement.step
-    is_shut = step.outcome == "blocked" or step.wall == "login" or step.redirect is not None
-    return is_shut and not settlement.task.past
+    if visit.pace is not None or settlement.task.past:
+        return not step.parks
+    if step.outcome == "blocked" or step.redirect:
+        return False
+    may_pass = step.outcome != "fetched" or step.wall == "challenge" or step.error == "render"
+    return may_pass or is_transient(step.status or 0) or bool(visit.named_by)
