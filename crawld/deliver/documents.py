@@ -47,6 +47,7 @@ def page_of(job: str, feed_line: bytes) -> Page:
     key = hashlib.sha256(f"{job} {line['id']}".encode()).hexdigest()[:40]
     if line.pop("change") == "removed":
         return Page(key, line["url"], [])
+    line.pop("reason", None)
     chunks = line.pop("chunks", None)
     page = line | {"job": job, "page_key": key, "page_id": line["id"], "page_url": line["url"]}
     if chunks is None:

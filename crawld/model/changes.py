@@ -35,6 +35,21 @@ def change_since(before: str | None, fingerprint: str, result: Result) -> str | 
     return "unchanged" if is_same else "changed"
 
 
+def is_only_reread(result: Result) -> bool:
+    """Whether the page has been read by other rules than last time, and is itself as it was."""
+    old = result.task.past and result.task.past.outdated
+    response = result.answer
+    if not old or old.signature == result.run.signature or not isinstance(response, Response):
+        return False
+    if old.digest == response.digest:
+        return True
+    source_hash = unpack(old.memo, Parsed).source_hash if old.memo else None
+    if source_hash and result.parsed:
+        return source_hash == result.parsed.source_hash
+    validators = (_validator(response, "etag"), _validator(response, "last-modified"))
+    return any(validators) and validators == (old.etag, old.modified)
+
+
 def known_from(result: Result, step: Step) -> Known | None:
     """What spares the next run the body, or else at least its parsing."""
     response = result.answer

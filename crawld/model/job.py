@@ -299,6 +299,9 @@ class Changes(Section, frozen=True):
     noindex: Annotated[
         Literal["obey", "ignore"], PlainKey("Whether pages that say noindex stay out of it.")
     ] = "obey"
+    ignore: Annotated[
+        tuple[v.Pattern, ...], RecordKey("RE2 patterns of text that is no change.")
+    ] = ()
     max_removed: Annotated[
         v.Fraction, PlainKey("Removals of a larger share of the pages wait for approval, like 20%.")
     ] = 0.2

@@ -81,6 +81,7 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     profiles: bytes = b""
     names_profile: bool = False
     dates: bool = False  # `Parsed.dates` is wanted
+    ignore: tuple[str, ...] = ()
 
     @property
     def wants_main(self) -> bool:
@@ -232,6 +233,7 @@ class Parsed(msgspec.Struct, array_like=True):
     base: str = ""  # of a seed, by its profile
     is_feed: bool = False
     dates: dict[str, int] = {}  # of a sitemap's or a feed's URLs, in seconds
+    source_hash: str | None = None  # of all its text, whichever part the job takes
 
     @property
     def about(self) -> tuple[object, ...]:

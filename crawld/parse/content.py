@@ -8,7 +8,7 @@ from crawld.model.parsing import Options, PageWarning, Parsed
 from crawld.model.profile import Profile
 from crawld.model.rendering import without_displays
 from crawld.model.selectors import select
-from crawld.parse.digests import fingerprint, note_words
+from crawld.parse.digests import note_fingerprint, note_source, note_words
 from crawld.parse.fields import fields_of
 from crawld.parse.links import Links
 from crawld.parse.main_content.claims import claims_of
@@ -32,6 +32,8 @@ def read_content(
     if not options.fingerprint and (kind == "none" or options.wants_source):
         parsed.warning = _warning_for_page(tree)
         return
+    if options.fingerprint and (body := tree.select_one("body")):
+        note_source(parsed, body.to_text(), options)
     if profile:
         mend_red_links(tree, profile, links, url)
     parts = _parts(tree, options, profile if options.wants_main else None, parsed)
@@ -42,10 +44,10 @@ def read_content(
         content = _markup(parts, links)
     else:
         content = _written(_together(parts), url, links, options, parsed)
-    if kind in ("none", "html") and options.fingerprint:
-        parsed.fingerprint = fingerprint(parsed, content.encode())
     if kind != "none" and not options.wants_source:
         parsed.content = msgspec.json.encode(content)
+    if options.wants_text:
+        note_fingerprint(parsed, content, options)
 
 
 def _markup(parts: list[Element], links: Links) -> str:

@@ -1,21 +1,81 @@
 """The hashes by which the change feed compares a page with itself, and with other pages."""
 
 import hashlib
+import re
+from collections.abc import Callable
 
 import msgspec
 
-from crawld.model.parsing import Parsed
+from crawld.model.noise import masker, squeezed
+from crawld.model.parsing import Options, Parsed
+from crawld.model.url import cleaner
+from crawld.runtime.regex import regex
 
 LONGEST_NOTICE = 2000  # characters
+
+_TAGS = regex(r"(<[^<>]*>)")
+_URL_WITH_A_QUERY = regex(r"""://[^\s?;"'<>()]{1,2000}+[?;][^\s"'<>()]*""")
 
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def fingerprint(parsed: Parsed, content: bytes) -> str:
-    """Of all that makes a page `changed`."""
-    return digest_of(msgspec.json.encode(parsed.about) + content)
+def note_fingerprint(
+    parsed: Parsed, content: str, options: Options, is_laid_out: bool = False
+) -> None:
+    """Of all that makes a page `changed`. In a text that `is_laid_out`, white space is nothing."""
+    about = msgspec.json.encode(parsed.about)
+    steady = _without_passing_parameters(content, options) if options.fingerprint else content
+    if options.ignore:
+        mask = masker(options.ignore)
+        is_markup = options.content == "html" and not is_laid_out
+        steady = "".join(map(mask, _TAGS.split(steady))) if is_markup else mask(steady)
+        about = msgspec.json.encode(_masked(parsed.about, mask))
+    if options.ignore or is_laid_out:
+        steady = squeezed(steady)
+    is_json = is_laid_out or options.content in ("text", "markdown")
+    if is_json and steady is content and parsed.content != b"null":
+        parsed.fingerprint = digest_of(about + parsed.content)
+    else:
+        parsed.fingerprint = digest_of(
+            about + (msgspec.json.encode(steady) if is_json else steady.encode())
+        )
+    if options.chunk_chars:  # a new anchor is a change too
+        chunks = parsed.chunks if steady is content else _places_of(parsed.chunks, options)
+        parsed.chunks_digest = digest_of(chunks)
+        parsed.fingerprint = digest_of(f"{parsed.fingerprint} {parsed.chunks_digest}".encode())
+
+
+def note_source(parsed: Parsed, text: str, options: Options) -> None:
+    parsed.source_hash = digest_of(masker(options.ignore)(text).encode(errors="replace"))[:16]
+
+
+def _without_passing_parameters(content: str, options: Options) -> str:
+    """Links to other sites keep theirs in the content. It returns the same object if none has."""
+    if options.content not in ("markdown", "html"):
+        return content
+    clean = cleaner(options.drop_params)
+
+    def steady(url: re.Match[str]) -> str:
+        head, mark, fragment = url[0].replace("&amp;", "&").partition("#")
+        return url[0] if clean(head) == head else clean(head) + mark + fragment
+
+    without = _URL_WITH_A_QUERY.sub(steady, content)
+    return content if without == content else without
+
+
+def _masked(value: object, mask: Callable[[str], str]) -> object:
+    if isinstance(value, dict):
+        return {name: _masked(each, mask) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(each, mask) for each in value]
+    return squeezed(mask(value)) if isinstance(value, str) else value
+
+
+def _places_of(chunks: bytes, options: Options) -> bytes:
+    urls = dict.fromkeys(chunk["url"] for chunk in msgspec.json.decode(chunks))
+    return msgspec.json.encode([options.chunk_chars, *urls])
 
 
 def note_words(parsed: Parsed, text: str) -> None:

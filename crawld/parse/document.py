@@ -22,7 +22,7 @@ from crawld.model.patterns import any_of
 from crawld.parse.body import body_of
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
-from crawld.parse.digests import digest_of, fingerprint
+from crawld.parse.digests import digest_of, note_fingerprint
 from crawld.parse.headers import with_header_links
 from crawld.parse.html import parse_html
 from crawld.parse.link_report import style_refs
@@ -49,12 +49,9 @@ def parse(document: Document) -> Parsed:
     parsed = with_header_links(parse_url_file(document) or _page(document), document)
     has_text = parsed.readable and document.options.content in ("text", "markdown")
     if has_text and not parsed.fingerprint:
-        parsed.fingerprint = fingerprint(parsed, parsed.content)
+        note_fingerprint(parsed, "", document.options)
     if document.context.rendered_at and not parsed.fingerprint:  # the shell's digest would not do
         parsed.fingerprint = digest_of(document.data)
-    if document.options.chunk_chars and parsed.fingerprint:  # a new anchor is a change too
-        parsed.chunks_digest = digest_of(parsed.chunks)
-        parsed.fingerprint = digest_of(f"{parsed.fingerprint} {parsed.chunks_digest}".encode())
     if document.remember:
         parsed.memo = pack(msgspec.structs.replace(parsed, content=b"null", chunks=b"[]"))
     return parsed

@@ -16,7 +16,7 @@ from crawld.model import sniffing
 from crawld.model.http import media_type_of
 from crawld.model.parsing import OFFICE_TYPES, PDF_TYPE, Context, Document, Options, Parsed
 from crawld.parse.body import body_of
-from crawld.parse.digests import fingerprint
+from crawld.parse.digests import note_fingerprint
 from crawld.parse.html import parse_html
 from crawld.parse.metadata import as_field
 from crawld.runtime.regex import regex
@@ -78,11 +78,13 @@ def _convert(document: Document, kind: Format, title: str | None) -> Parsed:
     parsed = Parsed(readable=True, title=title, partial=page.is_cut)
     parsed.warning = None if page.has_text else "empty"
     as_page = _as_page(page.html, document)
-    parsed.fingerprint = fingerprint(parsed, as_page.content)
     parsed.exact_hash = as_page.exact_hash
     parsed.words_hash = as_page.words_hash
     parsed.length = as_page.length
+    parsed.source_hash = as_page.source_hash
     parsed.chunks = as_page.chunks
+    as_text = msgspec.structs.replace(document.options, content="text")
+    note_fingerprint(parsed, msgspec.json.decode(as_page.content), as_text)
     if document.options.content in ("text", "markdown"):
         parsed.content = as_page.content
     return parsed
@@ -98,6 +100,7 @@ def _as_page(html: str, document: Document) -> Parsed:
         markdown_images=wanted.markdown_images,
         fingerprint=wanted.fingerprint,
         chunk_chars=wanted.chunk_chars,
+        ignore=wanted.ignore,
     )
     page = msgspec.structs.replace(
         document, content_type="text/html; charset=utf-8", options=options, context=Context()

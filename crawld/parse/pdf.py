@@ -1,10 +1,8 @@
 """The text of a PDF."""
 
-import msgspec
 import pypdfium2
 
 from crawld.model.parsing import MAX_FIELD, MAX_PAGE, Document, Parsed
-from crawld.parse.digests import fingerprint
 from crawld.parse.plain import read_plain
 
 
@@ -25,9 +23,8 @@ def parse_pdf(document: Document) -> Parsed:
     except pypdfium2.PdfiumError as error:
         return Parsed(error=str(error))
     text = "\n\n".join(filter(None, pages)).replace("\r\n", "\n")
-    read_plain(text, document, parsed)
+    read_plain(text, document, parsed, is_laid_out=True)
     parsed.warning = None if any(pages) else "empty"
-    parsed.fingerprint = fingerprint(parsed, msgspec.json.encode(text))
     return parsed
 
 

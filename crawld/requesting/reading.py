@@ -149,6 +149,7 @@ def _options(run: Run, needs: Needs) -> Options:
         profiles=run.profiles,
         names_profile=job.profile != AUTO,
         dates=job.updates,
+        ignore=job.changes.ignore,
     )
 
 

@@ -476,9 +476,17 @@ CREATE TABLE sources (
 )
 """
 
+_TWELFTH = """
+-- Why a page is to leave the feed, or has, and where it has moved to.
+ALTER TABLE pages ADD COLUMN gone_for TEXT;
+ALTER TABLE pages ADD COLUMN gone_to TEXT;
+ALTER TABLE removals ADD COLUMN reason TEXT;
+ALTER TABLE removals ADD COLUMN moved_to TEXT
+"""
+
 MIGRATIONS = (
     *(_FIRST, _SECOND, _THIRD, _FOURTH),
-    *(_FIFTH, _SIXTH, _seventh, _EIGHTH, _NINTH, _TENTH, _ELEVENTH),
+    *(_FIFTH, _SIXTH, _seventh, _EIGHTH, _NINTH, _TENTH, _ELEVENTH, _TWELFTH),
 )
 
 

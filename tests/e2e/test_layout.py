@@ -27,7 +27,7 @@ EXCEPTIONS = {
     "deliveries": {"store/deliveries.py", "store/status.py"},
     "refused_lines": {"store/deliveries.py"},
 }
-FEEDS_COLUMNS = re.compile(r"\b(fed(_\w+)?|held_gist|gone_in|refused_in|misses|leads_to|twin)\b")
+FEEDS_COLUMNS = re.compile(r"\b(fed(_\w+)?|held_gist|gone_\w+|refused_in|misses|leads_to|twin)\b")
 
 
 def sources(pattern="**/*.py"):

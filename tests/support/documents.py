@@ -13,14 +13,14 @@ _DC = 'xmlns:dc="http://purl.org/dc/elements/1.1/"'
 _WORD = f'xmlns:w="{_SCHEMAS}/wordprocessingml/2006/main" xmlns:r="{_RELATION}"'
 
 
-def pdf(text=""):
+def pdf(text="", size=200):
     """Without text it has only a picture, as a scan has."""
     picture = "BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
     stream = f"BT /F 12 Tf 20 99 Td ({text}) Tj ET" if text else picture
     return f"""%PDF-1.4
         1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
         2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
-        3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 4 0 R/Resources
+        3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 {size} {size}]/Contents 4 0 R/Resources
             <</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
         4 0 obj <</Length {len(stream)}>>\nstream\n{stream}\nendstream endobj
         trailer <</Root 1 0 R>>""".encode()

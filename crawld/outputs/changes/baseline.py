@@ -8,6 +8,7 @@ that stand. Removals wait for the end of a complete run.
 from collections.abc import Iterator, Mapping, Sequence
 
 from crawld.model.work import Run, Task
+from crawld.outputs.changes.policy import Reason
 from crawld.outputs.changes.state import NAME, Entry
 from crawld.store.database import LOCK, Database, Row, Tx
 from crawld.store.locked_run import LockedRun
@@ -67,13 +68,20 @@ def advance(run: LockedRun, changes: Mapping[str, str | None]) -> None:
     update(run, unlisted, as_read, behind)
 
 
-def mark_gone(run: LockedRun, urls: Sequence[str], where: str = IN_FEED) -> None:
-    update(run, urls, "gone_in = ?", where)
+def mark_gone(run: LockedRun, urls: Sequence[str], reason: Reason, where: str = IN_FEED) -> None:
+    update(run, urls, f"gone_in = ?, gone_for = '{reason}', gone_to = NULL", where)
+
+
+def note_targets(run: LockedRun, targets: Mapping[str, str]) -> None:
+    """Where each of these pages has moved to, if it has."""
+    sql = "UPDATE pages SET gone_to = ? WHERE job = ? AND key = ? AND gone_for = 'moved'"
+    for url, target in targets.items():
+        run.tx.run(sql, target, run.job.name, key_of(url))
 
 
 def mark_refused(run: LockedRun, urls: Sequence[str]) -> None:
     """Those that were refused before too, since they were last read, have been made private."""
-    mark_gone(run, urls, "refused_in > seen_in")
+    mark_gone(run, urls, "private", "refused_in > seen_in")
     update(run, urls, "refused_in = ?")
 
 
@@ -123,7 +131,7 @@ def original_of(run: LockedRun, duplicate_key: str) -> str | None:
 
 def remove_duplicates(run: LockedRun, urls: Sequence[str]) -> None:
     """That needs no approval, since the readers keep the text under another URL."""
-    run.tx.insert("removals (run, url)", [(run.id, url) for url in urls])
+    run.tx.insert("removals (run, url, reason)", [(run.id, url, "duplicate") for url in urls])
     update(run, urls, f"fed = NULL, held = {NOT_HELD}")
 
 
@@ -141,7 +149,7 @@ def hold_changes(run: LockedRun, urls: Sequence[str]) -> None:
 
 def hold_sign_ins(run: LockedRun, urls: Sequence[str]) -> None:
     """As removals that only an approval releases."""
-    update(run, urls, f"held = {HELD}, gone_in = ?")
+    update(run, urls, f"held = {HELD}, gone_in = ?, gone_for = 'private', gone_to = NULL")
 
 
 def hold_some_gone(run: LockedRun) -> int:
@@ -153,7 +161,8 @@ def hold_some_gone(run: LockedRun) -> int:
 
 def remove_some(run: LockedRun, where: str) -> int:
     urls = some(run, where)
-    run.tx.insert("removals (run, url)", [(run.id, url) for url in urls])
+    rows = _select(run, urls, "url, gone_for, gone_to", "TRUE")
+    run.tx.insert("removals (run, url, reason, moved_to)", [(run.id, *row) for row in rows])
     forget(run, urls)
     return len(urls)
 
@@ -175,10 +184,12 @@ def approve(tx: Tx, job: str) -> int:
     return count
 
 
-def removals(store: Database, run: int) -> Iterator[list[str]]:
-    sql = "SELECT id, url FROM removals WHERE run = ? AND id > ? ORDER BY id LIMIT 2000"
+def removals(store: Database, run: int) -> Iterator[list[Row]]:
+    """Each one's URL, its reason, and where it has moved to. Earlier formats stored no reason."""
+    sql = """SELECT id, url, COALESCE(reason, 'gone'), moved_to FROM removals
+             WHERE run = ? AND id > ? ORDER BY id LIMIT 2000"""
     for rows in store.in_slices(sql, run):
-        yield [url for _, url in rows]
+        yield [row[1:] for row in rows]
 
 
 def some(run: LockedRun, where: str) -> list[str]:

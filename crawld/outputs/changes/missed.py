@@ -3,8 +3,11 @@
 Each is asked for directly, unless it is now an action or out of scope, or was missed too often.
 """
 
+from collections import defaultdict
+
 from crawld.model.work import Chain, Kind
 from crawld.outputs.changes import baseline, policy, successors
+from crawld.outputs.changes.policy import Reason
 from crawld.outputs.changes.state import progress_of
 from crawld.store.admission import Admission
 from crawld.store.database import FIRST_ONLY
@@ -42,21 +45,22 @@ def ask_for_some(run: LockedRun) -> bool:
     most_misses = run.job.changes.remove_after
     actions = _actions_among(run, [row[0] for row in rows])
     missed = []
-    gone = []
+    gone: dict[Reason, list[str]] = defaultdict(list)
     replaced = successors.remove_replaced(run, {row[0]: row[-1] for row in rows if row[-2] is None})
     for url, depth, referrer, scope_hash, misses, state, _ in rows:
         if url in replaced:
             continue
         if most_misses and misses >= most_misses:
-            gone.append(url)
+            gone["gone" if state == DONE else "unlinked"].append(url)
         elif state in (None, PARKED):
             is_excluded = exclusions.excludes(url, depth, scope_hash, referrer)
             if is_excluded or url in actions:
                 progress.excluded += bool(is_excluded)
-                gone.append(url)
+                gone["out_of_scope"].append(url)
             elif is_excluded is not None:  # with a chain, it takes no place under max_pages
                 missed.append(Link(url, Kind.PAGE, depth, referrer, Chain()))
-    baseline.mark_gone(run, gone)
+    for reason, urls in gone.items():
+        baseline.mark_gone(run, urls, reason)
     admission.offer(missed)
     return True
 

@@ -5,6 +5,7 @@ without the lines that are withheld, and the removals follow them.
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -14,7 +15,7 @@ import msgspec
 from crawld.files.reader import urls_of
 from crawld.files.segment import Appender
 from crawld.files.sorter import Sorter
-from crawld.model.changes import change_since
+from crawld.model.changes import change_since, is_only_reread
 from crawld.model.files import FEED, Appended, File, Segment
 from crawld.model.job import Job
 from crawld.model.parsing import Needs, Parsed
@@ -108,11 +109,10 @@ class ChangeFeed(Output):
         baseline.unmark_gone(run, [page.url for page in waiting.values() if page.change])
         decided = [each for each in settlements if each.change and each.task.id not in waiting]
         _advance_baseline(run, decided)
-        gone = [each.task.url for each in settlements if policy.is_gone(each.result, each.step)]
-        baseline.mark_gone(run, gone)
+        _mark_gone(run, [each for each in settlements if policy.is_gone(each.result, each.step)])
         read = [each.result.parsed for each in settlements if each.result.parsed]
         log_outs = {url for page in read for url in page.log_outs}
-        baseline.mark_gone(run, list(log_outs), baseline.UNREAD)
+        baseline.mark_gone(run, list(log_outs), "out_of_scope", baseline.UNREAD)
         progress = progress_of(run)
         for each in settlements:
             baseline.unmark_gone(run, policy.not_gone_after_all(each.result, each.step))
@@ -151,8 +151,8 @@ class ChangeFeed(Output):
 
     def finish(self, ending: Ending) -> list[File]:
         with closing(Sorter(ending.scratch)) as removals:
-            for urls in baseline.removals(ending.store, ending.run):
-                ending.thread.call(removals.add, [_removal_line(ending, url) for url in urls])
+            for rows in baseline.removals(ending.store, ending.run):
+                ending.thread.call(removals.add, [_removal_line(ending, *row) for row in rows])
             file = ending.write_from_parts(FEED, self._lines(ending, removals))
         ending.last_steps.append(partial(_announce, file, removals.count, removals.size))
         return [file]
@@ -175,6 +175,14 @@ class ChangeFeed(Output):
 def _reaches_readers(settlement: Settlement) -> bool:
     """Whether the readers have the page's content, once its line is allowed to stand."""
     return settlement.change is not None and policy.belongs_in_feed(settlement.result)
+
+
+def _mark_gone(run: LockedRun, gone: list[Settlement]) -> None:
+    by_reason = defaultdict(list)
+    for each in gone:
+        by_reason[policy.why_gone(each.result, each.step)].append(each.task.url)
+    for reason, urls in by_reason.items():
+        baseline.mark_gone(run, urls, reason)
 
 
 def _advance_baseline(run: LockedRun, read: list[Settlement]) -> None:
@@ -237,7 +245,10 @@ def _change_line(settlement: Settlement) -> bytes:
     parsed = result.parsed
     assert parsed
     line = _line_start(settlement.change, result.task.url, result.run.job, result.run.number)
+    is_relisted = entry_of(result.task).fingerprint == settlement.fingerprint
+    is_reread = is_relisted or is_only_reread(result)
     line |= {
+        "reason": "reread" if is_reread else None,
         "warning": parsed.warning,
         "title": parsed.title,
         "description": parsed.description,
@@ -250,8 +261,9 @@ def _change_line(settlement: Settlement) -> bytes:
     return with_content(msgspec.json.encode(line), result.run.job, parsed)
 
 
-def _removal_line(ending: Ending, url: str) -> bytes:
-    return msgspec.json.encode(_line_start("removed", url, ending.job, ending.manifest.run)) + b"\n"
+def _removal_line(ending: Ending, url: str, reason: str, moved_to: str | None) -> bytes:
+    line = _line_start("removed", url, ending.job, ending.manifest.run) | {"reason": reason}
+    return msgspec.json.encode(line | {"moved_to": moved_to} if moved_to else line) + b"\n"
 
 
 def _line_start(change: str | None, url: str, job: Job, run: int) -> dict[str, object]:

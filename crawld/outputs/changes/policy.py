@@ -30,6 +30,10 @@ NEW_NOTICE: Doubt = "newcomer"  # a new page that known ones have turned into
 VIA_DETOUR: Doubt = "stranger"
 PRIVATE: tuple[Doubt, ...] = ("login", "refusal")
 
+Reason = Literal[
+    "gone", "moved", "noindex", "robots", "private", "duplicate", "unlinked", "out_of_scope"
+]
+
 _TEMPORARY_REDIRECTS = (302, 303, 307)
 _GONE = (404, 410)
 _REFUSED = (401, 403, 451)
@@ -110,6 +114,17 @@ def is_gone(result: Result, step: Step) -> bool:
     redirects = step.redirect is not None and not step.error
     moved = redirects and step.status not in _TEMPORARY_REDIRECTS
     return moved or step.status in _GONE
+
+
+def why_gone(result: Result, step: Step) -> Reason:
+    """Of a page that `is_gone`."""
+    if step.redirect:
+        return "moved"
+    if step.status in _GONE or (result.parsed and result.parsed.warning == "not_found"):
+        return "gone"
+    if step.error == "robots":
+        return "robots"
+    return "out_of_scope" if step.error or is_left_out(result) else "noindex"
 
 
 def not_gone_after_all(result: Result, step: Step) -> list[str]:

@@ -49,7 +49,9 @@ def _for_each_slice(work: Callable[[LockedRun, list[Undecided]], None]) -> Phase
 def _follow_redirects(run: LockedRun, pages: list[Undecided]) -> None:
     chains = {page.url: _hops_from(run, page.url) for page in pages if page.doubt == "redirect"}
     verdicts = {url: policy.has_led_away(hops) for url, hops in chains.items()}
-    baseline.mark_gone(run, [url for url, is_gone in verdicts.items() if is_gone])
+    baseline.mark_gone(run, [url for url, is_gone in verdicts.items() if is_gone], "gone")
+    ends = {url: hops[-1].redirect or hops[-1].url for url, hops in chains.items() if hops}
+    baseline.note_targets(run, ends)
     staying = [url for url, is_gone in verdicts.items() if is_gone is False]
     baseline.unmark_gone(run, staying, keep_approved=True)
     refused = [page for page in pages if policy.ends_in_refusal(chains.get(page.url, ()))]
