@@ -168,7 +168,9 @@ def worth_by_answer(result: Result, step: Step) -> Worth:
     if not step.was_read or not parsed or _is_an_export(result):
         return None
     is_unlisted = parsed.left_out or (parsed.noindex and job.changes.noindex == "obey")
-    is_of_no_use = job.outputs == ("changes",) and is_unlisted and not parsed.noindex_until
+    is_of_no_use = (
+        {"changes", "sqlite"}.issuperset(job.outputs) and is_unlisted and not parsed.noindex_until
+    )
     return "useless" if is_of_no_use or parsed.warning == "not_found" else "presumed"
 
 

@@ -234,6 +234,7 @@ class Parsed(msgspec.Struct, array_like=True):
     is_feed: bool = False
     dates: dict[str, int] = {}  # of a sitemap's or a feed's URLs, in seconds
     source_hash: str | None = None  # of all its text, whichever part the job takes
+    ends: tuple[int, ...] = ()  # hashes of the main content's first and last words
 
     @property
     def about(self) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from crawld.model.freshness import Estimate
 from crawld.model.job import Job
 from crawld.model.signature import signature_of
 from crawld.model.units import format_duration
+from crawld.model.url import origin_of
 
 NO_LINK_REPORT = (
     "an update run cannot make a link report, which needs every page's links and anchors; "
@@ -19,6 +20,7 @@ NO_LINK_REPORT = (
 _DATES_REMEMBERED = 30
 _LEAST_TO_JUDGE = 8
 _LEAST_TRUE = 0.2
+_MOST_TELLERS = 200
 
 
 class Source(enum.IntEnum):
@@ -51,14 +53,25 @@ class Site(msgspec.Struct):
     signature: str = ""  # which has the node's profiles too
     pages: int = 0
     started_at: int = 0  # the last run that asked for the seeds
-    cut_in: int = 0  # the last run that was cut short, and may have lost the news that it read
+    cut_in: int = 0  # the last run that was stopped before it had noted all the news that it read
     seconds_a_page: float = 0.0
     estimate: Estimate = msgspec.field(default_factory=Estimate)
     freshness: float | None = None
-    credits: dict[int, Credit] = {}
+    credits: dict[str, Credit] = {}  # by `teller_of`
 
-    def credit_of(self, source: int) -> Credit:
-        return self.credits.setdefault(int(source), Credit())
+    def is_doubted(self, teller: str) -> bool:
+        return teller in self.credits and self.credits[teller].is_lost
+
+    def judge(self, teller: str, was_true: bool) -> None:
+        credit = self.credits[teller] = self.credits.pop(teller, Credit())
+        credit.add(was_true)
+        if len(self.credits) > _MOST_TELLERS:
+            del self.credits[next(iter(self.credits))]  # the one that has been silent longest
+
+
+def teller_of(source: int, url: str) -> str:
+    """Each origin's sitemaps have their own credit, and so have its feeds."""
+    return f"the {Source(source).name.lower()}s of {origin_of(url)}"
 
 
 class Update(msgspec.Struct):
@@ -74,6 +87,7 @@ class Update(msgspec.Struct):
     feeds_unread: int = 0
     overflowed: str = ""  # a feed
     unannounced: int = 0  # pages that had changed, though their dates had not
+    probes: dict[str, int] = {}  # the pages asked for on the word of each that is doubted
     samples: list[str] | None = None  # the keys of those asked for at random
     read: int = 0  # pages
     pages_before: int = 0
@@ -89,10 +103,8 @@ class Update(msgspec.Struct):
             yield f"the feed {self.overflowed} has had more entries than it lists, {leaning}"
         if self.max_age and self.feeds_unread > 0:
             yield f"{self.feeds_unread:,} of the site's feeds could not be read, {leaning}"
-        for source in (Source.SITEMAP, Source.FEED):
-            if self.is_partial and site.credits.get(source, Credit()).is_lost:
-                whose = f"the {source.name.lower()}s'"
-                yield f"{whose} dates have proved false, by naming unchanged pages, {leaning}"
+        for teller in list(filter(site.is_doubted, site.credits))[: 3 * self.is_partial]:
+            yield f"the dates in {teller} have proved false, by naming unchanged pages, {leaning}"
         if self.unannounced:
             yield (
                 f"{self.unannounced:,} of the pages had changed with no later date in a sitemap; "

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zlib
 from collections.abc import Callable
 
 import msgspec
@@ -84,6 +85,7 @@ def note_words(parsed: Parsed, text: str) -> None:
     whole = " ".join(words)
     parsed.exact_hash = parsed.words_hash = digest_of(whole.encode(errors="replace"))
     parsed.length = len(whole)
+    parsed.ends = tuple(zlib.crc32(ascii(end).encode()) for end in (whole[:20], whole[-20:]))
     if parsed.length <= LONGEST_NOTICE:
         steady = [word for word in words if not _varies(word)]
         if len(steady) < len(words):  # what is left says less, so the title must agree too

@@ -80,7 +80,7 @@ def _convert(document: Document, kind: Format, title: str | None) -> Parsed:
     as_page = _as_page(page.html, document)
     parsed.exact_hash = as_page.exact_hash
     parsed.words_hash = as_page.words_hash
-    parsed.length = as_page.length
+    parsed.length, parsed.ends = as_page.length, as_page.ends
     parsed.source_hash = as_page.source_hash
     parsed.chunks = as_page.chunks
     as_text = msgspec.structs.replace(document.options, content="text")

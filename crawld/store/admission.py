@@ -264,8 +264,10 @@ class Admission:
         links = assets + pages
         if not self._tally.update.is_partial:
             return links
-        known = visits.known_among(self._run, [link.url for link in links])
-        return [link for link in links if link.url not in known]
+        known = visits.depths_among(self._run, [link.url for link in links])
+        if self._limits.max_depth is None:
+            return [link for link in links if link.url not in known]
+        return [link for link in links if link.depth < known.get(link.url, ANY_DEPTH)]
 
     def _worth_checking(self, checks: Checks) -> list[Link]:
         urls = [url for url in checks.urls if leads.may_check(url, self._job, self.scope)]

@@ -33,7 +33,7 @@ def test_the_run_is_of_those_pages_and_the_new_ones_that_they_link_to(
     third = crawld.wait_for(run=3)
 
     assert feed(third) == {"/p3": "removed"} and third.manifest["partial"]
-    assert sorted(site.paths()) == ["/p1", "/p3", "/p70", "/p71"]
+    assert sorted(site.paths()) == ["/", "/p1", "/p3", "/p70", "/p71"]  # the seed is checked
     assert crawld.json("trigger", "job")["run"] == 4
     assert crawld.wait_for(run=4).manifest["partial"] == bool(recrawl)
 
@@ -71,14 +71,18 @@ def test_the_scope_is_where_the_seed_has_led_and_a_refusal_names_the_rule(crawld
         assert list(crawld.wait_for(run=run).pages) == ["/docs/a"]
 
 
-def test_a_hook_that_fires_on_a_bad_day_removes_nothing(crawld, site):
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize(
+    "answer", [Reply(404), page(text="Back soon. " * 9)], ids=["404", "notice"]
+)
+def test_a_hook_that_fires_on_a_bad_day_publishes_nothing(crawld, site, answer, count):
     journal = Journal(site, count=150)
     serve(crawld, feeding(site))
-    site.default = Reply(404)
+    site.default = site["/"] = answer
 
-    crawld("trigger", "job", *map(site.url, journal.paths[:20]))
+    crawld("trigger", "job", *map(site.url, journal.paths[:count]))
 
-    assert not feed(crawld.wait_for(run=2)) and crawld.status()["removals_held"] >= 20
+    assert not feed(crawld.wait_for(run=2)) and crawld.status()["removals_held"] >= count
 
 
 def test_freshness_is_in_the_status_the_page_and_the_metrics(crawld, site):

@@ -32,6 +32,20 @@ def test_a_bad_day_does_not_slip_in_a_few_pages_at_a_time(crawld, site, answer, 
     assert not held(good) and not feed(good)
 
 
+@pytest.mark.parametrize("answer", [Reply(404), page(text=NOTICE)], ids=["404", "a notice"])
+def test_a_section_that_is_down_stays_held(crawld, site, answer):
+    journal = Journal(site, count=300)
+    job = journal.job(budget=20, politeness={"per_host": 4})
+    crawld.crawl(job)
+    for path in journal.paths[::2]:
+        site[path] = answer
+
+    outputs = [crawld.crawl(job) for _ in range(5)]
+
+    first = next(place for place, output in enumerate(outputs) if held(output) > 10)
+    assert not any(feed(output) for output in outputs[first:])
+
+
 def test_one_deletion_is_published_and_many_once_they_are_approved(crawld, site, database):
     crawld.configure(database=database)
     journal = Journal(site, count=150)

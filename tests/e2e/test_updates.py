@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.feeds import feed, feeding
-from tests.support.journal import XML, Journal, iso
+from tests.support.journal import FEED_LINK, XML, Journal, iso
 from tests.support.site import Reply, page, redirect
 
 
@@ -133,7 +133,8 @@ def test_dates_that_prove_false_cost_few_requests_and_are_believed_again(crawld,
         journal.tell(*journal.paths)
         crawld.crawl(job)
         requests.append(len(journal.asked()))
-    assert requests == [20, 3] and "the sitemaps' dates have proved false" in hints(crawld)
+    assert requests == [23, 3]
+    assert f"the sitemaps of {site.url('')} have proved false" in hints(crawld)
 
     for _ in range(3):
         journal.edit(*journal.paths)
@@ -143,11 +144,11 @@ def test_dates_that_prove_false_cost_few_requests_and_are_believed_again(crawld,
 
 
 def test_the_summary_says_why_it_leans_on_the_budget(crawld, journal, site):
-    journal.feed_length = 1
+    journal.feed_length = 2
     recrawl = {"feeds": [site.url("/gone.xml")]}
     job = journal.job(budget=100, sitemaps=True, recrawl=recrawl)
     begin(crawld, journal, job)
-    journal.edit("/p1", "/p2")
+    journal.edit("/p1", "/p2", "/p4")
     journal.edit("/p3", tell=False)
 
     said = crawld("run", crawld.job_file(job)).stdout
@@ -155,7 +156,7 @@ def test_the_summary_says_why_it_leans_on_the_budget(crawld, journal, site):
     assert f"the feed {site.url('/feed')} has had more entries than it lists" in said
     assert "1 of the site's feeds could not be read" in said
     assert "1 of the pages had changed with no later date in a sitemap" in said
-    assert "58 by the budget" in said and "about 100.0% of the pages" in said
+    assert "57 by the budget" in said and "about 100.0% of the pages" in said
 
 
 def test_the_summary_says_if_max_age_cannot_be_kept(crawld, site):
@@ -211,6 +212,58 @@ def test_news_outlasts_a_run_that_is_cut_short(crawld, journal):
 
     assert cut.manifest["reason"] == "max_pages"
     assert (feed(cut) | feed(rest)).keys() == {"/p1", "/p80", "/p81", "/p82"}
+
+
+def test_links_for_which_max_pages_leaves_no_room_wait_for_the_next_runs(crawld, journal):
+    begin(crawld, journal, journal.job())
+    new = journal.links["/p1"] = [f"/p{number}" for number in range(70, 78)]
+    journal.edit("/p1", *new, tell=False)
+    journal.tell("/p1")
+
+    feeds = [feed(crawld.crawl(journal.job(limits={"max_pages": 5}))) for _ in range(2)]
+
+    assert sorted([*feeds[0], *feeds[1]]) == ["/p1", *new]
+
+
+def test_a_failed_run_costs_no_entry_of_a_feed_whose_clock_is_ahead(crawld, journal, site):
+    begin(crawld, journal, journal.job())
+    site["/"] = [Reply(500), page(text="Harbours", head=FEED_LINK)]
+    crawld.crawl(journal.job(), status=1)
+    journal.edit("/p1", tell=False)
+    journal.entries.append(("/p1", time.time() + 600))
+
+    assert feed(crawld.crawl(journal.job()))["/p1"] == "changed"
+
+
+def test_one_sites_false_dates_do_not_silence_anothers(crawld, sites):
+    liar, honest = (Journal(sites(host), names_feed=False) for host in ("127.0.0.1", "127.0.0.2"))
+    job = liar.job(sitemaps=True) | {"seeds": [liar.site.url(), honest.site.url()]}
+    crawld.crawl(job)
+
+    for path in ("/p1", "/p2", "/p3"):
+        liar.tell(*liar.paths)
+        honest.edit(path)
+        assert feed(crawld.crawl(job)) == {path: "changed"}
+
+
+def test_a_broken_link_is_tried_again_when_another_page_gains_it(crawld, journal):
+    journal.links["/p1"] = ["/p70"]
+    begin(crawld, journal, journal.job())
+    journal.links["/p2"] = ["/p70"]
+    journal.edit("/p2", "/p70", tell=False)
+    journal.tell("/p2")
+
+    assert feed(crawld.crawl(journal.job())) == {"/p2": "changed", "/p70": "added"}
+
+
+def test_a_page_that_comes_nearer_brings_what_max_depth_kept_out(crawld, journal, site):
+    journal.links |= {"/p1": ["/p70"], "/p70": ["/p71"]}
+    journal.edit("/p70", "/p71", tell=False)
+    job = journal.job(limits={"max_depth": 2})
+    begin(crawld, journal, job)
+    site["/"] = page(*journal.paths, "/p70", text="Harbours")
+
+    assert feed(crawld.crawl(job))["/p71"] == "added"
 
 
 def test_links_with_a_new_version_do_not_make_the_feed_grow(crawld, site):

@@ -7,6 +7,7 @@ from tests.support.feeds import feeding, path_of
 from tests.support.site import Reply, page
 
 XML = {"Content-Type": "application/xml"}
+FEED_LINK = '<link rel=alternate type="application/atom+xml" href=/feed>'
 WORDS = "The tide tables of harbour {} are in their edition {}, with the times of each high water."
 
 
@@ -25,7 +26,7 @@ class Journal:
         self.links = {}
         self.entries = [("/p0", time.time() - 5000)]
         self.feed_length = 10
-        head = '<link rel=alternate type="application/atom+xml" href=/feed>' * names_feed
+        head = FEED_LINK * names_feed
         site["/"] = page(*self.paths, text="Harbours", head=head)
         site["/feed"] = lambda _: Reply(body=self._feed(), headers=XML)
         site["/sitemap.xml"] = lambda _: Reply(body=self.sitemap(self.dates), headers=XML)

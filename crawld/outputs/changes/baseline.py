@@ -143,6 +143,11 @@ def approved_hashes(run: LockedRun, urls: Sequence[str]) -> dict[str, str | None
     return dict(_select(run, urls, "url, held_gist", f"held = {APPROVED}"))
 
 
+def held_among(run: LockedRun, words_hashes: list[str]) -> set[str]:
+    sql = f"SELECT DISTINCT held_gist FROM pages WHERE job = ? AND {IS_HELD} AND held_gist IN ?"
+    return set(run.tx.column(sql, run.job.name, words_hashes)) if words_hashes else set()
+
+
 def hold_changes(run: LockedRun, urls: Sequence[str]) -> None:
     update(run, urls, f"held = {HELD}, held_gist = gist")
 
@@ -172,6 +177,19 @@ def count_held(run: LockedRun) -> int:
     held = count(run, IS_HELD)
     run.tx.run("UPDATE jobs SET held = ? WHERE name = ?", held, run.job.name)
     return held
+
+
+def some_held(tx: Tx, job: str) -> list[str]:
+    return sorted(tx.column(f"SELECT url FROM pages WHERE job = ? AND {IS_HELD} LIMIT 500", job))
+
+
+def count_entries(tx: Tx, job: str) -> int:
+    return int(tx.value(f"SELECT COUNT(*) FROM pages WHERE job = ? AND {IN_FEED}", job))
+
+
+def not_entries(tx: Tx, job: str, urls: list[str]) -> list[str]:
+    sql = f"SELECT url FROM pages WHERE {PAGES_BY_KEY} AND {IN_FEED}"
+    return sorted(set(urls).difference(tx.column(sql, job, list(map(key_of, urls)))))
 
 
 def approve(tx: Tx, job: str) -> int:

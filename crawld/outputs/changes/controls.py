@@ -1,9 +1,10 @@
 """Tells a bad day in an update run, which by itself sees too few pages to know one.
 
-Once some page is in doubt, the run asks for others at random. As many of the site's pages as are in
-doubt among those are presumed to be so too. It also asks again for the pages that are held.
+Once some page is suspect, the run asks for others at random, until a sequential test shows the site
+to be well or not. If it is not, the share of doubts that it has seen is presumed of all the rest.
 """
 
+import math
 import random
 from collections.abc import Sequence
 
@@ -18,9 +19,9 @@ from crawld.store.locked_run import LockedRun, add_count
 from crawld.store.url_rows import Link, key_of
 
 AT_ONCE = 5
-ENOUGH = 10  # pages, to show that all is well, or that next to nothing is
-MOST = 40
-NEXT_TO_ALL = 0.8
+MOST = 60
+WELL = math.log(1 / 20)  # log-odds for a bad day, at which it has seen enough
+BAD = math.log(100)
 HELD_AT_ONCE = 10
 DUPLICATES_AT_ONCE = 50
 
@@ -54,53 +55,64 @@ def _ask_for_held(run: LockedRun) -> bool:
             return False
     links = _links(run, f"{baseline.IS_HELD} LIMIT {HELD_AT_ONCE}")
     progress.held_asked = [link.url for link in links]
-    progress.was_holding |= bool(links)
     return _ask(run, links)
 
 
 def _ask_for_controls(run: LockedRun) -> bool:
     progress = progress_of(run)
     limit = run.job.changes.max_removed
-    met = sum(run.tally.counts.changes.values()) - progress.new_entries
     gone = baseline.count(run, baseline.GONE)
     doubts = gone + undecided.count_doubts(run)
-    if run.tally.update.is_only_named and doubts == gone < policy.MANY_ALIKE:
-        return False  # the site itself has said so
-    if not doubts:
-        return _may_hide_a_notice(run) and _ask_at_random(run, policy.MANY_ALIKE - 1)
-    if met >= ENOUGH and doubts <= limit * met and not (progress.controls or progress.was_holding):
+    suspects = max(doubts, gone + progress.replaced)
+    if not suspects or limit >= 1:
         return False
-    answered, doubtful = _look_at(run, progress.controls)
-    share = doubtful / answered if answered else float(bool(progress.controls))
-    # A hold must not end by the luck of one sample.
-    least, limit = (2 * ENOUGH, limit / 2) if progress.was_holding else (AT_ONCE, limit)
-    is_well = answered >= least and share <= limit
-    is_bad = len(progress.controls) >= ENOUGH and share >= NEXT_TO_ALL
-    if not (is_well or is_bad or len(progress.controls) >= MOST) and _ask_at_random(run, AT_ONCE):
+    many = policy.ALWAYS_REMOVABLE + 1
+    if progress.held_asked and baseline.count(run, baseline.IS_HELD, many) == many:
+        progress.presumed = 1.0  # a hold must not end by the luck of one sample
+        return False
+    counts = run.tally.counts
+    # Pages that were named are no sample of the site, and those that are held are none either.
+    named = sum(counts.asked.get(why, 0) for why in ("named", "feeds", "sitemaps"))
+    named += len(progress.held_asked or ())
+    read = sum(counts.changes.values()) - progress.new_entries
+    well = max(0, read - (suspects - gone))
+    are_just_gone = suspects == gone < policy.MANY_ALIKE and not progress.controls
+    if run.tally.update.is_only_named and are_just_gone:  # which is believed while the seed is not
+        return _checks_the_seed(run) or (_is_seed_gone(run) and _ask_at_random(run))
+    odds = _odds_of_a_bad_day(max(0, suspects - named), well, limit)
+    if WELL < odds < BAD and progress.controls < MOST and _ask_at_random(run):
         return True
-    progress.presumed = 0.0 if share <= limit else min(1.0, share * (1 + progress.was_holding))
+    sampled = max(0, doubts - named)
+    progress.presumed = sampled / (sampled + well) if sampled and odds > WELL else 0.0
     return False
 
 
-def _may_hide_a_notice(run: LockedRun) -> bool:
-    """One shows only once several pages have turned into it, and a small budget asks for fewer."""
-    counts = run.tally.counts
-    announced = sum(counts.asked.get(why, 0) for why in ("named", "feeds", "sitemaps"))
-    has_others = counts.changes.get("unchanged", 0) > len(run.job.seeds)
-    is_unannounced = counts.changes.get("changed", 0) > announced
-    return is_unannounced and not has_others and not progress_of(run).controls
+def _odds_of_a_bad_day(suspects: int, well: int, limit: float) -> float:
+    """As logarithms: that half as many again as `limit` are suspect, against half as many."""
+    limit = max(limit, 0.02)
+    low, high = limit / 2, min(1.5 * limit, (1 + limit) / 2)
+    return suspects * math.log(high / low) + well * math.log((1 - high) / (1 - low))
 
 
-def _ask_at_random(run: LockedRun, count: int) -> bool:
+def _checks_the_seed(run: LockedRun) -> bool:
+    return bool(Admission(run).offer([Link(run.job.seeds[0], Kind.CHECK, 0)]))
+
+
+def _is_seed_gone(run: LockedRun) -> bool:
+    sql = "SELECT status FROM urls WHERE run = ? AND key = ?"
+    return (run.tx.value(sql, run.id, key_of(run.job.seeds[0], Kind.CHECK)) or 500) >= 400
+
+
+def _ask_at_random(run: LockedRun) -> bool:
     """Keys sort by origin, and the sample begins in that of some page of the run."""
     sql = "SELECT url FROM undecided WHERE run = ? LIMIT 1"
     near = run.tx.value(sql, run.id) or next(iter(baseline.some(run, baseline.GONE)), "")
     start = f"{key_of(near)[:8]}{random.getrandbits(64):016x}"
     links: list[Link] = []
     for side in (">", "<="):
-        where = f"{baseline.IN_FEED} AND key {side} ? ORDER BY key LIMIT {count - len(links)}"
+        where = f"{baseline.IN_FEED} AND key {side} ? ORDER BY key LIMIT {AT_ONCE - len(links)}"
         links += _links(run, where, start)
-    progress_of(run).controls += [link.url for link in links]
+    progress_of(run).controls += len(links)
     return _ask(run, links)
 
 

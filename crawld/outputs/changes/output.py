@@ -121,6 +121,8 @@ class ChangeFeed(Output):
                 progress.excluded += bool(any_of(run.job.changes.exclude)(each.task.url))
             if each.step.was_read and policy.is_unlisted(each.result):
                 run.tally.signs.add_unlisted(policy.is_newly_edited(each.result))
+            if each.change == "changed" and run.tally.update.is_partial:
+                progress.replaced += policy.may_be_a_notice(each.result)
             progress.walled |= policy.is_walled_off(each.result, each.step)
         detours.commit(run, settlements)
         successors.note(run, settlements)

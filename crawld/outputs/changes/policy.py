@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from crawld.model.files import Counts
 from crawld.model.http import Response
 from crawld.model.job import Job
-from crawld.model.parsing import Parsed
+from crawld.model.parsing import Parsed, unpack
 from crawld.model.patterns import any_of
 from crawld.model.policy import Step
 from crawld.model.record import url_id
@@ -19,6 +19,7 @@ from crawld.outputs.changes.state import Entry, entry_of
 ALWAYS_REMOVABLE = 10  # removals that are held back only if they are most of the site
 MOST_WITH_A_NOTICE = 10  # pages, such as those for status and help
 COLLAPSED = 0.2  # the share of its text, or less, that a page has left
+LEAST_TO_COMPARE = 60  # characters
 MANY_ALIKE = 3  # different pages that turn into one
 
 # Why a page waits for the run's end; the values are stored. A `login` answers with a sign-in form.
@@ -176,6 +177,15 @@ def has_collapsed(parsed: Parsed, entry: Entry) -> bool:
     if entry.words_hash and not entry.length:  # it had nothing to lose
         return False
     return parsed.warning == "empty" or parsed.length <= entry.length * COLLAPSED
+
+
+def may_be_a_notice(result: Result) -> bool:
+    """Whether a page that has changed now begins and ends with other words, or that is unknown."""
+    before = result.task.past and (result.task.past.known or result.task.past.outdated)
+    old = unpack(before.memo, Parsed) if before and before.memo else Parsed()
+    if not result.parsed or entry_of(result.task).length < LEAST_TO_COMPARE:
+        return False
+    return not old.ends or set(old.ends).isdisjoint(result.parsed.ends)
 
 
 def duplicate_key_of(url: str, parsed: Parsed, job: Job) -> tuple[str | None, str | None]:

@@ -30,9 +30,9 @@ class Progress(msgspec.Struct):
     excluded: int = 0  # known pages that an edit of the job has shut out
     holding: bool = False
     has_moved: bool = False  # most of the site goes, so the detour's pages take its place
-    controls: list[str] = []  # these four: see `controls`
+    controls: int = 0  # these four: see `controls`
     held_asked: list[str] | None = None
-    was_holding: bool = False
+    replaced: int = 0  # pages whose text now begins and ends otherwise, as a notice's would
     presumed: float = (
         0.0  # the share of the pages that the run has not seen, but takes to be in doubt
     )

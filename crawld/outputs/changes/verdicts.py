@@ -81,6 +81,8 @@ def _weigh(run: LockedRun, pages: list[Undecided]) -> None:
     unsuspected = [page for page in pages if not page.doubt]
     hashes = {page.words_hash for page in unsuspected}
     common = {each for each in hashes if each and undecided.is_common(run, each)}
+    if run.tally.update.is_partial:  # it may meet only one page of a notice that is held
+        common |= baseline.held_among(run, list(filter(None, hashes)))
     alike = [page for page in unsuspected if page.words_hash in common and page.former_hash]
     notices = [page for page in unsuspected if page.words_hash in common and not page.former_hash]
     undecided.set_doubt(run, alike, "alike")

@@ -10,9 +10,11 @@ from crawld.model.freshness import Estimate
 from crawld.model.job import Job
 from crawld.model.updates import Site, Update, basis_of
 from crawld.model.work import Kind
+from crawld.store import backlog
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import DONE
+from crawld.store.updates import visits
 
 MOST_NAMED = 10_000  # URLs that wait for a run
 MANY = 20  # URLs
@@ -69,13 +71,15 @@ def sum_up(run: LockedRun, complete: bool) -> None:
         seconds = active_ms / 1000 / max(urls, 1)
         # A small run spends much of its time on other things, so it can only show a better pace.
         site.seconds_a_page = min(seconds, site.seconds_a_page) if update.is_partial else seconds
+    if update.is_partial and not complete:
+        visits.keep_parked(run)
     new_pages = site.pages - update.pages_before
     if update.is_partial and new_pages > max(MANY, update.pages_before / 2):
         site.basis = ""  # it may have been built anew, and only a whole run sees what is unlinked
     if complete and not update.is_partial:
         site.estimate = Estimate()
     if complete and run.tally.usable and not update.is_only_named:
-        can_tell = run.job.recrawl.budget or not update.is_partial
+        can_tell = not update.is_partial or (run.job.recrawl.budget and 2 * update.read >= urls)
         site.freshness = site.estimate.freshness(site.pages, update.read) if can_tell else None
     update.max_age = run.job.recrawl.max_age
     update.is_in_vain = not (complete or site.basis or update.is_partial) and run.state == "running"
@@ -86,7 +90,7 @@ def end(run: LockedRun, manifest: Manifest) -> None:
     site = update.site
     if manifest.complete:
         site.basis = update.basis if not run.edition or basis_of(run.job) == update.basis else ""
-    elif manifest.state != "finished" or manifest.reason:
+    if backlog.has(run):
         site.cut_in = run.number
     if manifest.reason == "output_lost":
         site.basis = ""

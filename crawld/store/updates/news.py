@@ -18,7 +18,7 @@ from crawld.model.patterns import any_of
 from crawld.model.policy import Step
 from crawld.model.profile import unpack_profiles
 from crawld.model.scope import Scope
-from crawld.model.updates import Source
+from crawld.model.updates import Source, teller_of
 from crawld.model.url import authority_of, origin_of
 from crawld.model.values import compile_pattern
 from crawld.model.work import GUESSED, Chain, Kind, Result, Run, Task
@@ -103,14 +103,19 @@ def _read_feed(run: LockedRun, result: Result, step: Step, parsed: Parsed) -> Li
     before = set(msgspec.msgpack.decode(stored)) if has_baseline else set()
     oldest = min(dates.values(), default=0)
     reaches_back = 0 < oldest < run.tx.on_the_wall(read_at) // 1000 - DAY
-    if before and len(entries) >= len(before) and before.isdisjoint(entries) and not reaches_back:
+    if (
+        before
+        and len(entries) >= max(2, len(before))
+        and before.isdisjoint(entries)
+        and not reaches_back
+    ):
         update.overflowed = url[:200]
     _remember(run, result, step, parsed, list(entries))
     news = _pages_of(
         run, result, {link: dates[link] for n, link in entries.items() if n not in before}
     )
     if result.task.depth == GUESSED and run.job.limits.max_depth is not None:
-        news = {url: news[url] for url in visits.known_among(run, list(news))}  # no depth is known
+        news = {url: news[url] for url in visits.depths_among(run, list(news))}  # no depth is known
         links = []
     else:
         links = [] if update.is_partial else list(news)
@@ -169,7 +174,6 @@ def mark(run: LockedRun, news: News, scope: Scope) -> None:
     update = run.tally.update
     now = run.tx.wall // 1000
     known = visits.load(run, news.dates)
-    is_doubted = update.is_partial and update.site.credit_of(news.source).is_lost
     marked: list[Visit] = []
     new = []
     for url, date in news.dates.items():
@@ -185,7 +189,12 @@ def mark(run: LockedRun, news: News, scope: Scope) -> None:
                 )
             continue
         is_later = dated is not None and dated > (visit.dated or 0)
-        if is_doubted and len(marked) >= PROBES:
+        is_later |= dated not in (None, visit.dated) and _is_after_reading(run, visit, date)
+        if (
+            len(marked) >= PROBES
+            and update.is_partial
+            and update.site.is_doubted(teller_of(news.source, url))
+        ):
             continue
         if _is_news(run, visit, news, date, is_later):
             visit.named_by = max(visit.named_by, int(news.source))
@@ -198,12 +207,16 @@ def mark(run: LockedRun, news: News, scope: Scope) -> None:
 
 def _is_news(run: LockedRun, visit: Visit, news: News, date: int, is_later: bool) -> bool:
     """Where it can, it goes by what the site said before, since the site's clock may be off."""
-    is_after_reading = run.tx.on_the_wall(visit.read_at) < date * 1000 <= run.tx.wall
+    is_after_reading = _is_after_reading(run, visit, date)
     if visit.asked_in == run.number or not run.tally.update.is_partial:
         return is_after_reading and visit.asked_in == run.number
     if news.source == Source.FEED:
         return news.is_new or is_after_reading or not date
     return is_later if visit.dated else is_after_reading
+
+
+def _is_after_reading(run: LockedRun, visit: Visit, date: int) -> bool:
+    return run.tx.on_the_wall(visit.read_at) < date * 1000 <= run.tx.wall
 
 
 def name(run: LockedRun, urls: Sequence[str]) -> list[Link]:

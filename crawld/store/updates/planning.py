@@ -7,9 +7,11 @@ and last a few at random.
 import random
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from crawld.model import freshness
 from crawld.model.policy import is_transient
-from crawld.model.updates import Source
+from crawld.model.updates import Source, teller_of
 from crawld.store.admission import Admission
 from crawld.store.locked_run import LockedRun, add_count
 from crawld.store.pages import PAGES_BY_KEY
@@ -42,16 +44,21 @@ def ask_for_more(run: LockedRun, kept: str) -> bool:
 
 def _ask_for_news(run: LockedRun, source: Source) -> bool:
     """A source gets more credit as it proves true."""
-    asked = run.tally.counts.asked.get(_NAMES[source], 0)
-    is_doubted = run.tally.update.site.credit_of(source).is_lost
-    room = news.PROBES - asked if is_doubted else max(asked, ON_CREDIT)
-    most = AT_ONCE if room <= 0 or source is Source.CERTAIN else min(room, AT_ONCE)
-    named = _select(run, f"named_by > 0 AND named_by = ? LIMIT {most}", int(source))
-    if room > 0:
-        return _ask(run, named, _NAMES[source])
+    update = run.tally.update
+    room = max(run.tally.counts.asked.get(_NAMES[source], 0), ON_CREDIT)
+    room = AT_ONCE if source is Source.CERTAIN else min(room, AT_ONCE)
+    named = _select(run, f"named_by > 0 AND named_by = ? LIMIT {AT_ONCE}", int(source))
+    believed, doubted = [], []
     for visit in named:
-        visit.named_by = 0
-    visits.save(run, named)
+        teller = teller_of(source, visit.url)
+        if update.site.is_doubted(teller):
+            add_count(update.probes, teller)
+            if update.probes[teller] > news.PROBES:
+                doubted.append(replace(visit, named_by=0))
+                continue
+        believed.append(visit)
+    visits.save(run, doubted)
+    _ask(run, believed[:room], _NAMES[source])
     return bool(named)
 
 

@@ -9,15 +9,18 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from crawld.model.freshness import DAY, Rate
+from crawld.model.parsing import Parsed, unpack
 from crawld.model.policy import is_transient
 from crawld.model.settlement import Settlement
-from crawld.model.updates import Source
+from crawld.model.updates import Source, teller_of
 from crawld.model.work import Chain, Kind
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
 from crawld.store.pages import PAGES_BY_KEY
+from crawld.store.states import PARKED
 from crawld.store.url_rows import Link, key_of
 
 LOOK_AGAIN = 3600.0  # at a page that was named but is as it was, since a cache may have answered
@@ -77,17 +80,26 @@ def save(run: LockedRun, visits: Iterable[Visit]) -> None:
     run.tx.insert(f"visits (job, {COLUMNS})", rows, _REPLACE)
 
 
-def known_among(run: LockedRun, urls: Sequence[str]) -> set[str]:
-    if not run.job.updates:
-        return remembered_among(run, urls)
-    sql = f"SELECT url FROM visits WHERE {BY_KEY}"
-    return set(run.tx.column(sql, run.job.name, list(map(key_for, urls)))) if urls else set()
+def depths_among(run: LockedRun, urls: Sequence[str]) -> dict[str, int]:
+    """Of those that the job knows."""
+    by_key, key = (BY_KEY, key_for) if run.job.updates else (PAGES_BY_KEY, key_of)
+    sql = f"SELECT url, depth FROM {'visits' if run.job.updates else 'pages'} WHERE {by_key}"
+    return dict(run.tx.rows(sql, run.job.name, list(map(key, urls)))) if urls else {}
 
 
 def remembered_among(run: LockedRun, urls: Sequence[str], where: str = "TRUE") -> set[str]:
     """Those that have a row in `pages`."""
     sql = f"SELECT url FROM pages WHERE {PAGES_BY_KEY} AND ({where})"
     return set(run.tx.column(sql, run.job.name, list(map(key_of, urls)))) if urls else set()
+
+
+def keep_parked(run: LockedRun) -> None:
+    """The new URLs for which `max_pages` has left no room are news for the next run."""
+    sql = f"""INSERT INTO visits (job, {COLUMNS})
+              SELECT ?, substr(key, 9), url, depth, referrer, kind, NULL, 0, 0, 0, ?, NULL, 0,
+                  {Source.CERTAIN:d}, NULL
+              FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ? ON CONFLICT DO NOTHING"""
+    run.tx.run(sql, run.job.name, run.tx.now, run.id, run.deepest)
 
 
 def record(run: LockedRun, batch: Sequence[Settlement]) -> None:
@@ -99,6 +111,19 @@ def record(run: LockedRun, batch: Sequence[Settlement]) -> None:
         url = each.task.url
         _learn(run, visits.setdefault(url, Visit(key_for(url), url)), each)
     save(run, visits.values())
+    if run.tally.update.is_partial:  # a URL that gave no page may have one now that it is linked
+        linked = load(run, {url for each in over for url in _new_links(each)}).values()
+        waiting = [each for each in linked if each.pace is None and each.asked_in < run.number]
+        save(run, (replace(each, named_by=Source.CERTAIN.value) for each in waiting))
+
+
+def _new_links(settlement: Settlement) -> set[str]:
+    """Those that a known page has gained."""
+    past, parsed = settlement.task.past, settlement.result.parsed
+    before = past and (past.known or past.outdated)
+    if not before or not before.memo or not parsed or settlement.result.remembered:
+        return set()
+    return set(parsed.links).difference(parsed.unwanted, unpack(before.memo, Parsed).links)
 
 
 def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
@@ -138,7 +163,7 @@ def _differs(settlement: Settlement) -> bool:
 def _judge_news(run: LockedRun, visit: Visit, has_changed: bool, kind: Kind) -> None:
     update = run.tally.update
     if visit.named_by in (Source.SITEMAP, Source.FEED):
-        update.site.credit_of(visit.named_by).add(has_changed)
+        update.site.judge(teller_of(visit.named_by, visit.url), has_changed)
     elif not visit.named_by and visit.dated and kind is Kind.PAGE and not update.is_only_named:
         update.unannounced += has_changed and visit.pace is not None
     if visit.key in (update.samples or ()):
@@ -178,7 +203,7 @@ def _after_reading(
 def _after_missing(run: LockedRun, visit: Visit, settlement: Settlement) -> float:
     """Returns the seconds until its turn."""
     now = run.tx.now
-    if visit.missing_since is None and _is_worth_another_try(visit, settlement):
+    if visit.missing_since is None and _is_worth_another_try(run, visit, settlement):
         visit.missing_since = now
     visit.pace = None
     visit.read_at = visit.read_at or now
@@ -187,7 +212,7 @@ def _after_missing(run: LockedRun, visit: Visit, settlement: Settlement) -> floa
     return (now - visit.missing_since) / 1000 * BACK_OFF
 
 
-def _is_worth_another_try(visit: Visit, settlement: Settlement) -> bool:
+def _is_worth_another_try(run: LockedRun, visit: Visit, settlement: Settlement) -> bool:
     """It has been a page, or has been announced, or the cause may pass."""
     step = settlement.step
     if visit.pace is not None or settlement.task.past:
@@ -195,4 +220,5 @@ def _is_worth_another_try(visit: Visit, settlement: Settlement) -> bool:
     if step.outcome == "blocked" or step.redirect:
         return False
     may_pass = step.outcome != "fetched" or step.wall == "challenge" or step.error == "render"
-    return may_pass or is_transient(step.status or 0) or bool(visit.named_by)
+    may_be_early = run.tally.update.is_partial and step.status == 404  # its link has come first
+    return may_pass or may_be_early or is_transient(step.status or 0) or bool(visit.named_by)
