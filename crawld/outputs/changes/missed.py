@@ -19,6 +19,8 @@ from crawld.store.url_rows import URLS_BY_KEY, Link, key_of
 ASK_AT_ONCE = 2000
 
 _IN_SLICE = "job = ? AND pages.key > ? AND pages.key <= ?"
+_WHY_MISSED = f"""CASE WHEN urls.status IN (401, 403) OR urls.wall IS NOT NULL THEN 'private'
+                       WHEN urls.state = {DONE} THEN 'gone' ELSE 'unlinked' END"""
 
 
 def ask_for_some(run: LockedRun) -> bool:
@@ -33,8 +35,8 @@ def ask_for_some(run: LockedRun) -> bool:
     span = (run.job.name, after, keys[-1])
     if run.tally.usable:  # else the run fails, and does not count
         _count_misses(run, span)
-    sql = f"""SELECT pages.url, pages.depth, pages.referrer, bounds, misses, urls.state,
-                  fed_gist FROM pages
+    sql = f"""SELECT pages.url, pages.depth, pages.referrer, bounds, misses, {_WHY_MISSED},
+                  urls.state, fed_gist FROM pages
               LEFT JOIN urls ON urls.run = ? AND urls.key = pages.key
               WHERE {_IN_SLICE} AND {baseline.UNREAD} AND COALESCE(gone_in, 0) <> ?"""
     rows = run.tx.rows(sql, run.id, *span, run.number, run.number)
@@ -47,11 +49,11 @@ def ask_for_some(run: LockedRun) -> bool:
     missed = []
     gone: dict[Reason, list[str]] = defaultdict(list)
     replaced = successors.remove_replaced(run, {row[0]: row[-1] for row in rows if row[-2] is None})
-    for url, depth, referrer, scope_hash, misses, state, _ in rows:
+    for url, depth, referrer, scope_hash, misses, why, state, _ in rows:
         if url in replaced:
             continue
         if most_misses and misses >= most_misses:
-            gone["gone" if state == DONE else "unlinked"].append(url)
+            gone[why].append(url)
         elif state in (None, PARKED):
             is_excluded = exclusions.excludes(url, depth, scope_hash, referrer)
             if is_excluded or url in actions:
