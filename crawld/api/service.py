@@ -156,11 +156,14 @@ class Service:
             self._submitted(accepted)
 
     def submission(self, job: Job, now: bool = False, full: bool = False) -> Submission:
-        sources = [output.source for output in table.outputs_of(job)]
+        outputs = table.outputs_of(job)
+        sources = [output.source for output in outputs]
+        last = last_number(self._output_dir, job.name)
         known = self._settings.get().destinations
         return Submission(
             job=job,
-            last_on_disk=last_number(self._output_dir, job.name),
+            last_on_disk=last,
+            relists=any(each.lacks_pages(self._output_dir / job.name, last) for each in outputs),
             has_records="pages" in sources,
             has_feed="changes" in sources,
             now=now,

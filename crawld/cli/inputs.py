@@ -119,7 +119,9 @@ def with_flags(job: Job, flags: Mapping[str, str | None]) -> Job:
     for flag, text in flags.items():
         if text is not None:
             job = _flagged_job(job, flag, text)
-    return job
+    if flags.get("outputs") is None:
+        return job
+    return job.with_what_sqlite_brings(bool(flags.get("content")) or job.content != Job().content)
 
 
 def job_to_preview(

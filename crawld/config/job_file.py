@@ -72,6 +72,7 @@ def read_jobs(
             binder.problem("", f"this is a list of URLs, not a job; {fix}", document.line)
             continue
         job: Job = binder.bind(document, Job, name=name)
+        job = job.with_what_sqlite_brings(names_content=_has_key(document, "content"))
         if name and job.name != name:
             binder.problem("name", f"is not {quoted(name)}, as the URL says; remove it")
         if more_seeds:
@@ -106,6 +107,10 @@ def check_again(job: Job, settings: Settings) -> None:
 
 def name_for(seed: str) -> str:
     return urls.host_of(seed).replace(":", "_").lstrip(".-")[:200] or "job"
+
+
+def _has_key(document: YamlNode, name: str) -> bool:
+    return any(key.text == name for key, _ in document.pairs or ())
 
 
 def _default_name(source: str, binder: Binder) -> str:

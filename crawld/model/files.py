@@ -6,6 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 FEED = "changes.jsonl"
+CHANGES_PAGE = "changes.html"
+HISTORY = "site.sqlite"  # in the job's folder
 
 
 def run_folder(job: str, number: int) -> PurePath:

@@ -317,6 +317,14 @@ class Changes(Section, frozen=True):
     ] = None
 
 
+class Sqlite(Section, frozen=True):
+    """The keys of the site's database."""
+
+    keep_history: Annotated[
+        v.Duration | None, PlainKey("How long a replaced or removed version is kept, like 365d.")
+    ] = None
+
+
 class LinkRules(Section, frozen=True):
     """The keys of the link report."""
 
@@ -356,6 +364,7 @@ class Job(Section, frozen=True):
     recrawl: Annotated[Recrawl, PlainKey("What later runs ask for.")] = Recrawl()
     warc: Annotated[Warc, PlainKey("The archive.")] = Warc()
     changes: Annotated[Changes, PlainKey("The change feed.")] = Changes()
+    sqlite: Annotated[Sqlite, PlainKey("The site's database.")] = Sqlite()
     links: Annotated[LinkRules, PlainKey("The link report.")] = LinkRules()
     schedule: Annotated[Schedule | None, PlainKey("When to run again.")] = None
     notify: Annotated[
@@ -416,6 +425,13 @@ class Job(Section, frozen=True):
         return replace(
             self, scope=new.scope, limits=new.limits, politeness=new.politeness, deliver=new.deliver
         )
+
+    def with_what_sqlite_brings(self, names_content: bool) -> "Job":
+        """The feed, and Markdown unless the job says otherwise."""
+        if "sqlite" not in self.outputs:
+            return self
+        outputs = tuple(dict.fromkeys((*self.outputs, OutputName("changes"))))
+        return replace(self, outputs=outputs, content=self.content if names_content else "markdown")
 
     def without_idle_routes(self) -> "Job":
         """To a job that does not render, a seed's `#/guide` is a fragment like any other."""

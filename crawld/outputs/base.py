@@ -30,6 +30,10 @@ class Output:
     page_columns: tuple[str, ...] = ()  # its own in the table `pages`, for `Past.columns`
     keeps_pages = "FALSE"  # in SQL, the rows of `pages` that must stay though a run missed them
 
+    def lacks_pages(self, job_folder: Path, last_run: int) -> bool:
+        """Of a job that is submitted: whether its next feed must list every page once more."""
+        return False
+
     # For each page
 
     def annotate(self, tx: Tx, run: Run, tasks: Sequence[Task]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from crawld.files import durable
 from crawld.files.reader import read_lines
@@ -27,6 +28,16 @@ class RunSpoilt(Exception):
     def __init__(self, cause: str, parts: list[Segment]) -> None:
         super().__init__(cause)
         self.parts = parts
+
+
+class FinishedFeed(NamedTuple):
+    """What the feed leaves for the outputs that come after it."""
+
+    path: Path  # of its draft
+    sha256: str
+    held: list[str]  # the first few of those pages
+    count_pages: Callable[[], int]  # that its readers have
+    lacks: Callable[[list[str]], list[str]]  # those of these pages that they do not
 
 
 class Ending:
@@ -51,6 +62,7 @@ class Ending:
         self.thread = thread  # for whatever blocks or takes long
         self.beat = beat
         self.last_steps: list[Callable[[LockedRun], None]] = []  # run as the run is marked ended
+        self.feed: FinishedFeed | None = None
         self.size_of_parts = sum(part.length for part in sealed.parts)
         self._parts = sealed.parts
         self._home = home
@@ -92,6 +104,9 @@ class Ending:
         finally:
             call(draft.close)
         return File(name, size, sha256, records)
+
+    def draft_of(self, name: str) -> Path:
+        return self._drafts[name]
 
     def lines_of(self, path: Path) -> Iterator[list[bytes]]:
         start = 0

@@ -8,12 +8,14 @@ from crawld.outputs.base import Output
 from crawld.outputs.changes.output import ChangeFeed
 from crawld.outputs.jsonl import Records
 from crawld.outputs.links.output import LinkReport
+from crawld.outputs.sqlite.output import SiteDatabase
 from crawld.outputs.warc.output import Archive
 
 OUTPUTS: tuple[Output, ...] = (
     Records(),
     Archive(),
     ChangeFeed(),
+    SiteDatabase(),
     LinkReport(),
 )
 

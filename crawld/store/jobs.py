@@ -10,7 +10,7 @@ from crawld.model.job import Job
 from crawld.model.schedule import Schedule
 from crawld.model.url import cleaner
 from crawld.model.work import Kind
-from crawld.store import consumer_leases, deliveries, retention
+from crawld.store import consumer_leases, deliveries, pages, retention
 from crawld.store.admission import Admission
 from crawld.store.database import LOCK, SKIP_LOCKED, Tx
 from crawld.store.locked_run import LockedRun, Tally, decode_tally
@@ -42,6 +42,7 @@ class Submission(NamedTuple):
     now: bool = False  # start a run even if the job has a schedule
     full: bool = False  # and have that ignore what earlier runs learnt
     destinations: Mapping[str, DestinationSettings] = {}  # those that it names
+    relists: bool = False  # an output lacks the pages of earlier runs
 
 
 class Accepted(NamedTuple):
@@ -247,6 +248,8 @@ def _edit_or_start(
         _edit(run, job)
         return Accepted(job.name, run.number, "updated")
     number = last_number(tx, job.name) + 1
+    if submission.relists:
+        pages.relist(tx, job.name)
     if waits_for_schedule:
         return Accepted(job.name, number, "scheduled")
     if not may_start and not run:

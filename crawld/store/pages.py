@@ -55,6 +55,13 @@ def relist(tx: Tx, job: str) -> None:
     tx.run(sql, job)
 
 
+def is_relisted_in(tx: Tx, job: str, run: int) -> bool:
+    """Whether that run lists every page that it reads, also since it is the first to read any."""
+    sql = """SELECT 1 FROM jobs WHERE name = ? AND (relist_from = ?
+             OR NOT EXISTS (SELECT 1 FROM runs WHERE job = jobs.name AND number < ?))"""
+    return bool(tx.value(sql, job, run, run))
+
+
 def want_whole_run(tx: Tx, job: str) -> None:
     """The job's next run is no update."""
     tx.run("UPDATE jobs SET wants_whole = 1 WHERE name = ?", job)

@@ -4,9 +4,8 @@ import pytest
 
 from tests.support.documents import docx, paragraph, pdf
 from tests.support.feeds import feed, feeding, path_of
+from tests.support.rules import RULE
 from tests.support.site import Reply, page, redirect
-
-RULE = "A complaint must be answered within {} days of the day on which it has come in."
 
 
 def document(body):
@@ -83,5 +82,5 @@ def test_each_removal_has_its_reason(crawld, site, database):
     lines = [line for _ in range(2) for line in crawld.crawl(job).lines("changes.jsonl")]
 
     removals = {path_of(line["url"]): line for line in lines if line["change"] == "removed"}
-    assert all(path == f"/{line['reason']}" for path, line in removals.items()), removals
+    assert [f"/{line['reason']}" for line in removals.values()] == list(removals)
     assert len(removals) == 8 and removals["/moved"]["moved_to"] == site.url("/1")

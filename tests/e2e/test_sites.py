@@ -1,5 +1,6 @@
 """With only a seed, the search recipe is right on real MediaWiki, WordPress and DokuWiki."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -32,7 +33,7 @@ def test_the_feed_has_each_page_whole_and_then_only_what_changed(crawld, applica
     product, options = FORMS[form]
     site = application(product, count=COUNT, **options)
 
-    first = crawld.crawl(search(site))
+    first = crawld.crawl(search(site, outputs=["sqlite"]))
 
     feed = lines_of(first)
     assert scoring.missed(site, feed) == [] and scoring.junk(site, feed) == []
@@ -49,10 +50,15 @@ def test_the_feed_has_each_page_whole_and_then_only_what_changed(crawld, applica
     assert age_of(date) > timedelta(days=7)
 
     expected = scoring.make_changes(site)
-    second = crawld.crawl(search(site))
+    second = crawld.crawl(search(site, outputs=["sqlite"]))
 
     assert scoring.compare_lines(site, second.lines("changes.jsonl"), expected) == ([], [])
     assert held(second) == 0
+    report = (second.path / "changes.html").read_text()
+    kinds = [kind for kind in re.findall('<article class="(.*)"', report) if kind != "changed"]
+    assert kinds == ["added", *["moved"] * (len(expected) == 8), "removed"]
+    assert "The same edit on 3 pages" in report and "<del>30</del> <ins>10</ins>" in report
+    assert "has been open again" in report
 
 
 def test_the_rest_of_a_long_category_is_read_though_it_lies_outside_the_seeds_folder(

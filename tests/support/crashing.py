@@ -36,10 +36,16 @@ STEPS = {
     "end: manifest written": ("before", "crawld.files.durable:point"),
     "end: latest moved, not committed": ("after", "crawld.outputs.transactions:end_run"),
 }
+HISTORY_STEPS = {
+    "history: run noted": ("after", "crawld.history.updating:Updater.begin"),
+    "history: a line, not committed": ("after", "crawld.history.updating:Updater._apply"),
+    "history: a slice committed": ("after", "crawld.history.updating:Updater.apply_some"),
+    "history: done": ("after", "crawld.history.updating:Updater.end"),
+}
 
 
 def arm(step, nth):
-    when, target = STEPS[step]
+    when, target = (STEPS | HISTORY_STEPS)[step]
     path, _, name = target.replace(":", ".").rpartition(".")
     owner, calls = pkgutil.resolve_name(path), itertools.count(1)
     real = getattr(owner, name)

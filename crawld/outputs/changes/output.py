@@ -36,7 +36,7 @@ from crawld.outputs.changes import (
 )
 from crawld.outputs.changes.state import NAME, entry_of, progress_of
 from crawld.outputs.changes.undecided import Undecided
-from crawld.outputs.ending import Ending
+from crawld.outputs.ending import Ending, FinishedFeed
 from crawld.store import retention, segments
 from crawld.store.admission import Admission
 from crawld.store.consumer_leases import WHOLE_FEED
@@ -157,6 +157,14 @@ class ChangeFeed(Output):
                 ending.thread.call(removals.add, [_removal_line(ending, *row) for row in rows])
             file = ending.write_from_parts(FEED, self._lines(ending, removals))
         ending.last_steps.append(partial(_announce, file, removals.count, removals.size))
+        store, job = ending.store, ending.job.name
+        ending.feed = FinishedFeed(
+            path=ending.draft_of(FEED),
+            sha256=file.sha256,
+            held=store.read(baseline.some_held, job),
+            count_pages=partial(store.read, baseline.count_entries, job),
+            lacks=lambda urls: store.read(baseline.not_entries, job, urls),
+        )
         return [file]
 
     def lose(self, run: LockedRun, segments: Sequence[Segment]) -> None:
