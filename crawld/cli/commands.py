@@ -10,6 +10,8 @@ from crawld.cli.base import PATH, as_json, command, seeds
 if TYPE_CHECKING:
     from crawld.model.settings import Settings
 
+_WHEN = "A date, a time, a duration ago such as 7d, or a run's number."
+
 render = click.option(
     "--render", metavar="WHEN", help="Run pages' scripts: never, needed or always."
 )
@@ -47,7 +49,7 @@ def serve(settings: "Settings", listen: str | None) -> None:
 @click.option("--max-pages", metavar="N", help="Admit no more URLs than this.")
 @click.option("--max-depth", metavar="N", help="Follow links no further from a seed than this.")
 @click.option("--content", metavar="KIND", help="text, markdown, html or none.  [default: text]")
-@click.option("--outputs", metavar="LIST", help="Of jsonl, warc, changes, links.  [default: jsonl]")
+@click.option("--outputs", metavar="LIST", help="jsonl (default), warc, changes, sqlite, links.")
 @render
 @output
 @as_json
@@ -145,6 +147,53 @@ def export(settings: "Settings", job: str, file: str, run: int | None, output: s
     from crawld.cli.export import export_run
 
     export_run(inputs.with_output(settings, output).output_dir, job, run, Path(file))
+
+
+@command()
+@click.argument("job")
+@click.argument("url", required=False)
+@output
+@as_json
+def log(settings: "Settings", job: str, url: str | None, output: str | None, as_json: bool) -> None:
+    """List the changes of a job's pages, or of one, newest first."""
+    from crawld.cli import history, inputs
+
+    history.log(inputs.with_output(settings, output).output_dir, job, url, as_json)
+
+
+@command()
+@click.argument("job")
+@click.argument("url", required=False)
+@click.option("--since", metavar="WHEN", help=f"{_WHEN}  [default: the run before the newest]")
+@output
+@as_json
+def diff(
+    settings: "Settings",
+    job: str,
+    url: str | None,
+    since: str | None,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """Show how a job's pages have changed, or one."""
+    from crawld.cli import history, inputs
+
+    history.diff(inputs.with_output(settings, output).output_dir, job, url, since, as_json)
+
+
+@command()
+@click.argument("job")
+@click.argument("url")
+@click.option("--at", metavar="WHEN", help=f"{_WHEN}  [default: now]")
+@output
+@as_json
+def show(
+    settings: "Settings", job: str, url: str, at: str | None, output: str | None, as_json: bool
+) -> None:
+    """Print what a page says, or what it said."""
+    from crawld.cli import history, inputs
+
+    history.show(inputs.with_output(settings, output).output_dir, job, url, at, as_json)
 
 
 @command(system_settings=False)
