@@ -153,6 +153,11 @@ def check_files(settings: Settings) -> None:
             read()
         except Invalid as error:
             problems.append(str(error))
+    for name, destination in settings.destinations.items():
+        try:
+            destination.check()
+        except Invalid as error:
+            problems.append(f"destinations.{name}.url: {error}")
     if problems:
         raise Invalid("\n".join(problems))
 

@@ -25,13 +25,14 @@ class Place(NamedTuple):
 
     position: int = 0
     memo: str | None = None
+    is_done: bool = False  # with the run; the next then begins with this memo
 
 
 class Destination(DestinationSettings, frozen=True):
     """Takes each run that has ended, in order, in as many steps as it likes."""
 
     def send_run(self, access: "Access", run: Manifest, folder: Path, place: Place) -> Place | None:
-        """Take the step at `place`, which begins as `Place()`. Returns the next, if any."""
+        """Take the step at `place`, which begins at position 0. Returns the next, if any."""
         raise NotImplementedError
 
 

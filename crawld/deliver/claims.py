@@ -72,7 +72,8 @@ def take(tx: Tx, node: str, only: Only, destination: str, target: str) -> Delive
     for job, run, position_in in tx.rows(sql, destination, target, tx.now, node, tx.now, *among):
         if run != position_in:  # also if `keep_runs` has deleted a run that was half sent
             sql = f"""UPDATE deliveries SET position_in = ?, position = 0, sent = 0,
-                          memo = CASE reads_feed WHEN 1 THEN memo END WHERE {ONE}"""
+                          memo = CASE WHEN reads_feed = 1 OR tells_news = 1 THEN memo END
+                      WHERE {ONE}"""
             tx.run(sql, run, job, destination)
         sql = f"""UPDATE deliveries SET node = ?, turn = turn + 1 WHERE {ONE}
                   RETURNING turn, position_in, done, position, sent, memo, failures"""

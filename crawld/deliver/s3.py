@@ -74,7 +74,7 @@ class Bucket(Destination, frozen=True):
     ) -> Place | None:
         from botocore.exceptions import BotoCoreError, ClientError
 
-        position, memo = place
+        position, memo, _ = place
         is_last = position == len(run.files)
         path = folder / (MANIFEST if is_last else run.files[position].name)
         if not is_last and not is_intact(path, run.files[position].size):

@@ -138,7 +138,7 @@ class DeliveryWorker:
             return self._send_feed(self._destination, claim, folder / FEED, size)
         place = Place(claim.position, claim.memo)
         after = self._destination.send_run(self._access, run, folder, place)
-        return Progress(after, False, after.position - claim.sent) if after else Progress()
+        return Progress(after, after.is_done, after.position - claim.sent) if after else Progress()
 
     def _send_feed(
         self, destination: FeedDestination, claim: DeliveryClaim, feed: Path, size: int

@@ -27,6 +27,14 @@ class DestinationSettings(Section, frozen=True):
         return False
 
     @property
+    def tells_news(self) -> bool:
+        """It is a person, who has no use for the runs from before a job named it."""
+        return False
+
+    def check(self) -> None:
+        """What is too slow to check at each reading of the settings. Raises Invalid."""
+
+    @property
     def host(self) -> str:
         """That which sees its credentials."""
         return (urlsplit(self.server or self.url).hostname or "").rstrip(".")

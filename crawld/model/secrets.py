@@ -18,7 +18,9 @@ def destination_problems(name: str, settings: Settings) -> Iterator[tuple[str, s
     """The same for a destination."""
     destination = settings.destinations[name]
     templates = destination.templates().items()
-    found = ((f"destinations.{name}.{key}", text, {destination.host}) for key, text in templates)
+    found = (
+        (f"destinations.{name}.{key}", text, {destination.host} - {""}) for key, text in templates
+    )
     return _problems(found, settings)
 
 

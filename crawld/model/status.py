@@ -33,7 +33,7 @@ class Delivery(msgspec.Struct, frozen=True):
 
     destination: str
     backlog: int
-    unit: Literal["lines", "files"]  # of the backlog
+    unit: Literal["lines", "files", "runs"]  # of the backlog
     run: int  # the last that it has whole
     failures: int  # in a row
     problem: str | None  # the cause of the last of those

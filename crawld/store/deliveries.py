@@ -8,6 +8,7 @@ from crawld.model.record import url_id
 from crawld.model.status import SHOWN_REFUSALS, Delivery
 from crawld.store import pages
 from crawld.store.database import LOCK, Tx
+from crawld.store.migrations import check_version
 from crawld.store.only import Only, among_jobs
 
 ONE = "job = ? AND destination = ?"
@@ -22,7 +23,7 @@ def enrol(tx: Tx, job: str, destinations: Mapping[str, DestinationSettings]) -> 
         row = (job, name, destination.target, int(destination.reads_feed))
         tail = "ON CONFLICT (job, destination) DO UPDATE SET active = 1"
         tx.insert("deliveries (job, destination, target, reads_feed)", [row], tail)
-        make_up_for_gaps(tx, job, name)
+        _take_up(tx, job, name, destination)
     aim(tx, destinations, [job])
 
 
@@ -40,10 +41,25 @@ def aim(tx: Tx, destinations: Mapping[str, DestinationSettings], only: Only) -> 
                   WHERE destination = ? AND target <> ? {where} RETURNING job"""
         target = destination.target
         for job in tx.column(sql, target, int(destination.reads_feed), name, target, *among):
-            start_afresh(tx, job, name)
+            if not destination.tells_news:
+                start_afresh(tx, job, name)
+            _take_up(tx, job, name, destination)
         sql = f"""UPDATE deliveries SET failures = 0, not_before = 0
                   WHERE destination = ? AND failures > 0 {where}"""
         tx.run(sql, name, *among)
+
+
+def _take_up(tx: Tx, job: str, name: str, destination: DestinationSettings) -> None:
+    tx.run(
+        f"UPDATE deliveries SET tells_news = ? WHERE {ONE}", int(destination.tells_news), job, name
+    )
+    if destination.tells_news:
+        ended = "SELECT MAX(number) FROM runs WHERE job = deliveries.job AND state = 'ended'"
+        sql = f"""UPDATE deliveries SET done = COALESCE(({ended}), 0), position = 0, sent = 0,
+                      memo = NULL, refused = 0, last_refusal = NULL WHERE {ONE}"""
+        tx.run(sql, job, name)
+    else:
+        make_up_for_gaps(tx, job, name)
 
 
 def start_afresh(tx: Tx, job: str, destination: str) -> bool:
@@ -113,18 +129,24 @@ def last_done(tx: Tx, job: str) -> int | None:
 
 def by_job(tx: Tx, only: Only = None) -> dict[str, list[Delivery]]:
     where, among = among_jobs(only)
-    waiting = """SELECT SUM(COALESCE(CASE reads_feed WHEN 1 THEN feed_lines ELSE files END, 1))
-                 FROM runs WHERE job = deliveries.job AND number > done AND state = 'ended'"""
-    sql = f"""SELECT job, destination, ({waiting}), sent, reads_feed, done, failures, problem,
+    # `crawld status` migrates nothing.
+    tells_news = "tells_news" if check_version(tx) >= 12 else "0"
+    unit = (
+        f"CASE WHEN {tells_news} = 1 THEN 'runs' WHEN reads_feed = 1 THEN 'lines' ELSE 'files' END"
+    )
+    size = f"CASE {unit} WHEN 'lines' THEN feed_lines WHEN 'files' THEN files END"
+    waiting = f"""SELECT SUM(COALESCE({size}, 1))
+                  FROM runs WHERE job = deliveries.job AND number > done AND state = 'ended'"""
+    sql = f"""SELECT job, destination, ({waiting}), sent, {unit}, done, failures, problem,
                   refused, last_refusal
               FROM deliveries WHERE active = 1 {where} ORDER BY job, destination"""
     found = defaultdict(list)
     for row in tx.rows(sql, *among):
-        job, name, total, sent, reads_feed, done, failures, problem, refused, note = row
+        job, name, total, sent, counted_in, done, failures, problem, refused, note = row
         backlog = max(1, int(total or 0) - sent) if total or failures else 0
         refusals = _refusals(tx, job, name) if refused else []
         state = (done, failures, problem, refused, refusals[0] if refusals else note, refusals)
-        found[job].append(Delivery(name, backlog, "lines" if reads_feed else "files", *state))
+        found[job].append(Delivery(name, backlog, counted_in, *state))
     return found
 
 

@@ -44,7 +44,8 @@ def keys_of(section, lead=""):
 
 def test_the_example_jobs_are_valid_under_the_system_settings_and_the_recipes(crawld):
     files = sorted(ROOT.glob("etc/jobs/*"))
-    [destinations] = [text for text in examples(ROOT / "docs/recipes.md") if "seeds:" not in text]
+    first, second = (text for text in examples(ROOT / "docs/recipes.md") if "seeds:" not in text)
+    destinations = first + second.removeprefix("destinations:\n")
     crawld.config.write_text(SYSTEM_SETTINGS.read_text() + destinations)
 
     jobs = crawld.json("check", *files)

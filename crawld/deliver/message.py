@@ -1,0 +1,175 @@
+"""The words of an alert. Whatever came from a site is made harmless, and stays out of its title."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+import msgspec
+
+from crawld.deliver.answers import RunGone
+from crawld.history import file
+from crawld.history.news import Entry, News, news_of
+from crawld.model.errors import Fatal
+from crawld.model.files import CHANGES_PAGE, FEED, HISTORY, Manifest
+from crawld.model.noise import squeezed
+from crawld.runtime.regex import regex
+
+MOST_CHARACTERS = 4000
+MOST_EDITS = 3  # of a page
+MOST_URLS = 3  # of an edit that many pages have
+LONGEST_LINE = 300
+
+# Apprise escapes text for the services that it knows to read markup. Chats read some in any text.
+_LOOKALIKES = str.maketrans("*`<>", "\u2217\u02cb\u2039\u203a")
+_NEEDS_A_BREAK = regex(r"@|\](?=\()|~(?=~)|\|(?=\|)|(?<!\w)[_#]|_(?!\w)")
+_BREAK = "\u200b"
+
+Item = list[str]  # the lines about one thing
+
+
+class Told(msgspec.Struct):
+    """What a destination has heard of a job's last run."""
+
+    failure: str | None = None
+    held: int = 0
+
+    def after(self, run: Manifest) -> "Told":
+        failure = run.reason if run.state == "failed" else None
+        held = run.counts.changes.get("held", self.held)
+        return Told(self.failure if run.state == "cancelled" else failure, held)
+
+
+class Message(NamedTuple):
+    """One alert."""
+
+    title: str
+    kind: str  # Apprise's
+    items: list[Item]
+    left_out: int  # items
+    place: str  # of all the rest
+
+    def body(self, room: int) -> str:
+        """Cut between items, where that can be."""
+        room = min(room, MOST_CHARACTERS) - len(self.place) - len("\n\n… and 1,000,000 more: ")
+        texts: list[str] = []
+        for item in self.items:
+            room -= len(text := "\n".join(item)) + 2
+            if room < 0:
+                texts += [] if texts else [text[: max(0, len(text) + room)]]
+                break
+            texts.append(text)
+        left_out = self.left_out + len(self.items) - len(texts)
+        if left_out or room < 0:
+            texts.append(
+                f"… and {left_out:,} more: {self.place}" if left_out else f"… {self.place}"
+            )
+        return "\n\n".join(texts)
+
+
+class _Line(msgspec.Struct):
+    url: str
+    change: str = ""
+    reason: str | None = None
+    state: str = ""  # these three are of a link
+    cause: str = ""
+    first_seen: str = ""
+
+
+def message_for(run: Manifest, folder: Path, events: Collection[str], told: Told) -> Message | None:
+    """None if the run has no news. Raises RunGone, and OSError."""
+    names = {each.name for each in run.files}
+    headlines: list[str] = []
+    items: list[Item] = []
+    now = told.after(run)
+    kind = "info"
+    if "failures" in events and now.failure != told.failure:
+        kind = "failure" if now.failure else "success"
+        headlines.append("failed" if now.failure else "works again")
+        cause = f"has failed ({now.failure}); `crawld explain {run.job}` says why"
+        items.append([f"Run {run.run} {cause if now.failure else 'has finished'}."])
+    if now.held and not told.held and {"changes", "failures"} & set(events):
+        kind = "warning"
+        headlines.append(f"{now.held:,} held")
+        fix = f"If the site really is so now, run `crawld approve {run.job}`."
+        items.append([f"{now.held:,} pages may be gone or spoilt, and are held back. {fix}"])
+    news = _news_in(run, folder, names) if "changes" in events and FEED in names else News()
+    headlines += [f"{count:,} {what}" for what, count in news.counts.items()]
+    items += map(_about, news.entries)
+    broken = _newly_broken(run, folder) if "links" in events and "links.jsonl" in names else []
+    if news.first_pages or (run.run == 1 and broken):
+        found = f", and has found {len(broken):,} broken links" if broken else ""
+        read = news.first_pages or run.counts.outcomes["fetched"]
+        headlines.append("first run")
+        items.append(
+            [f"Run {run.run} has read {read:,} pages{found}. You will hear of what changes."]
+        )
+    elif broken:
+        headlines.append(f"{len(broken):,} newly broken")
+        items += broken
+    if not items:
+        return None
+    reports = [name for name, has in ((CHANGES_PAGE, news.entries), ("links.html", broken)) if has]
+    place = folder / reports[0] if len(reports) == 1 and reports[0] in names else folder
+    return Message(f"{run.job}: {', '.join(headlines)}", kind, items, news.unread, str(place))
+
+
+def _news_in(run: Manifest, folder: Path, names: Collection[str]) -> News:
+    """Without the run in the site's database, only the feed's URLs can be told."""
+    if CHANGES_PAGE in names and (folder.parent / HISTORY).exists():
+        try:
+            with file.reading(folder.parent / HISTORY) as db:
+                has_run = file.value_of(db, "SELECT 1 FROM runs WHERE run = ?", run.run)
+                if has_run and run.run > (file.meta(db, "forgotten_to") or 0):
+                    return news_of(db, run.run)
+        except Fatal as error:
+            raise OSError(str(error)) from None
+    counts = run.counts.changes
+    lines = [line for line in _lines_in(folder / FEED) if line.reason != "reread"]
+    if not run.partial and len(lines) == counts.get("added") and not counts.get("unchanged"):
+        return News(first_pages=len(lines))
+    return News([Entry(line.change, [line.url], None, line.reason) for line in lines])
+
+
+def _newly_broken(run: Manifest, folder: Path) -> list[Item]:
+    return [
+        [f"broken {_url(line.url)}", f"  {_text(line.cause)}"]
+        for line in _lines_in(folder / "links.jsonl")
+        if line.state == "broken" and line.first_seen == run.started_at
+    ]
+
+
+def _lines_in(path: Path) -> Iterator[_Line]:
+    try:
+        with open(path, "rb") as lines:
+            yield from map(msgspec.json.Decoder(_Line).decode, lines)
+    except (FileNotFoundError, msgspec.DecodeError):
+        raise RunGone from None
+
+
+def _about(entry: Entry) -> Item:
+    lines = [f"{entry.kind} {_url(url)}" for url in entry.urls[:MOST_URLS]]
+    if len(entry.urls) > MOST_URLS:
+        lines.append(f"and {len(entry.urls) - MOST_URLS:,} more pages, in the same way")
+    if entry.moved_to:
+        lines.append(f"  to {_url(entry.moved_to)}")
+    if entry.reason or (entry.title and not entry.edits):
+        lines.append(f"  {_text(': '.join(filter(None, (entry.reason, entry.title))))}")
+    for edit in entry.edits[:MOST_EDITS]:
+        part = f"{_text(edit.part)} " if edit.part else ""
+        readings = {"was": edit.reading("old"), "now": edit.reading("new")}
+        lines += [f"  {part}{word}: {_text(text)}" for word, text in readings.items() if text]
+    if len(entry.edits) > MOST_EDITS:
+        lines.append("  and more edits")
+    return lines
+
+
+def _text(crawled: str) -> str:
+    text = "".join(filter(str.isprintable, squeezed(crawled))).translate(_LOOKALIKES)
+    half = LONGEST_LINE // 2
+    text = text if len(text) <= LONGEST_LINE else f"{text[:half]} … {text[-half:]}"
+    return _NEEDS_A_BREAK.sub(lambda match: match[0] + _BREAK, text)
+
+
+def _url(url: str) -> str:
+    return quote(url, safe="%/:?#=&+,;!$'~")
