@@ -16,6 +16,7 @@ from benchmark import (
     cost,
     features,
     fresh,
+    history,
     links,
     processes,
     quality,
@@ -36,6 +37,7 @@ PARTS = {
     "chain": scenarios.chain,
     "frontier": scenarios.frontier,
     "fresh": fresh.measure,
+    "history": history.measure,
     "scale": scale.measure,
     "large": scenarios.large,
     "idle": scenarios.idle,
@@ -83,7 +85,7 @@ def main() -> None:
         "--pages",
         type=int,
         action="append",
-        help="for `fresh`: only a site of this size; may be repeated",
+        help="for `fresh` and `history`: only a site of this size; may be repeated",
     )
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--baseline", type=Path, help=argparse.SUPPRESS)

@@ -28,10 +28,10 @@ Figures = dict[str, float]
 def measure(nginx: Nginx, options: Namespace) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for pages in options.pages or SIZES:
-        site = _generate(nginx.www / f"fresh{pages}", pages)
+        site = generate(nginx.www / f"fresh{pages}", pages)
         for database in ("SQLite", "PostgreSQL"):
             name = f"{pages} pages on {database}"
-            results[name] = _runs(nginx, site, pages, on_postgres=database != "SQLite")
+            results[name] = runs(nginx, nginx.fresh(), site, pages, database != "SQLite")
             print(name, json.dumps(results[name]), file=sys.stderr)
     for name, mixture in simulation.MIXTURES.items():
         for share in (0.2, 0.1):
@@ -40,13 +40,14 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, Any]:
     return results
 
 
-def _runs(nginx: Nginx, site: Path, pages: int, on_postgres: bool) -> dict[str, Figures]:
-    folder = nginx.fresh()
+def runs(
+    nginx: Nginx, folder: Path, site: Path, pages: int, on_postgres: bool, output: str = "changes"
+) -> dict[str, Figures]:
     database = cluster.start_postgres(folder) if on_postgres else None
     job = {
         "seeds": [f"http://127.0.0.1:{PORT}/{site.name}/0.html"],
         "politeness": {"delay": 0, "per_host": 8},
-        "outputs": ["jsonl", "changes"],
+        "outputs": ["jsonl", output],
         "recrawl": {"budget": 20},
     }
     (folder / "job.yaml").write_text(json.dumps(job))
@@ -89,7 +90,7 @@ def _run(nginx: Nginx, folder: Path, database: Tree | None, change: str, count: 
     }
 
 
-def _generate(site: Path, pages: int) -> Path:
+def generate(site: Path, pages: int) -> Path:
     """Each page links to the first ten, and to ten more."""
     site.mkdir()
     menu = [f"{n}.html" for n in range(10)]
@@ -109,5 +110,5 @@ def _write_feed(site: Path, edited: list[int]) -> None:
     (site / "feed.xml").write_text(f"<rss><channel>{''.join(items)}</channel></rss>")
 
 
-def _medians(runs: list[Figures]) -> Figures:
-    return {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+def _medians(some: list[Figures]) -> Figures:
+    return {name: statistics.median(each[name] for each in some) for name in some[0]}
