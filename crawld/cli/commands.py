@@ -10,6 +10,7 @@ from crawld.cli.base import PATH, as_json, command, seeds
 if TYPE_CHECKING:
     from crawld.model.settings import Settings
 
+_OUTPUTS = "Of jsonl, warc, changes, sqlite, links.  [default: jsonl]"
 _WHEN = "A date, a time, a duration ago such as 7d, or a run's number."
 
 render = click.option(
@@ -49,7 +50,7 @@ def serve(settings: "Settings", listen: str | None) -> None:
 @click.option("--max-pages", metavar="N", help="Admit no more URLs than this.")
 @click.option("--max-depth", metavar="N", help="Follow links no further from a seed than this.")
 @click.option("--content", metavar="KIND", help="text, markdown, html or none.  [default: text]")
-@click.option("--outputs", metavar="LIST", help="jsonl (default), warc, changes, sqlite, links.")
+@click.option("--outputs", metavar="LIST", help=_OUTPUTS)
 @render
 @output
 @as_json

@@ -153,7 +153,8 @@ def test_the_schema_accepts_the_examples_and_refuses_mistakes(crawld):
     assert examples
     for path in examples:
         assert all(map(valid, yaml.safe_load_all(path.read_text())))
-    crawld.configure(destinations={"search": {"kind": "opensearch", "url": "https://a.example/x"}})
+    hook = {"kind": "http", "url": "https://a.example/x"}
+    crawld.configure(destinations={"search": hook, "team": hook})
     assert all(map(valid, crawld.json("check", *examples)))
     for mistake in ({"seed": "x"}, {"content": "pdf"}, {"politeness": {"robots": 3}}):
         assert not valid({"seeds": ["https://example.org/"], **mistake})
