@@ -31,6 +31,7 @@ class ProfileScope(Section, frozen=True):
 
     exclude: tuple[v.Pattern, ...] = ()
     skip_links: tuple[v.Selector, ...] = ()
+    dead_links: tuple[v.Selector, ...] = ()  # to pages that do not exist
     also: tuple[v.Pattern, ...] = ()  # beyond the seed's folder
 
 

@@ -79,19 +79,21 @@ def _unwanted(
 ) -> dict[str, str]:
     """The rule for each link to the page's own site that is not worth a request."""
     scope = profile.scope
-    if not scope.exclude and not scope.skip_links:
+    selectors = (*scope.skip_links, *scope.dead_links)
+    if not scope.exclude and not selectors:
         return {}
     site = authority_of(url)
     own = [each for each in found if authority_of(each) == site]
     # Whoever wants a page that a pattern matches wants its next page too.
     patterns = tuple(each for each in scope.exclude if not first_match((each,), url))
-    by_place = _linked_only_from(tree, scope.skip_links, links)
+    by_place = _linked_only_from(tree, selectors, links)
     rules = {}
     for link in own:
         if pattern := first_match(patterns, link):
             rules[link] = profile.rule("scope.exclude", pattern)
         elif link in by_place:
-            rules[link] = profile.rule("scope.skip_links", by_place[link])
+            key = "dead_links" if by_place[link] in scope.dead_links else "skip_links"
+            rules[link] = profile.rule(f"scope.{key}", by_place[link])
     return rules
 
 

@@ -58,7 +58,7 @@ def test_the_feed_has_each_page_whole_and_then_only_what_changed(crawld, applica
     kinds = [kind for kind in re.findall('<article class="(.*)"', report) if kind != "changed"]
     assert kinds == ["added", *["moved"] * (len(expected) == 8), "removed"]
     assert "The same edit on 3 pages" in report and "<del>30</del> <ins>10</ins>" in report
-    assert "has been open again" in report
+    assert "has been open again" in report and "(gone)" in report
 
 
 def test_the_rest_of_a_long_category_is_read_though_it_lies_outside_the_seeds_folder(

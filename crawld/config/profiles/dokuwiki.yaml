@@ -9,8 +9,7 @@ scope:
     - '[?&](do|rev|idx|difftype)='
     - '/(_detail|_export)/|/lib/exe/(detail|mediamanager)\.php|/feed\.php'
     - '(?i)(/_media/|/lib/exe/fetch\.php.*[/=])[^&?]*\.(png|jpe?g|gif|svg|webp)($|[?&])'
-  # A link to a page that does not exist.
-  skip_links: [a.wikilink2]
+  dead_links: [a.wikilink2]
   also: ['/_media/|/lib/exe/fetch\.php']
 extract:
   main: 'div.dokuwiki div.page'

@@ -58,7 +58,7 @@ def ask_for_some(run: LockedRun) -> bool:
             is_excluded = exclusions.excludes(url, depth, scope_hash, referrer)
             if is_excluded or url in actions:
                 progress.excluded += bool(is_excluded)
-                gone["out_of_scope"].append(url)
+                gone["out_of_scope" if is_excluded else actions[url]].append(url)
             elif is_excluded is not None:  # with a chain, it takes no place under max_pages
                 missed.append(Link(url, Kind.PAGE, depth, referrer, Chain()))
     for reason, urls in gone.items():
@@ -84,10 +84,14 @@ def is_control_refused(run: LockedRun) -> bool:
     return run.tx.value(sql, run.id, key_of(progress_of(run).control, Kind.CHECK)) in (403, 429)
 
 
-def _actions_among(run: LockedRun, urls: list[str]) -> set[str]:
+def _actions_among(run: LockedRun, urls: list[str]) -> dict[str, Reason]:
     """The sign may be in a link's markup alone, so that nothing else would stop the request."""
     keys = [key_of(url, Kind.ACTION) for url in urls]
-    return set(run.tx.column(f"SELECT url FROM urls WHERE {URLS_BY_KEY}", run.id, keys))
+    rows = run.tx.rows(f"SELECT url, detail FROM urls WHERE {URLS_BY_KEY}", run.id, keys)
+    return {
+        url: "gone" if (rule or "").startswith("scope.dead_links ") else "out_of_scope"
+        for url, rule in rows
+    }
 
 
 def _count_misses(run: LockedRun, span: tuple[str, str, str]) -> None:
