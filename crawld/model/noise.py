@@ -1,9 +1,14 @@
 """What may differ between two readings of a page without being a change."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from crawld.model.url import cleaner
 from crawld.model.values import compile_pattern
+from crawld.runtime.regex import regex
+
+_URL_WITH_A_QUERY = regex(r"""://[^\s?;"'<>()]{1,2000}+[?;][^\s"'<>()]*""")
 
 
 @lru_cache(maxsize=64)
@@ -17,6 +22,18 @@ def masker(patterns: tuple[str, ...]) -> Callable[[str], str]:
         return text
 
     return mask
+
+
+def without_parameters(content: str, drop_params: tuple[str, ...]) -> str:
+    """Links to other sites keep theirs in the content. It returns the same object if none has."""
+    clean = cleaner(drop_params)
+
+    def steady(url: re.Match[str]) -> str:
+        head, mark, fragment = url[0].replace("&amp;", "&").partition("#")
+        return url[0] if clean(head) == head else clean(head) + mark + fragment
+
+    without = _URL_WITH_A_QUERY.sub(steady, content)
+    return content if without == content else without
 
 
 def squeezed(text: str) -> str:

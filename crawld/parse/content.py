@@ -4,6 +4,7 @@ import msgspec
 from turbohtml import Document as Tree
 from turbohtml import Element, Node, Text
 
+from crawld.model.noise import without_parameters
 from crawld.model.parsing import Options, PageWarning, Parsed
 from crawld.model.profile import Profile
 from crawld.model.rendering import without_displays
@@ -32,8 +33,8 @@ def read_content(
     if not options.fingerprint and (kind == "none" or options.wants_source):
         parsed.warning = _warning_for_page(tree)
         return
-    if options.fingerprint and (body := tree.select_one("body")):
-        note_source(parsed, body.to_text(), options)
+    if options.fingerprint:
+        note_source(parsed, _as_served(tree, options), options)
     if profile:
         mend_red_links(tree, profile, links, url)
     parts = _parts(tree, options, profile if options.wants_main else None, parsed)
@@ -48,6 +49,18 @@ def read_content(
         parsed.content = msgspec.json.encode(content)
     if options.wants_text:
         note_fingerprint(parsed, content, options)
+
+
+def _as_served(tree: Tree, options: Options) -> str:
+    """All by which the site could change a page's line in the feed, whatever the job reads."""
+    texts = [node.to_text() for node in tree.select("body, del, s, strike")]
+    texts += [node.text for node in tree.select("title")]
+    values = [node.attr("href") for node in tree.select("a[href], link[rel=canonical]")]
+    values += [node.attr("src") for node in tree.select("img")]
+    values += [node.attr("content") for node in tree.select("meta[name=description i]")]
+    return "\n".join(texts) + without_parameters(
+        " ".join(filter(None, values)), options.drop_params
+    )
 
 
 def _markup(parts: list[Element], links: Links) -> str:

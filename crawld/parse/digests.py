@@ -1,21 +1,18 @@
 """The hashes by which the change feed compares a page with itself, and with other pages."""
 
 import hashlib
-import re
 import zlib
 from collections.abc import Callable
 
 import msgspec
 
-from crawld.model.noise import masker, squeezed
+from crawld.model.noise import masker, squeezed, without_parameters
 from crawld.model.parsing import Options, Parsed
-from crawld.model.url import cleaner
 from crawld.runtime.regex import regex
 
 LONGEST_NOTICE = 2000  # characters
 
 _TAGS = regex(r"(<[^<>]*>)")
-_URL_WITH_A_QUERY = regex(r"""://[^\s?;"'<>()]{1,2000}+[?;][^\s"'<>()]*""")
 
 
 def digest_of(data: bytes) -> str:
@@ -27,7 +24,8 @@ def note_fingerprint(
 ) -> None:
     """Of all that makes a page `changed`. In a text that `is_laid_out`, white space is nothing."""
     about = msgspec.json.encode(parsed.about)
-    steady = _without_passing_parameters(content, options) if options.fingerprint else content
+    has_links = options.fingerprint and options.content in ("markdown", "html")
+    steady = without_parameters(content, options.drop_params) if has_links else content
     if options.ignore:
         mask = masker(options.ignore)
         is_markup = options.content == "html" and not is_laid_out
@@ -50,20 +48,6 @@ def note_fingerprint(
 
 def note_source(parsed: Parsed, text: str, options: Options) -> None:
     parsed.source_hash = digest_of(masker(options.ignore)(text).encode(errors="replace"))[:16]
-
-
-def _without_passing_parameters(content: str, options: Options) -> str:
-    """Links to other sites keep theirs in the content. It returns the same object if none has."""
-    if options.content not in ("markdown", "html"):
-        return content
-    clean = cleaner(options.drop_params)
-
-    def steady(url: re.Match[str]) -> str:
-        head, mark, fragment = url[0].replace("&amp;", "&").partition("#")
-        return url[0] if clean(head) == head else clean(head) + mark + fragment
-
-    without = _URL_WITH_A_QUERY.sub(steady, content)
-    return content if without == content else without
 
 
 def _masked(value: object, mask: Callable[[str], str]) -> object:

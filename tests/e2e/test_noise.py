@@ -59,6 +59,22 @@ def test_a_change_of_the_job_is_told_from_an_edit_at_the_same_time(crawld, site)
     assert reasons(output) == {"/same": "reread", "/edited": None}
 
 
+def test_an_edit_that_leaves_the_words_alone_is_no_rereading(crawld, site):
+    edits = {
+        "/title": ("<title>Draft</title>", "<title>Final</title>"),
+        "/link": ("<a href=/2030>Fees</a>", "<a href=/2031>Fees</a>"),
+        "/struck": ("<p>Cash is taken", "<p><del>Cash is taken</del>"),
+    }
+    site["/"] = page(*edits)
+    for path, versions in edits.items():
+        site[path] = [Reply(body=f"{each}<p>{RULE}") for each in versions]
+    crawld.crawl(feeding(site, content="markdown"))
+
+    output = crawld.crawl(feeding(site, content="markdown", extract={"drop": [".ad"]}))
+
+    assert reasons(output) == dict.fromkeys(edits)
+
+
 def test_each_removal_has_its_reason(crawld, site, database):
     crawld.configure(database=database)
     after = {
