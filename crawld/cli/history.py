@@ -58,19 +58,15 @@ def diff(output_dir: Path, job: str, page: str | None, since: str | None, as_jso
             )
             views.print_json([_as_json(*each) for each in diffs])
             return
-        printed = 0
-        for printed, change in enumerate(changes, 1):
-            edits = (
-                comparer.edits(change.before, change.after)
-                if change.before and change.after
-                else ()
-            )
-            click.echo(
-                "\n" * (printed > 1)
-                + click.style(_safe(f"{change.kind} {_about(change)}"), bold=True)
-            )
-            for edit in edits:
-                click.echo(f"  {_marked(edit)}")
+        printed = False
+        for change in changes:
+            old, new = change.before, change.after
+            edits = list(comparer.edits(old, new)) if old and new else None
+            if edits == []:  # all that differs is what the job has since come to ignore
+                continue
+            heading = click.style(_safe(f"{change.kind} {_about(change)}"), bold=True)
+            click.echo("\n" * printed + "\n  ".join([heading, *map(_marked, edits or ())]))
+            printed = True
         if not printed:
             span = f"since {since}" if since else f"in run {newest}"
             last = next(questions.log(db, url), None)
@@ -153,15 +149,14 @@ def _as_text(version: Version) -> str:
 
 def _marked(edit: Edit) -> str:
     """In colour on a terminal, and with the marks of `git diff --word-diff` everywhere."""
-    line = f"{edit.part}: " if edit.part else ""
+    line = _safe(f"{edit.part}: " if edit.part else edit.lead and f"{edit.lead} ")
     for kind, text in edit.pieces:
         if kind == "same":
             line += _safe(text)
         else:
             start, end, colour = _MARKS[kind]
-            line += click.style(start + _safe(text.strip()) + end, fg=colour) + " " * text.endswith(
-                " "
-            )
+            line += click.style(start + _safe(text.strip()) + end, fg=colour)
+            line += " " * text.endswith(" ")
     return line.rstrip()
 
 

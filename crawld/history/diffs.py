@@ -1,27 +1,27 @@
 """How two versions of a page differ: by words, and as a unified diff. Pure functions."""
 
-import difflib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from crawld.history.aligning import Stretch, aligned
 from crawld.history.file import Version
-from crawld.model.noise import masker, squeezed
+from crawld.model.noise import masker, squeezed, without_parameters
 from crawld.runtime.regex import regex
 
 CONTEXT = 7  # words on each side
-MOST_PAIRS = 10_000_000  # of pieces, old by new; more are not compared, since that takes seconds
-MOST_SHOWN = 400  # characters of what went, or came
+NEAR = 3  # those of them that must agree too, for two edits to be the same
+MOST_PIECES = 30  # of an edit; a table in which every row has changed is many edits
+UNIFIED_CONTEXT = 3  # lines
 
 # In scripts without spaces, each character is a word.
 _UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _WORD = regex(rf"(?:[{_UNSPACED}]|[^\s{_UNSPACED}]++) ?")
-_SENTENCE_END = regex(r"(?<=[.!?:;]) |(?<=。)")
-# An escape, a link or an image with its target, or a mark of emphasis, code or a heading.
-_MARKUP = regex(
-    r"\\([!-/:-@\[-`{-~])|\]\((?:<[^>]*+>|(?:[^()\s]|\([^()\s]*+\))*+)\)|!?\[|[*`]++|(?<!\S)#++ "
-)
+_SENTENCE_END = regex(r"[.!?:] |。")
+_TARGET = regex(r"\]\((<[^>]*+>|(?:[^()\s]|\([^()\s]*+\))*+)\)")
+# An escape, a link's or an image's target, or a mark of those, of emphasis, code or a heading.
+_MARKUP = regex(rf"\\([!-/:-@\[-`{{-~])|{_TARGET.pattern}|!?\[|[*`]++|(?<!\S)#++ ")
 
 Kind = Literal["same", "old", "new"]
 
@@ -31,6 +31,20 @@ class Edit(NamedTuple):
 
     part: str  # such as `title`; empty for the content
     pieces: list[tuple[Kind, str]]
+    lead: str = ""  # a heading or label above it, where its own words are too few to place it
+
+    @property
+    def gist(self) -> object:
+        """What went and came, between the nearest words of its sentence."""
+        (_, before), *changed, (_, after) = self.pieces
+        before, after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
+        return self.part, _WORD.findall(before)[-NEAR:], changed, _WORD.findall(after)[:NEAR]
+
+    def shortened(self, most: int) -> "Edit":
+        def cut(text: str) -> str:
+            return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+
+        return self._replace(pieces=[(kind, cut(text)) for kind, text in self.pieces])
 
     def reading(self, side: Kind) -> str:
         """As it was, or as it is."""
@@ -38,37 +52,59 @@ class Edit(NamedTuple):
 
 
 class Comparer:
-    """For one job's content. What `changes.ignore` matches is in no difference."""
+    """For one job's content. What is no change to its feed is in no difference."""
 
-    def __init__(self, ignore: tuple[str, ...], content: str) -> None:
+    def __init__(self, ignore: tuple[str, ...], drop_params: tuple[str, ...], content: str) -> None:
         self._mask = masker(ignore)
-        self._is_markdown = content == "markdown"
+        self._drop_params = drop_params
+        self._kind = content
 
     def edits(self, old: Version, new: Version) -> Iterator[Edit]:
         before, after = self._about(old), self._about(new)
         for part in {**before, **after}:
             yield from _by_words(part, before.get(part, ""), after.get(part, ""))
-        for was, now in _unlike(self._lines(old), self._lines(new)):
-            is_long = was.count(" ") * now.count(" ") > MOST_PAIRS  # as a PDF that is wrapped anew
-            parts = _unlike(*map(_SENTENCE_END.split, (was, now))) if is_long else [(was, now)]
-            for texts in parts:
-                plain = list(_by_words("", *map(_plain, texts))) if self._is_markdown else []
-                yield from plain or _by_words("", *texts)  # perhaps only a link's target differs
+        ours, theirs = self._lines(old), self._lines(new)
+        for is_same, a, b, c, d in aligned(ours, theirs):
+            if is_same:
+                continue
+            above = self._plain(theirs[c - 1]) if c and theirs[c - 1][0] != "|" else ""
+            lead = f"{above} /" if 0 < len(_WORD.findall(above)) <= CONTEXT else ""
+            for edit in self._in_lines(" ".join(ours[a:b]), " ".join(theirs[c:d])):
+                is_bare = sum(len(_WORD.findall(text)) for _, text in edit.pieces) <= CONTEXT
+                yield edit._replace(lead=lead) if is_bare and not edit.part else edit
 
     def prose(self, version: Version) -> set[str]:
         """Its lines without links' targets, which may all change with the page's own URL."""
-        return set(map(_plain, self._lines(version)) if self._is_markdown else self._lines(version))
+        return set(map(self._plain, self._lines(version)))
 
     def unified(self, url: str, old: Version | None, new: Version | None) -> str:
         def lines(version: Version | None) -> list[str]:
             if not version:
                 return []
             about = [f"{part}: {text}" for part, text in self._about(version).items() if text]
-            content = self._mask(version.content or "").splitlines()
-            return [f"{line}\n" for line in (*about, *([""] if about else []), *content)]
+            return [*about, *([""] if about else []), *self._content(version).splitlines()]
 
+        hunks = "".join(_hunks(lines(old), lines(new)))
         names = (url if old else "/dev/null", url if new else "/dev/null")
-        return "".join(difflib.unified_diff(lines(old), lines(new), *names))
+        return hunks and "--- {}\n+++ {}\n".format(*names) + hunks
+
+    def _in_lines(self, was: str, now: str) -> list[Edit]:
+        """Markup is shown only where nothing else differs."""
+        edits = list(_by_words("", self._plain(was), self._plain(now)))
+        if was and now and self._kind == "markdown":
+            old, new = (" ".join(_TARGET.findall(each)) for each in (was, now))
+            edits += _by_words("link", old, new, context=0)
+        is_told = any(not each.part for each in edits)
+        return edits if is_told else list(_by_words("", was, now))
+
+    def _plain(self, text: str) -> str:
+        return _MARKUP.sub(lambda match: match[1] or "", text) if self._kind == "markdown" else text
+
+    def _content(self, version: Version) -> str:
+        text = version.content or ""
+        return self._mask(
+            text if self._kind == "text" else without_parameters(text, self._drop_params)
+        )
 
     def _about(self, version: Version) -> dict[str, str]:
         return {
@@ -76,7 +112,7 @@ class Comparer:
         }
 
     def _lines(self, version: Version) -> list[str]:
-        return list(filter(None, map(squeezed, self._mask(version.content or "").splitlines())))
+        return list(filter(None, map(squeezed, self._content(version).splitlines())))
 
 
 def _as_text(value: object) -> str:
@@ -85,58 +121,41 @@ def _as_text(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
-def _plain(markdown: str) -> str:
-    return _MARKUP.sub(lambda match: match[1] or "", markdown)
-
-
-def _unlike(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, str]]:
-    """Each run of pieces that differs, as it was and as it is."""
-    steps = _steps(old, new, lambda each: each)
-    return [(" ".join(old[a:b]), " ".join(new[c:d])) for same, a, b, c, d in steps if not same]
-
-
-def _steps(
-    old: Sequence[str], new: Sequence[str], key: Callable[[str], str]
-) -> list[tuple[bool, int, int, int, int]]:
-    """Whether each stretch is the same, and where it lies in both. The common ends go first."""
-    ours, theirs = list(map(key, old)), list(map(key, new))
-    start = _common(ours, theirs)
-    end = _common(ours[start:][::-1], theirs[start:][::-1])
-    ours, theirs = ours[start : len(old) - end], theirs[start : len(new) - end]
-    if len(ours) * len(theirs) > MOST_PAIRS and len(set(ours)) < len(ours) / 2:
-        middle = [("replace", 0, len(ours), 0, len(theirs))]
-    else:
-        middle = list(difflib.SequenceMatcher(None, ours, theirs).get_opcodes())
-    steps = [
-        (tag == "equal", a + start, b + start, c + start, d + start) for tag, a, b, c, d in middle
-    ]
-    ends = (len(old) - end, len(old), len(new) - end, len(new))
-    return [(True, 0, start, 0, start), *steps, (True, *ends)]
-
-
-def _common(ours: list[str], theirs: list[str]) -> int:
-    pairs = enumerate(zip(ours, theirs, strict=False))
-    return next((place for place, (a, b) in pairs if a != b), min(len(ours), len(theirs)))
-
-
-def _by_words(part: str, was: str, now: str) -> Iterator[Edit]:
+def _by_words(part: str, was: str, now: str, context: int = CONTEXT) -> Iterator[Edit]:
     """Changes with few words between them are one edit."""
     old, new = _WORD.findall(squeezed(was) + " "), _WORD.findall(squeezed(now) + " ")
-    steps = _steps(old, new, str.strip) if was != now else []
+    steps = aligned(*([word.strip() for word in words] for words in (old, new)))
     pieces: list[tuple[Kind, str]] = []
     for place, (is_same, a, b, c, d) in enumerate(steps):
         if not is_same:
             sides: list[tuple[Kind, list[str]]] = [("old", old[a:b]), ("new", new[c:d])]
-            pieces += [(kind, _cut("".join(words))) for kind, words in sides if words]
-        elif place and place < len(steps) - 1 and b - a <= 2 * CONTEXT:
+            pieces += [(kind, "".join(words)) for kind, words in sides if words]
+        elif 0 < place < len(steps) - 1 and b - a <= 2 * context and len(pieces) < MOST_PIECES:
             pieces.append(("same", "".join(old[a:b])))
         else:
-            more = "… " * (b - a > CONTEXT)
-            if any(kind != "same" for kind, _ in pieces):
-                yield Edit(part, [*pieces, ("same", "".join(old[a:b][:CONTEXT]) + more)])
-            pieces = [("same", more + "".join(old[a:b][-CONTEXT:]))]
+            more = "… " * (b - a > context > 0)
+            if pieces:
+                yield Edit(part, [*pieces, ("same", "".join(old[a : min(b, a + context)]) + more)])
+            pieces = [("same", more + "".join(old[max(a, b - context) : b]))]
 
 
-def _cut(text: str) -> str:
-    half = MOST_SHOWN // 2
-    return text if len(text) <= MOST_SHOWN else f"{text[:half]} … {text[-half:]}"
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    def span(start: int, end: int) -> str:
+        return f"{start + (end > start)},{end - start}"
+
+    hunks: list[list[Stretch]] = []
+    for each in (each for each in aligned(old, new) if not each.is_same):
+        if not hunks or each.old_start - hunks[-1][-1].old_end > 2 * UNIFIED_CONTEXT:
+            hunks.append([])
+        hunks[-1].append(each)
+    for hunk in hunks:
+        (_, a, _, c, _), (_, _, b, _, d) = hunk[0], hunk[-1]
+        above, below = min(a, UNIFIED_CONTEXT), min(len(old) - b, UNIFIED_CONTEXT)
+        yield f"@@ -{span(a - above, b + below)} +{span(c - above, d + below)} @@\n"
+        done = a - above
+        for each in hunk:
+            yield from (f" {line}\n" for line in old[done : each.old_start])
+            yield from (f"-{line}\n" for line in old[each.old_start : each.old_end])
+            yield from (f"+{line}\n" for line in new[each.new_start : each.new_end])
+            done = each.old_end
+        yield from (f" {line}\n" for line in old[done : b + below])

@@ -22,6 +22,7 @@ from crawld.history.questions import Change
 KINDS = ("changed", "added", "moved", "removed")
 MOST_READ = 20_000  # changes of a run
 MOST_EDITS = 20  # of an entry
+MOST_SHOWN = 1000  # characters of what went, or came
 MOST_COMPARED = 200  # edits, by which pages are known to have had the same
 MOST_RENAMED = 0.1  # the share of its text that goes and comes when a page is renamed
 MOST_SHARERS = 2  # a line that more of the removed pages have is their template's
@@ -57,7 +58,8 @@ class News(msgspec.Struct):
 
 
 def comparer_of(db: sqlite3.Connection) -> Comparer:
-    return Comparer(questions.ignored(db), meta(db, "content"))
+    ignore, drop_params = (questions.listed(db, key) for key in ("ignore", "drop_params"))
+    return Comparer(ignore, drop_params, meta(db, "content"))
 
 
 def news_of(db: sqlite3.Connection, run: int, beat: Callable[[], None] = lambda: None) -> News:
@@ -131,8 +133,7 @@ class _Gathering:
 
     def _add_edited(self, url: str, before: Version, after: Version) -> None:
         edits = list(islice(self._comparer.edits(before, after), MOST_COMPARED))
-        words = [(e.part, kind, text) for e in edits for kind, text in e.pieces if kind != "same"]
-        key = _hash_of(words)
+        key = _hash_of([edit.gist for edit in edits] if len(edits) < MOST_COMPARED else url)
         if key in self._by_edits:
             self._by_edits[key].urls.append(url)
         elif edits:
@@ -141,7 +142,7 @@ class _Gathering:
             self._show(entry, edits)
 
     def _show(self, entry: Entry, edits: list[Edit]) -> None:
-        entry.edits = edits[:MOST_EDITS]
+        entry.edits = [edit.shortened(MOST_SHOWN) for edit in edits[:MOST_EDITS]]
         entry.has_more_edits = len(edits) > MOST_EDITS
 
 

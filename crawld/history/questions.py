@@ -57,8 +57,9 @@ def oldest_run(db: sqlite3.Connection) -> int:
     return meta(db, "forgotten_to") or value_of(db, "SELECT MIN(run) FROM runs") or 0
 
 
-def ignored(db: sqlite3.Connection) -> tuple[str, ...]:
-    return tuple(msgspec.json.decode(meta(db, "ignore") or "[]"))
+def listed(db: sqlite3.Connection, key: str) -> tuple[str, ...]:
+    """What the job had under that key in its newest run."""
+    return tuple(msgspec.json.decode(meta(db, key) or "[]"))
 
 
 def knows(db: sqlite3.Connection, url: str) -> bool:

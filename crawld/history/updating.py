@@ -55,8 +55,10 @@ class Updater:
         db = self._db
         with transaction(db):
             if not self._is_overtaken():
-                ignore = msgspec.json.encode(self._job.changes.ignore).decode()
-                about = {"job": self._job.name, "content": self._job.content, "ignore": ignore}
+                job = self._job
+                lists = {"ignore": job.changes.ignore, "drop_params": job.scope.drop_params}
+                about = {name: msgspec.json.encode(each).decode() for name, each in lists.items()}
+                about |= {"job": job.name, "content": job.content}
                 db.executemany(_SET_META, about.items())
                 is_first = not value_of(db, "SELECT 1 FROM pages LIMIT 1")
                 sql = """INSERT INTO runs (run, at, is_first, feed) VALUES (?, ?, ?, ?)
