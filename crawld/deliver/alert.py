@@ -2,8 +2,10 @@
 
 import importlib.util
 import logging
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import unquote
 
 import msgspec
 
@@ -12,9 +14,13 @@ from crawld.deliver.base import Destination, Place
 from crawld.model import values as v
 from crawld.model.errors import Invalid
 from crawld.model.files import Manifest
+from crawld.model.hiding import HIDDEN
 
 if TYPE_CHECKING:
     from crawld.deliver.access import Access
+    from crawld.deliver.message import Message
+
+log = logging.getLogger(__name__)
 
 Event = Literal["changes", "failures", "links"]
 
@@ -61,25 +67,54 @@ class Alert(Destination, frozen=True):
 
         told = msgspec.json.decode(memo or "{}", type=Told)
         message = message_for(run, folder, self.events, told)
-        if message:
-            service = _service_at(url)
-            if not service:
-                raise Trouble(_UNKNOWN)
-            body = message.body(service[0].body_maxlen - len(message.title) - 2)
-            result = service.notify(body, message.title, message.kind, "text", timeout=TIMEOUT)
-            if not result:
-                raise Trouble(
-                    "; ".join(each.message for each in result.logs()) or "it gave no cause"
-                )
+        causes = [_send(message, each) for each in _recipients_at(url)] if message else []
+        cause = _without_parts_of(url, "; ".join(filter(None, causes)))
+        if causes and all(causes):
+            raise Trouble(cause)
+        if cause:  # to try again would repeat it to the others, and hold up all later news
+            log.warning("%s: not every recipient of an alert took it: %s", run.job, cause)
         return Place(memo=msgspec.json.encode(told.after(run)).decode(), is_done=True)
+
+
+def _send(message: "Message", service: Any) -> str | None:
+    """Returns the cause of a failure."""
+    import apprise
+
+    body = message.body(service.body_maxlen - len(message.title) - 2)
+    sender = apprise.Apprise(service)
+    result = sender.notify(body, message.title, message.kind, "text", timeout=TIMEOUT)
+    return None if result else "; ".join(each.message for each in result.logs()) or "no cause given"
+
+
+def _recipients_at(url: str) -> list[Any]:
+    """A service for each, since Apprise says only whether all of a URL's have been reached."""
+    service = _service_at(url)
+    if not service:
+        raise Trouble(_UNKNOWN)
+    targets = getattr(service, "targets", None)
+    if not isinstance(targets, list) or len(targets) < 2:
+        return [service]
+    services = [_service_at(url) for _ in targets]
+    for each, target in zip(services, targets, strict=True):
+        each.targets = [target]
+    return services
 
 
 def _service_at(url: str) -> Any:
     import apprise  # slow to load
 
-    log = logging.getLogger("apprise")
-    log.setLevel(logging.WARNING)  # a result's causes are taken from it
-    log.propagate = False  # its words may quote the URL
-    services = apprise.Apprise()
-    service = services.instantiate(url)
-    return services if service and services.add(service) else None
+    its_log = logging.getLogger("apprise")
+    its_log.setLevel(logging.WARNING)  # a result's causes are taken from it
+    its_log.propagate = False  # its words may quote the URL
+    return apprise.Apprise.instantiate(url)
+
+
+def _without_parts_of(url: str, cause: str) -> str:
+    """Any part may be a credential, as a topic is. Mail addresses stay, to say who was refused."""
+    authority, _, rest = url.partition("://")[2].replace("?", "/?").partition("/")
+    values = [each.rpartition("=")[2] for each in re.split("[/?&,]", rest)]
+    parts = {*re.split("[:@]", authority), *(each for each in values if "@" not in unquote(each))}
+    for part in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
+        if len(part) > 3:
+            cause = re.sub(rf"(?<![\w@.]){re.escape(part)}(?![\w@])", HIDDEN, cause)
+    return cause

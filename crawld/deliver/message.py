@@ -21,9 +21,11 @@ MOST_URLS = 3  # of an edit that many pages have
 LONGEST_LINE = 300
 
 # Apprise escapes text for the services that it knows to read markup. Chats read some in any text.
-_LOOKALIKES = str.maketrans("*`<>", "\u2217\u02cb\u2039\u203a")
+_LOOKALIKES = str.maketrans("*`<>", "\u2217\u02cb\u02c2\u02c3")
 _NEEDS_A_BREAK = regex(r"@|\](?=\()|~(?=~)|\|(?=\|)|(?<!\w)[_#]|_(?!\w)")
 _BREAK = "\u200b"
+
+_BLIND = "most pages gave no answer, or a server's error"
 
 Item = list[str]  # the lines about one thing
 
@@ -35,9 +37,18 @@ class Told(msgspec.Struct):
     held: int = 0
 
     def after(self, run: Manifest) -> "Told":
-        failure = run.reason if run.state == "failed" else None
+        """A hold is told again each time that it has doubled."""
+        failure = run.reason if run.state == "failed" else _BLIND if _is_blind(run) else None
         held = run.counts.changes.get("held", self.held)
+        held = self.held if 0 < held < 2 * self.held else held
         return Told(self.failure if run.state == "cancelled" else failure, held)
+
+
+def _is_blind(run: Manifest) -> bool:
+    counts = run.counts
+    unread = counts.outcomes["failed"]
+    unread += sum(count for status, count in counts.statuses.items() if int(status) >= 500)
+    return unread >= 3 and 2 * unread > counts.outcomes["failed"] + counts.outcomes["fetched"]
 
 
 class Message(NamedTuple):
@@ -48,6 +59,7 @@ class Message(NamedTuple):
     items: list[Item]
     left_out: int  # items
     place: str  # of all the rest
+    is_abridged: bool  # though no item is left out
 
     def body(self, room: int) -> str:
         """Cut between items, where that can be."""
@@ -60,10 +72,10 @@ class Message(NamedTuple):
                 break
             texts.append(text)
         left_out = self.left_out + len(self.items) - len(texts)
-        if left_out or room < 0:
-            texts.append(
-                f"… and {left_out:,} more: {self.place}" if left_out else f"… {self.place}"
-            )
+        if left_out:
+            texts.append(f"… and {left_out:,} more: {self.place}")
+        elif room < 0 or self.is_abridged:
+            texts.append(f"In full: {self.place}")
         return "\n\n".join(texts)
 
 
@@ -88,7 +100,7 @@ def message_for(run: Manifest, folder: Path, events: Collection[str], told: Told
         headlines.append("failed" if now.failure else "works again")
         cause = f"has failed ({now.failure}); `crawld explain {run.job}` says why"
         items.append([f"Run {run.run} {cause if now.failure else 'has finished'}."])
-    if now.held and not told.held and {"changes", "failures"} & set(events):
+    if now.held > told.held and {"changes", "failures"} & set(events):
         kind = "warning"
         headlines.append(f"{now.held:,} held")
         fix = f"If the site really is so now, run `crawld approve {run.job}`."
@@ -111,24 +123,31 @@ def message_for(run: Manifest, folder: Path, events: Collection[str], told: Told
         return None
     reports = [name for name, has in ((CHANGES_PAGE, news.entries), ("links.html", broken)) if has]
     place = folder / reports[0] if len(reports) == 1 and reports[0] in names else folder
-    return Message(f"{run.job}: {', '.join(headlines)}", kind, items, news.unread, str(place))
+    title = f"{run.job}: {', '.join(headlines)}"
+    return Message(
+        title, kind, items, news.unread, str(place), any(map(_is_abridged, news.entries))
+    )
 
 
 def _news_in(run: Manifest, folder: Path, names: Collection[str]) -> News:
-    """Without the run in the site's database, only the feed's URLs can be told."""
+    """Without the versions from before the run in the site's database, only URLs can be told."""
+    first_pages = None
     if CHANGES_PAGE in names and (folder.parent / HISTORY).exists():
         try:
             with file.reading(folder.parent / HISTORY) as db:
                 has_run = file.value_of(db, "SELECT 1 FROM runs WHERE run = ?", run.run)
                 if has_run and run.run > (file.meta(db, "forgotten_to") or 0):
-                    return news_of(db, run.run)
+                    news = news_of(db, run.run)
+                    if not (first_pages := news.first_pages):
+                        return news
         except Fatal as error:
             raise OSError(str(error)) from None
     counts = run.counts.changes
     lines = [line for line in _lines_in(folder / FEED) if line.reason != "reread"]
     if not run.partial and len(lines) == counts.get("added") and not counts.get("unchanged"):
-        return News(first_pages=len(lines))
-    return News([Entry(line.change, [line.url], None, line.reason) for line in lines])
+        return News(first_pages=first_pages or len(lines))
+    entries = [Entry(line.change, [line.url], None, line.reason) for line in lines]
+    return News(entries, None if entries else first_pages)
 
 
 def _newly_broken(run: Manifest, folder: Path) -> list[Item]:
@@ -158,10 +177,19 @@ def _about(entry: Entry) -> Item:
     for edit in entry.edits[:MOST_EDITS]:
         part = f"{_text(edit.part)} " if edit.part else ""
         readings = {"was": edit.reading("old"), "now": edit.reading("new")}
-        lines += [f"  {part}{word}: {_text(text)}" for word, text in readings.items() if text]
+        if not all(readings.values()):
+            readings = {"gone": readings["was"], "new": readings["now"]}
+        lead = f"{edit.lead} " if edit.lead else ""
+        lines += [f"  {part}{word}: {_text(lead + it)}" for word, it in readings.items() if it]
     if len(entry.edits) > MOST_EDITS:
         lines.append("  and more edits")
     return lines
+
+
+def _is_abridged(entry: Entry) -> bool:
+    lengths = (sum(len(text) for _, text in edit.pieces) for edit in entry.edits)
+    is_long = max(lengths, default=0) > LONGEST_LINE - 50
+    return is_long or len(entry.urls) > MOST_URLS or len(entry.edits) > MOST_EDITS
 
 
 def _text(crawled: str) -> str:

@@ -38,21 +38,21 @@ def aim(tx: Tx, destinations: Mapping[str, DestinationSettings], only: Only) -> 
     where, among = among_jobs(only)
     for name, destination in destinations.items():
         sql = f"""UPDATE deliveries SET target = ?, reads_feed = ?
-                  WHERE destination = ? AND target <> ? {where} RETURNING job"""
+                  WHERE destination = ? AND target <> ? {where} RETURNING job, tells_news"""
         target = destination.target
-        for job in tx.column(sql, target, int(destination.reads_feed), name, target, *among):
+        for job, told in tx.rows(sql, target, int(destination.reads_feed), name, target, *among):
             if not destination.tells_news:
                 start_afresh(tx, job, name)
-            _take_up(tx, job, name, destination)
+            if not (told and destination.tells_news):  # an alert's URL is mended, and it goes on
+                _take_up(tx, job, name, destination)
         sql = f"""UPDATE deliveries SET failures = 0, not_before = 0
                   WHERE destination = ? AND failures > 0 {where}"""
         tx.run(sql, name, *among)
 
 
 def _take_up(tx: Tx, job: str, name: str, destination: DestinationSettings) -> None:
-    tx.run(
-        f"UPDATE deliveries SET tells_news = ? WHERE {ONE}", int(destination.tells_news), job, name
-    )
+    sql = f"UPDATE deliveries SET tells_news = ? WHERE {ONE}"
+    tx.run(sql, int(destination.tells_news), job, name)
     if destination.tells_news:
         ended = "SELECT MAX(number) FROM runs WHERE job = deliveries.job AND state = 'ended'"
         sql = f"""UPDATE deliveries SET done = COALESCE(({ended}), 0), position = 0, sent = 0,

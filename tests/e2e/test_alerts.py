@@ -24,6 +24,12 @@ deliver: [team, chat]
 
 
 class Mailbox(list):
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("left@"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, server, session, envelope):
         self.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         return "250 OK"
@@ -77,6 +83,37 @@ def test_one_mail_names_both_figures_and_a_quiet_run_sends_nothing(crawld, site,
         for path, days in (("/r7", 10), ("/r3.pdf", 14)):
             item = rf"{re.escape(site.url(path))}\s+was: .*within 30 days.*\s+now: .*within {days} "
             assert re.search(item, text), text
+
+
+def test_a_recipient_who_has_left_costs_the_others_nothing(crawld, site, mailbox):
+    url = f"{mailbox.url},left@example.test"
+    crawld.configure(destinations={"team": {"kind": "alert", "url": url}})
+    site["/"] = page(text="The rules")
+
+    said = crawld("run", crawld.job_file(Rules.job_for(site, deliver=["team"]))).stderr
+
+    assert [mail["To"] for mail in mailbox] == ["team@example.test"] and "left@example" in said
+
+
+def test_news_is_told_by_the_run_that_adds_the_database(crawld, site, chat):
+    rules = Rules(site)
+    crawld.crawl(rules.job(outputs=["changes"]))
+    rules.days["/r1"] = 10
+    del rules.days["/r3"]
+
+    crawld.crawl(rules.job(deliver=["chat"]))
+
+    assert [title for title, _ in heard(chat)] == ["job: 1 changed, 1 removed"]
+
+
+def test_it_is_told_when_most_pages_cannot_be_read(crawld, site, chat):
+    rules = Rules(site)
+    crawld.crawl(rules.job())
+    site.default, site["/robots.txt"] = Reply(500), Reply(404)
+
+    crawld.crawl(rules.job(deliver=["chat"]))
+
+    assert [title for title, _ in heard(chat)] == ["job: failed"]
 
 
 def test_a_failure_is_told_once_and_so_is_the_recovery(crawld, site, chat, database):
@@ -162,11 +199,24 @@ def test_it_waits_for_a_service_that_is_down_and_keeps_its_secret(crawld, site, 
         return crawld.json("status", "job")[0]["deliveries"][0]
 
     waiting = wait_until(lambda: delivery()["failures"] and delivery())
-    chat.default = Reply(200)
+    chat["/mended/hush-hush"] = Reply(200)
+    crawld.configure(destinations={"chat": {"kind": "alert", "url": url.replace("hook", "mended")}})
+    crawld("reload")
     wait_until(lambda: not delivery()["backlog"])
 
     assert (waiting["backlog"], waiting["unit"]) == (1, "runs") and "503" in waiting["problem"]
-    assert chat.paths()[-1] == "/hook/hush-hush" and "hush" not in crawld.log + waiting["problem"]
+    assert chat.paths()[-1] == "/mended/hush-hush" and "hush" not in crawld.log + waiting["problem"]
+
+
+def test_a_topic_in_the_url_is_hidden_in_the_cause_of_a_failure(crawld, site, chat):
+    url = chat.url("/hush-hush").replace("http", "ntfy") + "?mode=private"
+    crawld.configure(destinations={"chat": {"kind": "alert", "url": url}})
+    site["/"], chat.default = page(text="The rules"), Reply(500)
+
+    crawld.admit().serve().put(Rules.job_for(site, deliver=["chat"]))
+
+    wait_until(lambda: "cannot deliver" in crawld.log)
+    assert "500" in crawld.log and "hush" not in crawld.log + crawld("status", "job").stdout
 
 
 @pytest.mark.parametrize(
