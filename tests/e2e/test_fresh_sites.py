@@ -48,7 +48,8 @@ def test_each_kind_of_change_reaches_a_destination_through_kills(crawld, applica
     lines = {line["url"]: line["change"] for line in update.lines("changes.jsonl")}
     lines.pop(site.seed, None)
     assert lines == dict.fromkeys(edited, "changed") | {new: "added"}
-    assert update.manifest["partial"] and len(site.requests()) - before <= 22
+    checks = update.manifest["counts"]["asked"].get("checks", 0)  # if a page reads like a notice
+    assert update.manifest["partial"] and len(site.requests()) - before - checks <= 22
     assert not crawld.status()["hints"]
 
     site.move(site.articles[8], "Upper Weir")
