@@ -58,9 +58,8 @@ def _as_served(tree: Tree, options: Options) -> str:
     values = [node.attr("href") for node in tree.select("a[href], link[rel=canonical]")]
     values += [node.attr("src") for node in tree.select("img")]
     values += [node.attr("content") for node in tree.select("meta[name=description i]")]
-    return "\n".join(texts) + without_parameters(
-        " ".join(filter(None, values)), options.drop_params
-    )
+    as_urls = " ".join(f"://{each}" for each in values if each)  # so that relative ones count
+    return "\n".join([*texts, without_parameters(as_urls, options.drop_params)])
 
 
 def _markup(parts: list[Element], links: Links) -> str:
