@@ -223,6 +223,7 @@ def migrate_db(settings: "Settings", url: str) -> None:
     """Copy the SQLite state to an empty PostgreSQL database."""
     from crawld.cli import views
     from crawld.model.errors import Invalid
+    from crawld.model.units import plural
     from crawld.model.values import parse_database
     from crawld.node.data_folder import move_to_postgres
 
@@ -232,5 +233,5 @@ def migrate_db(settings: "Settings", url: str) -> None:
         fix = "give one like postgresql://user@host/name, with any @ in a password as %40"
         raise Invalid(f"URL: {fix}") from None
     rows = move_to_postgres(settings, url)
-    moved = f"{views.plural(rows['jobs'], 'job')} and {views.plural(rows['runs'], 'run')}"
+    moved = f"{plural(rows['jobs'], 'job')} and {plural(rows['runs'], 'run')}"
     views.say(f"Copied {moved}. Now set `database` to that URL in the settings, and start crawld.")

@@ -9,7 +9,7 @@ from crawld.cli import views
 from crawld.files import manifest
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.files import Manifest
-from crawld.model.units import format_size, quoted
+from crawld.model.units import format_size, plural, quoted
 from crawld.model.values import parse_name
 from crawld.outputs.warc.export.run import export
 
@@ -32,8 +32,8 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> 
         raise Fatal(f"cannot write {target}: {path}{error.strerror or error}") from None
     except sqlite3.OperationalError as error:
         raise Fatal(f"cannot write {target}: {error}") from None
-    pages = views.plural(exported.pages, "page")
-    captures = views.plural(exported.captures, "capture")
+    pages = plural(exported.pages, "page")
+    captures = plural(exported.captures, "capture")
     size = format_size(target.stat().st_size)
     views.say(f"{target}: run {run.run} of {job}, with {pages} and {captures}, {size}")
 
@@ -62,7 +62,7 @@ def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Man
             continue
         if each == number or (number is None and run.state == "finished"):
             if updates and number is None:
-                later = views.plural(updates, "later update run")
+                later = plural(updates, "later update run")
                 views.say(f"warning: run {each} lacks the changes of {later}; {_FULL}", err=True)
             return folder, run
         ended.append(str(each))

@@ -22,6 +22,7 @@ from crawld.model.folder import Folder
 from crawld.model.job import Job, LinkRules, OutputName, Render, ScopeRules
 from crawld.model.settings import Settings
 from crawld.model.status import JobStatus, exit_status
+from crawld.model.units import plural
 from crawld.model.url import host_of, target_of
 from crawld.node.data_folder import check_writable
 from crawld.store import jobs as job_store
@@ -128,9 +129,9 @@ def _report(run: JobStatus, job: Job, checked_folder: str, as_json: bool) -> Non
         link_problems.print_as_json(folder)
     else:
         link_problems.print_by_page(folder, checked_folder)
-        checked = views.plural(run.outcomes["fetched"], "URL")
+        checked = plural(run.outcomes["fetched"], "URL")
         if job.folder:
-            checked = views.plural(len(job.seeds), "page")
+            checked = plural(len(job.seeds), "page")
         counts = f"{run.links['broken']:,} broken and {run.links['unverified']:,} unverified"
         views.say(f"{checked} checked: {counts}. The report is {folder / 'links.html'}")
     warnings = [
@@ -138,7 +139,7 @@ def _report(run: JobStatus, job: Job, checked_folder: str, as_json: bool) -> Non
         *(hint for hint in run.hints if not job.folder or "`fetch." not in hint),
     ]
     if run.has_many_empty_pages and not job.renders:
-        empty = views.plural(run.warnings["empty"], "page")
+        empty = plural(run.warnings["empty"], "page")
         warnings.append(f"no text was found in {empty}; if scripts make links, use --render needed")
     if job.folder and not job.folder.base:
         warnings += link_problems.lack_of_base(folder, checked_folder)

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import click
 import msgspec
 
-from crawld.cli.views import plural, say
+from crawld.cli.views import say
+from crawld.model.units import plural
 from crawld.model.url import readable
 from crawld.outputs.links.problems import Referrer
 

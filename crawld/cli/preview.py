@@ -16,7 +16,7 @@ from crawld.model.profile import unpack_profiles
 from crawld.model.record import record_line
 from crawld.model.scope import Scope
 from crawld.model.settings import Settings
-from crawld.model.units import printable
+from crawld.model.units import plural, printable
 from crawld.model.url import cleaner
 from crawld.model.work import Kind, Result, action_verdict, task_for
 
@@ -106,7 +106,7 @@ def _show_record(record: dict[str, object], content: str) -> None:
         click.echo(f"\n--- {content} ---")
         click.echo("\n".join(map(printable, body.expandtabs().splitlines())))
     if isinstance(chunks, list):
-        click.echo(f"\n--- {views.plural(len(chunks), 'chunk')} ---")
+        click.echo(f"\n--- {plural(len(chunks), 'chunk')} ---")
         for chunk in chunks:
             headings = " > ".join(chunk["headings"])
             views.say(f"{len(chunk['text']):>6,}  {chunk['url']}  {headings}".rstrip())
@@ -121,7 +121,7 @@ def _show_choice(choice: Choice) -> None:
 
 
 def _show_links(links: list[dict[str, str | None]]) -> None:
-    click.echo(f"\n--- {views.plural(len(links), 'link')} ---")
+    click.echo(f"\n--- {plural(len(links), 'link')} ---")
     for link in links:
         why = "; ".join(filter(None, (link["skipped"], link.get("sign"))))
         views.say(f"{link['url']}  (skipped: {why})" if why else f"{link['url']}")

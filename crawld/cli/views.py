@@ -12,7 +12,7 @@ import msgspec
 from crawld.model.hiding import shown
 from crawld.model.job import Job
 from crawld.model.status import JobStatus, Overview, no_such_job
-from crawld.model.units import format_duration, format_size, printable
+from crawld.model.units import format_duration, format_size, plural, printable
 from crawld.model.work import OUTCOMES
 
 WHY_EMPTY = (
@@ -43,10 +43,6 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
             for cell, width, right in zip(row, widths, numeric, strict=True)
         )
         click.echo("  ".join(padded).rstrip())
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def checked(jobs: Sequence[tuple[str, Job]], as_json: bool) -> None:

@@ -13,6 +13,7 @@ from crawld.history.news import Entry, News, news_of
 from crawld.model.errors import Fatal
 from crawld.model.files import CHANGES_PAGE, FEED, HISTORY, Manifest
 from crawld.model.noise import squeezed
+from crawld.model.units import plural
 from crawld.runtime.regex import regex
 
 MOST_CHARACTERS = 4000
@@ -48,7 +49,8 @@ def _is_blind(run: Manifest) -> bool:
     counts = run.counts
     unread = counts.outcomes["failed"]
     unread += sum(count for status, count in counts.statuses.items() if int(status) >= 500)
-    return unread >= 3 and 2 * unread > counts.outcomes["failed"] + counts.outcomes["fetched"]
+    least = 10 if run.partial else 3  # an update may ask for little but what failed before
+    return unread >= least and 2 * unread > counts.outcomes["failed"] + counts.outcomes["fetched"]
 
 
 class Message(NamedTuple):
@@ -104,18 +106,16 @@ def message_for(run: Manifest, folder: Path, events: Collection[str], told: Told
         kind = "warning"
         headlines.append(f"{now.held:,} held")
         fix = f"If the site really is so now, run `crawld approve {run.job}`."
-        items.append([f"{now.held:,} pages may be gone or spoilt, and are held back. {fix}"])
+        items.append([f"Held back: {plural(now.held, 'page')} that may be gone or spoilt. {fix}"])
     news = _news_in(run, folder, names) if "changes" in events and FEED in names else News()
     headlines += [f"{count:,} {what}" for what, count in news.counts.items()]
     items += map(_about, news.entries)
     broken = _newly_broken(run, folder) if "links" in events and "links.jsonl" in names else []
     if news.first_pages or (run.run == 1 and broken):
-        found = f", and has found {len(broken):,} broken links" if broken else ""
-        read = news.first_pages or run.counts.outcomes["fetched"]
+        found = f", and has found {plural(len(broken), 'broken link')}" if broken else ""
+        read = plural(news.first_pages or run.counts.outcomes["fetched"], "page")
         headlines.append("first run")
-        items.append(
-            [f"Run {run.run} has read {read:,} pages{found}. You will hear of what changes."]
-        )
+        items.append([f"Run {run.run} has read {read}{found}. You will hear of what changes."])
     elif broken:
         headlines.append(f"{len(broken):,} newly broken")
         items += broken
@@ -124,9 +124,8 @@ def message_for(run: Manifest, folder: Path, events: Collection[str], told: Told
     reports = [name for name, has in ((CHANGES_PAGE, news.entries), ("links.html", broken)) if has]
     place = folder / reports[0] if len(reports) == 1 and reports[0] in names else folder
     title = f"{run.job}: {', '.join(headlines)}"
-    return Message(
-        title, kind, items, news.unread, str(place), any(map(_is_abridged, news.entries))
-    )
+    is_abridged = any(map(_is_abridged, news.entries))
+    return Message(title, kind, items, news.unread, str(place), is_abridged)
 
 
 def _news_in(run: Manifest, folder: Path, names: Collection[str]) -> News:
@@ -169,7 +168,7 @@ def _lines_in(path: Path) -> Iterator[_Line]:
 def _about(entry: Entry) -> Item:
     lines = [f"{entry.kind} {_url(url)}" for url in entry.urls[:MOST_URLS]]
     if len(entry.urls) > MOST_URLS:
-        lines.append(f"and {len(entry.urls) - MOST_URLS:,} more pages, in the same way")
+        lines.append(f"and {plural(len(entry.urls) - MOST_URLS, 'more page')}, in the same way")
     if entry.moved_to:
         lines.append(f"  to {_url(entry.moved_to)}")
     if entry.reason or (entry.title and not entry.edits):

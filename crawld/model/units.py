@@ -103,6 +103,10 @@ def may_quote() -> bool:
     return _MAY_QUOTE.get()
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def quoted(text: str) -> str:
     """`text` for a message: in quotes, short and on one line."""
     if not may_quote():

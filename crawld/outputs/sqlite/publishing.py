@@ -12,6 +12,7 @@ from crawld.history import file
 from crawld.history.news import News, news_of
 from crawld.history.updating import Updater
 from crawld.model.files import CHANGES_PAGE, File
+from crawld.model.units import plural
 from crawld.model.url import readable
 from crawld.outputs.ending import Ending, FinishedFeed
 from crawld.store import pages
@@ -46,13 +47,9 @@ def publish(ending: Ending, path: Path) -> File:
 
 def _reconcile(ending: Ending, feed: FinishedFeed, updater: Updater, has_a_gap: bool) -> None:
     """The file may have missed runs, or have been kept by a data folder that is no more."""
-    call = ending.thread.call
-    if has_a_gap and not ending.store.read(
-        pages.is_relisted_in, ending.job.name, ending.manifest.run
-    ):
-        log.warning(
-            "%s: site.sqlite has missed runs, so the next lists every page", ending.job.name
-        )
+    call, job = ending.thread.call, ending.job.name
+    if has_a_gap and not ending.store.read(pages.is_relisted_in, job, ending.manifest.run):
+        log.warning("%s: site.sqlite has missed runs, so the next lists every page", job)
         ending.last_steps.append(lambda run: pages.relist(run.tx, run.job.name))
     if not ending.manifest.complete or call(updater.count_pages) <= feed.count_pages():
         return
@@ -87,5 +84,5 @@ def _page(ending: Ending, news: News, held: list[str]) -> Iterator[bytes]:
 def _template() -> jinja2.Template:
     source = resources.files(__package__).joinpath("changes.html").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(readable=readable, number="{:,}".format)
+    environment.filters.update(readable=readable, number="{:,}".format, plural=plural)
     return environment.from_string(source)
