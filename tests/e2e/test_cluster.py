@@ -13,6 +13,7 @@ from tests.support import warc
 from tests.support.living import Living
 from tests.support.postgres import Postgres
 from tests.support.program import Crawld, job, wait_until
+from tests.support.rules import Rules, stored
 from tests.support.shops import Shop
 from tests.support.site import page
 
@@ -70,6 +71,22 @@ def test_each_node_leaves_the_dead_ends_of_its_own_hosts(cluster, sites):
     records = second.wait_for().records
     assert {each.url(path) for each in shops for path in shop.products} <= records.keys()
     assert {end["origin"] for end in second.status()["dead_ends"]} == {s.url("") for s in shops}
+
+
+def test_one_node_goes_on_with_the_sites_database_of_another(cluster, site):
+    rules = Rules(site)
+    first, second = cluster.node("a").serve(), cluster.node("b")
+    first.drop(rules.job())
+    first.wait_for()
+    second.serve()
+    first.stop()
+    rules.days["/r1"] = 10
+
+    second("trigger", "job")
+
+    second.wait_for(run=2)
+    assert stored(second, "SELECT url FROM changes WHERE run = 2") == [(site.url("/r1"),)]
+    assert "[-30-] {+10+}" in first("diff", "job").stdout
 
 
 class Web:
