@@ -9,7 +9,7 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
@@ -73,16 +73,24 @@ def samples_in(budget: int, chance: float) -> int:
     return int(share + chance)
 
 
-class Estimate(msgspec.Struct, array_like=True):
-    """What has become of the pages that were asked for at random, when the others had been."""
+class FadingCount(msgspec.Struct, array_like=True):
+    """How many of the latest trials have been hits. Older ones count for less and less."""
 
-    samples: float = 0.0
-    stale: float = 0.0
+    remembered: ClassVar[int]  # trials, about
 
-    def add(self, was_stale: bool) -> None:
-        self.samples += 1 - self.samples / _SAMPLES
-        self.stale += was_stale - self.stale / _SAMPLES
+    trials: float = 0.0
+    hits: float = 0.0
+
+    def add(self, is_hit: bool) -> None:
+        self.trials += 1 - self.trials / self.remembered
+        self.hits += is_hit - self.hits / self.remembered
+
+
+class Estimate(FadingCount):
+    """How many of the pages that were asked for at random, after the others, have been stale."""
+
+    remembered = _SAMPLES
 
     def freshness(self, pages: int, just_read: int) -> float:
         unread = max(0, pages - just_read) / max(1, pages)
-        return round(1 - unread * self.stale / max(self.samples, _LEAST_SAMPLES), 4)
+        return round(1 - unread * self.hits / max(self.trials, _LEAST_SAMPLES), 4)

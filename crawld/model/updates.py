@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from crawld.model.freshness import Estimate
+from crawld.model.freshness import Estimate, FadingCount
 from crawld.model.job import Job
 from crawld.model.signature import signature_of
 from crawld.model.units import format_duration
@@ -31,19 +31,14 @@ class Source(enum.IntEnum):
     CERTAIN = 3  # it is new to the job, or a trigger has named it
 
 
-class Credit(msgspec.Struct, array_like=True):
+class Credit(FadingCount):
     """How many of a source's latest claims have been true."""
 
-    claims: float = 0.0
-    true: float = 0.0
-
-    def add(self, was_true: bool) -> None:
-        self.claims += 1 - self.claims / _DATES_REMEMBERED
-        self.true += was_true - self.true / _DATES_REMEMBERED
+    remembered = _DATES_REMEMBERED
 
     @property
     def is_lost(self) -> bool:
-        return self.claims >= _LEAST_TO_JUDGE and self.true < self.claims * _LEAST_TRUE
+        return self.trials >= _LEAST_TO_JUDGE and self.hits < self.trials * _LEAST_TRUE
 
 
 class Site(msgspec.Struct):
