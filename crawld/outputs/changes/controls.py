@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from crawld.model.parsing import Parsed
 from crawld.model.settlement import Settlement
 from crawld.model.work import Chain, Kind
-from crawld.outputs.changes import baseline, policy, undecided
+from crawld.outputs.changes import baseline, missed, policy, undecided
 from crawld.outputs.changes.state import entry_of, progress_of
 from crawld.store.admission import Admission
 from crawld.store.database import FIRST_ONLY
@@ -78,7 +78,7 @@ def _ask_for_controls(run: LockedRun) -> bool:
     well = max(0, read - (suspects - gone))
     are_just_gone = suspects == gone < policy.MANY_ALIKE and not progress.controls
     if run.tally.update.is_only_named and are_just_gone:  # which is believed while the seed is not
-        return _checks_the_seed(run) or (_is_seed_gone(run) and _ask_at_random(run))
+        return _check_the_seed(run)
     odds = _odds_of_a_bad_day(max(0, suspects - named), well, limit)
     if WELL < odds < BAD and progress.controls < MOST and _ask_at_random(run):
         return True
@@ -94,13 +94,12 @@ def _odds_of_a_bad_day(suspects: int, well: int, limit: float) -> float:
     return suspects * math.log(high / low) + well * math.log((1 - high) / (1 - low))
 
 
-def _checks_the_seed(run: LockedRun) -> bool:
-    return bool(Admission(run).offer([Link(run.job.seeds[0], Kind.CHECK, 0)]))
-
-
-def _is_seed_gone(run: LockedRun) -> bool:
-    sql = "SELECT status FROM urls WHERE run = ? AND key = ?"
-    return (run.tx.value(sql, run.id, key_of(run.job.seeds[0], Kind.CHECK)) or 500) >= 400
+def _check_the_seed(run: LockedRun) -> bool:
+    """And then other pages, if it is gone too."""
+    seed = run.job.seeds[0]
+    if missed.ask_to_check(run, seed):
+        return True
+    return (missed.status_of_check(run, seed) or 500) >= 400 and _ask_at_random(run)
 
 
 def _ask_at_random(run: LockedRun) -> bool:

@@ -76,12 +76,22 @@ def ask_for_control(run: LockedRun) -> bool:
     sql = f"""SELECT url FROM urls WHERE run = ? AND EXISTS ({was_read} {FIRST_ONLY})
               ORDER BY depth DESC LIMIT 1"""
     progress.control = run.tx.value(sql, run.id, run.job.name, run.number) or ""
-    return bool(progress.control and Admission(run).offer([Link(progress.control, Kind.CHECK, 0)]))
+    return bool(progress.control) and ask_to_check(run, progress.control)
 
 
 def is_control_refused(run: LockedRun) -> bool:
+    return status_of_check(run, progress_of(run).control) in (403, 429)
+
+
+def ask_to_check(run: LockedRun, url: str) -> bool:
+    """False if the run has already done so."""
+    return bool(Admission(run).offer([Link(url, Kind.CHECK, 0)]))
+
+
+def status_of_check(run: LockedRun, url: str) -> int | None:
     sql = "SELECT status FROM urls WHERE run = ? AND key = ?"
-    return run.tx.value(sql, run.id, key_of(progress_of(run).control, Kind.CHECK)) in (403, 429)
+    status: int | None = run.tx.value(sql, run.id, key_of(url, Kind.CHECK))
+    return status
 
 
 def _actions_among(run: LockedRun, urls: list[str]) -> dict[str, Reason]:

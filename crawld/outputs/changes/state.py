@@ -33,9 +33,7 @@ class Progress(msgspec.Struct):
     controls: int = 0  # these four: see `controls`
     held_asked: list[str] | None = None
     replaced: int = 0  # pages whose text now begins and ends otherwise, as a notice's would
-    presumed: float = (
-        0.0  # the share of the pages that the run has not seen, but takes to be in doubt
-    )
+    presumed: float = 0.0  # the share of the unseen pages that the run takes to be in doubt
 
     @property
     def was_obstructed(self) -> bool:
