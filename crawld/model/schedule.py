@@ -65,10 +65,12 @@ class Schedule(Section, frozen=True):
 
     def longest_gap(self) -> float:
         """Between any two of its next few times, to the hour by which the clocks may change."""
+        if self.every:
+            return self.every
         times = [self.next_after(time.time())]
         for _ in range(50):
             times.append(self.next_after(times[-1]))
-        return self.every or max(b - a for a, b in pairwise(times)) - 3600
+        return max(b - a for a, b in pairwise(times)) - 3600
 
     def next_after(self, now: float, due: float | None = None) -> float:
         """The first time after `now`, however many were missed since `due`."""

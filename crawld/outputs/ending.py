@@ -35,7 +35,7 @@ class FinishedFeed(NamedTuple):
 
     path: Path  # of its draft
     sha256: str
-    held: list[str]  # the first few of those pages
+    held: Callable[[], list[str]]  # the first few of those pages
     count_pages: Callable[[], int]  # that its readers have
     lacks: Callable[[list[str]], list[str]]  # those of these pages that they do not
 

@@ -53,9 +53,9 @@ def read_content(
 
 def _as_served(tree: Tree, options: Options) -> str:
     """All by which the site could change a page's line in the feed, whatever the job reads."""
-    texts = [node.to_text() for node in tree.select("body, del, s, strike")]
+    texts = [node.to_text() for node in select(tree, "body, del, s, strike")]
     texts += [node.text for node in tree.select("title")]
-    values = [node.attr("href") for node in tree.select("a[href], link[rel=canonical]")]
+    values = [node.attr("href") for node in select(tree, "a[href], link[rel=canonical]")]
     values += [node.attr("src") for node in tree.select("img")]
     values += [node.attr("content") for node in tree.select("meta[name=description i]")]
     as_urls = " ".join(f"://{each}" for each in values if each)  # so that relative ones count

@@ -161,7 +161,7 @@ class ChangeFeed(Output):
         ending.feed = FinishedFeed(
             path=ending.draft_of(FEED),
             sha256=file.sha256,
-            held=store.read(baseline.some_held, job),
+            held=partial(store.read, baseline.some_held, job),
             count_pages=partial(store.read, baseline.count_entries, job),
             lacks=lambda urls: store.read(baseline.not_entries, job, urls),
         )

@@ -42,7 +42,7 @@ def publish(ending: Ending, path: Path) -> File:
         news = call(news_of, db, run, ending.beat)
     finally:
         call(db.close)
-    return ending.write(CHANGES_PAGE, _page(ending, news, feed.held), len(news.entries))
+    return ending.write(CHANGES_PAGE, _page(ending, news, feed.held()), len(news.entries))
 
 
 def _reconcile(ending: Ending, feed: FinishedFeed, updater: Updater, has_a_gap: bool) -> None:
