@@ -46,7 +46,7 @@ def test_a_little_of_a_budget_is_spent_at_random(budget, mean):
 def test_the_estimate_is_of_the_pages_that_were_not_just_read():
     estimate = Estimate()
     for number in range(3000):
-        estimate.add(was_stale=number % 10 == 0)
+        estimate.add(is_hit=number % 10 == 0)
 
     assert estimate.freshness(1000, just_read=500) == pytest.approx(0.95, abs=0.002)
     assert estimate.freshness(1000, just_read=1000) == 1
