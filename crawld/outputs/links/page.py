@@ -4,10 +4,7 @@ import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cache
-from importlib import resources
 
-import jinja2
 import msgspec
 
 from crawld.model.files import Manifest
@@ -15,6 +12,7 @@ from crawld.model.hints import unchecked
 from crawld.model.url import readable
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.problems import LinkProblem, Referrer
+from crawld.outputs.report_page import template
 
 MAX_PROBLEMS = 50_000
 MAX_BYTES = 20_000_000  # no problem is begun after so many
@@ -39,7 +37,7 @@ class Page:
         run = self._manifest
         counts = self._findings.counts
         fetched = run.counts.outcomes.get("fetched", 0)
-        parts = _template().generate(
+        parts = template(__package__, "links.html").generate(
             page=self,
             manifest=run,
             counts=counts,
@@ -83,13 +81,6 @@ class Page:
     def _referrers_of(self, problem: LinkProblem, most: int) -> list[Referrer]:
         pieces = self._findings.referrers(problem.referrer_list)
         return list(itertools.islice(itertools.chain.from_iterable(pieces), most))
-
-
-@cache
-def _template() -> jinja2.Template:
-    source = resources.files(__package__).joinpath("links.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(source)
 
 
 def _place(url: str) -> str | tuple[str, str]:

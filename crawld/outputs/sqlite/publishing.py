@@ -2,19 +2,14 @@
 
 import logging
 from collections.abc import Iterator
-from functools import cache
-from importlib import resources
 from pathlib import Path
-
-import jinja2
 
 from crawld.history import file
 from crawld.history.news import News, news_of
 from crawld.history.updating import Updater
 from crawld.model.files import CHANGES_PAGE, File
-from crawld.model.units import plural
-from crawld.model.url import readable
 from crawld.outputs.ending import Ending, FinishedFeed
+from crawld.outputs.report_page import template
 from crawld.store import pages
 
 log = logging.getLogger(__name__)
@@ -75,14 +70,7 @@ def _page(ending: Ending, news: News, held: list[str]) -> Iterator[bytes]:
         return sum(news.counts.values()) - sum(listed) + news.unread
 
     values = {"run": ending.manifest, "news": news, "held": held, "most_urls": MOST_URLS}
-    for part in _template().generate(**values, entries=entries(), left_out=left_out):
+    page = template(__package__, "changes.html")
+    for part in page.generate(**values, entries=entries(), left_out=left_out):
         size += len(part)
         yield part.encode()
-
-
-@cache
-def _template() -> jinja2.Template:
-    source = resources.files(__package__).joinpath("changes.html").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(readable=readable, number="{:,}".format, plural=plural)
-    return environment.from_string(source)
