@@ -53,7 +53,19 @@ CREATE TABLE changes (
 CREATE INDEX changes_by_url ON changes (url);
 CREATE INDEX changes_by_run ON changes (run)
 """
-MIGRATIONS = (_FIRST,)
+_SEARCH = """
+CREATE TABLE chunks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    page INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    url TEXT NOT NULL,
+    headings TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX chunks_by_page ON chunks (page, place);
+CREATE VIRTUAL TABLE words USING fts5 (title, headings, text, content='', tokenize='porter ascii')
+"""
+MIGRATIONS = (_FIRST, _SEARCH)
 
 
 class TooNew(Exception):

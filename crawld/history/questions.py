@@ -41,6 +41,42 @@ class Change(NamedTuple):
         return "removed" if not self.after else "changed" if self.before else "added"
 
 
+class Page(NamedTuple):
+    """A current page, with the run that found it so, and when that ended."""
+
+    title: str | None
+    content: str | None
+    run: int
+    read_at: str
+
+
+def current_page(db: sqlite3.Connection, url: str) -> Page | None:
+    sql = "SELECT title, content, run, at FROM pages JOIN runs USING (run) WHERE url = ?"
+    rows = db.execute(sql, [url]).fetchall()
+    return Page(*rows[0]) if rows else None
+
+
+def urls_after(db: sqlite3.Connection, url: str) -> list[str]:
+    sql = f"SELECT url FROM pages WHERE url > ? ORDER BY url LIMIT {AT_ONCE}"
+    return [each for (each,) in db.execute(sql, [url]).fetchall()]
+
+
+def current_urls(db: sqlite3.Connection) -> Iterator[str]:
+    urls = [""]
+    while urls := urls_after(db, urls[-1]):
+        yield from urls
+
+
+def last_change(db: sqlite3.Connection) -> int:
+    return value_of(db, "SELECT MAX(id) FROM changes") or 0
+
+
+def last_run_with_news(db: sqlite3.Connection) -> int:
+    sql = """SELECT run FROM changes WHERE run <= ? AND reason IS NOT 'reread'
+             ORDER BY run DESC LIMIT 1"""
+    return value_of(db, sql, newest_run(db)) or 0
+
+
 def newest_run(db: sqlite3.Connection) -> int:
     return value_of(db, "SELECT MAX(run) FROM runs WHERE is_done") or 0
 

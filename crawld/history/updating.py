@@ -10,10 +10,12 @@ from pathlib import Path
 import msgspec
 
 from crawld.files.reader import read_lines
-from crawld.history.file import VERSION_COLUMNS, Version, current, transaction, value_of
+from crawld.history import questions
+from crawld.history.file import VERSION_COLUMNS, Version, current, meta, transaction, value_of
 from crawld.model.files import Manifest
 from crawld.model.job import Job
 from crawld.model.units import format_time, seconds_of
+from crawld.search import index
 
 AT_ONCE = 1000
 
@@ -30,6 +32,7 @@ class _Line(Version, kw_only=True):
     text: str | None = None
     markdown: str | None = None
     html: str | None = None
+    chunks: tuple[index.Chunk, ...] = ()
 
     @property
     def version(self) -> Version | None:
@@ -73,7 +76,7 @@ class Updater:
             position = value_of(self._db, "SELECT position FROM runs WHERE run = ?", self._run)
             lines = [] if self._is_overtaken() else read_lines(feed, position, AT_ONCE)
             for line in map(_decode, lines):
-                self._apply(line.url, line.version, line.reason, line.moved_to)
+                self._apply(line)
             if lines:
                 sql = "UPDATE runs SET position = position + ? WHERE run = ?"
                 self._db.execute(sql, [sum(map(len, lines)), self._run])
@@ -83,14 +86,13 @@ class Updater:
         return int(value_of(self._db, "SELECT COUNT(*) FROM pages"))
 
     def urls_after(self, url: str) -> list[str]:
-        sql = f"SELECT url FROM pages WHERE url > ? ORDER BY url LIMIT {AT_ONCE}"
-        return [each for (each,) in self._db.execute(sql, [url]).fetchall()]
+        return questions.urls_after(self._db, url)
 
     def remove(self, urls: Sequence[str]) -> None:
         """Pages whose removals were in feeds that it has missed."""
         with transaction(self._db):
             for url in () if self._is_overtaken() else urls:
-                self._apply(url, None, "unlinked", None)
+                self._apply(_Line(change="removed", url=url, reason="unlinked"))
 
     def forget_some(self) -> bool:
         """Of the versions that were replaced too long ago. False once there are no more."""
@@ -107,6 +109,11 @@ class Updater:
             runs = db.execute(sql, [last]).fetchall()
             if runs:
                 db.execute(_SET_META, ["forgotten_to", max(runs)[0]])
+            elif (meta(db, "merged_to") or 0) < (meta(db, "forgotten_to") or 0):
+                # One merge erases the words of all that has gone so far, so few runs need one.
+                if index.merge_some(db):
+                    return True
+                db.execute(_SET_META, ["merged_to", self._run])
         return bool(runs)
 
     def end(self) -> None:
@@ -116,28 +123,28 @@ class Updater:
         """A node that was frozen may wake after later runs have ended."""
         return bool(value_of(self._db, "SELECT 1 FROM runs WHERE run > ? LIMIT 1", self._run))
 
-    def _apply(
-        self, url: str, new: Version | None, reason: str | None, moved_to: str | None
-    ) -> None:
-        """A line may list a page that the file has just so, and is then no change."""
-        db = self._db
+    def _apply(self, line: _Line) -> None:
+        """It may list a page that the file has just so, or only with other anchors: no change."""
+        db, url, new = self._db, line.url, line.version
         old = current(db, url)
+        if new and not old:
+            db.execute("INSERT INTO pages (url, run, fields) VALUES (?, 0, '{}')", [url])
+        page = value_of(db, "SELECT id FROM pages WHERE url = ?", url)
+        by_its_title = [index.Chunk(url, [], "")] if new else []
+        index.put(db, page, line.chunks or by_its_title, line.title)
         if _said(old) == _said(new):
             return
         change = "removed" if not new else "changed" if old else "added"
         sql = (
             "INSERT INTO changes (run, url, change, reason, moved_to, before) VALUES (?,?,?,?,?,?)"
         )
-        db.execute(sql, [self._run, url, change, reason, moved_to, old and old.packed()])
+        db.execute(sql, [self._run, url, change, line.reason, line.moved_to, old and old.packed()])
         if not new:
-            db.execute("DELETE FROM pages WHERE url = ?", [url])
+            db.execute("DELETE FROM pages WHERE id = ?", [page])
             return
         *about, fields, content = msgspec.structs.astuple(new)
-        values = [self._run, *about, msgspec.json.encode(fields).decode(), content, url]
-        if old:
-            db.execute(f"UPDATE pages SET ({_COLUMNS}) = ({_VALUES}) WHERE url = ?", values)
-        else:
-            db.execute(f"INSERT INTO pages ({_COLUMNS}, url) VALUES ({_VALUES}, ?)", values)
+        values = [self._run, *about, msgspec.json.encode(fields).decode(), content, page]
+        db.execute(f"UPDATE pages SET ({_COLUMNS}) = ({_VALUES}) WHERE id = ?", values)
 
 
 def _said(version: Version | None) -> object:

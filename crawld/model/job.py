@@ -427,11 +427,13 @@ class Job(Section, frozen=True):
         )
 
     def with_what_sqlite_brings(self, names_content: bool) -> "Job":
-        """The feed, and Markdown unless the job says otherwise."""
+        """The feed, Markdown unless the job says otherwise, and the chunks that are searched."""
         if "sqlite" not in self.outputs:
             return self
         outputs = tuple(dict.fromkeys((*self.outputs, OutputName("changes"))))
-        return replace(self, outputs=outputs, content=self.content if names_content else "markdown")
+        content = self.content if names_content else "markdown"
+        chunks = self.chunks or (Chunks() if content in ("text", "markdown") else None)
+        return replace(self, outputs=outputs, content=content, chunks=chunks)
 
     def without_idle_routes(self) -> "Job":
         """To a job that does not render, a seed's `#/guide` is a fragment like any other."""

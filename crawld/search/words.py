@@ -1,0 +1,106 @@
+"""What counts as a word. Pages and queries pass through the same functions.
+
+The index is told of a deleted chunk by its words, so a change here needs a migration that
+empties it.
+"""
+
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Collection
+from contextlib import closing
+from functools import lru_cache
+
+from crawld.runtime.regex import regex
+
+# It is given words that are apart and folded already, and stems the English ones.
+TOKENIZER = "porter ascii"
+
+# Scripts that put no spaces between words, or join endings to them. Each character is a word.
+_UNSPACED = (
+    "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff"
+    "\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
+)
+_ACCENTS = "\xad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u200c\u200d"
+_VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # of India's scripts; \w leaves them out
+_LETTER = rf"[^\W_{_UNSPACED}]"
+_SIGNS = r"(?:\+\+|#)(?![\w+#])"  # of C++ and C#
+_OPERATOR = r"(?<=`)[-+*/<>=~!@#%^&|?:$]{1,4}(?=`)"
+
+_ASCII_WORD = regex(rf"[A-Za-z0-9]+(?:{_SIGNS})?|{_OPERATOR}")
+_WORD = regex(
+    rf"(?:{_LETTER}+|[{_ACCENTS}{_VOWEL_SIGNS}])+(?:{_SIGNS})?"
+    rf"|[{_UNSPACED}][\u3099\u309a\uff9e\uff9f]?|{_OPERATOR}"
+)
+_IS_UNSPACED = regex(f"[{_UNSPACED}]")
+_ACCENT = regex(f"[{_ACCENTS}]")
+_UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
+_SIGN = regex(r"[!-/:-@\[-`{-~]")
+_HUMP = regex(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_TARGET = r"\((?:<[a-z]+:[^<>\n]*>|[a-z]+:(?:\\.|[^\s()]|\([^\s()]*\))*+)\)"
+_LINK = regex(rf"!?\[((?:\\.|[^\[\]\\])*+)\]{_TARGET}")
+_ESCAPE = regex(r"\\([!-/:-@\[-`{-~])")
+
+
+def without_links(markdown: str) -> str:
+    """Their words stay."""
+    return _LINK.sub(r"\1", _LINK.sub(r"\1", markdown)) if "](" in markdown else markdown
+
+
+def linked_share(markdown: str) -> float:
+    """Of its characters, as they are read."""
+    linked = sum(map(len, _LINK.findall(markdown)))
+    return min(1, linked / (1 + len(without_links(markdown)))) if linked else 0
+
+
+def as_read(markdown: str) -> str:
+    return _ESCAPE.sub(r"\1", without_links(markdown))
+
+
+def pattern_for(text: str) -> re.Pattern[str]:
+    """The one that finds its words."""
+    return _ASCII_WORD if text.isascii() else _WORD
+
+
+def words_of(text: str) -> list[str]:
+    return list(map(folded, pattern_for(text).findall(text)))
+
+
+def indexed(text: str) -> str:
+    """Its words, and after them the parts of those that are written like `RewriteRule`."""
+    found = pattern_for(text).findall(text)
+    return " ".join([*map(folded, found), *filter(None, map(parts_of, found))])
+
+
+@lru_cache(maxsize=50_000)
+def folded(word: str) -> str:
+    """Without case or accents, and with signs spelt in letters."""
+    if not word.isascii():
+        bare = _ACCENT.sub("", unicodedata.normalize("NFKD", word).casefold())
+        word = unicodedata.normalize("NFC", bare).translate(_UNACCENTED).replace(" ", "")
+    return _SIGN.sub(lambda sign: f"x{ord(sign[0]):x}", word.lower())
+
+
+@lru_cache(maxsize=50_000)
+def parts_of(word: str) -> str:
+    parts = _HUMP.split(word)
+    return " ".join(map(folded, parts)) if len(parts) > 1 else ""
+
+
+def unspaced_script(word: str) -> str:
+    """Such as `KATAKANA`; empty for a script that has spaces."""
+    return (
+        unicodedata.name(word[0], "?").split()[0][:8]
+        if not word.isascii() and _IS_UNSPACED.match(word)
+        else ""
+    )
+
+
+def stems_of(words: Collection[str]) -> dict[str, str]:
+    """Of folded words, as the index has them."""
+    listed = list(words)
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE VIRTUAL TABLE t USING fts5 (word, content='', tokenize='{TOKENIZER}')")
+        db.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (t, instance)")
+        db.executemany("INSERT INTO t (rowid, word) VALUES (?, ?)", enumerate(listed))
+        return {listed[row]: stem for row, stem in db.execute("SELECT doc, term FROM stems")}
