@@ -1,5 +1,6 @@
 """Takes one page through an engine's own fetchers, parsers and browser, and stores nothing."""
 
+import itertools
 import math
 import tempfile
 from collections.abc import Iterator
@@ -8,25 +9,64 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from crawld.browsing.rendering import note_failure, render
-from crawld.config.profile_files import Profiles
 from crawld.engine import Engine
 from crawld.login.answers import wall_if_turned_away
 from crawld.model import policy, shells
 from crawld.model.job import Job
 from crawld.model.settings import Settings
 from crawld.model.url import host_of
-from crawld.model.work import Kind, Result, Run, Task, task_for
+from crawld.model.work import ENDLESS, Kind, Patience, Result, Run, Task, task_for
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder, dialect
 from crawld.node.identity import Identity
 from crawld.outputs.table import needs_of
-from crawld.requesting.client import follow
+from crawld.requesting.client import RunClient, follow
 from crawld.runtime.pool import Overrun
 from crawld.store.database import Database
 
+_ids = itertools.count(-1, -1)
 
-def read_one_page(settings: Settings, job: Job, url: str, kind: Kind) -> tuple[Result, policy.Step]:
-    """To the end of its redirects, with no retry. Raises LoginFailed.
+
+class OnePage:
+    """A run of its own, which shares the hosts' permits with the engine's other runs."""
+
+    def __init__(self, engine: Engine, client: RunClient) -> None:
+        self.client = client
+        self.needs = needs_of(client.run.job)._replace(content=True)
+        self._engine = engine
+
+    def get(self, task: Task, patience: Patience = ENDLESS, is_paced: bool = True) -> Result:
+        """One step of a chain of redirects, read and rendered."""
+        client, engine, needs = self.client, self._engine, self.needs
+        result = client.read(client.get(task, patience=patience, is_paced=is_paced), needs)
+        if shells.wants_rendering(result):
+            try:
+                timeout = client.run.job.render.timeout
+                render(result, needs, engine.resources, engine.browsers, timeout)
+            except (Overrun, Exception) as error:
+                note_failure(result, error)
+            client.read(result, needs)
+        wall_if_turned_away(result)
+        return result
+
+
+@contextmanager
+def one_page(engine: Engine, job: Job) -> Iterator[OnePage]:
+    """It makes no retries. Raises Invalid."""
+    resources = engine.resources
+    job = replace(job, fetch=replace(job.fetch, retries=0))
+    run = resources.with_profiles(Run(next(_ids), 0, job, 0))
+    resources.open(run)
+    try:
+        yield OnePage(engine, resources.client_of(run))
+    finally:
+        resources.drop(run.id)
+
+
+def read_one_page(
+    settings: Settings, job: Job, url: str, kind: Kind, explain: bool = False
+) -> tuple[Result, policy.Step]:
+    """With no daemon, and to the end of its redirects. Raises LoginFailed.
 
     A page alone needs no delay. One that logs in or is rendered keeps the job's.
     """
@@ -34,33 +74,19 @@ def read_one_page(settings: Settings, job: Job, url: str, kind: Kind) -> tuple[R
     if not is_paced:
         job = replace(job, politeness=replace(job.politeness, delay=0.0))
         settings = replace(settings, politeness=replace(settings.politeness, min_delay=0.0))
-    run = Run(0, 0, replace(job, fetch=replace(job.fetch, retries=0)), 0)
-    needs = needs_of(job)._replace(content=True, explain=True)
-
-    def get(task: Task) -> Result:
-        result = client.read(client.get(task, is_paced=is_paced), needs)
-        if shells.wants_rendering(result):
-            try:
-                render(result, needs, engine.resources, engine.browsers, job.render.timeout)
-            except (Overrun, Exception) as error:
-                note_failure(result, error)
-            client.read(result, needs)
-        wall_if_turned_away(result)
-        return result
-
-    run = Profiles(settings.profiles).give_to(run)
-    with _engine_for(run, settings, {host_of(each) for each in (url, *job.named_urls)}) as engine:
-        client = engine.resources.client_of(run)
+    hosts = {host_of(each) for each in (url, *job.named_urls)}
+    with _engine_for(settings, hosts) as engine, one_page(engine, job) as page:
+        page.needs = page.needs._replace(explain=explain)
         if job.fetch.login:
             from crawld.login.conversation import Conversation  # `requests` is slow to load
 
-            conversation = Conversation(client)
+            conversation = Conversation(page.client)
             conversation.submit(conversation.fill_in_form())
-        return follow(task_for(url, kind), get)
+        return follow(task_for(url, kind), lambda task: page.get(task, is_paced=is_paced))
 
 
 @contextmanager
-def _engine_for(run: Run, settings: Settings, hosts: set[str]) -> Iterator[Engine]:
+def _engine_for(settings: Settings, hosts: set[str]) -> Iterator[Engine]:
     """Its folder holds only large bodies, and its store is never opened."""
     with tempfile.TemporaryDirectory() as data:
         settings = replace(settings, data=data, database=None)
@@ -69,10 +95,8 @@ def _engine_for(run: Run, settings: Settings, hosts: set[str]) -> Iterator[Engin
         engine = Engine(
             DataFolder("", store, store), Identity("", ""), CurrentSettings(settings), hosts
         )
-        engine.frontier.update_run(run, foreign=False, now=0.0)
         for host in hosts:
             engine.frontier.visit(host, now=-math.inf)  # so that its first request owes no delay
-        engine.resources.open(run)
         engine.start_fetching()
         try:
             yield engine

@@ -29,11 +29,11 @@ def cli() -> None:
     """
 
 
-def command(system_settings: bool = True) -> Callable[[Command], click.Command]:
+def command(system_settings: bool = True, **context: Any) -> Callable[[Command], click.Command]:
     """A command that takes the settings first, returns its exit status and raises Fatal."""
 
     def decorate(function: Command) -> click.Command:
-        @cli.command(function.__name__.replace("_", "-"))
+        @cli.command(function.__name__.replace("_", "-"), context_settings=context)
         @click.option(
             "--config", type=PATH, metavar="FILE", envvar="CRAWLD_CONFIG", help="The settings."
         )

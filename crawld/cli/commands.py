@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crawld.cli.base import PATH, as_json, command, seeds
+from crawld.search import HITS, MAX_HITS
 
 if TYPE_CHECKING:
     from crawld.model.settings import Settings
@@ -120,34 +121,115 @@ def check(
 
 
 @command()
-@click.argument("file", type=PATH, metavar="JOB.yaml")
-@click.argument("url")
+@click.argument("targets", type=PATH, metavar="[JOB.yaml] URL", nargs=-1)
 @seeds
 @render
 @as_json
 def preview(
-    settings: "Settings", file: str, url: str, seeds: str | None, render: str | None, as_json: bool
+    settings: "Settings",
+    targets: tuple[str, ...],
+    seeds: str | None,
+    render: str | None,
+    as_json: bool,
 ) -> int:
     """Fetch one page, and show the record and links that it would give."""
     from crawld.cli import inputs, preview
 
-    job, url = inputs.job_to_preview(file, url, seeds, inputs.render_flag(render), settings)
+    if len(targets) not in (1, 2) or inputs.is_file(targets[-1]):
+        raise click.UsageError("give a URL, after the job file if you have one")
+    file = targets[0] if len(targets) == 2 else None
+    job, url = inputs.job_to_preview(file, targets[-1], seeds, inputs.render_flag(render), settings)
     return preview.preview(settings, job, url, as_json)
+
+
+@command(system_settings=False)
+@click.argument("url")
+@click.option(
+    "--content",
+    type=click.Choice(["markdown", "text", "html"]),
+    default="markdown",
+    show_default=True,
+)
+@render
+@as_json
+def get(settings: "Settings", url: str, content: str, render: str | None, as_json: bool) -> None:
+    """Print one page or document as Markdown. It stores nothing."""
+    from crawld.cli import get, inputs
+
+    job = inputs.job_for_urls([url], {"content": content}, inputs.render_flag(render), settings)
+    get.get(settings, job, as_json)
+
+
+@command(ignore_unknown_options=True, help_option_names=["--help"])  # a word may begin with a dash
+@click.argument("job")
+@click.argument("words", nargs=-1, required=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, MAX_HITS),
+    default=HITS,
+    metavar="N",
+    show_default=True,
+    help="How many chunks.",
+)
+@output
+@as_json
+def search(
+    settings: "Settings",
+    job: str,
+    words: tuple[str, ...],
+    limit: int,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """Find the passages of a job's pages that best match some words, or a question."""
+    from crawld.cli import answers, inputs
+
+    answers.search(
+        inputs.with_output(settings, output).output_dir, job, " ".join(words), limit, as_json
+    )
+
+
+@command()
+@output
+def mcp(settings: "Settings", output: str | None) -> None:
+    """Let an MCP client search and read the jobs' pages, over standard input and output."""
+    from crawld.cli import answers, inputs
+
+    answers.serve_mcp(inputs.with_output(settings, output).output_dir)
 
 
 @command()
 @click.argument("job")
-@click.argument("file", type=PATH, metavar="FILE.wacz")
+@click.argument("target", type=PATH, metavar="FILE.wacz | FOLDER")
+@click.option("--markdown", is_flag=True, help="Write a file for each current page in FOLDER.")
 @click.option(
     "--run", type=click.IntRange(1), metavar="N", help="Which run.  [default: the newest finished]"
 )
 @output
-def export(settings: "Settings", job: str, file: str, run: int | None, output: str | None) -> None:
-    """Write a run's archive as one WACZ file that replays by itself."""
+@as_json
+def export(
+    settings: "Settings",
+    job: str,
+    target: str,
+    markdown: bool,
+    run: int | None,
+    output: str | None,
+    as_json: bool,
+) -> None:
+    """Write a run's archive as one WACZ file, or a job's pages as Markdown files."""
     from crawld.cli import inputs
-    from crawld.cli.export import export_run
 
-    export_run(inputs.with_output(settings, output).output_dir, job, run, Path(file))
+    output_dir = inputs.with_output(settings, output).output_dir
+    if markdown and run:
+        raise click.UsageError("--markdown writes the current pages, and takes no --run")
+    if markdown:
+        from crawld.cli.answers import export_markdown
+
+        export_markdown(output_dir, job, Path(target), as_json)
+    else:
+        from crawld.cli.export import export_run
+
+        export_run(output_dir, job, run, Path(target), as_json)
 
 
 @command()

@@ -5,20 +5,19 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from crawld.cli import views
+from crawld.cli import inputs, views
 from crawld.files import manifest
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.files import Manifest
 from crawld.model.units import format_size, plural, quoted
-from crawld.model.values import parse_name
 from crawld.outputs.warc.export.run import export
 
 _FULL = "`--full` makes a run of the whole site"
 
 
-def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> None:
+def export_run(output_dir: Path, job: str, number: int | None, target: Path, as_json: bool) -> None:
     if target.suffix.lower() != ".wacz" or target.is_dir():
-        raise Invalid(f"{target}: give the name of a file that ends in .wacz")
+        raise Invalid(f"{target}: give the name of a file that ends in .wacz, or add --markdown")
     if not target.parent.is_dir():
         raise Invalid(f"{target}: there is no folder {target.parent}")
     for each in (signal.SIGTERM, signal.SIGHUP):
@@ -32,6 +31,10 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> 
         raise Fatal(f"cannot write {target}: {path}{error.strerror or error}") from None
     except sqlite3.OperationalError as error:
         raise Fatal(f"cannot write {target}: {error}") from None
+    if as_json:
+        counts = {"pages": exported.pages, "captures": exported.captures}
+        views.print_json({"path": str(target), "run": run.run} | counts)
+        return
     pages = plural(exported.pages, "page")
     captures = plural(exported.captures, "capture")
     size = format_size(target.stat().st_size)
@@ -40,13 +43,7 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path) -> 
 
 def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Manifest]:
     """Without a number, the newest whole one that has finished."""
-    try:
-        folders = manifest.run_folders(output_dir / parse_name(job))
-    except ValueError as error:
-        raise Invalid(f"JOB: {error}") from None
-    if not folders:
-        fix = "check the job's name, and --data or --output"
-        raise Invalid(f"{output_dir} has no run of job {quoted(job)}; {fix}")
+    folders = manifest.run_folders(inputs.job_folder(output_dir, job))
     ended = []
     updates = 0
     for each, folder in sorted(folders.items(), reverse=True):

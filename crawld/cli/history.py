@@ -1,35 +1,26 @@
 """`crawld log`, `diff` and `show`, which read only the job's `site.sqlite`."""
 
-import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 import msgspec
 
-from crawld.cli import views
-from crawld.history import file, questions
+from crawld.cli import inputs, views
+from crawld.cli.views import without_controls
+from crawld.history import file, questions, sites
 from crawld.history.diffs import Edit
 from crawld.history.file import Version
 from crawld.history.news import comparer_of
 from crawld.history.questions import Change, Logged
-from crawld.model.errors import Fatal, Invalid
-from crawld.model.files import HISTORY
-from crawld.model.units import quoted
-from crawld.model.url import without_fragment
-from crawld.model.values import parse_name, parse_seed
-from crawld.runtime.regex import regex
+from crawld.model.errors import Fatal
 
-# What could drive a terminal, or turn its text around.
-_CONTROLS = regex("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARKS = {"old": ("[-", "-]", "red"), "new": ("{+", "+}", "green")}
 
 
 def log(output_dir: Path, job: str, page: str | None, as_json: bool) -> None:
-    with _opened(output_dir, job) as db:
-        lines = questions.log(db, page and _known_url(db, page))
+    with sites.opened(inputs.job_folder(output_dir, job)) as db:
+        lines = questions.log(db, page and sites.known_url(db, page))
         if as_json:
             views.print_json(list(lines))
             return
@@ -38,8 +29,8 @@ def log(output_dir: Path, job: str, page: str | None, as_json: bool) -> None:
 
 
 def diff(output_dir: Path, job: str, page: str | None, since: str | None, as_json: bool) -> None:
-    with _opened(output_dir, job) as db:
-        url = page and _known_url(db, page)
+    with sites.opened(inputs.job_folder(output_dir, job)) as db:
+        url = page and sites.known_url(db, page)
         newest = questions.newest_run(db)
         start = newest - 1
         if since is not None:
@@ -64,7 +55,7 @@ def diff(output_dir: Path, job: str, page: str | None, since: str | None, as_jso
             edits = list(comparer.edits(old, new)) if old and new else None
             if edits == []:  # all that differs is what the job has since come to ignore
                 continue
-            heading = click.style(_safe(f"{change.kind} {_about(change)}"), bold=True)
+            heading = click.style(without_controls(f"{change.kind} {_about(change)}"), bold=True)
             click.echo("\n" * printed + "\n  ".join([heading, *map(_marked, edits or ())]))
             printed = True
         if not printed:
@@ -75,8 +66,8 @@ def diff(output_dir: Path, job: str, page: str | None, since: str | None, as_jso
 
 
 def show(output_dir: Path, job: str, page: str, at: str | None, as_json: bool) -> None:
-    with _opened(output_dir, job) as db:
-        url = _known_url(db, page)
+    with sites.opened(inputs.job_folder(output_dir, job)) as db:
+        url = sites.known_url(db, page)
         run = questions.newest_run(db)
         if at is not None:
             run = questions.run_at(db, at, time.time(), is_days_end=True)
@@ -92,34 +83,7 @@ def show(output_dir: Path, job: str, page: str, at: str | None, as_json: bool) -
         views.print_json({"url": url, "run": run, "at": read_at} | msgspec.structs.asdict(version))
         return
     views.say(f"{url} as of run {run}, at {_when(read_at)}", err=True)
-    click.echo(_safe(_as_text(version)))
-
-
-@contextmanager
-def _opened(output_dir: Path, job: str) -> Iterator[sqlite3.Connection]:
-    try:
-        folder = output_dir / parse_name(job)
-    except ValueError as error:
-        raise Invalid(f"JOB: {error}") from None
-    if not folder.is_dir():
-        fix = "check the job's name, and --data or --output"
-        raise Invalid(f"{output_dir} has no run of job {quoted(job)}; {fix}")
-    if not (folder / HISTORY).exists():
-        fix = 'add "sqlite" to its outputs, as in `outputs: [sqlite]`, and let a run end'
-        raise Invalid(f"job {quoted(job)} keeps no history; {fix}")
-    with file.reading(folder / HISTORY) as db:
-        yield db
-
-
-def _known_url(db: sqlite3.Connection, text: str) -> str:
-    try:
-        url = parse_seed(text.strip())
-    except ValueError as error:
-        raise Invalid(f"URL: {error}") from None
-    for each in (url, without_fragment(url)):
-        if questions.knows(db, each):
-            return each
-    raise Fatal(f"the job has no page {url}; `crawld log JOB` lists those that it has")
+    click.echo(without_controls(_as_text(version)))
 
 
 def _absence(url: str, run: int, last: Logged | None) -> str:
@@ -149,19 +113,15 @@ def _as_text(version: Version) -> str:
 
 def _marked(edit: Edit) -> str:
     """In colour on a terminal, and with the marks of `git diff --word-diff` everywhere."""
-    line = _safe(f"{edit.part}: " if edit.part else edit.lead and f"{edit.lead} ")
+    line = without_controls(f"{edit.part}: " if edit.part else edit.lead and f"{edit.lead} ")
     for kind, text in edit.pieces:
         if kind == "same":
-            line += _safe(text)
+            line += without_controls(text)
         else:
             start, end, colour = _MARKS[kind]
-            line += click.style(start + _safe(text.strip()) + end, fg=colour)
+            line += click.style(start + without_controls(text.strip()) + end, fg=colour)
             line += " " * text.endswith(" ")
     return line.rstrip()
-
-
-def _safe(text: str) -> str:
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def _when(at: str | None) -> str:

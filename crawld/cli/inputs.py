@@ -19,6 +19,7 @@ from crawld.model.job import Job, Render
 from crawld.model.keys import Section, fields_of
 from crawld.model.scope import Scope
 from crawld.model.settings import Settings
+from crawld.model.units import quoted
 from crawld.model.url import without_fragment
 
 SYSTEM_SETTINGS = "/etc/crawld/crawld.yaml"
@@ -97,7 +98,7 @@ def jobs_to_run(
     render: Render | None,
     settings: Settings,
 ) -> list[Job]:
-    files = [target for target in targets if _is_file(target)]
+    files = [target for target in targets if is_file(target)]
     if files and len(targets) > 1:
         raise Invalid("give one job file, or any number of URLs")
     more_seeds = load_seeds(seed_file)
@@ -125,14 +126,35 @@ def with_flags(job: Job, flags: Mapping[str, str | None]) -> Job:
 
 
 def job_to_preview(
-    file: str, text: str, seed_file: str | None, render: Render | None, settings: Settings
+    file: str | None, text: str, seed_file: str | None, render: Render | None, settings: Settings
 ) -> tuple[Job, str]:
     """Of several jobs in the file, the first that has the URL in its scope."""
-    jobs = [job for _, job in load_all([file], settings, load_seeds(seed_file), render)]
     [url] = seeds_in([text])
+    if file:
+        jobs = [job for _, job in load_all([file], settings, load_seeds(seed_file), render)]
+    else:
+        jobs = [job_for_urls([url, *load_seeds(seed_file)], {}, render, settings)]
     covering = (job for job in jobs if not Scope(job.scope, job.seeds).refusal(url))
     job = next(covering, jobs[0])
     return job, url if job.renders else without_fragment(url)
+
+
+def job_for_urls(
+    urls: Sequence[str], flags: Mapping[str, str | None], render: Render | None, settings: Settings
+) -> Job:
+    [job] = jobs_to_run(seeds_in(urls), None, {"name": None, **flags}, render, settings)
+    return job
+
+
+def job_folder(output_dir: Path, job: str) -> Path:
+    try:
+        folder = output_dir / values.parse_name(job)
+    except ValueError as error:
+        raise Invalid(f"JOB: {error}") from None
+    if not folder.is_dir():
+        fix = "check the job's name, and --data or --output"
+        raise Invalid(f"{output_dir} has no run of job {quoted(job)}; {fix}")
+    return folder
 
 
 def render_flag(text: str | None) -> Render | None:
@@ -163,7 +185,7 @@ def _folder(flag: str, text: str) -> str:
         raise Invalid(f"{flag}: {error}") from None
 
 
-def _is_file(target: str) -> bool:
+def is_file(target: str) -> bool:
     if "://" in target:
         return False
     named_like_one = target.lower().endswith((".yaml", ".yml"))

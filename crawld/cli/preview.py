@@ -28,7 +28,8 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
     url = clean(url)
     is_seed = url in map(clean, job.seeds)
     try:
-        result, step = read_one_page(settings, job, url, Kind.SEED if is_seed else Kind.PAGE)
+        kind = Kind.SEED if is_seed else Kind.PAGE
+        result, step = read_one_page(settings, job, url, kind, explain=True)
     except LoginFailed as failure:
         views.say(f"crawld: cannot log in: {failure}", err=True)
         return 1

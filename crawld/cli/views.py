@@ -14,15 +14,23 @@ from crawld.model.job import Job
 from crawld.model.status import JobStatus, Overview, no_such_job
 from crawld.model.units import format_duration, format_size, plural, printable
 from crawld.model.work import OUTCOMES
+from crawld.runtime.regex import regex
 
 WHY_EMPTY = (
     "A page may need scripts, which `--render needed` or `render: {when: needed}` runs; "
     "a scan needs OCR; or the job's `extract` may leave nothing."
 )
+# What could drive a terminal, or turn its text around.
+_CONTROLS = regex("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def say(text: str, err: bool = False) -> None:
     click.echo(printable(text), err=err)
+
+
+def without_controls(text: str) -> str:
+    """Its lines and tabs stay."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def print_json(data: Any) -> None:

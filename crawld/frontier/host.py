@@ -71,6 +71,9 @@ class Host:
         self.token = lease.token
         self.leased_at = now
         self.leaving = None
+        self.hear_of(lease, now)
+
+    def hear_of(self, lease: Lease, now: float) -> None:
         self.asked_until = max(self.asked_until, now + lease.wait)
         self.throttle.hear_of(now - lease.idle_for, now + lease.wait)
 

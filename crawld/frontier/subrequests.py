@@ -75,9 +75,10 @@ class Subrequests:
         active = self._frontier.runs.get(subrequest.run.id)
         patience = subrequest.patience
         wait = (host.throttle.not_until() if patience.with_any_wait else host.asked_until) - now
-        if self.is_closed or not active or active.run.is_halted:
+        run = active.run if active else subrequest.run
+        if self.is_closed or run.is_halted or not (active or run.is_one_page):
             pending.answer.set(None)
         elif wait > patience.seconds:
             pending.answer.set_exception(HostBusy(wait))
-        elif too_long(host.asked_until - now, active.job):
+        elif too_long(host.asked_until - now, run.job):
             pending.answer.set(Failure("connect", "its Retry-After is over max_wait"))

@@ -54,6 +54,11 @@ class Run(msgspec.Struct, frozen=True):
     profiles: bytes = b""  # those of this node that may apply to its pages, packed
 
     @property
+    def is_one_page(self) -> bool:
+        """It is not in the store, has no rows, and makes only subrequests."""
+        return self.id < 0
+
+    @property
     def is_halted(self) -> bool:
         """Whether it must make no more requests, for now or for good."""
         return self.paused or self.stopping

@@ -40,6 +40,28 @@ class _Kept(NamedTuple):
     until: float
 
 
+class KnownRules:
+    """What the robots.txt of some origins have said."""
+
+    def __init__(self) -> None:
+        self._kept: FIFOCache[str, _Kept] = FIFOCache(MOST_ORIGINS)
+        self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
+
+    def add(self, origin: str, rules: Rules, stands_for: float = LENT_FOR) -> None:
+        self._kept[origin] = _Kept(rules, time.monotonic() + stands_for)
+
+    def of(self, origin: str, read: Callable[[], Robots]) -> Rules:
+        """Of those who ask at once, one reads it."""
+        with self._locks.setdefault(origin, Semaphore()):
+            kept = self._kept.get(origin)
+            if kept and time.monotonic() < kept.until:
+                return kept.rules
+            robots = read()
+            rules = Rules(robots)
+            self.add(origin, rules, FAILURE_STANDS_FOR if robots.error else FRESH_FOR)
+            return rules
+
+
 class RunClient:
     """One run's. Its requests take their turns with the rows, and are judged as those are."""
 
@@ -51,7 +73,7 @@ class RunClient:
         self._subrequests = subrequests
         self.needs_drawing = False  # one of its pages did, and so most will
         self._children = children
-        self._rules: FIFOCache[str, _Kept] = FIFOCache(MOST_ORIGINS)
+        self.known_rules = KnownRules()
         self._hanging_hosts: TTLCache[str, None] = TTLCache(math.inf, FAILURE_STANDS_FOR)
         self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
 
@@ -75,22 +97,12 @@ class RunClient:
     def is_hanging(self, url: str) -> bool:
         return host_of(url) in self._hanging_hosts
 
-    def know_rules(self, origin: str, rules: Rules, stands_for: float = LENT_FOR) -> None:
-        self._rules[origin] = _Kept(rules, time.monotonic() + stands_for)
-
     def rules_for(self, url: str, patience: Patience = ENDLESS) -> Rules:
         """Those of its robots.txt, if the job obeys them. Raises HostBusy."""
         if not self.run.job.politeness.robots:
             return Rules(Robots())
         origin = origin_of(url)
-        with self.lock_of(origin):
-            kept = self._rules.get(origin)
-            if kept and time.monotonic() < kept.until:
-                return kept.rules
-            robots = self._robots_of(origin, patience)
-            rules = Rules(robots)
-            self.know_rules(origin, rules, FAILURE_STANDS_FOR if robots.error else FRESH_FOR)
-            return rules
+        return self.known_rules.of(origin, lambda: self._robots_of(origin, patience))
 
     def get(
         self,

@@ -99,8 +99,9 @@ class RunResources:
             self._assets.add(run, loaded, asker)
 
     def unload_idle_cookies(self, frontier: Frontier) -> None:
-        """Those of domains without a lane, which the store has. A login needs all of its own."""
+        """Those of domains without a lane, which the store has. Some runs need all theirs."""
         if self.cookies:
             refs = (lane.ref for lane in frontier.lanes.values())
-            logged_in = {run for run, active in frontier.runs.items() if active.job.fetch.login}
-            self.cookies.keep_only({(ref.run, domain_of(ref.host)) for ref in refs}, logged_in)
+            runs = (client.run for client in self._clients.values())
+            whole = {run.id for run in runs if run.job.fetch.login or run.is_one_page}
+            self.cookies.keep_only({(ref.run, domain_of(ref.host)) for ref in refs}, whole)

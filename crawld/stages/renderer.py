@@ -31,7 +31,7 @@ class Renderer:
             raise CalledOff
         client = self._resources.client_of(lane.run)
         if lane.rules and not lane.has_large_robots:
-            client.know_rules(origin_of(result.task.url), lane.rules)
+            client.known_rules.add(origin_of(result.task.url), lane.rules)
         render(result, needs_of(result.run.job), self._resources, self._browsers)
         self._problems.report(Topic(Subject.BROWSER), None)
 

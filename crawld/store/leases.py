@@ -78,6 +78,14 @@ def take(
     return Taken(leases, [LaneRef(*row) for row in lanes], lapsed)
 
 
+def look_at(tx: Tx, host: str) -> tuple[str | None, Lease]:
+    """The node that has leased it, if any, and what a lease would say now."""
+    sql = "SELECT owner, expires_at, last_fetch_at, next_fetch_at FROM hosts WHERE name = ?"
+    [(owner, expires_at, last_at, next_at)] = tx.rows(sql, host) or [(None, 0, 0, 0)]
+    lease = Lease(host, 0, max(0, tx.now - last_at) / 1000, tx.until(next_at))
+    return owner if expires_at >= tx.now else None, lease
+
+
 def lanes_of(tx: Tx, node: str) -> list[LaneRef]:
     """Every lane with work on the node's hosts."""
     sql = f"""{_LANES} hosts h CROSS JOIN lanes l

@@ -8,11 +8,12 @@ from prometheus_client.exposition import choose_encoder
 from werkzeug.exceptions import HTTPException
 
 from crawld.api.consumers import Consumers
+from crawld.api.on_demand import OnDemand
 from crawld.api.results import Results
 from crawld.api.service import Service
 from crawld.api.spool import Spool
 from crawld.api.token import Tokens
-from crawld.api.web import jobs, leasing, openapi, runs
+from crawld.api.web import answers, jobs, leasing, openapi, runs
 from crawld.api.web.pages import routes as pages
 from crawld.api.web.public import check_host
 from crawld.api.web.replies import Error, Health, json_response
@@ -42,6 +43,9 @@ def create_app(
     output_dir = settings.get().output_dir
     jobs.add_routes(api, service)
     runs.add_routes(api, service, Results(folder.query_store, output_dir))
+    answers.add_routes(
+        api, service, OnDemand(engine, folder.query_store, service.node_name), output_dir
+    )
     leasing.add_routes(api, Consumers(folder.store, output_dir))
     pages.add_routes(app, service, engine, spool)
     registry = registry_of(engine.metrics, engine.manager)

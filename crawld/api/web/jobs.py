@@ -11,7 +11,7 @@ from msgspec import UNSET, Meta, UnsetType
 from crawld.api.service import Service, Submitted
 from crawld.api.web.public import public_status
 from crawld.api.web.replies import Error, Problem, json_response, page_of
-from crawld.api.web.routes import Api, JobName, Query, read_body
+from crawld.api.web.routes import Api, JobName, Query, read_body, read_json
 from crawld.config.binder import BadFile
 from crawld.config.tree import MAX_SIZE
 from crawld.model.errors import Invalid
@@ -139,11 +139,8 @@ def _refusal(cause: str, key: str) -> flask.Response:
 
 
 def _named_urls() -> list[str]:
-    try:
-        named = msgspec.json.decode(read_body(MAX_SIZE).strip() or b"{}", type=Trigger)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        fix = 'send {"urls": [...]} or nothing; for a full run, add ?full=true'
-        raise Invalid(f"the body: {error}; {fix}") from None
+    fix = 'send {"urls": [...]} or nothing; for a full run, add ?full=true'
+    named = read_json(Trigger, MAX_SIZE, fix)
     try:
         return [] if named.urls is UNSET else [parse_seed(url.strip()) for url in named.urls]
     except ValueError as error:

@@ -8,7 +8,6 @@ import msgspec
 
 from crawld import __version__
 from crawld.api.token import KEYS
-from crawld.api.web.jobs import Trigger
 from crawld.api.web.replies import Download, Error
 from crawld.api.web.routes import Route
 from crawld.config.schema import job_schema
@@ -66,7 +65,9 @@ def _operation(route: Route, schemas: _Schemas) -> Schema:
     if route.body:
         media = ["application/json", *(["application/yaml"] if route.body is Job else [])]
         content = {each: {"schema": schemas.of(route.body)} for each in media}
-        operation["requestBody"] = {"required": route.body is not Trigger, "content": content}
+        fields = msgspec.structs.fields(route.body)
+        is_required = route.body is Job or any(field.required for field in fields)
+        operation["requestBody"] = {"required": is_required, "content": content}
     return operation
 
 
@@ -86,9 +87,10 @@ def _parameters(route: Route, schemas: _Schemas) -> list[Schema]:
     ]
     for field in query:
         schema = schemas.of(field.type)
-        if field.default is not msgspec.UNSET:
+        if field.default is not msgspec.UNSET and not field.required:
             schema["default"] = field.default
-        parameters.append({"name": field.name, "in": "query", "schema": schema})
+        about = {"name": field.name, "in": "query", "required": field.required}
+        parameters.append(about | {"schema": schema})
     return parameters
 
 

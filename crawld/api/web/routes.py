@@ -6,7 +6,7 @@ summary.
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, NamedTuple, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeVar, get_type_hints
 
 import flask
 import msgspec
@@ -26,6 +26,7 @@ from crawld.model import errors
 from crawld.model.status import no_such_job
 from crawld.model.values import MAX_NAME, parse_name
 
+T = TypeVar("T")
 Handler = Callable[..., flask.Response]
 Answers = Mapping[int, Any]  # each status's type; None for no body
 
@@ -120,6 +121,14 @@ def read_body(most: int) -> bytes:
     if len(body) > most:
         raise too_long
     return body
+
+
+def read_json(kind: type[T], most: int, fix: str) -> T:
+    """No body counts as `{}`. Raises Invalid."""
+    try:
+        return msgspec.json.decode(read_body(most).strip() or b"{}", type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise errors.Invalid(f"the body: {error}; {fix}") from None
 
 
 def job_named(text: str) -> str:

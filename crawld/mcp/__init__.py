@@ -1,0 +1,1 @@
+"""`crawld mcp`: lets a language model's client read the sites' databases."""
