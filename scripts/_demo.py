@@ -1,7 +1,8 @@
-"""What scripts/demo runs: a site, a daemon and one job. It leaves no process or file behind."""
+"""What scripts/demo runs: a crawl, a question and the daemon. It leaves nothing behind."""
 
 import contextlib
 import json
+import shlex
 import signal
 import subprocess
 import sys
@@ -33,7 +34,7 @@ class Site(BaseHTTPRequestHandler):
         elif self.path in PAGES:
             title, text, links = PAGES[self.path]
             anchors = " ".join(f'<a href="{link}">{link}</a>' for link in links)
-            html = f"<title>{title}</title><p>{text}</p>{anchors}"
+            html = f"<title>{title}</title><main><p>{text}</p></main><nav>{anchors}</nav>"
             self._send(200, html, {"Content-Type": "text/html"})
         else:
             self._send(404, "Not found", {"Content-Type": "text/plain"})
@@ -66,7 +67,6 @@ def crawld(folder: Path, *args: str) -> list[str]:
 @contextlib.contextmanager
 def daemon(folder: Path) -> Iterator[Callable[[str], None]]:
     """Gives a function that waits for some words in the daemon's log."""
-    (folder / "crawld.yaml").write_text(SETTINGS)
     log = folder / "daemon.log"
     with log.open("w") as file:
         process = subprocess.Popen(crawld(folder, "serve"), stdout=file, stderr=file)
@@ -94,6 +94,11 @@ def step(title: str) -> None:
     print(f"\n== {title}", flush=True)
 
 
+def typed(folder: Path, *args: str) -> None:
+    step(shlex.join(["crawld", *args]))
+    subprocess.run(crawld(folder, *args), check=True)
+
+
 def show(run: Path) -> None:
     step("The run's files")
     print(*sorted(path.name for path in run.iterdir()), sep="\n")
@@ -111,6 +116,9 @@ def show(run: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="crawld-demo-") as name, site() as url:
         folder = Path(name)
+        (folder / "crawld.yaml").write_text(SETTINGS)
+        typed(folder, "run", url, "--name", "manual", "--outputs", "sqlite", "--delay", "100ms")
+        typed(folder, "search", "manual", "How long do I steep green tea?", "--limit", "2")
         step("crawld serve")
         with daemon(folder) as wait_for:
             wait_for("is ready")
@@ -119,8 +127,7 @@ def main() -> None:
             print(job)
             (folder / "data/spool/tea.yaml").write_text(job)
             wait_for("tea: run 1 finished")
-            step("crawld status")
-            subprocess.run(crawld(folder, "status"), check=True)
+            typed(folder, "status")
             show(folder / "data/out/tea/latest")
 
 

@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support import outside  # noqa: E402
 from tests.support.applications import NotInstalled  # noqa: E402
+from tests.support.indexed import Indexed  # noqa: E402
 from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.program import Crawld  # noqa: E402
 from tests.support.site import Site  # noqa: E402
@@ -60,6 +61,13 @@ def crawld(tmp_path):
     program = Crawld(tmp_path / "crawld")
     yield program
     program.close()
+
+
+@pytest.fixture
+def indexed(tmp_path):
+    made = Indexed(tmp_path)
+    yield made
+    made.db.close()
 
 
 @pytest.fixture

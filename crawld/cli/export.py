@@ -32,8 +32,7 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path, as_
     except sqlite3.OperationalError as error:
         raise Fatal(f"cannot write {target}: {error}") from None
     if as_json:
-        counts = {"pages": exported.pages, "captures": exported.captures}
-        views.print_json({"path": str(target), "run": run.run} | counts)
+        views.print_json({"path": str(target), "run": run.run} | exported._asdict())
         return
     pages = plural(exported.pages, "page")
     captures = plural(exported.captures, "capture")

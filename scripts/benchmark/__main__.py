@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmark import (
+    answers,
     applications,
     chart,
     cluster,
@@ -38,6 +39,7 @@ PARTS = {
     "frontier": scenarios.frontier,
     "fresh": fresh.measure,
     "history": history.measure,
+    "answers": answers.measure,
     "scale": scale.measure,
     "large": scenarios.large,
     "idle": scenarios.idle,

@@ -270,7 +270,9 @@ def test_the_server_keeps_to_its_openapi_document(crawld, site, role):
     crawld.wait_for()
     (crawld.root / "schemathesis.toml").write_text(_SCHEMATHESIS)
     whose = "--include-path-regex" if role == "consumer" else "--exclude-path-regex"
-    paths = "leases|groups" if role == "consumer" else "leases|groups|fetch"  # it would fetch any URL
+    paths = (
+        "leases|groups" if role == "consumer" else "leases|groups|fetch"
+    )  # it would fetch any URL
     command = [Path(sys.executable).with_name("schemathesis"), "run", whose, paths]
     command += [f"{crawld.url}/api/v1/openapi.json", "-H", f"Authorization: Bearer {role}"]
     env = {"PYTHONPATH": str(ROOT), "SEED": site.url()}

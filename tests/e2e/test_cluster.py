@@ -135,6 +135,20 @@ class Web:
         return output
 
 
+def test_a_page_on_demand_is_left_to_the_node_that_crawls_its_host(cluster, site):
+    release = threading.Event()
+    site["/"] = page(wait_for=release)
+    crawling = cluster.node("a").serve()
+    crawling.drop(job(site.url()))
+    wait_until(lambda: site.hits("/"))
+    other = cluster.node("b").admit().serve()
+
+    refusal = other.api("POST /fetch", 429, json={"url": site.url("/more")})
+
+    release.set()
+    assert "node a is crawling" in refusal.json()["error"] and site.paths() == ["/"]
+
+
 def test_three_nodes_share_thirty_hosts_and_any_of_them_takes_orders(cluster, sites):
     web = Web(sites, 30)
     a, b, c = cluster.start("a", "b", "c")

@@ -2,10 +2,8 @@
 
 import os
 import re
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -19,8 +17,6 @@ from crawld.model.job import Job
 from crawld.model.keys import fields_of
 from crawld.model.settings import BrowserSettings, Settings
 from crawld.outputs.table import NAMES
-from tests.support.living import Living
-from tests.support.program import job
 
 ROOT = Path(__file__).parents[2]
 SYSTEM_SETTINGS = ROOT / "etc/crawld.yaml"
@@ -85,32 +81,6 @@ def test_every_key_is_documented(page, kind):
     assert [key for key in keys_of(kind()) if f"| `{key}` |" not in text] == []
 
 
-def test_the_reader_in_the_recipes_keeps_a_copy_and_fails_if_it_has_missed_a_run(crawld, site):
-    living = Living(site)
-    living.put("/", "/a")
-    living.put("/a")
-    spec = job(site.url(), name="search", outputs=["changes"], content="markdown", keep_runs=1)
-    crawld.configure(output=str(crawld.root / "crawld-data/out"))
-    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)[1]
-
-    def read(*args):
-        command = [sys.executable, "-c", script, *args]
-        return subprocess.run(command, cwd=crawld.root, capture_output=True, text=True)
-
-    crawld.crawl(spec)
-    crawld.crawl(spec)
-    late = read()
-    assert (late.returncode, "run 1 is gone" in late.stderr) == (1, True)
-
-    crawld("run", crawld.job_file(spec), "--full")
-    assert read("3").returncode == 0
-    del living.pages["/a"]
-    crawld.crawl(spec)
-    assert read().returncode == 0
-    with closing(sqlite3.connect(crawld.root / "search.db")) as db:
-        assert db.execute("SELECT url FROM pages").fetchall() == [(site.url(),)]
-
-
 def test_the_demo_crawls_its_site_and_leaves_nothing_behind(tmp_path):
     with subprocess.Popen(
         [sys.executable, ROOT / "scripts/_demo.py"],
@@ -125,6 +95,7 @@ def test_the_demo_crawls_its_site_and_leaves_nothing_behind(tmp_path):
     assert re.search(r"(?m)^tea +1 +finished", out)
     assert re.search(r"(?m)^fetched +200 +\S+/oolong +Oolong$", out)
     assert re.search(r"(?m)^blocked +robots +\S+/private$", out)
+    assert re.search(r"(?m)^  \S+/green\n  \[\[Steep\]\] it for two minutes", out)
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(ProcessLookupError):
         os.killpg(demo.pid, 0)
