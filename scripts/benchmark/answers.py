@@ -28,7 +28,11 @@ MANUALS = {
 QUESTIONS = yaml.safe_load(Path(__file__).with_name("questions.yaml").read_text())
 CHUNKS = 1_000_000
 HARD_QUERIES = ["table", "the", '"create table"', '"of the"', "server table data file value"]
-PAGES = ["postgresql/limits.html", "apache/mod/core.html", "python/library/stdtypes.html"]
+PAGES = [
+    "answers/postgresql/limits.html",
+    "answers/apache/mod/core.html",
+    "python/library/stdtypes.html",
+]
 
 _ORIGIN = f"http://127.0.0.1:{PORT}"
 
@@ -45,7 +49,7 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, Any]:
     return {
         "right among the first three": _quality(folder),
         "search": _search_times(folder),
-        "get": {page: _get_times(page, folder, options) for page in PAGES},
+        "get": {page: _get_times(page, nginx, folder, options.peers) for page in PAGES},
     }
 
 
@@ -145,12 +149,12 @@ def _search_times(folder: Path) -> dict[str, Any]:
     }
 
 
-def _get_times(page: str, folder: Path, options: Namespace) -> dict[str, float]:
-    """Seconds of CPU."""
-    url = f"{_ORIGIN}/{page}" if page.startswith("python") else f"{_ORIGIN}/answers/{page}"
+def _get_times(page: str, nginx: Nginx, folder: Path, peers: Path) -> dict[str, float]:
+    """Seconds of CPU. trafilatura does not fetch from loopback, so it is handed the page."""
+    on_stdin = 'exec "$0" --markdown --links < "$1"'
     commands = {
-        "crawld": [CRAWLD, "get", url],
-        "trafilatura": [options.peers / "bin/trafilatura", "--markdown", "--links", "-u", url],
+        "crawld": [CRAWLD, "get", f"{_ORIGIN}/{page}"],
+        "trafilatura": ["sh", "-c", on_stdin, peers / "bin/trafilatura", nginx.www / page],
     }
     cpu: dict[str, list[float]] = {name: [] for name in commands}
     for name, command in list(commands.items()) * 7:
