@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Collection
 from contextlib import closing
 from functools import lru_cache
+from operator import itemgetter
 
 from crawld.runtime.regex import regex
 
@@ -24,12 +25,13 @@ _UNSPACED = (
 _ACCENTS = "\xad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u200c\u200d"
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # of India's scripts; \w leaves them out
 _LETTER = rf"[^\W_{_UNSPACED}]"
+_LENGTH = "{1,64}"  # a longer run is several words
 _SIGNS = r"(?:\+\+|#)(?![\w+#])"  # of C++ and C#
 _OPERATOR = r"(?<=`)[-+*/<>=~!@#%^&|?:$]{1,4}(?=`)"
 
-_ASCII_WORD = regex(rf"[A-Za-z0-9]+(?:{_SIGNS})?|{_OPERATOR}")
+_ASCII_WORD = regex(rf"[A-Za-z0-9]{_LENGTH}(?:{_SIGNS})?|{_OPERATOR}")
 _WORD = regex(
-    rf"(?:{_LETTER}+|[{_ACCENTS}{_VOWEL_SIGNS}])+(?:{_SIGNS})?"
+    rf"(?:{_LETTER}|[{_ACCENTS}{_VOWEL_SIGNS}]){_LENGTH}(?:{_SIGNS})?"
     rf"|[{_UNSPACED}][\u3099\u309a\uff9e\uff9f]?|{_OPERATOR}"
 )
 _IS_UNSPACED = regex(f"[{_UNSPACED}]")
@@ -37,14 +39,16 @@ _ACCENT = regex(f"[{_ACCENTS}]")
 _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
 _SIGN = regex(r"[!-/:-@\[-`{-~]")
 _HUMP = regex(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_TARGET = r"\((?:<[a-z]+:[^<>\n]*>|[a-z]+:(?:\\.|[^\s()]|\([^\s()]*\))*+)\)"
-_LINK = regex(rf"!?\[((?:\\.|[^\[\]\\])*+)\]{_TARGET}")
+_TARGET = r"\((?:<[a-z]+:[^<>\n]*>|[a-z]+:(?:\\.|[^\s()\\]++|\([^\s()]*\))*+)\)"
+_LINK = regex(rf"\[((?:\\.|[^\[\]\\]++)*+)\]{_TARGET}")
 _ESCAPE = regex(r"\\([!-/:-@\[-`{-~])")
 
 
 def without_links(markdown: str) -> str:
     """Their words stay."""
-    return _LINK.sub(r"\1", _LINK.sub(r"\1", markdown)) if "](" in markdown else markdown
+    for _ in range(2):  # a link may hold an image
+        markdown = "".join(_LINK.split(markdown)) if "](" in markdown else markdown
+    return markdown
 
 
 def linked_share(markdown: str) -> float:
@@ -54,7 +58,7 @@ def linked_share(markdown: str) -> float:
 
 
 def as_read(markdown: str) -> str:
-    return _ESCAPE.sub(r"\1", without_links(markdown))
+    return "".join(_ESCAPE.split(without_links(markdown.replace("![", "["))))
 
 
 def pattern_for(text: str) -> re.Pattern[str]:
@@ -68,11 +72,27 @@ def words_of(text: str) -> list[str]:
 
 def indexed(text: str) -> str:
     """Its words, and after them the parts of those that are written like `RewriteRule`."""
-    found = pattern_for(text).findall(text)
-    return " ".join([*map(folded, found), *filter(None, map(parts_of, found))])
+    read = list(map(_known.__getitem__, text.split()))
+    return " ".join([*map(itemgetter(0), read), *filter(None, map(itemgetter(1), read))])
 
 
-@lru_cache(maxsize=50_000)
+class _Known(dict[str, tuple[str, str]]):
+    """The words and the parts of what stands between two spaces. Most of that is seen again."""
+
+    def __missing__(self, run: str) -> tuple[str, str]:
+        found = pattern_for(run).findall(run)
+        read = " ".join(map(folded, found)), " ".join(filter(None, map(parts_of, found)))
+        if len(self) > 50_000:
+            self.clear()
+        if len(run) < 50:
+            self[run] = read
+        return read
+
+
+_known = _Known()
+
+
+@lru_cache(maxsize=10_000)
 def folded(word: str) -> str:
     """Without case or accents, and with signs spelt in letters."""
     if not word.isascii():
@@ -81,9 +101,8 @@ def folded(word: str) -> str:
     return _SIGN.sub(lambda sign: f"x{ord(sign[0]):x}", word.lower())
 
 
-@lru_cache(maxsize=50_000)
 def parts_of(word: str) -> str:
-    parts = _HUMP.split(word)
+    parts = [] if word.islower() else _HUMP.split(word)
     return " ".join(map(folded, parts)) if len(parts) > 1 else ""
 
 

@@ -61,6 +61,7 @@ def _year(folder: Path) -> dict[str, float]:
             for line in edited:
                 compressed += len(zlib.compress(line["markdown"].encode()))
                 line["markdown"] += f" Edit {run}."
+                line["chunks"][-1]["text"] += f" Edit {run}."
             feed.write_text("".join(json.dumps(line) + "\n" for line in edited))
             job = Job(name="job", content="markdown")
             updater = Updater(db, job, msgspec.structs.replace(manifest, run=run))
