@@ -19,12 +19,7 @@ from typing import Any
 import gevent
 
 from crawld.config.profile_files import Profiles
-from crawld.fetch.client import Client
-from crawld.fetch.guard import Guard
-from crawld.fetch.tls import Trust
-from crawld.frontier.frontier import Frontier
-from crawld.frontier.scheduling.scheduler import HostScheduler
-from crawld.frontier.subrequests import Subrequests
+from crawld.fetching import Fetching
 from crawld.frontier.suspects import weight_of_last_crash
 from crawld.login.manager import LoginManager
 from crawld.model.settings import Settings
@@ -32,30 +27,15 @@ from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder
 from crawld.node.host_leases import HostLeases
 from crawld.node.identity import Identity
-from crawld.node.metrics import Metrics
-from crawld.node.problems import Problems
-from crawld.node.queues import Queues
-from crawld.node.stage import Stage
-from crawld.node.wakeups import Wakeups
 from crawld.outputs.open_segments import OpenSegments
-from crawld.render.browsers import Browsers
-from crawld.requesting.reading import CHILD_MODULE
-from crawld.requesting.resources import RunResources
-from crawld.runtime.child import Children
 from crawld.runtime.clock import Clock
-from crawld.runtime.crash_log import CrashLog
-from crawld.runtime.manager import Manager
-from crawld.runtime.pool import CalledOff, Pool, size_of
-from crawld.runtime.scratch import Scratch
-from crawld.runtime.vitals import Vitals
+from crawld.runtime.pool import CalledOff, Pool
 from crawld.stages import publisher
 from crawld.stages.admitter import Admitter
 from crawld.stages.committer import Committer
 from crawld.stages.deliverer import Deliverer
-from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.dns_prefetcher import DnsPrefetcher
 from crawld.stages.feeder import Feeder, RowClaims
-from crawld.stages.fetcher import Fetcher
 from crawld.stages.janitor import Janitor
 from crawld.stages.lapse_watcher import LapseWatcher
 from crawld.stages.notifier import Notifier
@@ -71,7 +51,7 @@ from crawld.store import claims, nodes, notices
 from crawld.store.database import Unavailable
 
 
-class Engine:
+class Engine(Fetching):
     """Makes the queues, the pools and the stages, and hands each all that it needs."""
 
     def __init__(
@@ -82,50 +62,38 @@ class Engine:
         trusted_hosts: Collection[str] = (),
         clock: Clock = time.monotonic,
     ) -> None:
-        """`trusted_hosts` may be crawled wherever they are. Nothing runs until it is started."""
-        self.vitals = Vitals()
-        self.metrics = Metrics()
-        self.problems = Problems()
-        self.wakeups = Wakeups()
         self._store = folder.store
         self._identity = identity
-        self._settings = settings
-        self._trusted_hosts = trusted_hosts
         self._has_joined = False
-        self._make_parts(settings.get(), clock)
+        super().__init__(settings, trusted_hosts, clock)
         self._make_pipeline(folder, clock)
         self._make_caretakers(folder, clock)
-        self._set_limits(settings.get())
 
-    def _make_parts(self, settings: Settings, clock: Clock) -> None:
-        """What the stages share."""
-        wakeups = self.wakeups
-        politeness = settings.politeness
-        self.queues = Queues(wakeups.dispatcher)
-        self.scheduler = HostScheduler(self.queues.is_backed_up, wakeups.dispatcher)
-        self.crash_log = CrashLog(settings.state_dir / "in-flight")
-        self.frontier = Frontier(
-            politeness, self.scheduler, self.crash_log, wakeups.feeder, clock()
+    def _make_readers(self) -> tuple[Parser, list[Pool[Any, Any]]]:
+        frontier, resources, queues = self.frontier, self.resources, self.queues
+        self._logins = LoginManager(
+            self._store, self._identity.name, frontier, resources, self.problems, self.wakeups
         )
-        self._subrequests = Subrequests(self.frontier, wakeups.dispatcher, clock)
-        self._scratch = Scratch(settings.scratch_dir)
-        self.client = Client(*self._network(settings), self._scratch, politeness.hosts_per_address)
-        self._children = Children(CHILD_MODULE)
-        self.resources = RunResources(self._settings, self._subrequests, self._children)
-        self.browsers = Browsers()
-        self._segments = OpenSegments(self._store, self._identity.name, self._settings)
+        self.parser = Parser(
+            self.children, queues, self._logins, frontier, self._settings, self.vitals
+        )
+        renderers = Pool(
+            "renderer",
+            Renderer(self.browsers, resources, frontier, self.parser, self.problems),
+            inbox=queues.render,
+            outboxes=queues.blocking,
+            time_limit=lambda result: result.run.job.render.timeout,
+        )
+        self._parsers = Pool("parser", self.parser, inbox=queues.parse, outboxes=(queues.commit,))
+        return self.parser, [renderers, self._parsers]
 
     def _make_pipeline(self, folder: DataFolder, clock: Clock) -> None:
-        """The stages of the diagram above."""
+        """The other stages of the diagram above."""
         store, identity, settings = folder.store, self._identity, self._settings
         frontier, scheduler, resources = self.frontier, self.scheduler, self.resources
         queues, metrics, problems, wakeups = self.queues, self.metrics, self.problems, self.wakeups
-        self._logins = LoginManager(store, identity.name, frontier, resources, problems, wakeups)
-        self.parser = Parser(self._children, queues, self._logins, frontier, settings, self.vitals)
+        self._segments = OpenSegments(store, identity.name, settings)
         self.dns_prefetcher = DnsPrefetcher(scheduler, self.client, clock)
-        self.dispatcher = Dispatcher(
-            frontier, scheduler, self._subrequests, resources, queues, self.parser, metrics, clock
-        )
         self.robots_checker = checker = RobotsChecker(store, frontier, self.dispatcher)
         self._leases = HostLeases(
             store, identity, settings, frontier, scheduler.pause, metrics, clock
@@ -145,25 +113,7 @@ class Engine:
             wakeups,
             clock,
         )
-        self._fetchers = Pool(
-            "fetcher",
-            Fetcher(self.client, self.dispatcher, scheduler.pause),
-            inbox=queues.fetch,
-            outboxes=queues.blocking,
-            time_limit=lambda fetch: fetch.request.timeout,
-        )
-        renderers = Pool(
-            "renderer",
-            Renderer(self.browsers, resources, frontier, self.parser, problems),
-            inbox=queues.render,
-            outboxes=queues.blocking,
-            time_limit=lambda result: result.run.job.render.timeout,
-        )
-        parsers = Pool("parser", self.parser, inbox=queues.parse, outboxes=(queues.commit,))
-        # In the order in which work passes through them. Each has its settings under its name.
-        self._pools: list[Pool[Any, Any]] = [self._fetchers, renderers, parsers]
-        self.manager = Manager(self._pools, queues)
-        awaited = (self._fetchers, parsers)  # a page in the browser is not worth a batch's waiting
+        awaited = (self._fetchers, self._parsers)  # a batch does not wait for a page in the browser
         self.committer = Committer(
             store,
             queues.commit,
@@ -202,7 +152,7 @@ class Engine:
             pause,
             client,
             self.resources,
-            self._children,
+            self.children,
             metrics,
             problems,
             clock,
@@ -216,11 +166,6 @@ class Engine:
             weight = weight_of_last_crash(self.crash_log)
             self._store.write(claims.blame, self.crash_log.crashed, weight)
 
-    def start_fetching(self) -> None:
-        """Only what subrequests need, which is no store."""
-        self.vitals.spawn("manager", self.manager.run)
-        self.run_stages(self.dispatcher)
-
     def start(self) -> None:
         self.join()
         self.janitor.check_disk()
@@ -231,10 +176,6 @@ class Engine:
         self.run_stages(self._notifier, self._deliverer)
         for n in range(publisher.AT_ONCE):
             self.vitals.spawn(f"publisher {n + 1}", partial(self.publisher.run, self.problems))
-
-    def run_stages(self, *stages: Stage) -> None:
-        for stage in stages:
-            self.vitals.spawn(stage.name, partial(stage.run, self.problems))
 
     def stop(self, grace: float) -> None:
         """Give the work under way `grace` seconds, and commit what comes of it."""
@@ -247,19 +188,13 @@ class Engine:
                 self._wait_until_quiet(pool, grace)
                 pool.abort(CalledOff())
             self._wait_until_quiet(self.committer, max(grace, 2))
-        self.vitals.stop_all()
-        for pool in self._pools:
-            pool.stop()
-        self.browsers.close()
-        self._children.trim()
-        self.client.close()
+        self.stop_fetching()
         if self.vitals.alive and self._has_joined:
             self.crash_log.clear()
             with suppress(Unavailable):  # the leases will lapse, or be taken back at the start
                 self._leases.give_back(list(self.frontier.hosts.values()))
                 self._store.write(nodes.leave, self._identity.name)
         self._segments.close()
-        self._scratch.close()
 
     def reload(self, settings: Settings) -> None:
         """Take on new settings, dropping no work. Raises Invalid before it changes anything."""
@@ -278,18 +213,6 @@ class Engine:
         jobs = self._identity.only or ()
         is_tidy = self.publisher.quiet and self.pruner.quiet
         return is_tidy and not self._store.read(notices.untried, jobs)
-
-    def _network(self, settings: Settings) -> tuple[Guard, Trust]:
-        return Guard(settings.network.allow, self._trusted_hosts), Trust(settings.network.ca_file)
-
-    def _set_limits(self, settings: Settings) -> None:
-        self.scheduler.set_limits(
-            settings.pools.fetcher.size, settings.politeness.hosts_per_address
-        )
-        for pool in self._pools:
-            wanted = getattr(settings.pools, pool.name)
-            pool.size = size_of(wanted.size)
-            pool.timeout = wanted.timeout
 
     def _wait_until_quiet(self, part: Pool[Any, Any] | Committer, timeout: float) -> None:
         deadline = time.monotonic() + timeout

@@ -8,21 +8,19 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from crawld.browsing.rendering import note_failure, render
-from crawld.engine import Engine
+from crawld.fetching import Fetching
 from crawld.login.answers import wall_if_turned_away
 from crawld.model import policy, shells
 from crawld.model.job import Job
+from crawld.model.parsing import Needs
 from crawld.model.settings import Settings
 from crawld.model.url import host_of
 from crawld.model.work import ENDLESS, Kind, Patience, Result, Run, Task, task_for
 from crawld.node.current_settings import CurrentSettings
-from crawld.node.data_folder import DataFolder, dialect
-from crawld.node.identity import Identity
-from crawld.outputs.table import needs_of
 from crawld.requesting.client import RunClient, follow
 from crawld.runtime.pool import Overrun
-from crawld.store.database import Database
+
+CONTENT = Needs(content=True)
 
 _ids = itertools.count(-1, -1)
 
@@ -30,16 +28,18 @@ _ids = itertools.count(-1, -1)
 class OnePage:
     """A run of its own, which shares the hosts' permits with the engine's other runs."""
 
-    def __init__(self, engine: Engine, client: RunClient) -> None:
+    def __init__(self, engine: Fetching, client: RunClient, needs: Needs) -> None:
         self.client = client
-        self.needs = needs_of(client.run.job)._replace(content=True)
+        self._needs = needs
         self._engine = engine
 
     def get(self, task: Task, patience: Patience = ENDLESS, is_paced: bool = True) -> Result:
         """One step of a chain of redirects, read and rendered."""
-        client, engine, needs = self.client, self._engine, self.needs
+        client, engine, needs = self.client, self._engine, self._needs
         result = client.read(client.get(task, patience=patience, is_paced=is_paced), needs)
         if shells.wants_rendering(result):
+            from crawld.browsing.rendering import note_failure, render  # most pages need none
+
             try:
                 timeout = client.run.job.render.timeout
                 render(result, needs, engine.resources, engine.browsers, timeout)
@@ -51,20 +51,20 @@ class OnePage:
 
 
 @contextmanager
-def one_page(engine: Engine, job: Job) -> Iterator[OnePage]:
+def one_page(engine: Fetching, job: Job, needs: Needs = CONTENT) -> Iterator[OnePage]:
     """It makes no retries. Raises Invalid."""
     resources = engine.resources
     job = replace(job, fetch=replace(job.fetch, retries=0))
     run = resources.with_profiles(Run(next(_ids), 0, job, 0))
     resources.open(run)
     try:
-        yield OnePage(engine, resources.client_of(run))
+        yield OnePage(engine, resources.client_of(run), needs)
     finally:
         resources.drop(run.id)
 
 
 def read_one_page(
-    settings: Settings, job: Job, url: str, kind: Kind, explain: bool = False
+    settings: Settings, job: Job, url: str, kind: Kind, needs: Needs = CONTENT
 ) -> tuple[Result, policy.Step]:
     """With no daemon, and to the end of its redirects. Raises LoginFailed.
 
@@ -75,8 +75,7 @@ def read_one_page(
         job = replace(job, politeness=replace(job.politeness, delay=0.0))
         settings = replace(settings, politeness=replace(settings.politeness, min_delay=0.0))
     hosts = {host_of(each) for each in (url, *job.named_urls)}
-    with _engine_for(settings, hosts) as engine, one_page(engine, job) as page:
-        page.needs = page.needs._replace(explain=explain)
+    with _engine_for(settings, hosts) as engine, one_page(engine, job, needs) as page:
         if job.fetch.login:
             from crawld.login.conversation import Conversation  # `requests` is slow to load
 
@@ -86,19 +85,17 @@ def read_one_page(
 
 
 @contextmanager
-def _engine_for(settings: Settings, hosts: set[str]) -> Iterator[Engine]:
-    """Its folder holds only large bodies, and its store is never opened."""
+def _engine_for(settings: Settings, hosts: set[str]) -> Iterator[Fetching]:
+    """Its folder holds only large bodies."""
     with tempfile.TemporaryDirectory() as data:
-        settings = replace(settings, data=data, database=None)
+        settings = replace(settings, data=data)
         settings.scratch_dir.mkdir(parents=True)
-        store = Database(dialect(settings))
-        engine = Engine(
-            DataFolder("", store, store), Identity("", ""), CurrentSettings(settings), hosts
-        )
+        engine = Fetching(CurrentSettings(settings), hosts)
+        engine.children.forks = True
         for host in hosts:
             engine.frontier.visit(host, now=-math.inf)  # so that its first request owes no delay
         engine.start_fetching()
         try:
             yield engine
         finally:
-            engine.stop(grace=0)
+            engine.stop_fetching()

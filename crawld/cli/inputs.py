@@ -12,7 +12,6 @@ from crawld.config.binder import read_flag
 from crawld.config.job_file import check_again, name_for, read_jobs
 from crawld.config.settings_file import read_settings
 from crawld.config.tree import MAX_SIZE
-from crawld.deliver.table import DESTINATIONS
 from crawld.model import values
 from crawld.model.errors import Invalid
 from crawld.model.job import Job, Render
@@ -36,6 +35,8 @@ def load_settings(config: str | None, data: str | None, use_system: bool) -> Set
     if not config and use_system and os.path.exists(SYSTEM_SETTINGS):
         config = SYSTEM_SETTINGS
     if config:
+        from crawld.deliver.table import DESTINATIONS  # slow to load
+
         folder = Path(config).absolute().parent
         settings = read_settings(read_file(config), config, folder, DESTINATIONS)
     else:
@@ -200,8 +201,10 @@ def _flagged_job(job: Job, flag: str, text: str) -> Any:
 
 
 def _flagged(section: Section, field: str, text: str) -> Any:
-    from crawld.outputs import table
+    names: tuple[str, ...] = ()
+    if field == "outputs":
+        from crawld.outputs.table import NAMES as names
 
     flag = f"--{field.replace('_', '-')}"
-    value = read_flag(flag, text, fields_of(type(section))[field], table.NAMES)
+    value = read_flag(flag, text, fields_of(type(section))[field], names)
     return replace(section, **{field: value})

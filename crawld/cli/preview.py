@@ -19,6 +19,7 @@ from crawld.model.settings import Settings
 from crawld.model.units import plural, printable
 from crawld.model.url import cleaner
 from crawld.model.work import Kind, Result, action_verdict, task_for
+from crawld.outputs.table import needs_of
 
 
 def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
@@ -27,9 +28,10 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
     clean = cleaner(job.scope.drop_params)
     url = clean(url)
     is_seed = url in map(clean, job.seeds)
+    kind = Kind.SEED if is_seed else Kind.PAGE
+    needs = needs_of(job)._replace(content=True, explain=True)
     try:
-        kind = Kind.SEED if is_seed else Kind.PAGE
-        result, step = read_one_page(settings, job, url, kind, explain=True)
+        result, step = read_one_page(settings, job, url, kind, needs)
     except LoginFailed as failure:
         views.say(f"crawld: cannot log in: {failure}", err=True)
         return 1

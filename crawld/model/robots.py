@@ -9,6 +9,7 @@ import msgspec
 
 from crawld.runtime.regex import regex
 
+FRESH_FOR = 86400.0  # RFC 9309, 2.4
 MAX_SIZE = 512 * 1024  # RFC 9309 asks for at least 500 KiB
 MAX_REDIRECTS = 5
 

@@ -20,14 +20,13 @@ from crawld.frontier.subrequests import Subrequests
 from crawld.model import policy, shells
 from crawld.model.http import Failure, Response
 from crawld.model.parsing import Needs, Parsed
-from crawld.model.robots import Robots
+from crawld.model.robots import FRESH_FOR, Robots
 from crawld.model.settings import Settings
 from crawld.model.url import host_of, origin_of
 from crawld.model.work import ENDLESS, Kind, Patience, Result, Run, Subrequest, Task, task_for
 from crawld.requesting import reading
 from crawld.runtime.child import ChildDied, Children
 from crawld.runtime.deadline import given
-from crawld.store.robots import FRESH_FOR
 
 MOST_ORIGINS = 100  # whose rules are kept for one run
 FAILURE_STANDS_FOR = 30.0

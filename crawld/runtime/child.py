@@ -7,7 +7,9 @@ for a child. A child that is interrupted in mid-request is killed, never reused.
 import contextlib
 import fcntl
 import os
+import runpy
 import sys
+from functools import partial
 
 import gevent.os
 from gevent import subprocess
@@ -30,7 +32,7 @@ class ChildDied(Exception):
 class Child:
     """One process, which answers one request at a time."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, forks: bool = False) -> None:
         self.has_grown = False  # it has had a heavy request
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, str(os.getpid())],
@@ -39,6 +41,7 @@ class Child:
             bufsize=0,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C is for the parent, which drains first
+            preexec_fn=partial(_become, module) if forks else None,
         )
         assert self._process.stdin and self._process.stdout
         self._pipes = (self._process.stdin, self._process.stdout)
@@ -77,11 +80,22 @@ class Child:
         return b"".join(parts)
 
 
+def _become(module: str) -> None:
+    """In place of a new interpreter, which would load again much that this one has."""
+    try:
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        sys.argv[1:] = [str(os.getppid())]
+        runpy.run_module(module, run_name="__main__")
+    finally:
+        os._exit(1)
+
+
 class Children:
     """Starts children on demand, and keeps those that answered for the next request."""
 
     def __init__(self, module: str) -> None:
         self._module = module
+        self.forks = False  # children are copies of this process; only for one that ends soon
         self._idle: list[Child] = []
         self._cores = Semaphore(usable_cores())
 
@@ -105,7 +119,7 @@ class Children:
             # The second try is on a new one, so that a deadly request does not end them all.
             with contextlib.suppress(ChildDied):
                 return self._ask(self._take_idle(heavy), request, heavy)
-        return self._ask(Child(self._module), request, heavy)
+        return self._ask(Child(self._module, self.forks), request, heavy)
 
     def trim(self, keep: int = 0) -> None:
         while len(self._idle) > keep:

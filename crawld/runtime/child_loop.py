@@ -31,7 +31,7 @@ def serve(answer: Callable[[bytes], bytes], memory_limit: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the parent may need us while it drains
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     keep_freed_memory()
-    requests = sys.stdin.buffer
+    requests = os.fdopen(0, "rb")
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library's stray print must not corrupt the pipe
     statm = os.open("/proc/self/statm", os.O_RDONLY)

@@ -10,6 +10,7 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import Host
@@ -26,7 +27,6 @@ from crawld.node.stage import Stage
 from crawld.requesting.resources import RunResources
 from crawld.runtime.clock import Clock
 from crawld.runtime.vitals import Beat
-from crawld.stages.parser import Parser
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,12 @@ OFFER_TIME = 0.03  # seconds of the hub that one lane's claim may take, whatever
 LONGEST_SLEEP = 1.0
 SLEEP_WITH_SUSPECTS = 0.02
 WORTH_DRAINING = 5.0  # all else waits for a suspect only if its host will be ready this soon
+
+
+class Receiver(Protocol):
+    """Takes each row's result. In an engine it is `stages.parser.Parser`."""
+
+    def accept(self, result: Result) -> None: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -47,7 +53,7 @@ class Dispatcher(Stage):
     _subrequests: Subrequests
     _resources: RunResources
     _queues: Queues
-    _parser: Parser
+    _parser: Receiver
     _metrics: Metrics
     _clock: Clock = time.monotonic
 

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from crawld.model.robots import Robots, pack_rules
+from crawld.model.robots import FRESH_FOR, Robots, pack_rules
 from crawld.model.work import Kind, LaneRef
 from crawld.store.admission import Admission
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.url_rows import Link
 
-FRESH_FOR = 86400.0  # RFC 9309, 2.4
 FAILURE_STANDS_FOR = 600.0
 SMALL = 8000  # bytes as stored, or about 150 rules
 
