@@ -17,12 +17,12 @@ from crawld.model.settings import Settings
 from crawld.model.url import host_of
 from crawld.model.work import ENDLESS, Kind, Patience, Result, Run, Task, task_for
 from crawld.node.current_settings import CurrentSettings
-from crawld.requesting.client import RunClient, follow
+from crawld.requesting.client import KnownRules, RunClient, follow
 from crawld.runtime.pool import Overrun
 
 CONTENT = Needs(content=True)
 
-_ids = itertools.count(-1, -1)
+_ids = itertools.count(-1, -1)  # so that no stored run has the same
 
 
 class OnePage:
@@ -51,12 +51,14 @@ class OnePage:
 
 
 @contextmanager
-def one_page(engine: Fetching, job: Job, needs: Needs = CONTENT) -> Iterator[OnePage]:
+def one_page(
+    engine: Fetching, job: Job, needs: Needs = CONTENT, rules: KnownRules | None = None
+) -> Iterator[OnePage]:
     """It makes no retries. Raises Invalid."""
     resources = engine.resources
     job = replace(job, fetch=replace(job.fetch, retries=0))
-    run = resources.with_profiles(Run(next(_ids), 0, job, 0))
-    resources.open(run)
+    run = resources.with_profiles(Run(next(_ids), 0, job, 0, is_on_demand=True))
+    resources.open(run, rules)
     try:
         yield OnePage(engine, resources.client_of(run), needs)
     finally:

@@ -1,6 +1,7 @@
 """`crawld search`, `export --markdown` and `mcp`, which read only the jobs' `site.sqlite`."""
 
 import re
+from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,10 +13,14 @@ from crawld.model.errors import Fatal, Invalid
 from crawld.model.units import plural, printable
 from crawld.search import index, ranking
 
+_OPTIONS = ("--limit", "--json", "--output", "--data", "--config")
 _MARKED = ".+?".join(map(re.escape, ranking.MARKS))
 
 
 def search(output_dir: Path, job: str, query: str, limit: int, as_json: bool) -> None:
+    for word in re.findall(r"(?<!\S)--\w+", query):
+        if meant := get_close_matches(word, _OPTIONS, 1, 0.8):
+            views.say(f"warning: {word} is taken as a word; did you mean {meant[0]}?", err=True)
     with sites.opened(inputs.job_folder(output_dir, job), index.CONTENTS) as db:
         hits = ranking.search(db, query, limit)
     if as_json:

@@ -303,6 +303,7 @@ class Frontier:
     def dequeue(self, host: Host, now: float) -> tuple[Request, list[ClaimedUrl]]:
         """The host's oldest request, with every row that waits for the same."""
         request, rows = host.waiting.take()
+        host.rows_go_next = False
         for task, lane in rows:
             del lane.places[task.id]
             if claim_size(lane, len(self.lanes), now):

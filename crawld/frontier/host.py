@@ -46,6 +46,7 @@ class Host:
         self.asked_until = now + lease.wait  # by Retry-After, as opposed to our own back-off
         self.lanes: dict[int, Lane] = {}
         self.waiting: KeyedQueue[Request, ClaimedUrl] = KeyedQueue()
+        self.rows_go_next = False  # the last request was for a page on demand
         self.pace = 0.05  # seconds that a fetch takes, smoothed
         self.priorities = (1.0, 1.0)  # the lowest and the highest of the runs that fetch here
         self._terms: dict[int, _Terms] = {}  # of each lane that fetches
@@ -71,9 +72,10 @@ class Host:
         self.token = lease.token
         self.leased_at = now
         self.leaving = None
-        self.hear_of(lease, now)
+        self.catch_up(lease, now)
 
-    def hear_of(self, lease: Lease, now: float) -> None:
+    def catch_up(self, lease: Lease, now: float) -> None:
+        """With the last request and the wait that the store knows of."""
         self.asked_until = max(self.asked_until, now + lease.wait)
         self.throttle.hear_of(now - lease.idle_for, now + lease.wait)
 

@@ -22,6 +22,7 @@ class Rules:
             self._unread = Verdict("blocked" if refused else "failed", robots.error, robots.detail)
         self._patterns = robots.patterns.split("\n") if robots.patterns else []
         self._needles = robots.needles.split("\n") if robots.patterns else []
+        self.count = len(self._patterns)
 
     def verdict(self, url: str) -> Verdict | None:
         """None if `url` may be fetched."""

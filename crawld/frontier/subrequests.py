@@ -1,7 +1,8 @@
 """The subrequests that wait for a permit: the requests of rendered pages, and those of logins.
 
 One has the same throttle as its host's rows, and goes before them, since a row that is already
-fetched waits for it. Whoever sends one waits for the answer, and holds no fetcher meanwhile.
+fetched waits for it. But those for a page on demand take turns with the rows. Whoever sends one
+waits for the answer, and holds no fetcher meanwhile.
 """
 
 import time
@@ -49,9 +50,16 @@ class Subrequests:
             raise CalledOff
         return answer
 
-    def take(self, host: Host) -> Pending:
+    def take(self, host: Host) -> Pending | None:
+        """None if it is the turn of the host's rows."""
         line = self.lines[host]
-        pending = line.popleft()
+        must_yield = host.rows_go_next and bool(host.waiting)
+        allowed = (each for each in line if not (must_yield and each.subrequest.run.is_on_demand))
+        pending = next(allowed, None)
+        if not pending:
+            return None
+        line.remove(pending)
+        host.rows_go_next = pending.subrequest.run.is_on_demand
         if not line:
             del self.lines[host]
         return pending
@@ -76,7 +84,7 @@ class Subrequests:
         patience = subrequest.patience
         wait = (host.throttle.not_until() if patience.with_any_wait else host.asked_until) - now
         run = active.run if active else subrequest.run
-        if self.is_closed or run.is_halted or not (active or run.is_one_page):
+        if self.is_closed or run.is_halted or not (active or run.is_on_demand):
             pending.answer.set(None)
         elif wait > patience.seconds:
             pending.answer.set_exception(HostBusy(wait))

@@ -25,7 +25,9 @@ from crawld.runtime.regex import regex
 LONGEST_NAME = 100  # bytes of a folder's, or of a file's before its endings
 DEEPEST = 12  # folders
 
-_UNSAFE = regex(r"[^\w.,()+=@-]+|^[.-]+|\.+$|\.(?=(?i:md)$)")  # so no folder is named as a file is
+_VOWEL_SIGNS = "\u0900-\u0eff"  # of South Asia's scripts, which are no letters to a pattern
+# No folder is named as a file is, nor hidden.
+_UNSAFE = regex(rf"[^\w{_VOWEL_SIGNS}.,()+=@-]+|^[.-]+|\.+$|\.(?=(?i:md)$)")
 _PAGE_ENDING = regex(r"(?i)\.(?:x?html?|md)$")
 
 
@@ -37,8 +39,8 @@ def export(db: sqlite3.Connection, job: str, folder: Path) -> dict[str, str]:
     taken = set(map(_key, before.values()))
     names = {}
     for url in questions.current_urls(db):
-        is_new = (each for each in _names_for(url) if _key(each) not in taken)
-        free = (each for each in is_new if not os.path.lexists(folder / each))
+        unused = (each for each in _names_for(url) if _key(each) not in taken)
+        free = (each for each in unused if not os.path.lexists(folder / each))
         names[url] = before.get(url) or next(free)
         taken.add(_key(names[url]))
     write_whole(listing, [msgspec.json.encode(before | names)])  # in case it is interrupted

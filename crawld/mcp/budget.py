@@ -1,6 +1,7 @@
 """Cuts a list of results into answers that each fit a number of characters."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -12,15 +13,17 @@ from crawld.model.errors import Invalid
 Result = dict[str, Any]  # its `text`, if it has one, may be cut
 
 FRAME = 80  # characters of an answer besides its results
+MAX_TITLE = 200  # characters
 LEAST_TEXT = 100  # characters; so that each answer moves the cursor on
 
 
-def answer(results: Iterable[Result], most: int, cursor: str | None, edition: int) -> Result:
-    """`edition` differs whenever the results may. Raises Invalid."""
-    place, offset = _read(cursor, edition) if cursor else (0, 0)
+def answer(results: Iterable[Result], most: int, cursor: str | None, source: object) -> Result:
+    """`source` is all that the results depend on, so a cursor fits no others. Raises Invalid."""
+    checksum = zlib.crc32(ascii(source).encode())
+    place, offset = _read(cursor, checksum) if cursor else (0, 0)
     taken: list[Result] = []
     room = most - FRAME
-    for whole in islice(results, place, None):
+    for whole in map(_with_short_title, islice(results, place, None)):
         result = whole | {"text": whole["text"][offset:]} if offset and "text" in whole else whole
         if _size(result) > room and taken:
             break
@@ -35,11 +38,15 @@ def answer(results: Iterable[Result], most: int, cursor: str | None, edition: in
         place, offset = place + 1, 0
     else:
         return {"results": taken, "next_cursor": None}
-    return {"results": taken, "next_cursor": f"{edition}-{place}-{offset}"}
+    return {"results": taken, "next_cursor": f"{checksum}-{place}-{offset}"}
 
 
 def as_text(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def _with_short_title(result: Result) -> Result:
+    return result | {"title": result["title"][:MAX_TITLE]} if result.get("title") else result
 
 
 def _size(result: Result) -> int:
@@ -52,10 +59,10 @@ def _fitting(result: Result, room: int) -> int:
     return len(result["text"]) * (room - (_size(result) - written)) // written - 1
 
 
-def _read(cursor: str, edition: int) -> tuple[int, int]:
+def _read(cursor: str, checksum: int) -> tuple[int, int]:
     found = re.fullmatch(r"(\d{1,18})-(\d{1,9})-(\d{1,9})", cursor)
     if not found:
         raise Invalid("cursor: give the next_cursor of an earlier answer, or none")
-    if int(found[1]) != edition:
-        raise Invalid("cursor: the site has changed since that answer; ask again without it")
+    if int(found[1]) != checksum:
+        raise Invalid("cursor: the site or the other arguments have changed; ask again without it")
     return int(found[2]), int(found[3])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import unquote
 
 import msgspec
 from mcp.server.mcpserver import MCPServer
@@ -22,12 +23,16 @@ from crawld.model.units import quoted
 from crawld.search import index, ranking
 
 BUDGET = 10_000  # characters
+MOST_HITS = 30
 
 Site = Annotated[str, Field(description="A name from list_sites.")]
 Cursor = Annotated[
     str | None, Field(description="For more: the last next_cursor, with the same other arguments.")
 ]
-Budget = Annotated[int, Field(ge=1000, le=200_000, description="The most in the answer.")]
+Budget = Annotated[
+    int,
+    Field(ge=1000, le=200_000, description="The longest that the answer may be, in characters."),
+]
 
 _INSTRUCTIONS = (
     "Searches and reads copies of the web sites that crawld has crawled. Cite a result by its url. "
@@ -58,7 +63,7 @@ class _Tools:
             if not names:
                 fix = "start `crawld mcp` with the --data of a job that has `outputs: [sqlite]`"
                 raise Invalid(f"{self._output_dir} has no site; {fix}")
-            return _result(budget.answer(map(self._about, names), max_chars, cursor, len(names)))
+            return _result(budget.answer(map(self._about, names), max_chars, cursor, names))
 
     def search(
         self,
@@ -69,28 +74,30 @@ class _Tools:
     ) -> CallToolResult:
         """Find the passages of a site that best match a query, the best first."""
         with self._opened(site, index.CONTENTS) as db:
-            hits = map(msgspec.structs.asdict, ranking.search(db, query, ranking.READ // 2))
+            hits = map(msgspec.structs.asdict, ranking.search(db, query, MOST_HITS))
             results = ({k: v for k, v in hit.items() if k != "snippet"} for hit in hits)
-            return _result(budget.answer(results, max_chars, cursor, questions.last_change(db)))
+            source = (site, query, questions.last_change(db))
+            return _result(budget.answer(results, max_chars, cursor, source))
 
     def read_page(
         self,
         site: Site,
-        url: Annotated[str, Field(description="With an anchor, it is read from that section on.")],
+        url: Annotated[str, Field(description="A result's url is read from its section on.")],
         cursor: Cursor = None,
         max_chars: Budget = BUDGET,
     ) -> CallToolResult:
         """Read a page or a document of a site, as its passages in order."""
         with self._opened(site, index.CONTENTS) as db, file.transaction(db, "BEGIN"):
-            page_url = sites.known_url(db, url)
+            page_url = sites.known_url(db, url, "search finds the URLs that it has")
             page = questions.current_page(db, page_url)
             if not page:
                 raise Invalid(f"{page_url} has been removed from the site")
             chunks = index.chunks_of(db, page_url)
-            start = next((n for n, chunk in enumerate(chunks) if chunk.url == url != page_url), 0)
+            places = [unquote(chunk.url) for chunk in chunks]
+            start = places.index(unquote(url)) if "#" in url and unquote(url) in places else 0
             about = {"title": page.title, "read_at": page.read_at}
             results = (about | msgspec.structs.asdict(chunk) for chunk in chunks[start:])
-            return _result(budget.answer(results, max_chars, cursor, page.run))
+            return _result(budget.answer(results, max_chars, cursor, (site, url, page.run)))
 
     def list_changes(
         self,
@@ -108,7 +115,8 @@ class _Tools:
             if since:
                 start = questions.run_at(db, since, time.time(), is_days_end=False)
             changes = _changes(db, max(start, file.meta(db, "forgotten_to") or 0))
-            return _result(budget.answer(changes, max_chars, cursor, questions.last_change(db)))
+            source = (site, start, questions.last_change(db))
+            return _result(budget.answer(changes, max_chars, cursor, source))
 
     def _about(self, site: str) -> budget.Result:
         try:

@@ -52,11 +52,7 @@ class Run(msgspec.Struct, frozen=True):
     signature: str = ""  # these two: see `crawld.model.signature`
     scope_hash: str = ""
     profiles: bytes = b""  # those of this node that may apply to its pages, packed
-
-    @property
-    def is_one_page(self) -> bool:
-        """It is not in the store, has no rows, and makes only subrequests."""
-        return self.id < 0
+    is_on_demand: bool = False  # it is for one page: it has no rows, and is not in the store
 
     @property
     def is_halted(self) -> bool:

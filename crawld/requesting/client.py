@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from cachetools import FIFOCache, TTLCache
+from cachetools import LRUCache, TTLCache
 from gevent.lock import Semaphore
 from msgspec.structs import replace
 
@@ -28,7 +28,7 @@ from crawld.requesting import reading
 from crawld.runtime.child import ChildDied, Children
 from crawld.runtime.deadline import given
 
-MOST_ORIGINS = 100  # whose rules are kept for one run
+RULES_KEPT = 20_000  # an origin counts as ten, and a large file as a tenth of this at most
 FAILURE_STANDS_FOR = 30.0
 LENT_FOR = 30.0  # a lane's rules, which the lane may read anew
 NO_NEEDS = Needs()
@@ -39,11 +39,15 @@ class _Kept(NamedTuple):
     until: float
 
 
+def _size_of(kept: _Kept) -> int:
+    return min(10 + kept.rules.count, RULES_KEPT // 10)
+
+
 class KnownRules:
     """What the robots.txt of some origins have said."""
 
     def __init__(self) -> None:
-        self._kept: FIFOCache[str, _Kept] = FIFOCache(MOST_ORIGINS)
+        self._kept: LRUCache[str, _Kept] = LRUCache(RULES_KEPT, _size_of)
         self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
 
     def add(self, origin: str, rules: Rules, stands_for: float = LENT_FOR) -> None:
@@ -65,14 +69,19 @@ class RunClient:
     """One run's. Its requests take their turns with the rows, and are judged as those are."""
 
     def __init__(
-        self, run: Run, settings: Settings, subrequests: Subrequests, children: Children
+        self,
+        run: Run,
+        settings: Settings,
+        subrequests: Subrequests,
+        children: Children,
+        known_rules: KnownRules | None = None,
     ) -> None:
         self.run = run
         self.configure(settings)
         self._subrequests = subrequests
         self.needs_drawing = False  # one of its pages did, and so most will
         self._children = children
-        self.known_rules = KnownRules()
+        self.known_rules = known_rules or KnownRules()
         self._hanging_hosts: TTLCache[str, None] = TTLCache(math.inf, FAILURE_STANDS_FOR)
         self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
 

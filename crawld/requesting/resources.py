@@ -13,7 +13,7 @@ from crawld.model.rendering import Loaded
 from crawld.model.url import domain_of
 from crawld.model.work import Run, Task
 from crawld.node.current_settings import CurrentSettings
-from crawld.requesting.client import RunClient
+from crawld.requesting.client import KnownRules, RunClient
 from crawld.runtime.child import Children
 from crawld.runtime.pool import CalledOff
 
@@ -64,14 +64,16 @@ class RunResources:
     def with_profiles(self, run: Run) -> Run:
         return self._settings.profiles.give_to(run)
 
-    def open(self, run: Run) -> None:
+    def open(self, run: Run, rules: KnownRules | None = None) -> None:
         """Read its secrets, for the first time or afresh. Raises Invalid."""
         self._settings.profiles.check(run.job.profile)
         settings = self._settings.get()
         if run.id in self._clients:
             self._clients[run.id].configure(settings)
         else:
-            self._clients[run.id] = RunClient(run, settings, self._subrequests, self._children)
+            self._clients[run.id] = RunClient(
+                run, settings, self._subrequests, self._children, rules
+            )
 
     def drop(self, run: int) -> None:
         self._clients.pop(run, None)
@@ -103,5 +105,5 @@ class RunResources:
         if self.cookies:
             refs = (lane.ref for lane in frontier.lanes.values())
             runs = (client.run for client in self._clients.values())
-            whole = {run.id for run in runs if run.job.fetch.login or run.is_one_page}
+            whole = {run.id for run in runs if run.job.fetch.login or run.is_on_demand}
             self.cookies.keep_only({(ref.run, domain_of(ref.host)) for ref in refs}, whole)

@@ -12,7 +12,7 @@ CONTENTS = ("markdown", "text")  # those of a job that has chunks
 MERGED_AT_ONCE = 1000  # pages of the file
 
 _MOVE = "UPDATE chunks SET (place, url) = (?1, ?2) WHERE id = ?3 AND (place, url) <> (?1, ?2)"
-_TELL = "INSERT INTO words (words, rowid, title, headings, text) VALUES (?, ?, ?, ?, ?)"
+_INDEX = "INSERT INTO words (words, rowid, title, headings, text) VALUES (?, ?, ?, ?, ?)"
 
 
 class Chunk(msgspec.Struct):
@@ -44,9 +44,9 @@ def put(db: sqlite3.Connection, page: int, chunks: Sequence[Chunk], title: str |
             continue
         sql = "INSERT INTO chunks (page, place, url, headings, text) VALUES (?, ?, ?, ?, ?)"
         row = db.execute(sql, [page, place, chunk.url, headings, chunk.text]).lastrowid
-        db.execute(_TELL, [None, row, *_words(title, headings, chunk.text)])
+        db.execute(_INDEX, [None, row, *_words(title, headings, chunk.text)])
     for row, gone in sorted((row, gone) for gone, rows in old.items() for row in rows):
-        db.execute(_TELL, ["delete", row, *_words(*gone)])
+        db.execute(_INDEX, ["delete", row, *_words(*gone)])
         db.execute("DELETE FROM chunks WHERE id = ?", [row])
 
 

@@ -44,21 +44,23 @@ def terms_of(query: str) -> list[Term]:
     """What is in quotes is required, and a quote without a partner is ignored. Raises Invalid."""
     if len(query) > MAX_QUERY:
         raise Invalid(f"the query has more than {MAX_QUERY:,} characters; shorten it")
+    if not words_of(query):  # signs such as `->>` are looked for in code
+        query = "`{}`".format(query.strip(' "`'))
     quoted = (_words_in(match[match.lastindex or 0]) for match in _PHRASE.finditer(query))
     phrases = [Term(tuple(words), is_required=True) for words in quoted if words]
     names = _BETWEEN_NAMES.split(_PHRASE.sub(" ", query))
     fillers = set(_FILLERS.split())
     loose = [(term, name) for name in names for term in _terms_in(_words_in(name))]
-    telling = [
+    keywords = [
         term
         for term, name in loose
         if " ".join(term.words) not in fillers or (len(name) > 1 and name.isupper())  # as in SQL
     ]
-    return list(dict.fromkeys(phrases + telling or [term for term, _ in loose]))
+    return list(dict.fromkeys(phrases + keywords or [term for term, _ in loose]))
 
 
 def _words_in(text: str) -> list[str]:
-    """Signs alone, such as `->>`, are looked for in code."""
+    """Among words, a single sign is only punctuation."""
     return words_of(text) or words_of(f"`{text}`" if len(text) > 1 else "")
 
 

@@ -14,7 +14,8 @@ from operator import itemgetter
 
 from crawld.runtime.regex import regex
 
-# It is given words that are apart and folded already, and stems the English ones.
+# It is given words that are apart and folded already, and stems the English ones. The
+# file's migration has the same, which may never change.
 TOKENIZER = "porter ascii"
 
 # Scripts that put no spaces between words, or join endings to them. Each character is a word.
@@ -26,7 +27,7 @@ _ACCENTS = "\xad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u200c\u200d"
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # of India's scripts; \w leaves them out
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _LENGTH = "{1,64}"  # a longer run is several words
-_SIGNS = r"(?:\+\+|#)(?![\w+#])"  # of C++ and C#
+_SIGNS = r"\+\+(?![A-Za-z+])|#(?![\w#])"  # of C++17 and C#
 _OPERATOR = r"(?<=`)[-+*/<>=~!@#%^&|?:$]{1,4}(?=`)"
 
 _ASCII_WORD = regex(rf"[A-Za-z0-9]{_LENGTH}(?:{_SIGNS})?|{_OPERATOR}")
@@ -72,11 +73,11 @@ def words_of(text: str) -> list[str]:
 
 def indexed(text: str) -> str:
     """Its words, and after them the parts of those that are written like `RewriteRule`."""
-    read = list(map(_known.__getitem__, text.split()))
+    read = list(map(_runs.__getitem__, text.split()))
     return " ".join([*map(itemgetter(0), read), *filter(None, map(itemgetter(1), read))])
 
 
-class _Known(dict[str, tuple[str, str]]):
+class _RunCache(dict[str, tuple[str, str]]):
     """The words and the parts of what stands between two spaces. Most of that is seen again."""
 
     def __missing__(self, run: str) -> tuple[str, str]:
@@ -89,7 +90,7 @@ class _Known(dict[str, tuple[str, str]]):
         return read
 
 
-_known = _Known()
+_runs = _RunCache()
 
 
 @lru_cache(maxsize=10_000)

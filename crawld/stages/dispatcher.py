@@ -2,7 +2,7 @@
 
 `HostScheduler` says which host is next. The dispatcher never blocks, and asks only when a fetcher
 is free, so no worker ever waits for a host or an address. A row that it is given ends up as exactly
-one result, or is put back. A host's subrequests go before its rows.
+one result, or is put back. `Subrequests` says when one of those goes before a row.
 """
 
 import logging
@@ -166,9 +166,9 @@ class Dispatcher(Stage):
 
     def _launch_subrequests(self, host: Host, now: float) -> None:
         while host in self._subrequests.lines and host.throttle.ready_at() <= now:
-            if not self._can_fetch(now):
+            pending = self._subrequests.take(host) if self._can_fetch(now) else None
+            if not pending:
                 return
-            pending = self._subrequests.take(host)
             subrequest = pending.subrequest
             request = self._resources.cookies.request_of(subrequest)
             fetch = self._frontier.fetches.get(request)

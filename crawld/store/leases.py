@@ -78,12 +78,20 @@ def take(
     return Taken(leases, [LaneRef(*row) for row in lanes], lapsed)
 
 
-def look_at(tx: Tx, host: str) -> tuple[str | None, Lease]:
+def state_of(tx: Tx, host: str) -> tuple[str | None, Lease]:
     """The node that has leased it, if any, and what a lease would say now."""
     sql = "SELECT owner, expires_at, last_fetch_at, next_fetch_at FROM hosts WHERE name = ?"
     [(owner, expires_at, last_at, next_at)] = tx.rows(sql, host) or [(None, 0, 0, 0)]
     lease = Lease(host, 0, max(0, tx.now - last_at) / 1000, tx.until(next_at))
     return owner if expires_at >= tx.now else None, lease
+
+
+def note_wait(tx: Tx, host: str, seconds: float) -> None:
+    """One that a host has asked for, outside any lease. Rows that only had such a wait go."""
+    tx.run("DELETE FROM hosts WHERE token = 0 AND next_fetch_at BETWEEN 1 AND ?", tx.now)
+    tx.insert("hosts (name)", [(host,)], "ON CONFLICT DO NOTHING")
+    sql = "UPDATE hosts SET next_fetch_at = ? WHERE name = ? AND next_fetch_at < ?"
+    tx.run(sql, tx.after(seconds), host, tx.after(seconds))
 
 
 def lanes_of(tx: Tx, node: str) -> list[LaneRef]:

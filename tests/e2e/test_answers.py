@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from tests.support import outside
-from tests.support.program import job
+from tests.support.program import job, wait_until
 from tests.support.rules import Rules
-from tests.support.site import Reply, folder, page
+from tests.support.site import Reply, folder, page, trickle
 
 MANUAL = """<title>Tea</title><main><h1>Tea</h1><p>All about <a href=/old>it</a>.
 <h2 id=green>Green</h2><p>Steep it for {} minutes. \x1b]0;x\x07</main>"""
@@ -53,6 +53,16 @@ def test_a_job_that_cannot_be_asked_gets_the_line_to_add(crawld, site):
     assert "`outputs: [sqlite]`" in refusal.json()["error"]
 
 
+def test_a_search_before_the_first_run_has_ended_says_so(crawld, site):
+    site["/"], site["/slow"] = page("/slow", text="Tea"), trickle
+    crawld.start("run", crawld.job_file(Rules.job_for(site)))
+    wait_until(lambda: site.hits("/slow") and crawld.output().path.exists())
+
+    said = crawld("search", "job", "tea", "--limt", "3", status=2).stderr
+
+    assert "run 1 has not ended" in said and "did you mean --limit?" in said
+
+
 def test_two_commands_crawl_a_real_manual_and_answer_a_question(crawld, site):
     site.default = folder(outside.folder("/usr/share/doc/apache2-doc/manual", "apache2-doc"))
     crawld("run", site.url("/en/howto/"), "--name", "docs", "--outputs", "sqlite", "--delay", "0")
@@ -71,7 +81,7 @@ def test_the_sdks_client_searches_reads_a_page_and_lists_changes(crawld, site):
     mcp = pytest.importorskip("mcp", reason="it needs the extra mcp")
     rules = Rules(site, pages=3, pdfs=0)
     parts = "".join(f'<h2 id=p{n}>Part {n}</h2><p>{f"""Say "{n}". """ * 200}' for n in range(3))
-    site["/r0"] = Reply(body=f"<title>Long</title><main>{parts}</main>")
+    site["/r0"] = Reply(body=f"<title>{'Long ' * 400}</title><main>{parts}</main>")
     crawld.crawl(rules.job())
     rules.days["/r1"] = 10
     del rules.days["/r2"]
@@ -114,7 +124,8 @@ def test_the_sdks_client_searches_reads_a_page_and_lists_changes(crawld, site):
             assert "has been removed" in await ask("read_page", url=site.url("/r2"))
             assert "has no page" in await ask("read_page", url=site.url("/unknown"))
             assert "no site" in await ask("search", site="../out/job", query="rule")
-            assert "has changed" in await ask("search", query="rule", cursor="1-1-0")
+            cursor = (await ask("search", query="say", max_chars=1000))["next_cursor"]
+            assert "ask again" in await ask("search", query="rule", cursor=cursor)
 
     asyncio.run(converse())
 

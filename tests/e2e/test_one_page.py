@@ -95,10 +95,12 @@ def test_the_route_takes_its_turn_with_a_job(crawld, site):
     wait_until(lambda: site.hits("/0"))
 
     with ThreadPoolExecutor() as pool:
-        records = list(pool.map(lambda n: fetch(crawld, site.url(f"/asked{n}")), range(2)))
+        records = list(pool.map(lambda n: fetch(crawld, site.url(f"/asked{n}")), range(3)))
 
     assert len(crawld.wait_for().pages) == 7 and {each["markdown"] for each in records} == {"Slow"}
     assert site.most_at_once() == 1 and min(site.idle_gaps()) >= 0.2
+    order = "".join("a" if "asked" in path else "j" for path in site.paths())
+    assert "aa" not in order.rstrip("a")
 
 
 def test_the_route_is_bounded_in_number_and_time(crawld, site, sites):
@@ -107,6 +109,8 @@ def test_the_route_is_bounded_in_number_and_time(crawld, site, sites):
     busy["/"] = Reply(429, headers={"Retry-After": "300"})
     serve(crawld, AT_ONCE=1, TIME_LIMIT=8)
     assert fetch(crawld, busy.url())["status"] == 429
+    crawld.stop()
+    crawld.serve()
     assert (
         int(crawld.api("POST /fetch", 429, json={"url": busy.url()}).headers["Retry-After"]) > 200
     )

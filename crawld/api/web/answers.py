@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 from werkzeug.exceptions import GatewayTimeout, ServiceUnavailable, TooManyRequests
 
-from crawld.api.on_demand import TIME_LIMIT, NotNow, OnDemand
+from crawld.api.on_demand import NotNow, OnDemand
 from crawld.api.service import Service
 from crawld.api.web.replies import Error, json_response
 from crawld.api.web.routes import Api, JobName, Query, read_json
@@ -16,6 +16,7 @@ from crawld.history import sites
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.job import Job, Render
 from crawld.model.values import parse_seed
+from crawld.runtime.pool import CalledOff
 from crawld.runtime.thread import Thread
 from crawld.search import HITS, MAX_HITS, index, ranking
 from crawld.search.query import MAX_QUERY
@@ -63,8 +64,10 @@ def add_routes(api: Api, service: Service, on_demand: OnDemand, output_dir: Path
             record = on_demand.record_of(job.without_idle_routes())
         except NotNow as refusal:
             raise TooManyRequests(str(refusal), retry_after=refusal.wait) from None
-        if not record:
-            raise GatewayTimeout(f"the page was not read within {TIME_LIMIT:.0f} seconds")
+        except TimeoutError as error:
+            raise GatewayTimeout(str(error)) from None
+        except CalledOff:
+            raise ServiceUnavailable("the daemon is stopping") from None
         return json_response(msgspec.Raw(record.rstrip()))
 
 

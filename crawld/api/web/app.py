@@ -43,9 +43,7 @@ def create_app(
     output_dir = settings.get().output_dir
     jobs.add_routes(api, service)
     runs.add_routes(api, service, Results(folder.query_store, output_dir))
-    answers.add_routes(
-        api, service, OnDemand(engine, folder.query_store, service.node_name), output_dir
-    )
+    answers.add_routes(api, service, OnDemand(engine, folder, service.node_name), output_dir)
     leasing.add_routes(api, Consumers(folder.store, output_dir))
     pages.add_routes(app, service, engine, spool)
     registry = registry_of(engine.metrics, engine.manager)
