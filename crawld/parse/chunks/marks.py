@@ -23,6 +23,11 @@ ROW = "\ufdd6"
 TABLE_END = "\ufdd7"
 NO_HEADER = "\ufdd8"  # in the first row of a Markdown table, where that is only data
 
+_BOXES = (
+    "aside,figure,blockquote,[role=note],"
+    "div:is(.note,.tip,.important,.caution,.warning,.example,.admonition,.callout,.alert)"
+)
+
 HEADING_MARK = regex(f"{HEADING}([0-9]{{1,9}}){HEADING}")
 ANY_MARK = regex(f"{HEADING}[0-9]+{HEADING} *|[{CODE_START}-{NO_HEADER}]")
 
@@ -41,7 +46,7 @@ def marked_copy(root: Element, for_text: bool) -> tuple[Element, list[Heading]]:
     headings: list[Heading] = []
     for original, node in zip(root.select(ANY_HEADING), clone.select(ANY_HEADING), strict=True):
         text = _text_of(original)
-        if text and not node.closest("th,pre"):
+        if text and not node.closest("th,pre") and not _titles_a_box(node):
             _mark_start(node, f"{HEADING}{len(headings)}{HEADING}")
             headings.append(Heading(int(node.tag[1]), text, _anchor_of(original)))
     for table in clone.select("table:not(table table)"):
@@ -50,6 +55,12 @@ def marked_copy(root: Element, for_text: bool) -> tuple[Element, list[Heading]]:
         if pre.text.strip():
             pre.text = f"{CODE_START}{pre.text}{CODE_END}"
     return clone, headings
+
+
+def _titles_a_box(heading: Element) -> bool:
+    """A note or an example stands within a section, which goes on after it."""
+    box = heading.closest(_BOXES) if heading.tag != "h1" else None
+    return box is not None and len(box.select(ANY_HEADING)) == 1
 
 
 def _text_of(heading: Element) -> str:

@@ -19,6 +19,18 @@ def texts(body, kind="markdown", most=200, **options):
 
 
 @BOTH
+def test_a_section_goes_on_after_a_note_with_a_title(kind):
+    body = """<div class=note><h2 id=a>Vacuum</h2><p>One</p>
+        <div class=note><h2>Note</h2><p>Aside</p></div><p>Two</p>
+        <h3>Freeze</h3><p>Three</p></div>"""
+
+    found = chunks(body, kind)
+
+    assert [chunk["headings"] for chunk in found] == [["Vacuum"], ["Vacuum", "Freeze"]]
+    assert found[0]["url"] == f"{URL}#a" and "Aside" in found[0]["text"]
+
+
+@BOTH
 def test_each_section_has_its_headings_and_the_nearest_anchor(kind):
     body = """<p>Lead</p><h1 id="top">Guide</h1>
         <section id="set up"><span id="old"></span><h2>Set <em>up</em></h2><p>One</p>
