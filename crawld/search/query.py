@@ -91,19 +91,17 @@ class Matcher:
 
     def __init__(self, terms: Sequence[Term], texts: Iterable[str]) -> None:
         asked = {word for term in terms for word in term.words}
-        written = {word for text in texts for word in pattern_for(text).findall(text)}
-        forms = {word: [folded(word), *parts_of(word).split()] for word in written}
-        starts = {word[:2] for word in asked}
-        stems = stems_of(asked | {f for each in forms.values() for f in each if f[:2] in starts})
-        self._stems = {word: stems.get(each[0]) for word, each in forms.items()}
+        forms = _forms_like(asked, texts)
+        stems = stems_of(asked.union(*forms.values()))
+        self._stems = {word: stems.get(whole) for word, (whole, *_) in forms.items()}
         self._rests = {term: [stems[word] for word in term.words[1:]] for term in terms}
         self._beginning_with: dict[str, list[Term]] = defaultdict(list)
         for word, each in forms.items():
-            if own := {stems[form] for form in each if form in stems}:
-                for term in terms:
-                    first = term.words[0]
-                    if each[0].startswith(first) if term.is_prefix else stems[first] in own:
-                        self._beginning_with[word].append(term)
+            own = {stems.get(form) for form in each}
+            for term in terms:
+                first = term.words[0]
+                if each[0].startswith(first) if term.is_prefix else stems[first] in own:
+                    self._beginning_with[word].append(term)
 
     def matches(self, text: str) -> list[Match]:
         words = list(pattern_for(text).finditer(text))
@@ -111,6 +109,14 @@ class Matcher:
         for place, word in enumerate(words):
             for term in self._beginning_with.get(word[0], ()):
                 run = words[place : place + len(term.words)]
-                if [self._stems[each[0]] for each in run[1:]] == self._rests[term]:
+                if [self._stems.get(each[0]) for each in run[1:]] == self._rests[term]:
                     found.append(Match(term, place, word.start(), run[-1].end()))
         return found
+
+
+def _forms_like(asked: set[str], texts: Iterable[str]) -> dict[str, list[str]]:
+    """By each word that begins as one of those does, its folded form and then its parts."""
+    starts = {word[:2] for word in asked}
+    written = {word for text in texts for word in pattern_for(text).findall(text)}
+    forms = {word: [folded(word), *parts_of(word).split()] for word in written}
+    return {word: each for word, each in forms.items() if any(f[:2] in starts for f in each)}

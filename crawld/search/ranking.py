@@ -14,10 +14,21 @@ from crawld.search.index import Chunk
 from crawld.search.query import Match, Matcher, Term, terms_of, without_parts
 from crawld.search.words import as_read, linked_share
 
-READ = 60  # chunks; more if more hits are wanted
+CANDIDATES = 60  # more if more hits are wanted
 NEAR = 16  # words within which terms are together
 SNIPPET = 240  # characters
 MARKS = ("[[", "]]")
+
+# What a chunk gains at most, where the best BM25 score counts as 1.
+DEFINES = 0.75
+TOGETHER = 0.5
+IN_TITLE = 0.25
+OPENS_PAGE = 0.15
+SAYS_LITTLE = -0.5
+ALL_LINKS = -0.5
+# Of the score of a page's second chunk: what its first gains, and what it keeps itself.
+LENT = 0.25
+KEPT = 0.8
 
 # A name that opens a heading, or a line of its own as a term or a signature does.
 _DEFINITION = r"(?mi)^(?:#+ |[| ]*`(?:\w+ )?){}(?![\w.])(?!.*[a-z]\.( |$))"
@@ -52,7 +63,7 @@ def search(db: sqlite3.Connection, query: str, limit: int) -> list[Hit]:
     db.execute("BEGIN")
     with db:
         candidates = Candidates(db, terms)
-        scores = candidates.best(max(READ, 2 * limit))
+        scores = candidates.best(max(CANDIDATES, 2 * limit))
         found = {row: each for row in scores if (each := _read(db, row))}
     weights = candidates.weights
     texts = (text for each in found.values() for text in (each.prose, _label(each)))
@@ -62,7 +73,7 @@ def search(db: sqlite3.Connection, query: str, limit: int) -> list[Hit]:
     by_page = defaultdict(list)
     for row, each in found.items():
         score = scores[row] / top + _bonus(each, matcher, weights)
-        score += bool(definition.search(each.chunk.text)) * 0.75
+        score += DEFINES * bool(definition.search(as_read(each.chunk.text)))
         by_page[each.page_url].append((max(score, 0), row))
     ranked = sorted((pair for page in by_page.values() for pair in _spread(page)), reverse=True)
     return [_hit(found[row], score, matcher, weights) for score, row in ranked[:limit]]
@@ -82,21 +93,23 @@ def _label(found: _Found) -> str:
 
 
 def _bonus(found: _Found, matcher: Matcher, weights: Mapping[Term, float]) -> float:
-    """What BM25 does not see. Its best score counts as 1."""
+    """What BM25 does not see."""
     whole = sum(weights.values())
-    together = _weight(_densest(matcher.matches(found.prose), weights), weights) / whole
-    in_label = _weight(matcher.matches(_label(found)), weights) / whole
-    opens_page = 1 / (1 + found.place)
-    says_little = 1 / (1 + len(found.prose) / 80)
-    is_a_list = linked_share(found.chunk.text)
-    return together / 2 + in_label / 4 + opens_page / 6 - says_little / 2 - is_a_list / 2
+    together = _densest(matcher.matches(found.prose), weights)
+    return (
+        TOGETHER * _weight(together, weights) / whole
+        + IN_TITLE * _weight(matcher.matches(_label(found)), weights) / whole
+        + OPENS_PAGE / (1 + found.place)
+        + SAYS_LITTLE / (1 + len(found.prose) / 80)
+        + ALL_LINKS * linked_share(found.chunk.text)
+    )
 
 
 def _spread(page: list[tuple[float, int]]) -> Iterable[tuple[float, int]]:
     """A page's best chunk gains from its others, and those give way to other pages."""
     page.sort(reverse=True)
-    yield sum(score / 4**place for place, (score, _) in enumerate(page)), page[0][1]
-    yield from ((score * 0.8**place, row) for place, (score, row) in enumerate(page) if place)
+    yield sum(score * LENT**rank for rank, (score, _) in enumerate(page)), page[0][1]
+    yield from ((score * KEPT**rank, row) for rank, (score, row) in enumerate(page) if rank)
 
 
 def _weight(matches: Iterable[Match], weights: Mapping[Term, float]) -> float:
