@@ -111,6 +111,7 @@ def summary(job: JobStatus) -> None:
         "URLs": _tally(counts) or "none",
         "update": job.partial and f"asked for {job.asked_for}",
         "statuses": ", ".join(f"{code}: {count:,}" for code, count in job.statuses.items()),
+        "errors": _tally(job.errors),
         "warnings": _tally(job.warnings),
         "skipped": _tally(job.skipped),
         "changes": _tally(job.changes),

@@ -58,6 +58,7 @@ class Counts(msgspec.Struct):
     outcomes: dict[str, int] = {}
     statuses: dict[str, int] = {}
     warnings: dict[str, int] = {}
+    errors: dict[str, int] = {}
     skipped: dict[str, int] = {}
     changes: dict[str, int] = {}
     links: dict[str, int] = {}

@@ -92,6 +92,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     output: str
     paused: bool = False  # also between runs
     warnings: dict[str, int] = {}
+    errors: dict[str, int] = {}
     changes: dict[str, int] = {}
     links: dict[str, int] = {}
     removals_held: int = 0

@@ -180,7 +180,7 @@ class RunCommit:
         if settlement.warning:
             add_count(counts.warnings, settlement.warning)
         if step.error:
-            add_count(self._tally.errors, step.error)
+            add_count(counts.errors, step.error)
         if step.error == "render":
             self._tally.signs.add_unrendered(result.task.url, printable(step.detail or "")[:500])
         failure = settlement.failure

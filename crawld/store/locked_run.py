@@ -41,7 +41,6 @@ class Tally(msgspec.Struct):
     outputs: dict[str, Any] = {}  # each one's own part, by its name
     login: LoginProgress = msgspec.field(default_factory=LoginProgress)
     signs: Signs = msgspec.field(default_factory=Signs)
-    errors: dict[str, int] = {}  # records, by their `error`
     failures: list[Failed] = []  # the latest few
     dead_ends: list[DeadEnd] = []  # the largest few
     update: Update = msgspec.field(default_factory=Update)

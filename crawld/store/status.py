@@ -83,7 +83,7 @@ def history(tx: Tx, job: str, most: int) -> History:
     sql = f"{_STARTED} WHERE j.name = ? ORDER BY r.number DESC LIMIT ?"
     rows = [_JobRow(*row) for row in tx.rows(sql, job, most)]
     newest = decode_tally(rows[0].tally) if rows and rows[0].tally else Tally()
-    return History([_status(row, {}) for row in rows], newest.errors, newest.failures)
+    return History([_status(row, {}) for row in rows], newest.counts.errors, newest.failures)
 
 
 def of_run(tx: Tx, job: str, number: int) -> JobStatus | None:
@@ -134,6 +134,7 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         output=str(run_folder(row.name, row.number)),
         paused=bool(row.paused),
         warnings=counts.warnings,
+        errors=counts.errors,
         changes=counts.changes,
         links=counts.links,
         removals_held=row.removals_held,

@@ -1,5 +1,6 @@
 """PDFs, office files and plain text in a crawl, and the warning for those that have no text."""
 
+import json
 import random
 
 from tests.support import generated
@@ -51,6 +52,16 @@ def test_documents_are_read_by_their_bytes(crawld, site):
         "/broken.docx": (None, "parse"),
     }
     assert not any(record["truncated"] or record["warning"] for record in pages.values())
+
+
+def test_a_document_that_cannot_be_read_is_counted_in_the_summary_and_the_manifest(crawld, site):
+    serve(site, {"/good.pdf": file(pdf("Words")), "/bad.pdf": file(pdf("Words")[:60])})
+
+    summary = crawld("run", crawld.job_file(job(site.url()))).stdout
+
+    assert "errors   1 parse" in summary
+    manifest = json.loads((crawld.out / "job/latest/manifest.json").read_text())
+    assert manifest["counts"]["errors"] == {"parse": 1}
 
 
 def test_zip_bombs_fail_alone(crawld, site):
