@@ -34,6 +34,7 @@ OFFICE_TYPES = (
     "application/vnd.oasis.opendocument.text",
     "application/vnd.oasis.opendocument.presentation",
     "application/vnd.oasis.opendocument.spreadsheet",
+    "application/epub+zip",
 )
 VAGUE_TYPES = (None, "unknown/unknown", "application/unknown")
 

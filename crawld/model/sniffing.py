@@ -32,9 +32,13 @@ def is_compound_file(start: bytes) -> bool:
     return start.startswith(_COMPOUND_FILE)
 
 
+def is_zip(start: bytes) -> bool:
+    return start.startswith(_ZIP)
+
+
 def may_be_office_file(start: bytes) -> bool:
-    """Only what such an archive holds can tell."""
-    return start.startswith(_ZIP) or is_compound_file(start)
+    """Of an archive, only what it holds can tell."""
+    return start.startswith((_ZIP, _COMPOUND_FILE, b"{\\rtf"))
 
 
 def is_common_binary(start: bytes) -> bool:

@@ -12,6 +12,7 @@ from crawld.runtime.regex import regex
 
 LONGEST_NOTICE = 2000  # characters
 
+_BETWEEN_LETTERS = regex(r"(?<=[^\W\d])[-\u2010\s]++(?=[^\W\d])")
 _TAGS = regex(r"(<[^<>]*>)")
 
 
@@ -22,7 +23,7 @@ def digest_of(data: bytes) -> str:
 def note_fingerprint(
     parsed: Parsed, content: str, options: Options, is_laid_out: bool = False
 ) -> None:
-    """Of all that makes a page `changed`. In a text that `is_laid_out`, white space is nothing."""
+    """Of all that makes a page `changed`. In a text that `is_laid_out`, how lines break is not."""
     about = msgspec.json.encode(parsed.about)
     has_links = options.fingerprint and options.content in ("markdown", "html")
     steady = without_parameters(content, options.drop_params) if has_links else content
@@ -32,7 +33,7 @@ def note_fingerprint(
         steady = "".join(map(mask, _TAGS.split(steady))) if is_markup else mask(steady)
         about = msgspec.json.encode(_masked(parsed.about, mask))
     if options.ignore or is_laid_out:
-        steady = squeezed(steady)
+        steady = squeezed(_BETWEEN_LETTERS.sub("", steady) if is_laid_out else steady)
     is_json = is_laid_out or options.content in ("text", "markdown")
     if is_json and steady is content and parsed.content != b"null":
         parsed.fingerprint = digest_of(about + parsed.content)

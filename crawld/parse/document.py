@@ -23,11 +23,11 @@ from crawld.parse.body import body_of
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
 from crawld.parse.digests import digest_of, note_fingerprint
+from crawld.parse.documents.plain import parse_plain
 from crawld.parse.headers import with_header_links
 from crawld.parse.html import parse_html
 from crawld.parse.link_report import style_refs
 from crawld.parse.links import Links
-from crawld.parse.plain import read_plain
 from crawld.parse.robots import parse_robots
 from crawld.parse.url_files import parse_url_file
 from crawld.runtime.regex import regex
@@ -99,7 +99,7 @@ def _page(document: Document) -> Parsed:
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
             parsed.refs = style_refs(text, Links(document.url, ())) if options.refs else b""
     elif media_type.startswith("text/"):
-        parsed = _plain_text(data, media_type, document)
+        parsed = parse_plain(data, media_type, document)
     parsed.partial = partial
     if options.logged_out and media_type in HTML_TYPES:
         text = text_of_body(data, document.content_type)
@@ -122,26 +122,15 @@ def _media_type(data: bytes, content_type: str) -> str | None:
 def _file(start: bytes, media_type: str | None, document: Document) -> Parsed:
     """A PDF or an office file. Each has its index at its end, so its reader gets the whole body."""
     if media_type == PDF_TYPE and not sniffing.may_be_office_file(start):
-        from crawld.parse.pdf import parse_pdf  # PDFium is slow to load
+        from crawld.parse.documents.pdf.reading import parse_pdf  # PDFium is slow to load
 
         parsed = parse_pdf(document)
     else:
-        from crawld.parse.office import parse_office  # so are zipfile and ElementTree
+        from crawld.parse.documents.office import parse_office  # so is anydoc
 
         parsed = parse_office(start, document)
     if parsed.error and document.cut:
         parsed.error = f"only a part of the file was fetched, see fetch.max_size: {parsed.error}"
-    return parsed
-
-
-def _plain_text(data: bytes, media_type: str, document: Document) -> Parsed:
-    parsed = Parsed(readable=True)
-    if not document.options.wants_text:
-        return parsed
-    text = text_of_body(data, document.content_type)
-    if not text.strip() and media_type != "text/javascript":
-        parsed.warning = "empty"
-    read_plain(text, document, parsed)
     return parsed
 
 

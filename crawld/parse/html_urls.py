@@ -25,7 +25,7 @@ _PLACEHOLDER = regex(r"blank|placeholder|spacer|transparent|pixel|1x1")
 _MEDIA = ("img", "source", "video", "audio", "track", "embed", "script", "input", "frame", "iframe")
 _DOCUMENT_TYPES = (*HTML_TYPES, *OFFICE_TYPES, PDF_TYPE, "application/x-pdf", "text/plain")
 _NAMES_A_DOCUMENT = regex(
-    r"[^?#]*\.(?:[sx]?html?|pdf|txt|docx|pptx|xlsx|od[tps])\s*(?:[?#]|\Z)", re.I
+    r"[^?#]*\.(?:[sx]?html?|pdf|txt|docx?|pptx?|xlsx?|od[tps]|rtf|epub)\s*(?:[?#]|\Z)", re.I
 )
 _SHARED_IMAGES = (
     "og:image",

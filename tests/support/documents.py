@@ -1,7 +1,9 @@
 """Small PDFs and office files, with the parts that their standards require."""
 
 import io
+import lzma
 import zipfile
+from pathlib import Path
 
 DOCX_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 OCTETS = "application/octet-stream"
@@ -89,23 +91,50 @@ def xlsx(rows, title=""):
     return _package("xl/workbook.xml", f"<workbook {names}>{sheets}</workbook>", title, parts)
 
 
-def odt(body, title="", encrypted=False):
+def odt(body, title="", encrypted=False, styles="", kind="text"):
     names = (
         f'xmlns:office="{_OPEN}:office:1.0" xmlns:text="{_OPEN}:text:1.0" '
         f'xmlns:table="{_OPEN}:table:1.0" xmlns:draw="{_OPEN}:drawing:1.0" {_DC} '
-        f'xmlns:svg="{_OPEN}:svg-compatible:1.0" xmlns:xlink="http://www.w3.org/1999/xlink"'
+        f'xmlns:svg="{_OPEN}:svg-compatible:1.0" xmlns:xlink="http://www.w3.org/1999/xlink" '
+        f'xmlns:style="{_OPEN}:style:1.0"'
     )
-    text = f"<office:body><office:text>{body}</office:text></office:body>"
+    text = f"<office:automatic-styles>{styles}</office:automatic-styles>"
+    text += f"<office:body><office:{kind}>{body}</office:{kind}></office:body>"
     meta = f"<office:meta><dc:title>{title}</dc:title></office:meta>"
     cipher = "<m:encryption-data/>" if encrypted else ""
     entry = f'<m:file-entry m:full-path="content.xml">{cipher}</m:file-entry>'
     parts = {
-        "mimetype": "application/vnd.oasis.opendocument.text",
+        "mimetype": f"application/vnd.oasis.opendocument.{kind}",
         "content.xml": f"<office:document-content {names}>{text}</office:document-content>",
         "meta.xml": f"<office:document-meta {names}>{meta}</office:document-meta>",
         "META-INF/manifest.xml": f'<m:manifest xmlns:m="{_OPEN}:manifest:1.0">{entry}</m:manifest>',
     }
     return archive(parts)
+
+
+def ods(rows):
+    return odt(f'<table:table table:name="Sheet">{rows}</table:table>', kind="spreadsheet")
+
+
+def epub(body, title=""):
+    container = (
+        '<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container"><rootfiles>'
+        '<rootfile full-path="book.opf"/></rootfiles></container>'
+    )
+    book = (
+        f'<package xmlns="http://www.idpf.org/2007/opf" {_DC}>'
+        f"<metadata><dc:title>{title}</dc:title></metadata>"
+        '<manifest><item id="a" href="a.xhtml" media-type="application/xhtml+xml"/></manifest>'
+        '<spine><itemref idref="a"/></spine></package>'
+    )
+    page = f'<html xmlns="http://www.w3.org/1999/xhtml"><body>{body}</body></html>'
+    parts = {"META-INF/container.xml": container, "book.opf": book, "a.xhtml": page}
+    return archive({"mimetype": "application/epub+zip"} | parts)
+
+
+def older(suffix):
+    """A doc, an xls or a ppt that LibreOffice wrote. The sheet's second row is collapsed."""
+    return lzma.decompress((Path(__file__).parent / f"files/report.{suffix}.xz").read_bytes())
 
 
 def _package(name, main_part, title, parts):

@@ -1,4 +1,4 @@
-"""Cuts blocks into chunks: at each heading, then between blocks, and only then inside one.
+"""Cuts blocks into chunks: at each heading or page, then between blocks, and only then inside one.
 
 A section is cut without regard to any other, so that an edit moves no chunk outside its own.
 """
@@ -38,39 +38,47 @@ def chunks_of(
     page = hashlib.sha256(url.encode()).hexdigest()
     repeats = Counter[bytes]()  # a page may say the same twice under the same headings
     chunks = []
-    for path, section in _sections(blocks, headings):
+    for path, page_anchor, section in _sections(blocks, headings):
         names = [heading.text for heading in path]
         for part in _texts(section, max_chars):
             text = _unindented(part) if is_markdown and part.startswith(" ") else part
             identity = msgspec.json.encode([page, names, text])
             digest = hashlib.sha256(identity + b"%d" % repeats[identity]).hexdigest()
             repeats[identity] += 1
-            chunks.append(Chunk(digest, _with_anchor(url, path), names, text))
+            chunks.append(Chunk(digest, _with_anchor(url, path, page_anchor), names, text))
     return chunks
 
 
 def _sections(
     blocks: Iterable[Block], headings: Sequence[Heading]
-) -> Iterator[tuple[list[Heading], list[Block]]]:
+) -> Iterator[tuple[list[Heading], str | None, list[Block]]]:
     """A heading that only leads to those below it is no section: their chunks name it."""
     path: list[Heading] = []
+    page = None
     section: list[Block] = []
     for block in blocks:
         if block.heading is None or block.heading >= len(headings):
             section.append(block)
             continue
         heading = headings[block.heading]
-        only_leads_on = bool(path) and len(section) == 1 and heading.level > path[-1].level
+        is_bare = len(section) == 1 and section[0].heading is not None
+        if not heading.level:
+            if section and not is_bare:
+                yield path, page, section
+                section = []
+            page = heading.anchor
+            continue
+        only_leads_on = is_bare and bool(path) and heading.level > path[-1].level
         if section and not only_leads_on:
-            yield path, section
+            yield path, page, section
         path = [above for above in path if above.level < heading.level] + [heading]
         section = [block]
     if section:
-        yield path, section
+        yield path, page, section
 
 
-def _with_anchor(url: str, path: list[Heading]) -> str:
-    anchor = next((heading.anchor for heading in reversed(path) if heading.anchor), None)
+def _with_anchor(url: str, path: list[Heading], page: str | None) -> str:
+    anchor = next((heading.anchor for heading in reversed(path) if heading.anchor), page)
     if not anchor or "#" in url:  # a route has taken the fragment
         return url
     return f"{url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}"

@@ -14,6 +14,8 @@ from crawld.runtime.regex import regex
 
 MAX_HEADING = 200  # characters, since each chunk below a heading repeats it
 
+PAGE = "crawld-page"  # an empty element that opens a page of a document, and has its `anchor`
+
 HEADING = "\ufdd2"  # around its number
 CODE_START = "\ufdd3"  # these two only in text, where nothing else shows code
 CODE_END = "\ufdd4"
@@ -33,7 +35,7 @@ ANY_MARK = regex(f"{HEADING}[0-9]+{HEADING} *|[{CODE_START}-{NO_HEADER}]")
 
 
 class Heading(NamedTuple):
-    """A heading of the content."""
+    """A heading of the content, or at level 0 the start of a document's page."""
 
     level: int
     text: str
@@ -49,6 +51,9 @@ def marked_copy(root: Element, for_text: bool) -> tuple[Element, list[Heading]]:
         if text and not node.closest("th,pre") and not _titles_a_box(node):
             _mark_start(node, f"{HEADING}{len(headings)}{HEADING}")
             headings.append(Heading(int(node.tag[1]), text, _anchor_of(original)))
+    for page in clone.select(PAGE):
+        page.replace_with(Element("p", None, [Text(f"{HEADING}{len(headings)}{HEADING}")]))
+        headings.append(Heading(0, "", page.attr("anchor")))
     for table in clone.select("table:not(table table)"):
         _mark_table(table, for_text)
     for pre in clone.select("pre") if for_text else ():

@@ -7,9 +7,20 @@ import pytest
 
 from crawld.model.parsing import MAX_PAGE, Context, Document, Options
 from crawld.parse.document import parse
-from crawld.parse.office import MAX_XML
+from crawld.parse.documents.office import MAX_XML
 from tests.support import generated
-from tests.support.documents import DOCX_TYPE, OCTETS, archive, docx, odt, paragraph, pptx, xlsx
+from tests.support.documents import (
+    DOCX_TYPE,
+    OCTETS,
+    archive,
+    docx,
+    epub,
+    odt,
+    older,
+    paragraph,
+    pptx,
+    xlsx,
+)
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(504)
 WORDS = docx(paragraph("Words"))
@@ -86,6 +97,24 @@ def test_half_of_a_generated_file_is_an_error(kind):
     assert "damaged" in read(data[: len(data) // 2]).error
 
 
+@pytest.mark.parametrize("suffix", ["doc", "xls", "ppt"])
+def test_the_older_formats_are_read_and_a_broken_one_is_an_error(suffix):
+    assert content(older(suffix)) == f"Results\n{generated.PROSE}"
+    assert read(older(suffix)[:1500], "application/msword").error
+
+
+@pytest.mark.parametrize("content_type", [OCTETS, "text/rtf", "application/msword"])
+def test_rich_text_is_read_whatever_its_type(content_type):
+    assert content(rb"{\rtf1\ansi Gr\'fc\'dfe\par}", content_type=content_type) == "Grüße"
+
+
+def test_an_e_book_gives_its_title_and_text():
+    data = epub("<h1>Results</h1><p>Words</p>", "Report")
+
+    assert read(data).title == "Report"
+    assert content(data, content="markdown").endswith("# Results\n\nWords")
+
+
 def test_a_scan_is_empty():
     for data in (generated.scan("PDF"), generated.scan_in_word()):
         parsed = read(data)
@@ -151,11 +180,10 @@ def test_a_file_is_not_read_for_a_job_that_wants_no_text():
     [
         archive({"word/notes.txt": "Words"}),
         archive({"notes.txt": "Words"})[:-30],
-        archive({"mimetype": "application/epub+zip"}),
         archive({"[Content_Types].xml": "<Types/>", "lib/a.dll": ""}),
         COMPOUND_FILE,
     ],
-    ids=["zip", "cut zip", "epub", "nupkg", "doc"],
+    ids=["zip", "cut zip", "nupkg", "msi"],
 )
 def test_another_archive_is_an_error_only_under_the_type_of_a_document(data):
     parsed = read(data, "application/zip")
@@ -215,7 +243,7 @@ def test_nothing_is_sent_to_the_librarys_hosted_service(monkeypatch):
 
 
 def test_a_parser_loads_the_library_only_for_a_document():
-    code = "import sys, crawld.parse.__main__, crawld.parse.office; print('anydoc' in sys.modules)"
+    code = "import sys, crawld.parse.__main__; print('anydoc' in sys.modules)"
 
     assert subprocess.check_output([sys.executable, "-c", code]) == b"False\n"
 

@@ -1,5 +1,6 @@
 """Writes anydoc's model of an office file as HTML, from which text and Markdown are made."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
@@ -8,6 +9,12 @@ from typing import NamedTuple
 import anydoc
 
 from crawld.model.parsing import MAX_PAGE
+from crawld.parse.documents.office_xml import LEVEL, LOWERED, RAISED
+from crawld.runtime.regex import regex
+
+_SCRIPT = regex(  # of one run or of several, or else a mark that has lost its pair
+    f"([{RAISED}{LOWERED}])((?:[^<>{RAISED}-{LEVEL}]|{LEVEL}\\1)*+){LEVEL}|[{RAISED}-{LEVEL}]"
+)
 
 
 class Page(NamedTuple):
@@ -40,12 +47,12 @@ class _Writer:
 
     def __init__(self, note_numbers: dict[str, int]) -> None:
         self._note_numbers = note_numbers
-        self._pieces = ["<!doctype html><body>"]
+        self._pieces: list[str] = []
         self._room = MAX_PAGE
         self._has_text = False
 
     def page(self, is_cut: bool) -> Page:
-        return Page("".join(self._pieces), self._has_text, is_cut)
+        return Page(_SCRIPT.sub(_script, "".join(self._pieces)), self._has_text, is_cut)
 
     def blocks(self, blocks: list[anydoc.Block]) -> None:
         for block in blocks:
@@ -163,6 +170,11 @@ class _Writer:
         self._room -= len(html)
         if self._room <= 0:
             raise _Full
+
+
+def _script(marked: re.Match[str]) -> str:
+    tag = "sup" if marked[1] == RAISED else "sub"
+    return f"<{tag}>{marked[2].replace(LEVEL + marked[1], '')}</{tag}>" if marked[2] else ""
 
 
 def _tags_of(style: anydoc.Style) -> list[str]:

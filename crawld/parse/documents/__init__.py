@@ -1,0 +1,1 @@
+"""Reads what is no web page: PDFs, office files and plain text."""

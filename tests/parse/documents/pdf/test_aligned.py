@@ -1,0 +1,70 @@
+import pytest
+
+from tests.support.drawn import content, lines, table, text
+
+ROWS = [
+    ["Region", "Staff", "Sales"],
+    ["North", "12", "1,250"],
+    ["South", "", "980"],
+    ["East", "7", "(3.5)"],
+]
+
+
+def rows_in(page):
+    found = [line[2:-2].split(" | ") for line in content(page).splitlines() if line[:1] == "|"]
+    return found[:1] + found[2:]
+
+
+@pytest.mark.parametrize("across", [True, False])
+def test_white_space_alone_parts_columns(across):
+    assert rows_in(table(100, ROWS, across, down=False)) == ROWS
+
+
+def test_a_table_may_be_drawn_column_by_column():
+    cells = table(100, ROWS, across=False, down=False)
+
+    assert rows_in(cells[0::3] + cells[1::3] + cells[2::3]) == ROWS
+
+
+def test_a_label_may_have_two_lines():
+    rows = [*ROWS, ["Islands and\nOther places", "3", "40"], ["West", "9", "700"]]
+
+    found = rows_in(table(100, rows, across=False, down=False, height=26))
+
+    assert found[4:] == [["Islands and Other places", "3", "40"], rows[-1]]
+
+
+@pytest.mark.parametrize("dots", ["." * 24, " ." * 13])
+def test_dots_that_lead_to_a_figure_are_left_out(dots):
+    rows = [[label + dots, *rest] for label, *rest in ROWS]
+
+    assert rows_in(table(100, rows, across=False, down=False)) == ROWS
+
+
+def test_the_caption_and_the_source_are_no_rows():
+    caption = [text(54, 94, "Table 1:"), text(120, 94, "Staff")]
+    source = [text(54, 184, "Source:"), text(120, 184, "Our books")]
+
+    markdown = content([*caption, *table(100, ROWS, across=False, down=False), *source])
+
+    assert markdown.startswith("Table 1: Staff\n\n| Region")
+    assert markdown.endswith("(3.5) |\n\nSource: Our books")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["(a)", "The first"], ["(b)", "The second"], ["(c)", "The third"]],
+        [[str(tick), str(tick)] for tick in range(250, -1, -50)],
+    ],
+    ids=["list", "axes"],
+)
+def test_what_only_lines_up_is_no_table(rows):
+    assert rows_in(table(100, rows, across=False, down=False)) == []
+
+
+def test_code_keeps_its_lines_and_spaces():
+    code = ["if ready:      # first", "    go()       # then", "stop()         # last"]
+    page = [text(50, 80, "Type this:"), *lines(50, 100, code, font="M")]
+
+    assert content(page) == "Type this:\n\n```\n" + "\n".join(code) + "\n```"
