@@ -30,7 +30,7 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, Any]]:
     }
     paths = {f"/wcxb/{name}" for name in labels}
     job = nginx.www.with_name("wcxb.yaml")
-    job.write_text(json.dumps(_job(paths)))
+    job.write_text(json.dumps(job_for(paths)))
     every = with_baseline("crawld markdown", [CRAWLD, "run", job], options)
     every[PEER] = [options.peers / "bin/python", PEERS / "with_trafilatura.py", site]
     commands = {name: command for name, command in every.items() if name in options.crawlers}
@@ -42,7 +42,7 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, Any]]:
             usage = Tree(command, folder).wait()
             if strays := {hit.path for hit in nginx.hits()} - paths - {"/robots.txt"}:
                 sys.exit(f"{name} requested other URLs, such as {sorted(strays)[:5]}")
-            found = _markdown_by_page(folder)
+            found = markdown_by_page(folder)
             if missing := labels.keys() - found.keys():
                 sys.exit(f"{name} has no record of some pages, such as {sorted(missing)[:5]}")
             scores[name] = _scores(found, labels)
@@ -54,7 +54,7 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, dict[str, Any]]:
     }
 
 
-def _job(paths: set[str]) -> dict[str, Any]:
+def job_for(paths: set[str]) -> dict[str, Any]:
     return {
         "seeds": [SITE + path for path in sorted(paths)],
         "content": "markdown",
@@ -65,7 +65,7 @@ def _job(paths: set[str]) -> dict[str, Any]:
     }
 
 
-def _markdown_by_page(folder: Path) -> dict[str, str]:
+def markdown_by_page(folder: Path) -> dict[str, str]:
     found = {}
     for file in folder.rglob("pages*.jsonl"):
         for line in file.read_bytes().splitlines():
