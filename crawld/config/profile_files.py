@@ -16,6 +16,7 @@ from crawld.model.values import parse_name
 from crawld.model.work import Run
 
 BUILT_IN = Path(__file__).with_name("profiles")
+BUILT_IN_AS_JSON = BUILT_IN / "all.json"  # scripts/pack-profiles writes it
 MOST_BYTES = 200_000  # of all of them, which go to a parser with each page
 
 
@@ -50,8 +51,8 @@ class Profiles:
         problems = []
         for name, path in files_of(folder).items():
             try:
-                read = _read_built_in if path.parent == BUILT_IN else read_profile
-                self.by_name[name] = replace(read(path), name=name)
+                read = _built_in()[name] if path.parent == BUILT_IN else read_profile(path)
+                self.by_name[name] = replace(read, name=name)
             except Invalid as error:
                 problems.append(str(error))
         if problems:
@@ -99,9 +100,9 @@ def read_profile(path: Path) -> Profile:
 
 
 @cache
-def _read_built_in(path: Path) -> Profile:
-    """Unchecked, since checking a selector or a pattern loads its library. A test checks them."""
-    return msgspec.yaml.decode(path.read_bytes(), type=Profile)
+def _built_in() -> dict[str, Profile]:
+    """Loading YAML's library and the checks' would add a tenth to a short command's time."""
+    return msgspec.json.decode(BUILT_IN_AS_JSON.read_bytes(), type=dict[str, Profile])
 
 
 def _packed(profiles: dict[str, Profile]) -> tuple[bytes, str]:

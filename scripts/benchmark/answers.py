@@ -13,6 +13,7 @@ import msgspec
 import requests
 import yaml
 
+from benchmark import documents
 from benchmark.nginx import PORT, Nginx
 from benchmark.processes import CRAWLD, Tree
 from crawld.history.file import open_to_write
@@ -38,7 +39,7 @@ _ORIGIN = f"http://127.0.0.1:{PORT}"
 
 
 def measure(nginx: Nginx, options: Namespace) -> dict[str, Any]:
-    folder = nginx.fresh()
+    folder = nginx.fresh()  # `documents` clears it away, so that comes last
     for name, manual in MANUALS.items():
         if not manual.is_dir():
             raise SystemExit("`answers` needs Debian's postgresql-doc-15 and apache2-doc")
@@ -50,6 +51,7 @@ def measure(nginx: Nginx, options: Namespace) -> dict[str, Any]:
         "right among the first three": _quality(folder),
         "search": _search_times(folder),
         "get": {page: _get_times(page, nginx, folder, options.peers) for page in PAGES},
+        "documents": documents.measure(nginx, options),
     }
 
 
