@@ -1,6 +1,8 @@
 """With `recrawl.budget`, a later run asks only for what is new, changed or most worth a request."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -42,6 +44,20 @@ def test_a_feed_brings_edits_and_new_pages_and_the_rest_costs_the_budget(crawld,
     assert sorted(second.pages) == ["/", *journal.asked()] and len(second.pages) == 11
     assert not feed(crawld.crawl(job)) and len(journal.asked()) == 5
     assert not hints(crawld)
+
+
+def test_a_whole_run_leaves_the_first_update_no_rows_of_its_pages_to_delete(crawld, journal):
+    whole = journal.job(budget=5)
+    unbudgeted = feeding(journal.site) | {"name": "unbudgeted"}
+    crawld.crawl(whole, unbudgeted)
+
+    def rows(table, job):
+        sql = f"SELECT COUNT(*) FROM {table} t JOIN runs ON runs.id = t.run WHERE job = ?"
+        with closing(sqlite3.connect(crawld.data / "state/crawld.db")) as db:
+            return db.execute(sql, [job]).fetchone()[0]
+
+    assert rows("texts", "unbudgeted") > 60 and rows("urls", "unbudgeted") > 60
+    assert rows("texts", "job") == 0 and rows("urls", "job") < 5
 
 
 def test_the_budget_comes_to_every_page_and_finds_what_nothing_announces(crawld, site):

@@ -10,7 +10,7 @@ from crawld.model.freshness import Estimate
 from crawld.model.job import Job
 from crawld.model.updates import Site, Update, basis_of
 from crawld.model.work import Kind
-from crawld.store import backlog
+from crawld.store import backlog, retention
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import DONE
@@ -100,8 +100,11 @@ def end(run: LockedRun, manifest: Manifest) -> None:
 def prune_plain_rows(tx: Tx, run: int, after: str) -> str | None:
     """A whole run clears most of its rows away itself, or the first update would pay for that.
 
-    `visits` can explain a page that was simply read. Returns the key to go on after, if any.
+    `visits` can explain a page that was simply read, and only a run under way needs the hashes of
+    its texts. Returns the key to go on after, if any.
     """
+    if retention.delete_some(tx, "texts", run):
+        return after
     sql = f"SELECT key FROM urls WHERE run = ? AND key > ? ORDER BY key LIMIT {PRUNE_AMONG}"
     keys: list[str] = tx.column(sql, run, after)
     if not keys:
