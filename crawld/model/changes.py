@@ -50,6 +50,16 @@ def is_only_reread(result: Result) -> bool:
     return any(validators) and validators == (old.etag, old.modified)
 
 
+def may_differ_by_rules_alone(result: Result, parsed: Parsed) -> bool:
+    """Whether only a reading by the job's former rules can tell if the page has been edited."""
+    past = result.task.past
+    if not past or not past.outdated or not result.task.former_job or result.rendering:
+        return False
+    if not parsed.source_hash or parsed.fingerprint == past.fingerprint:
+        return False
+    return not is_only_reread(msgspec.structs.replace(result, parsed=parsed))
+
+
 def known_from(result: Result, step: Step) -> Known | None:
     """What spares the next run the body, or else at least its parsing."""
     response = result.answer

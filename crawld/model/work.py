@@ -122,6 +122,7 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     deferred_record: bytes | None = None  # a redirect's record, free to be published now
     unwanted: bool = False  # an edit has put it out of scope
     past: Past | None = None
+    former_job: Job | None = None  # as the last run had it, if the page is now read by other rules
     embedded: bool = False  # it was found as an asset, even if it is a page by its scope
     lastmod: str | None = None  # under `recrawl.trust_lastmod`, what this run's sitemaps say
     notes: dict[str, Any] = {}  # by the name of the output that made each
@@ -251,6 +252,7 @@ class Result(msgspec.Struct):
     loaded: tuple[Loaded, ...] = ()  # what a browser was given for it, if an output wants that
     turned_away: bool = False  # it asks to log in, and no new session has changed that
     must_parse: bool = False  # what is remembered of its body will not do
+    former_fingerprint: str | None = None  # of this response, as `Task.former_job` reads it
 
     def __str__(self) -> str:
         return self.task.url

@@ -2,11 +2,14 @@
 
 import copy
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from crawld.frontier.frontier import Frontier
 from crawld.login.manager import LoginManager
-from crawld.model import policy, shells
+from crawld.model import changes, policy, shells
 from crawld.model.errors import Fatal
 from crawld.model.http import Failure
 from crawld.model.parsing import HTML_TYPES, Parsed
@@ -55,7 +58,14 @@ class Parser:
             self._queues.parse.put(result)
 
     def handle(self, result: Result) -> Parsed:
-        return ask(self._children, result, needs_of(result.run.job), self._output_dir)
+        parsed = self._read(result)
+        former = result.task.former_job
+        # A page that has been slow to read gets all of its time for the reading that counts.
+        if former and not result.overran and changes.may_differ_by_rules_alone(result, parsed):
+            as_before = replace(result, run=replace(result.run, job=former))
+            with suppress(ChildDied):
+                result.former_fingerprint = self._read(as_before).fingerprint
+        return parsed
 
     def finish(self, result: Result, outcome: Parsed | BaseException) -> None:
         if isinstance(outcome, Overrun) and not result.overran:  # the machine may have been busy
@@ -70,6 +80,9 @@ class Parser:
             self._large_let_in -= 1
             self._let_large_in()
         self._pass_on(result, outcome)
+
+    def _read(self, result: Result) -> Parsed:
+        return ask(self._children, result, needs_of(result.run.job), self._output_dir)
 
     def _let_large_in(self) -> None:
         most = max(1, size_of(self._settings.get().pools.parser.size) - 1)

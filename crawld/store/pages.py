@@ -4,15 +4,18 @@ An output may keep columns of its own in the same rows.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 
 import msgspec
 from msgspec.structs import replace
 
+from crawld.model.job import Job
 from crawld.model.past import Known, Past
 from crawld.model.settlement import Settlement
+from crawld.model.signature import signature_of
 from crawld.model.work import Run, Task
 from crawld.store.database import Row, Tx, each_of
-from crawld.store.locked_run import LockedRun
+from crawld.store.locked_run import LockedRun, spec_of
 from crawld.store.url_rows import key_of
 
 FORGET_AMONG = 5000
@@ -31,6 +34,7 @@ def add_past(
         for place, task in enumerate(tasks)
         if task.kind.has_record and not task.deferred_record
     }
+    former_job = cache(partial(_former_job, tx, run))
     selected = ", ".join(["key", "fingerprint", "known", *columns])
     sql = f"SELECT {selected} FROM pages WHERE {PAGES_BY_KEY}"
     for key, fingerprint, stored, *values in tx.rows(sql, run.job.name, list(places)):
@@ -44,7 +48,8 @@ def add_past(
             capture=capture if capture and exists(capture.path) else None,
             columns=dict(zip(columns, values, strict=True)),
         )
-        tasks[places[key]] = replace(tasks[places[key]], past=past)
+        former = former_job() if known and known.signature != run.signature else None
+        tasks[places[key]] = replace(tasks[places[key]], past=past, former_job=former)
 
 
 def relist(tx: Tx, job: str) -> None:
@@ -120,6 +125,15 @@ def forget_unseen(tx: Tx, job: str, run: int, after: str, kept: str) -> str | No
               AND NOT ({kept})"""
     tx.run(sql, job, after, keys[-1], run)
     return keys[-1] if len(keys) == FORGET_AMONG else None
+
+
+def _former_job(tx: Tx, run: Run) -> Job | None:
+    """The job as its last run had it, if that read pages otherwise."""
+    sql = "SELECT id, edition FROM runs WHERE job = ? AND number = ? AND outdated = 0"
+    for last, edition in tx.rows(sql, run.job.name, run.number - 1):
+        if (spec := spec_of(tx, last, edition)).signature != signature_of(run.job):
+            return spec.job
+    return None
 
 
 def _still_holds(known: Known, run: Run, exists: Callable[[str], bool]) -> bool:

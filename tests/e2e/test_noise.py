@@ -59,6 +59,29 @@ def test_a_change_of_the_job_is_told_from_an_edit_at_the_same_time(crawld, site)
     assert reasons(output) == {"/same": "reread", "/edited": None}
 
 
+@pytest.mark.parametrize(
+    "edit", [{"extract": {"drop": [".ad"]}}, {"changes": {"ignore": [r"\d+ readers"]}}], ids=str
+)
+def test_a_time_in_the_footer_does_not_make_news_of_an_edit_of_the_job(
+    crawld, site, database, edit
+):
+    def publish(path, days, minute):
+        main = f"<main><p>{RULE.format(days)}<p class=ad>Buy our book, as 9 readers have</main>"
+        site[path] = Reply(body=f"{main}<footer>Served at 10:{minute}</footer>")
+
+    crawld.configure(database=database)
+    site["/"] = page("/same", "/edited")
+    publish("/same", 30, minute=15)
+    publish("/edited", 30, minute=15)
+    crawld.crawl(feeding(site))
+    publish("/same", 30, minute=45)
+    publish("/edited", 10, minute=45)
+
+    found = reasons(crawld.crawl(feeding(site, **edit)))
+
+    assert (found["/same"], found["/edited"]) == ("reread", None)
+
+
 def test_an_edit_that_leaves_the_words_alone_is_no_rereading(crawld, site):
     edits = {
         "/same": [f"<p class=ad>Buy <a href=/?utm_source={n}>now</a>" for n in (1, 2)],

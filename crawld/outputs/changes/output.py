@@ -255,8 +255,9 @@ def _change_line(settlement: Settlement) -> bytes:
     parsed = result.parsed
     assert parsed
     line = _line_start(settlement.change, result.task.url, result.run.job, result.run.number)
-    is_relisted = entry_of(result.task).fingerprint == settlement.fingerprint
-    is_reread = is_relisted or is_only_reread(result)
+    before = entry_of(result.task).fingerprint
+    is_as_before = before and before in (settlement.fingerprint, result.former_fingerprint)
+    is_reread = is_as_before or is_only_reread(result)
     line |= {
         "reason": "reread" if is_reread else None,
         "warning": parsed.warning,
