@@ -1,5 +1,6 @@
 """`kind: alert`: tells a person of each run that has news, by any service that Apprise knows."""
 
+import hashlib
 import importlib.util
 import logging
 import re
@@ -18,11 +19,13 @@ from crawld.model.hiding import HIDDEN
 
 if TYPE_CHECKING:
     from crawld.deliver.access import Access
-    from crawld.deliver.message import Message
+    from crawld.deliver.message import Unsent
 
 log = logging.getLogger(__name__)
 
 Event = Literal["changes", "failures", "links"]
+
+RUNS_TO_RETRY = 20  # an alert that some of its recipients have refused
 
 _UNKNOWN = "Apprise knows no such URL; see the list of its services"
 
@@ -63,27 +66,47 @@ class Alert(Destination, frozen=True):
         return access.thread.call(self._tell, url, run, folder, place.memo)
 
     def _tell(self, url: str, run: Manifest, folder: Path, memo: str | None) -> Place:
-        from crawld.deliver.message import Told, message_for
+        from crawld.deliver.message import Told, Unsent, message_for
 
         told = msgspec.json.decode(memo or "{}", type=Told)
         message = message_for(run, folder, self.events, told)
-        causes = [_send(message, each) for each in _recipients_at(url)] if message else []
-        cause = _without_parts_of(url, "; ".join(filter(None, causes)))
-        if causes and all(causes):
+        earlier = [each for each in told.unsent if run.run - each.run <= RUNS_TO_RETRY]
+        unsent: list[Unsent] = []
+        causes = []
+        is_any_taken = False
+        for service in _recipients_at(url) if message or earlier else ():
+            recipient = _hash_of(service)
+            due = [each for each in earlier if each.recipient == recipient]
+            if message:
+                body = message.body(service.body_maxlen - len(message.title) - 2)
+                due.append(Unsent(recipient, run.run, message.title, message.kind, body))
+            for place, each in enumerate(due):
+                if cause := _send(each, service):
+                    causes.append(cause)
+                    unsent += due[place:]
+                    break
+                is_any_taken = True
+        cause = _without_parts_of(url, "; ".join(causes))
+        if message and not is_any_taken:
             raise Trouble(cause)
-        if cause:  # to try again would repeat it to the others, and hold up all later news
+        if cause:  # to wait for them would hold up all later news for the others
             log.warning("%s: not every recipient of an alert took it: %s", run.job, cause)
-        return Place(memo=msgspec.json.encode(told.after(run)).decode(), is_done=True)
+        told = msgspec.structs.replace(told.after(run), unsent=unsent)
+        return Place(memo=msgspec.json.encode(told).decode(), is_done=True)
 
 
-def _send(message: "Message", service: Any) -> str | None:
+def _send(alert: "Unsent", service: Any) -> str | None:
     """Returns the cause of a failure."""
     import apprise
 
-    body = message.body(service.body_maxlen - len(message.title) - 2)
     sender = apprise.Apprise(service)
-    result = sender.notify(body, message.title, message.kind, "text", timeout=TIMEOUT)
+    result = sender.notify(alert.body, alert.title, alert.kind, "text", timeout=TIMEOUT)
     return None if result else "; ".join(each.message for each in result.logs()) or "no cause given"
+
+
+def _hash_of(service: Any) -> str:
+    """Of its recipient, whose name may be a credential."""
+    return hashlib.sha256(ascii(getattr(service, "targets", None)).encode()).hexdigest()[:16]
 
 
 def _recipients_at(url: str) -> list[Any]:

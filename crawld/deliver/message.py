@@ -31,11 +31,22 @@ _BLIND = "most pages gave no answer, or a server's error"
 Item = list[str]  # the lines about one thing
 
 
+class Unsent(msgspec.Struct):
+    """An alert that one recipient has yet to take."""
+
+    recipient: str  # a hash
+    run: int
+    title: str
+    kind: str
+    body: str
+
+
 class Told(msgspec.Struct):
     """What a destination has heard of a job's last run."""
 
     failure: str | None = None
     held: int = 0
+    unsent: list[Unsent] = []
 
     def after(self, run: Manifest) -> "Told":
         """A hold is told again each time that it has doubled."""

@@ -24,9 +24,13 @@ deliver: [team, chat]
 
 
 class Mailbox(list):
+    is_full = False
+
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address.startswith("left@"):
             return "550 No such user"
+        if address.startswith("busy@") and self.is_full:
+            return "452 Mailbox full"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -93,6 +97,23 @@ def test_a_recipient_who_has_left_costs_the_others_nothing(crawld, site, mailbox
     said = crawld("run", crawld.job_file(Rules.job_for(site, deliver=["team"]))).stderr
 
     assert [mail["To"] for mail in mailbox] == ["team@example.test"] and "left@example" in said
+
+
+def test_a_recipient_who_refuses_for_a_while_gets_each_alert_once_and_in_order(
+    crawld, site, mailbox
+):
+    url = f"{mailbox.url},busy@example.test"
+    crawld.configure(destinations={"team": {"kind": "alert", "url": url}})
+    rules = Rules(site)
+    mails = []
+    for days, mailbox.is_full in ((30, True), (10, True), (10, True), (10, False), (10, False)):
+        rules.days["/r1"] = days
+        crawld.crawl(rules.job(deliver=["team"]))
+        mails.append([(mail["To"].partition("@")[0], mail["Subject"]) for mail in mailbox])
+        mailbox.clear()
+
+    first, news = "job: first run", "job: 1 changed"
+    assert mails == [[("team", first)], [("team", news)], [], [("busy", first), ("busy", news)], []]
 
 
 def test_news_is_told_by_the_run_that_adds_the_database(crawld, site, chat):
