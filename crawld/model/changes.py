@@ -35,6 +35,13 @@ def change_since(before: str | None, fingerprint: str, result: Result) -> str | 
     return "unchanged" if is_same else "changed"
 
 
+def last_reading(result: Result) -> Parsed | None:
+    """What was last found in the page, by whichever rules, less its content."""
+    past = result.task.past
+    before = past and (past.known or past.outdated)
+    return unpack(before.memo, Parsed) if before and before.memo else None
+
+
 def is_only_reread(result: Result) -> bool:
     """Whether the page has been read by other rules than last time, and is itself as it was."""
     old = result.task.past and result.task.past.outdated
@@ -43,9 +50,9 @@ def is_only_reread(result: Result) -> bool:
         return False
     if old.digest == response.digest:
         return True
-    source_hash = unpack(old.memo, Parsed).source_hash if old.memo else None
-    if source_hash and result.parsed:
-        return source_hash == result.parsed.source_hash
+    then = last_reading(result)
+    if then and then.source_hash and result.parsed:
+        return then.source_hash == result.parsed.source_hash
     validators = (_validator(response, "etag"), _validator(response, "last-modified"))
     return any(validators) and validators == (old.etag, old.modified)
 

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
+from crawld.model.changes import last_reading
 from crawld.model.files import Counts
 from crawld.model.http import Response
 from crawld.model.job import Job
-from crawld.model.parsing import Parsed, unpack
+from crawld.model.parsing import Parsed
 from crawld.model.patterns import any_of
 from crawld.model.policy import Step
 from crawld.model.record import url_id
@@ -181,11 +182,10 @@ def has_collapsed(parsed: Parsed, entry: Entry) -> bool:
 
 def may_be_a_notice(result: Result) -> bool:
     """Whether a page that has changed now begins and ends with other words, or that is unknown."""
-    before = result.task.past and (result.task.past.known or result.task.past.outdated)
-    old = unpack(before.memo, Parsed) if before and before.memo else Parsed()
     if not result.parsed or entry_of(result.task).length < LEAST_TO_COMPARE:
         return False
-    return not old.ends or set(old.ends).isdisjoint(result.parsed.ends)
+    old = last_reading(result)
+    return not old or set(old.ends).isdisjoint(result.parsed.ends)
 
 
 def duplicate_key_of(url: str, parsed: Parsed, job: Job) -> tuple[str | None, str | None]:

@@ -11,8 +11,8 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
+from crawld.model.changes import last_reading
 from crawld.model.freshness import DAY, Rate
-from crawld.model.parsing import Parsed, unpack
 from crawld.model.policy import is_transient
 from crawld.model.settlement import Settlement
 from crawld.model.updates import Source, teller_of
@@ -119,11 +119,10 @@ def record(run: LockedRun, batch: Sequence[Settlement]) -> None:
 
 def _new_links(settlement: Settlement) -> set[str]:
     """Those that a known page has gained."""
-    past, parsed = settlement.task.past, settlement.result.parsed
-    before = past and (past.known or past.outdated)
-    if not before or not before.memo or not parsed or settlement.result.remembered:
+    result, parsed = settlement.result, settlement.result.parsed
+    if not parsed or result.remembered or not (before := last_reading(result)):
         return set()
-    return set(parsed.links).difference(parsed.unwanted, unpack(before.memo, Parsed).links)
+    return set(parsed.links).difference(parsed.unwanted, before.links)
 
 
 def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
