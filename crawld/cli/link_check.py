@@ -19,6 +19,7 @@ from crawld.config.job_file import check_again, name_for
 from crawld.model import values
 from crawld.model.errors import Invalid
 from crawld.model.folder import Folder
+from crawld.model.hints import is_about_a_server
 from crawld.model.job import Job, LinkRules, OutputName, Render, ScopeRules
 from crawld.model.settings import Settings
 from crawld.model.status import JobStatus, exit_status
@@ -134,10 +135,8 @@ def _report(run: JobStatus, job: Job, checked_folder: str, as_json: bool) -> Non
             checked = plural(len(job.seeds), "page")
         counts = f"{run.links['broken']:,} broken and {run.links['unverified']:,} unverified"
         views.say(f"{checked} checked: {counts}. The report is {folder / 'links.html'}")
-    warnings = [
-        *run.unchecked,
-        *(hint for hint in run.hints if not job.folder or "`fetch." not in hint),
-    ]
+    hints = [hint for hint in run.hints if not (job.folder and is_about_a_server(hint))]
+    warnings = [*run.unchecked, *hints]
     if run.has_many_empty_pages and not job.renders:
         empty = plural(run.warnings["empty"], "page")
         warnings.append(f"no text was found in {empty}; if scripts make links, use --render needed")

@@ -10,6 +10,9 @@ from crawld.model.url import host_of
 CANNOT_LOG_IN = "cannot log in: "
 MUCH = 0.25  # of a run's pages
 
+_REFUSED = "were refused; `fetch.login` or `fetch.auth` gives credentials"
+_FAILED = "failed; a longer `politeness.delay` or `fetch.timeout` may help"
+
 _UNCHECKED = {
     "nofollow": "links on pages that say nofollow",
     "action": "links that look like actions, which links.html lists as unverified",
@@ -121,6 +124,11 @@ def hints_of(signs: Signs, counts: Counts, read: int, is_partial: bool = False) 
     return hints
 
 
+def is_about_a_server(hint: str) -> bool:
+    """Whether its advice is of no use where a folder is checked."""
+    return hint.endswith((_REFUSED, _FAILED))
+
+
 def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
     """What has kept out much of what the site offers."""
     urls = sum(counts.outcomes.values())
@@ -154,10 +162,8 @@ def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
         "were blocked, as by robots.txt; see `politeness.robots`": counts.outcomes.get(
             "blocked", 0
         ),
-        "were refused; `fetch.login` or `fetch.auth` gives credentials": refused,
-        "failed; a longer `politeness.delay` or `fetch.timeout` may help": (
-            broken + counts.outcomes.get("failed", 0)
-        ),
+        _REFUSED: refused,
+        _FAILED: broken + counts.outcomes.get("failed", 0),
     }
     for cause, number in lost.items():
         if read and number > urls * MUCH and not counts.warnings.get("challenge"):

@@ -93,6 +93,10 @@ def parts_of_rule(rule: str) -> tuple[str, str]:
     return name, key
 
 
+def marks_a_dead_link(rule: str) -> bool:
+    return parts_of_rule(rule)[1] == "scope.dead_links"
+
+
 @lru_cache(maxsize=32)
 def unpack_profiles(packed: bytes) -> dict[str, Profile]:
     """By name, in the order in which they are tried."""

@@ -5,6 +5,7 @@ Each is asked for directly, unless it is now an action or out of scope, or was m
 
 from collections import defaultdict
 
+from crawld.model.profile import marks_a_dead_link
 from crawld.model.work import Chain, Kind
 from crawld.outputs.changes import baseline, policy, successors
 from crawld.outputs.changes.policy import Reason
@@ -98,10 +99,7 @@ def _actions_among(run: LockedRun, urls: list[str]) -> dict[str, Reason]:
     """The sign may be in a link's markup alone, so that nothing else would stop the request."""
     keys = [key_of(url, Kind.ACTION) for url in urls]
     rows = run.tx.rows(f"SELECT url, detail FROM urls WHERE {URLS_BY_KEY}", run.id, keys)
-    return {
-        url: "gone" if (rule or "").startswith("scope.dead_links ") else "out_of_scope"
-        for url, rule in rows
-    }
+    return {url: "gone" if marks_a_dead_link(rule or "") else "out_of_scope" for url, rule in rows}
 
 
 def _count_misses(run: LockedRun, span: tuple[str, str, str]) -> None:
