@@ -8,11 +8,13 @@ from crawld.model.record import url_id
 from crawld.model.status import SHOWN_REFUSALS, Delivery
 from crawld.store import pages
 from crawld.store.database import LOCK, Tx
-from crawld.store.migrations import check_version
+from crawld.store.migrations import MIGRATIONS
 from crawld.store.only import Only, among_jobs
 
 ONE = "job = ? AND destination = ?"
 MOST_OLD_REMOVALS = 20_000  # of a job
+
+_SINCE_DELIVERIES, _SINCE_REFUSALS, _SINCE_ALERTS = 4, 8, 12  # the formats that brought them
 
 
 def enrol(tx: Tx, job: str, destinations: Mapping[str, DestinationSettings]) -> None:
@@ -127,10 +129,12 @@ def last_done(tx: Tx, job: str) -> int | None:
     return done
 
 
-def by_job(tx: Tx, only: Only = None) -> dict[str, list[Delivery]]:
+def by_job(tx: Tx, only: Only = None, version: int = len(MIGRATIONS)) -> dict[str, list[Delivery]]:
+    """`version` is the store's format, which is an older one only if nothing has migrated it."""
+    if version < _SINCE_DELIVERIES:
+        return {}
     where, among = among_jobs(only)
-    # `crawld status` migrates nothing.
-    tells_news = "tells_news" if check_version(tx) >= 12 else "0"
+    tells_news = "tells_news" if version >= _SINCE_ALERTS else "0"
     unit = (
         f"CASE WHEN {tells_news} = 1 THEN 'runs' WHEN reads_feed = 1 THEN 'lines' ELSE 'files' END"
     )
@@ -144,7 +148,7 @@ def by_job(tx: Tx, only: Only = None) -> dict[str, list[Delivery]]:
     for row in tx.rows(sql, *among):
         job, name, total, sent, counted_in, done, failures, problem, refused, note = row
         backlog = max(1, int(total or 0) - sent) if total or failures else 0
-        refusals = _refusals(tx, job, name) if refused else []
+        refusals = _refusals(tx, job, name) if refused and version >= _SINCE_REFUSALS else []
         state = (done, failures, problem, refused, refusals[0] if refusals else note, refusals)
         found[job].append(Delivery(name, backlog, counted_in, *state))
     return found
@@ -163,7 +167,5 @@ def _owe_removals(tx: Tx, job: str, destination: str, done: int) -> None:
 
 
 def _refusals(tx: Tx, job: str, destination: str) -> list[str]:
-    if not tx.dialect.has_table("refused_lines"):  # `crawld status` migrates nothing
-        return []
     sql = f"SELECT refusal FROM refused_lines WHERE {ONE} ORDER BY tried_in DESC, id DESC LIMIT ?"
     return tx.column(sql, job, destination, SHOWN_REFUSALS)

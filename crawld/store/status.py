@@ -67,9 +67,8 @@ def jobs(tx: Tx) -> list[JobStatus]:
 
 def jobs_of_any_format(tx: Tx) -> list[JobStatus]:
     """Without a migration, since whoever only asks must not upgrade the database."""
-    if not check_version(tx):
-        return []
-    return jobs(tx) if tx.dialect.has_table("deliveries") else _newest(tx, {})
+    version = check_version(tx)
+    return _newest(tx, deliveries.by_job(tx, version=version)) if version else []
 
 
 def of_job(tx: Tx, job: str) -> JobStatus:

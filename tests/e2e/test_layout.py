@@ -24,7 +24,7 @@ OWNERS = {
 EXCEPTIONS = {
     "duplicates": {"outputs/jsonl.py"},  # a record has `duplicate_of`, and outputs share no code
     # The store enrols a job's destinations, shows their status and keeps the runs that they lack.
-    "deliveries": {"store/deliveries.py", "store/status.py"},
+    "deliveries": {"store/deliveries.py"},
     "refused_lines": {"store/deliveries.py"},
 }
 FEEDS_COLUMNS = re.compile(r"\b(fed(_\w+)?|held_gist|gone_\w+|refused_in|misses|leads_to|twin)\b")
