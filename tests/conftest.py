@@ -97,6 +97,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    # It has the longest test, and at the head of a worker's queue its servers start only once.
+    items.sort(key=lambda item: item.path.name != "test_search_index.py")
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
         items[:] = [item for item in items if not _is_slow(item)]
