@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
+from cachetools import LRUCache, cached
 
 from crawld.deliver.answers import RunGone
 from crawld.history import file
@@ -17,9 +19,11 @@ from crawld.model.units import plural
 from crawld.runtime.regex import regex
 
 MOST_CHARACTERS = 4000
+MOST_ITEMS = MOST_CHARACTERS // 10  # more than ever fit
 MOST_EDITS = 3  # of a page
 MOST_URLS = 3  # of an edit that many pages have
 LONGEST_LINE = 300
+KEPT_SUMMARIES = 8  # runs
 
 # Apprise escapes text for the services that it knows to read markup. Chats read some in any text.
 _LOOKALIKES = str.maketrans("*`<>", "\u2217\u02cb\u02c2\u02c3")
@@ -29,6 +33,8 @@ _BREAK = "\u200b"
 _BLIND = "most pages gave no answer, or a server's error"
 
 Item = list[str]  # the lines about one thing
+
+_summing_up = Lock()
 
 
 class Unsent(msgspec.Struct):
@@ -92,6 +98,16 @@ class Message(NamedTuple):
         return "\n\n".join(texts)
 
 
+class _Summary(msgspec.Struct):
+    """As much of a run's news as any alert can tell."""
+
+    counts: dict[str, int] = {}
+    items: list[Item] = []
+    left_out: int = 0
+    is_abridged: bool = False
+    first_pages: int | None = None
+
+
 class _Line(msgspec.Struct):
     url: str
     change: str = ""
@@ -118,9 +134,12 @@ def message_for(run: Manifest, folder: Path, events: Collection[str], told: Told
         headlines.append(f"{now.held:,} held")
         fix = f"If the site really is so now, run `crawld approve {run.job}`."
         items.append([f"Held back: {plural(now.held, 'page')} that may be gone or spoilt. {fix}"])
-    news = _news_in(run, folder, names) if "changes" in events and FEED in names else News()
+    news = _Summary()
+    if "changes" in events and FEED in names:
+        with _summing_up:  # each destination asks on its own thread, and all at once
+            news = _summary_of(run, folder)
     headlines += [f"{count:,} {what}" for what, count in news.counts.items()]
-    items += map(_about, news.entries)
+    items += news.items
     broken = _newly_broken(run, folder) if "links" in events and "links.jsonl" in names else []
     if news.first_pages or (run.run == 1 and broken):
         found = f", and has found {plural(len(broken), 'broken link')}" if broken else ""
@@ -132,17 +151,26 @@ def message_for(run: Manifest, folder: Path, events: Collection[str], told: Told
         items += broken
     if not items:
         return None
-    reports = [name for name, has in ((CHANGES_PAGE, news.entries), ("links.html", broken)) if has]
+    reports = [name for name, has in ((CHANGES_PAGE, news.items), ("links.html", broken)) if has]
     place = folder / reports[0] if len(reports) == 1 and reports[0] in names else folder
     title = f"{run.job}: {', '.join(headlines)}"
+    return Message(title, kind, items, news.left_out, str(place), news.is_abridged)
+
+
+@cached(LRUCache(KEPT_SUMMARIES), key=lambda run, folder: (folder, run.started_at))
+def _summary_of(run: Manifest, folder: Path) -> _Summary:
+    news = _news_in(run, folder)
+    items = [_about(entry) for entry in news.entries[:MOST_ITEMS]]
+    left_out = news.unread + len(news.entries) - len(items)
     is_abridged = any(map(_is_abridged, news.entries))
-    return Message(title, kind, items, news.unread, str(place), is_abridged)
+    return _Summary(news.counts, items, left_out, is_abridged, news.first_pages)
 
 
-def _news_in(run: Manifest, folder: Path, names: Collection[str]) -> News:
+def _news_in(run: Manifest, folder: Path) -> News:
     """Without the versions from before the run in the site's database, only URLs can be told."""
     first_pages = None
-    if CHANGES_PAGE in names and (folder.parent / HISTORY).exists():
+    has_page = any(each.name == CHANGES_PAGE for each in run.files)
+    if has_page and (folder.parent / HISTORY).exists():
         try:
             with file.reading(folder.parent / HISTORY) as db:
                 has_run = file.value_of(db, "SELECT 1 FROM runs WHERE run = ?", run.run)
