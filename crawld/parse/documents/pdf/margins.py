@@ -40,16 +40,22 @@ def _outer_bands(page: Page, body_size: float) -> Iterator[list[Span]]:
     for inwards in (bands[:6], bands[:-7:-1]):
         waiting = []
         for band, inner in pairwise(inwards):
+            gap = max(gap_between(band, inner), gap_between(inner, band))
             is_outer = not _MARGIN < band[0].middle / page.height < 1 - _MARGIN
             if not is_outer or any(span.rows or span.size > body_size * 1.25 for span in band):
                 break
-            has_cells = len(band) > (1 if all(span.is_bold for span in band) else 2)
-            if has_cells and len(band) == len(inner) and gap_between(band, inner) < 2:
-                break  # a table's header
+            if gap < 2.5 and _are_rows(band, inner):
+                break
             waiting.append(band)
-            if max(gap_between(band, inner), gap_between(inner, band)) > 1.2:
+            if gap > 1.2:
                 yield from waiting
                 waiting = []
+
+
+def _are_rows(band: list[Span], inner: list[Span]) -> bool:
+    """A table's header recurs too. Two columns of prose have longer lines than cells do."""
+    is_wide = len(band) > 2 or all(span.is_bold for span in band)
+    return 1 < len(band) <= len(inner) and (is_wide or len(inner[-1].text) < 20)
 
 
 def _keys(band: list[Span], page: int) -> Iterator[object]:

@@ -41,3 +41,11 @@ def test_the_header_of_a_table_of_many_pages_stays(is_ruled):
     markdown = content(*(table(30, each, is_ruled, is_ruled, height=22) for each in rows))
 
     assert markdown.count("| Tree | Age | Girth |") == 5
+
+
+@pytest.mark.parametrize("header", [[["Tree", "Age"]], [["", "Old", "Young"], ["Tree", "A", "B"]]])
+def test_so_does_one_that_is_narrow_or_set_apart(header):
+    body = [[tree, "80", "3"][: len(header[0])] for tree in TREES]
+    page = table(30, header + body, across=False, down=False, height=28)
+
+    assert content(*[page] * 5).count(" | ".join(header[0])) == 5
