@@ -138,7 +138,10 @@ def _add(blocks: list[Block], block: Block) -> None:
         is_open = is_full and not ends_sentence(last) and before.page >= block.page - 1
         runs_on = not first.text[0].isupper() or (len(before.lines) > 1 and is_next)
         is_around = _flows_around(before, block, is_full or before is not blocks[-1])
-        if is_around or (is_open and runs_on and is_elsewhere and not last.is_bold):
+        is_heading = last.is_bold or not (
+            before.lines[1:] or block.lines[1:] or ends_sentence(first)
+        )
+        if is_around or (is_open and runs_on and is_elsewhere and not is_heading):
             moved = len(block.lines)
             if before.page < block.page and moved > _MOST_MOVED:
                 ends = (at for at, line in enumerate(block.lines, 1) if ends_sentence(line))

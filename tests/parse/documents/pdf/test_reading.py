@@ -168,3 +168,10 @@ def test_no_layout_loses_or_repeats_a_word(seed):
     found = content(page, kind="text")
 
     assert [word for word in said if found.count(word) != 1] == []
+
+
+def test_a_heading_is_not_joined_to_the_one_before():
+    titles = ["1.1 files of a special kind", "1.2 procfs and sysfs"]
+    pages = [[text(50, 200, title, 14), *prose(50, 230, RULE)] for title in titles]
+
+    assert content(*pages) == "\n\n".join(f"# {title}\n\n{RULE}" for title in titles)
