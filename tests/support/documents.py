@@ -28,6 +28,14 @@ def pdf(text="", size=200):
         trailer <</Root 1 0 R>>""".encode()
 
 
+def respelled(data, letters):
+    """The PDF, with its fonts saying that their A, B, C and so on are these letters."""
+    pairs = "".join(f"<{at:x}><{ord(letter):04x}>" for at, letter in enumerate(letters, 65))
+    stream = f"{len(letters)} beginbfchar {pairs} endbfchar"
+    table = f"99 0 obj <</Length {len(stream)}>>\nstream\n{stream}\nendstream endobj\ntrailer"
+    return data.replace(b"/Type1", b"/Type1/ToUnicode 99 0 R").replace(b"trailer", table.encode())
+
+
 def slow_pdf():
     """Takes many minutes to read, since each of its pages draws the same 100,000 lines."""
     stream = "0 0 m 9 9 l S\n" * 100_000

@@ -22,6 +22,7 @@ _THIN = 3  # points
 _FIXED_PITCH = 1  # among a font's flags
 _WORD = regex(r"[^\s\x02]+\x02?|\x02")  # PDFium puts \x02 for a hyphen that ends a line
 _UNPRINTABLE = regex(r"[\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")
+_DOWNWARDS = regex(r"[\u3000-\ud7ff\uff00-\uffef]")  # the scripts that may be written so
 _BOLD = regex(rb"bold|black|heavy|demi|-medi|cmb|sfbx", re.I)
 _MONO = regex(rb"mono(?!type)|courier|consol|menlo|monl|typewriter|cms?l?tt|sftt|txtt", re.I)
 
@@ -119,6 +120,8 @@ class _Words:
                 box = (one.left, one.bottom, other.right, one.top)
                 yield text, style, box, letters[start - 1] == " "
                 continue
+            if not style.turn and other.top < one.bottom + 1 and _DOWNWARDS.match(text):
+                style = style._replace(is_slanted=True)
             is_even = style.is_slanted or self._style(end - 1) is style
             for first, after in [(start, end)] if is_even else self._pieces(start, end):
                 if not is_even:

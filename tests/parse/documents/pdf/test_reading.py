@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.support.documents import respelled
 from tests.support.drawn import URL, content, field, lines, pdf, prose, raised, read, table, text
 
 RULE = (
@@ -175,3 +176,11 @@ def test_a_heading_is_not_joined_to_the_one_before():
     pages = [[text(50, 200, title, 14), *prose(50, 230, RULE)] for title in titles]
 
     assert content(*pages) == "\n\n".join(f"# {title}\n\n{RULE}" for title in titles)
+
+
+def test_japanese_that_runs_downwards_keeps_its_order():
+    columns = enumerate(["ABCDEF", "GHI", "JKLMN", "OPQRST"])
+    page = [line for at, column in columns for line in lines(300 - at * 15, 200, column, font="M")]
+    letters = "春はあけぼの夏は夜秋は夕暮れ冬はつとめて"
+
+    assert json.loads(read(respelled(pdf(page), letters)).content) == letters
