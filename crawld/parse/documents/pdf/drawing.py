@@ -20,7 +20,9 @@ MAX_SEGMENTS = 50_000  # of a page's paths; what has more is a picture
 
 _THIN = 3  # points
 _FIXED_PITCH = 1  # among a font's flags
-_WORD = regex(r"[^\s\x02]+\x02?|\x02")  # PDFium puts \x02 for a hyphen that ends a line
+# PDFium puts \x02 for a hyphen that ends a line. TeX's bitmap fonts give only a ligature's code.
+_WORD = regex(r"(?:[^\s\x02]+|[\x1c-\x1f])++\x02?|\x02")
+_CODES = str.maketrans({"\x02": "-", "\x1b": "ff", "\x1c": "fi", "\x1d": "fl", "\x1e": "ffi"})
 _UNPRINTABLE = regex(r"[\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")
 _DOWNWARDS = regex(r"[\u3000-\ud7ff\uff00-\uffef]")  # the scripts that may be written so
 _BOLD = regex(rb"bold|black|heavy|demi|-medi|cmb|sfbx", re.I)
@@ -130,7 +132,7 @@ class _Words:
                     get_box(self._text, after - 1, other)
                 xs = sorted((one.left, one.right, other.left, other.right))
                 ys = sorted((one.top, one.bottom, other.top, other.bottom))
-                if text := printable(letters[first:after].replace("\x02", "-")):
+                if text := printable(letters[first:after].translate(_CODES)):
                     yield text, style, (xs[0], ys[0], xs[3], ys[3]), letters[first - 1] == " "
 
     def _letters(self) -> str:

@@ -184,3 +184,9 @@ def test_japanese_that_runs_downwards_keeps_its_order():
     letters = "春はあけぼの夏は夜秋は夕暮れ冬はつとめて"
 
     assert json.loads(read(respelled(pdf(page), letters)).content) == letters
+
+
+def test_a_ligature_that_has_only_its_tex_code_is_spelled_out():
+    data = respelled(pdf([text(50, 100, "The Brst oDce has a Cat staA")]), "\x1b\x1c\x1d\x1e")
+
+    assert json.loads(read(data).content) == "The first office has a flat staff"
