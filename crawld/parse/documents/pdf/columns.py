@@ -16,6 +16,7 @@ from crawld.parse.documents.pdf.spans import (
     joined,
     lines_of,
     marker_of,
+    reads_leftwards,
     share,
 )
 
@@ -38,7 +39,7 @@ def columns_in(spans: list[Span], across: list[Rule], depth: int = 0) -> Iterato
         yield _lines(bands[done:start], across)
         zone = [span for band in bands[start:end] for span in band]
         sides = [[s for s in zone if s.left < gutter], [s for s in zone if s.left >= gutter]]
-        for side in reversed(sides) if _reads_leftwards(zone) else sides:
+        for side in reversed(sides) if reads_leftwards(zone) else sides:
             yield from columns_in(side, across, depth + 1)
         done = start = end
     yield _lines(bands[done:], across)
@@ -119,10 +120,6 @@ def _extent(bands: list[Band], top: int, start: int, end: int, gutter: float) ->
         if is_left and is_later and gap_between(bands[at - 1], bands[at]) > 1.5:
             return start, at
     return start, end
-
-
-def _reads_leftwards(spans: list[Span]) -> bool:
-    return share("\u0590" <= span.text[:1] <= "\u08ff" for span in spans) > 0.5
 
 
 def _lines(bands: list[Band], across: list[Rule]) -> list[Span]:

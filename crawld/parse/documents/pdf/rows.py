@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from crawld.parse.documents.pdf.spans import Span, is_number, joined, lines_of
+from crawld.parse.documents.pdf.spans import Span, is_number, joined, lines_of, reads_leftwards
 
 Cells = dict[int, list[Span]]  # of a line or a row, by column
 
@@ -10,7 +10,7 @@ Cells = dict[int, list[Span]]  # of a line or a row, by column
 def table_of(rows: list[Cells]) -> Span:
     """Without the columns that are empty. A cell's text has a line for each of its own."""
     spans = [span for row in rows for span in spans_in(row)]
-    columns = sorted({column for row in rows for column in row})
+    columns = sorted({column for row in rows for column in row}, reverse=reads_leftwards(spans))
     return Span(
         "",
         min(span.left for span in spans),

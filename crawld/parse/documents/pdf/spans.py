@@ -142,6 +142,10 @@ def columns_of(spans: Iterable[Span], known: Iterable[Interval] = ()) -> list[In
     return columns
 
 
+def reads_leftwards(spans: Iterable[Span]) -> bool:
+    return share("\u0590" <= s.text[0] <= "\u08ff" for s in spans if s.text[:1].isalpha()) > 0.5
+
+
 def is_number(text: str) -> bool:
     """Or what a table has in place of one."""
     return _NUMBER.fullmatch(SCRIPT.sub("", text)) is not None

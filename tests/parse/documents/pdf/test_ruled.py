@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from tests.support.drawn import content, prose, rule, table, text
+from tests.support.documents import respelled
+from tests.support.drawn import content, pdf, prose, read, rule, table, text
 
 ROWS = [["Region", "Staff", "Sales"], ["North", "", "1,250"], ["South", "14", "980"]]
 MARKDOWN = """| Region | Staff | Sales |
@@ -49,3 +52,9 @@ def test_a_frame_or_a_charts_grid_is_no_table():
     markdown = content([*table(90, [[""]], height=60, width=500), *prose(54, 104, words), *grid])
 
     assert markdown == f"{words.strip()}\n\nExports\n\nImports"
+
+
+def test_a_table_in_hebrew_starts_with_its_column_on_the_right():
+    data = respelled(pdf(table(100, [["BB", "AA"], ["52", "CC"], ["117", "DD"]])), "אבגד")
+
+    assert json.loads(read(data).content).endswith("| גג | 52 |\n| דד | 117 |")
