@@ -1,7 +1,6 @@
 """Finds the tables whose columns are parted only by white space."""
 
 from bisect import bisect
-from collections.abc import Iterator
 from itertools import pairwise
 from statistics import mode
 
@@ -36,21 +35,46 @@ _TICK = regex(r"-?[0-9][0-9.,]{0,12}(?=%?\Z)")
 _FORMULA = regex(f"[={RAISED}{LOWERED}\u2200-\u22ff]")
 
 
-def with_aligned_tables(bands: list[Band], across: list[Rule], tries: int = 4) -> Iterator[Band]:
+def with_aligned_tables(bands: list[Band], across: list[Rule], tries: int = 4) -> list[Band]:
     """The bands, with each such table as a band of one span."""
+    done: list[Band] = []
     start = 0
     while start < len(bands):
         end = _end_of_run(bands, start)
         run = bands[start:end]
         if len(run) > 1 and (rows := _rows(run, across)):
-            yield [table_of(rows)]
+            if (above := _header_above(done, run, across)) and (more := _rows(above + run, across)):
+                rows = more
+                del done[-len(above) :]
+            done.append([table_of(rows)])
         elif len(run) > 3 and tries:  # it may be two tables, or one and something else
             cut = max(range(1, len(run)), key=lambda at: gap_between(run[at - 1], run[at]))
             for part in (run[:cut], run[cut:]):
-                yield from with_aligned_tables(part, across, tries - 1)
+                done += with_aligned_tables(part, across, tries - 1)
         else:
-            yield from run
+            done += run
         start = end
+    return done
+
+
+def _header_above(bands: list[Band], run: list[Band], across: list[Rule]) -> list[Band]:
+    """The top line of one tall cell, or cells so close that they look like a justified line."""
+    columns = _columns(run)
+    header = run[:1]
+    for band in bands[:-4:-1]:
+        parts = [part for span in band for part in span.parts or [span]]
+        under = [at for part in parts for at in _under(part, columns)]
+        if len(parts) > 1:
+            fits = 1 < len(under) == len(set(under)) <= len(parts) and not marker_of(parts[0].text)
+        else:
+            fits = len(under) == 1 and under[0] in _cells(header[0], columns).keys() - {0}
+            fits = fits and not _has_rule_between(band, header[0], across)
+        is_alike = abs(band[0].size / header[0][0].size - 1) < 0.1 and not _is_no_row(band)
+        is_near = gap_between(band, header[0]) < (2.5 if len(parts) > 1 else 0.8)
+        if not (fits and is_alike and is_near and parts[0].text[0].isalnum()):
+            break
+        header.insert(0, parts)
+    return header[:-1]
 
 
 def _end_of_run(bands: list[Band], start: int) -> int:
@@ -107,7 +131,9 @@ def _rows(bands: list[Band], across: list[Rule]) -> list[Cells]:
     unruled = sorted(gap for gap, rule in zip(gaps, is_ruled, strict=True) if not rule) or [0.0]
     wide = unruled[(len(unruled) - 1) * 3 // 4]
     has_rules = sum(is_ruled) > max(3, len(gaps) / 4)
-    header = is_ruled.index(True) if True in is_ruled[: min(4, len(gaps) // 2)] else 0
+    header = next((at for at, line in enumerate(lines[:5]) if 0 in line), 0)
+    header = 0 if figures_in(lines[header]) or gaps[0] > 1 else header
+    header = is_ruled.index(True) if True in is_ruled[: min(4, len(gaps) // 2)] else header
     rests = {id(band) for run in runs for band in run[1:] if len(run) <= len(bands) * 0.6}
     rows = lines[:1]
     for at, line in enumerate(lines[1:]):
@@ -119,7 +145,8 @@ def _rows(bands: list[Band], across: list[Rule]) -> list[Cells]:
         is_record = may_be_record and bool(figures_in(row) & figures_in(line))
         is_part = is_close and not is_record and not _is_a_heading(row, line, is_woven)
         is_part = is_part or (continues(row, line) and gaps[at] < min(wide + 0.1, 1))
-        if is_part and not is_ruled[at] and not _spans_columns(row, columns):
+        is_above = _spans_columns(row, columns) or (len(rows) == 1 and _heads_groups(row, line))
+        if is_part and not is_ruled[at] and not is_above:
             rows[-1] = merged([row, line])
         else:
             rows.append(line)
@@ -132,10 +159,18 @@ def _is_a_heading(row: Cells, line: Cells, is_woven: bool) -> bool:
     return is_label and not is_woven and 0 in line and not continues(row, line)
 
 
+def _heads_groups(row: Cells, line: Cells) -> bool:
+    """Whether it stands over only some of the years, or of the words that recur, in the line."""
+    texts = [cell[0].text for cell in line.values()]
+    alike = figures_in(line) | {at for at, cell in line.items() if texts.count(cell[0].text) > 1}
+    return bool(alike & row.keys() and alike - row.keys())
+
+
 def _has_rule_between(upper: Band, lower: Band, across: list[Rule]) -> bool:
     top, left, right = max(span.base for span in upper), *columns_of(lower)[-1]
     between = across[bisect(across, (top,)) : bisect(across, (lower[0].top,))]
-    return any(rule.start < left + 1 and rule.end > right + 1 for rule in between)
+    over = (rule for rule in between if rule.start < left + 1 and rule.end > right - 1)
+    return any(rule.end - rule.start > right - left + 2 for rule in over)  # or it underlines
 
 
 def _columns(bands: list[Band]) -> list[Interval]:

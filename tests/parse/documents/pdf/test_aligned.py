@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.drawn import content, lines, table, text
+from tests.support.drawn import content, lines, rule, table, text
 
 ROWS = [
     ["Region", "Staff", "Sales"],
@@ -68,3 +68,23 @@ def test_code_keeps_its_lines_and_spaces():
     page = [text(50, 80, "Type this:"), *lines(50, 100, code, font="M")]
 
     assert content(page) == "Type this:\n\n```\n" + "\n".join(code) + "\n```"
+
+
+def test_a_header_whose_cells_stand_close_is_no_sentence():
+    rows = [["Mean", "Mode", "Base"], ["Oak", "1.2", "3.4"], ["Elm", "5.6", "7.8"]]
+
+    assert rows_in(table(100, rows, across=False, down=False, width=35)) == rows
+
+
+def test_the_top_line_of_a_tall_header_is_part_of_it():
+    page = [text(174, 100, "Full-time"), *table(100, ROWS, across=False, down=False, height=12)]
+
+    assert rows_in(page) == [["Region", "Full-time Staff", "Sales"], *ROWS[1:]]
+
+
+@pytest.mark.parametrize("below", [["Kind", "2030", "2031"], ["Kind", "Men", "Men"]])
+def test_a_heading_of_several_columns_has_a_row_of_its_own(below):
+    rows = [["", "All", "", "Some", ""], below + below[1:], *(row + row[1:] for row in ROWS[1:])]
+    page = [*table(100, rows, across=False, down=False, width=90), rule(50, 136, 500, 136)]
+
+    assert rows_in(page) == rows
