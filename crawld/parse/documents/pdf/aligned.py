@@ -123,10 +123,11 @@ def _rows(bands: list[Band], across: list[Rule]) -> list[Cells]:
             columns[column - 1 : column + 1] = [(columns[column - 1][0], columns[column][1])]
             lines = [_cells(band, columns) for band in bands]
     runs = drawn_together(bands)  # cell by cell, each is a row
-    if not _is_table(lines, columns, max(map(len, runs)) > max(5, len(bands) * 0.6)):
+    is_ruled = [_has_rule_between(upper, lower, across) for upper, lower in pairwise(bands)]
+    is_by_columns = max(map(len, runs)) > max(5, len(bands) * 0.6)
+    if not _is_table(lines, columns, is_by_columns, any(is_ruled)):
         return []
     gaps = [gap_between(*pair) for pair in pairwise(bands)]
-    is_ruled = [_has_rule_between(upper, lower, across) for upper, lower in pairwise(bands)]
     # Where rows are set apart, lines that are close are one row.
     unruled = sorted(gap for gap, rule in zip(gaps, is_ruled, strict=True) if not rule) or [0.0]
     wide = unruled[(len(unruled) - 1) * 3 // 4]
@@ -205,7 +206,9 @@ def _spans_columns(cells: Cells, columns: list[Interval]) -> bool:
     return any(len(_under(span, columns)) > 1 for span in spans_in(cells))
 
 
-def _is_table(lines: list[Cells], columns: list[Interval], is_by_columns: bool) -> bool:
+def _is_table(
+    lines: list[Cells], columns: list[Interval], is_by_columns: bool, has_rule: bool
+) -> bool:
     """Not a list, a formula, program code, or the scattered labels of a picture."""
     full = [line for line in lines if len(line) > 1]
     spans = [span for line in full for span in spans_in(line)]
@@ -218,7 +221,7 @@ def _is_table(lines: list[Cells], columns: list[Interval], is_by_columns: bool) 
     if len(columns) == 2 and share(bool(marker_of(label)) for label in labels) > 0.5:
         return False
     is_code = share(span.is_mono for span in spans if not is_number(span.text)) > 0.9
-    if is_code and (figures < 0.5 or len(columns) < 3):
+    if is_code and not has_rule and (figures < 0.5 or len(columns) < 3):
         return False
     if figures < 0.4 and share(bool(_FORMULA.search(span.text)) for span in spans) > 0.4:
         return False

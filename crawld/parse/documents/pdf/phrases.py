@@ -1,6 +1,6 @@
 """Joins a page's words into phrases, each of which lies within one column or cell."""
 
-from bisect import bisect
+from bisect import bisect, insort
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
@@ -17,19 +17,27 @@ from crawld.parse.documents.pdf.spans import (
     joined,
     lines_of,
     marker_of,
+    share,
 )
 from crawld.runtime.regex import regex
 
 _DOTS = "._…·"
 _LEADER = regex(f"[{_DOTS}]{{5,}}")  # dots that lead the eye, or a blank to write in
+_TYPED_RULE = regex(r"[-=\u2500]{20,}")
 
 
 def phrases_of(page: Page) -> list[Span]:
+    """A line of dashes is added to the page's rules instead, unless it is in code."""
     for order, word in enumerate(page.spans):
         word.order = order
     phrases = [word for word in page.spans if word.is_turned]
+    is_typed = share(word.is_mono for word in page.spans) > 0.8
     for line in lines_of(word for word in page.spans if not word.is_turned):
-        if _LEADER.search("".join([word.text for word in line])):
+        text = "".join([word.text for word in line])
+        if _TYPED_RULE.fullmatch(text) and (not line[0].is_mono or is_typed):
+            insort(page.across, Rule(line[0].middle, line[0].left, line[-1].right))
+            continue
+        if _LEADER.search(text):
             line = list(_without_leaders(line))
         if len({word.base for word in line}) > 1:
             _mark_scripts(line)

@@ -88,3 +88,11 @@ def test_a_heading_of_several_columns_has_a_row_of_its_own(below):
     page = [*table(100, rows, across=False, down=False, width=90), rule(50, 136, 500, 136)]
 
     assert rows_in(page) == rows
+
+
+def test_a_typed_table_has_dashes_for_rules():
+    typed = [f"{label:12}{staff:>8}{sales:>8}" for label, staff, sales in ROWS]
+    page = lines(50, 100, ["=" * 28, typed[0], "-" * 28, *typed[1:], "-" * 28], font="M")
+
+    assert rows_in(page) == ROWS
+    assert content(page).startswith("| Region")
