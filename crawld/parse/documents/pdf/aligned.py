@@ -225,7 +225,8 @@ def _is_table(
         return False
     if figures < 0.4 and share(bool(_FORMULA.search(span.text)) for span in spans) > 0.4:
         return False
-    is_dense = sum(map(len, full)) > len(full) * len(columns) * 0.55
+    is_framed = len(lines[0]) == len(columns) and len(labels) == len(full) == len(lines)
+    is_dense = is_framed or sum(map(len, full)) > len(full) * len(columns) * 0.55
     is_regular = share(_spans_columns(line, columns) for line in full) < 0.4
     return is_dense and is_regular and len(spans) < sum(map(len, full)) * (1.25 if figures else 2)
 

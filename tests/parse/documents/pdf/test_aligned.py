@@ -96,3 +96,11 @@ def test_a_typed_table_has_dashes_for_rules():
 
     assert rows_in(page) == ROWS
     assert content(page).startswith("| Region")
+
+
+def test_most_cells_may_be_empty_under_a_full_header():
+    names = ["Tax", "Mint", "Labor", "Energy", "Army", "Art"]
+    marks = [[name, *("X" * (at == len(name) - 3) for at in range(4))] for name in names]
+    rows = [["Agency", "Plan", "Audit", "Review", "Report"], *marks]
+
+    assert rows_in(table(100, rows, across=False, down=False, width=90)) == rows
