@@ -96,12 +96,20 @@ def _end_of_run(bands: list[Band], start: int) -> int:
             widest = columns if len(columns) >= len(widest) else widest
             left, pitch, end = min(left, columns[0][0]), gap, at + 1
         elif columns[0][0] < widest[0][1] and columns[0][1] > sum(widest[1]) / 2:
-            break
+            if not _heads_rows(band, bands[at + 1 : at + 2], widest):
+                break
         elif at == end and gap < min(pitch + 0.05, 0.7) and _is_a_rest(band, left):
             end += 1
         elif at > end + 2:
             break
     return end
+
+
+def _heads_rows(band: Band, below: list[Band], columns: list[Interval]) -> bool:
+    """A long label runs over the columns, which go on under it."""
+    counts = {len(columns_of(each, known)) for each in below for known in ([], columns)}
+    is_label = band[0].text[0].isupper() and not band[-1].text.endswith(".")
+    return is_label and len(columns) > 2 and counts == {len(columns)}
 
 
 def _is_no_row(band: Band) -> bool:

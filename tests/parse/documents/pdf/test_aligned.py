@@ -104,3 +104,9 @@ def test_most_cells_may_be_empty_under_a_full_header():
     rows = [["Agency", "Plan", "Audit", "Review", "Report"], *marks]
 
     assert rows_in(table(100, rows, across=False, down=False, width=90)) == rows
+
+
+def test_the_label_of_a_group_of_rows_may_run_over_the_columns():
+    rows = [ROWS[0], ["Offices that were opened in the last ten years", "", ""], *ROWS[1:]]
+
+    assert rows_in(table(100, rows, across=False, down=False)) == rows
