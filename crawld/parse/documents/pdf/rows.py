@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 
 from crawld.parse.documents.pdf.spans import Span, is_number, joined, lines_of, reads_leftwards
+from crawld.runtime.regex import regex
 
 Cells = dict[int, list[Span]]  # of a line or a row, by column
+
+_OPEN_END = regex(r"(?:\w[,/-]| (?:&|and|by|for|from|in|of|on|or|the|to|with))\Z")
 
 
 def table_of(rows: list[Cells]) -> Span:
@@ -55,6 +58,8 @@ def continues(row: Cells, line: Cells) -> bool:
         return False
     if 0 not in line:
         return not figures_in(line) or not figures_in(row)
+    if row.keys() == {0} and _OPEN_END.search(row[0][-1].text):
+        return True
     is_partial = len(line) < len(row) or row.keys() == {0}
     return 0 in row and runs_on(line[0]) and is_partial and not _is_lower_case(row[0], line)
 

@@ -110,3 +110,12 @@ def test_the_label_of_a_group_of_rows_may_run_over_the_columns():
     rows = [ROWS[0], ["Offices that were opened in the last ten years", "", ""], *ROWS[1:]]
 
     assert rows_in(table(100, rows, across=False, down=False)) == rows
+
+
+@pytest.mark.parametrize("top", ["Department of", "Energy,"])
+def test_a_label_that_is_left_open_goes_on_in_the_next_line(top):
+    rows = [*ROWS, [top, "", ""], ["Mines", "3", "40"]]
+
+    found = rows_in(table(100, rows, across=False, down=False, height=12))
+
+    assert found[4:] == [[f"{top} Mines", "3", "40"]]
