@@ -1,6 +1,7 @@
 """Writes a PDF's blocks as HTML, and says which are headings, items and code."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from html import escape
@@ -46,7 +47,7 @@ class Markup:
     def html(self, numbers_items: bool) -> Iterator[str]:
         """Unless its reader `numbers_items`, a numbered item is a paragraph with its number."""
         ranks = [self._rank(*pair) for pair in pairwise([*self._blocks, None])]
-        levels = {rank: level for level, rank in enumerate(sorted(set(filter(None, ranks))), 1)}
+        levels = sorted(rank for rank, _ in Counter(filter(None, ranks)).most_common(6))
         lists: list[tuple[float, str, int]] = []  # those that are open: indent, tag, next number
         page = 0
         for block, rank in zip(self._blocks, ranks, strict=True):
@@ -76,7 +77,8 @@ class Markup:
             elif block.is_code:
                 yield f"<pre>{escape(_code(block.lines))}</pre>"
             elif rank:
-                yield f"<h{min(levels[rank], 6)}>{text}</h{min(levels[rank], 6)}>"
+                level = bisect(levels, rank) or 1
+                yield f"<h{level}>{text}</h{level}>"
             else:
                 yield f"<p>{text}</p>"
 

@@ -190,3 +190,10 @@ def test_a_ligature_that_has_only_its_tex_code_is_spelled_out():
     data = respelled(pdf([text(50, 100, "The Brst oDce has a Cat staA")]), "\x1b\x1c\x1d\x1e")
 
     assert json.loads(read(data).content) == "The first office has a flat staff"
+
+
+def test_the_sizes_of_a_cover_leave_levels_for_the_sections():
+    cover = [text(50, 100 + at * 80, "Cover", 40 - at * 4) for at in range(6)]
+    page = [text(50, 200, "Chapter", 16), text(50, 250, "Section", 13), *prose(50, 280, RULE)]
+
+    assert content(cover, page, page).count("\n##### Chapter\n\n###### Section") == 2
