@@ -224,7 +224,8 @@ def _is_table(
     if len(full) < (2 if len(columns) > 2 and figures > 0.3 else 3):
         return False
     labels = [line[0][0].text for line in lines if 0 in line]
-    if (is_by_columns and figures < 0.3) or _is_an_axis(labels):
+    is_prose = share(line.keys() == {0} and len(line[0][0].text) > 20 for line in lines) > 0.25
+    if ((is_by_columns or is_prose) and figures < 0.3) or _is_an_axis(labels):
         return False
     if len(columns) == 2 and share(bool(marker_of(label)) for label in labels) > 0.5:
         return False

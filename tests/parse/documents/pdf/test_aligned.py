@@ -56,8 +56,9 @@ def test_the_caption_and_the_source_are_no_rows():
     [
         [["(a)", "The first"], ["(b)", "The second"], ["(c)", "The third"]],
         [[str(tick), str(tick)] for tick in range(250, -1, -50)],
+        [["SIZE", "[Constant]"], ["The size of one block.", ""]] * 4,
     ],
-    ids=["list", "axes"],
+    ids=["list", "axes", "definitions"],
 )
 def test_what_only_lines_up_is_no_table(rows):
     assert rows_in(table(100, rows, across=False, down=False)) == []
