@@ -32,6 +32,7 @@ from crawld.runtime.regex import regex
 Band = list[Span]
 
 _TICK = regex(r"-?[0-9][0-9.,]{0,12}(?=%?\Z)")
+_PROSE = regex(r"[a-z].{20,}\.")  # the end of a sentence, after which a space may be wide
 _FORMULA = regex(f"[={RAISED}{LOWERED}\u2200-\u22ff]")
 
 
@@ -81,7 +82,7 @@ def _end_of_run(bands: list[Band], start: int) -> int:
     """Bands with gaps in them, and the labels and the rests of cells that stand among those."""
     end = start + 1
     widest = columns_of(bands[start])
-    if len(widest) < 2 or _is_no_row(bands[start]):
+    if len(widest) < 2 or _is_no_row(bands[start]) or _PROSE.fullmatch(bands[start][0].text):
         return end
     left, pitch = widest[0][0], 1.0
     for at in range(end, len(bands)):

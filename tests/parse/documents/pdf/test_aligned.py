@@ -120,3 +120,10 @@ def test_a_label_that_is_left_open_goes_on_in_the_next_line(top):
     found = rows_in(table(100, rows, across=False, down=False, height=12))
 
     assert found[4:] == [[f"{top} Mines", "3", "40"]]
+
+
+def test_a_wide_space_after_a_sentence_starts_no_table():
+    above = [text(54, 88, "sales are in all of the shops."), text(195, 88, "The staff are in")]
+    page = [*above, text(54, 100, "the second column."), *table(104, ROWS, False, False, 14, 160)]
+
+    assert rows_in(page) == ROWS
