@@ -55,6 +55,9 @@ def phrases_of(page: Page) -> list[Span]:
 
 
 def _without_leaders(line: list[Span]) -> Iterator[Span]:
+    for word, after in pairwise(line):
+        if after.text == "." != word.text:  # the first of spaced dots touches its word
+            word.text = word.text.removesuffix(".")
     for is_dots, group in groupby(line, lambda word: not word.text.strip(_DOTS)):
         words = list(group)
         if is_dots and sum(len(word.text) for word in words) > 4:

@@ -34,7 +34,7 @@ def test_a_label_may_have_two_lines():
     assert found[4:] == [["Islands and Other places", "3", "40"], rows[-1]]
 
 
-@pytest.mark.parametrize("dots", ["." * 24, " ." * 13])
+@pytest.mark.parametrize("dots", ["." * 24, " ." * 13, ". " * 13])
 def test_dots_that_lead_to_a_figure_are_left_out(dots):
     rows = [[label + dots, *rest] for label, *rest in ROWS]
 
