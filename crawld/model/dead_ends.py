@@ -28,7 +28,7 @@ from crawld.model.work import Result
 
 PATIENCE = 32  # useless pages in a row
 LEAST_SAMPLES = 8
-FIRST_EXAMINED = 6  # pages of a pattern; while all goes well, later ones are mostly taken on trust
+FIRST_EXAMINED = 6  # useful pages of a pattern in a row; later ones are mostly taken on trust
 EXAMINE_EVERY = 32
 LEAST_FOR_A_LIST = 3  # links of one pattern on a page
 MOST_NUMBERED = 1000  # pages that differ in nothing but their page number
@@ -91,6 +91,7 @@ class History(msgspec.Struct, array_like=True):
     example: str = ""
     names: list[str] = []  # of the parameters that its useless pages add
     sampled: int = 0  # rows, since its last useful page
+    useful_until_then: int = 0  # when it last had a useless one
 
     def patience(self, pattern: str) -> int:
         """One that has been useful may waste as much again, unless it is a list that runs out."""
@@ -102,7 +103,10 @@ class History(msgspec.Struct, array_like=True):
 
     def wants_examining(self, pattern: str, row: int, claimed: int) -> bool:
         """Of a row, after so many others of the pattern in its claim."""
-        is_early = self.useful + claimed < FIRST_EXAMINED and not pattern.endswith(_FILES)
+        in_a_row = self.useful - self.useful_until_then + claimed
+        is_early = in_a_row < FIRST_EXAMINED and (
+            bool(self.example) or not pattern.endswith(_FILES)
+        )
         return is_early or self.streak > 0 or is_a_listing(pattern) or row % EXAMINE_EVERY == 0
 
     def note(self, pattern: str, url: str, worth: Worth, page: int) -> bool | None:
@@ -117,6 +121,7 @@ class History(msgspec.Struct, array_like=True):
         elif is_useful is not None:
             self.streak += 1
             self.allowance -= 1
+            self.useful_until_then = self.useful
             self.example = url[:200]
             added = options_in(parameters_of(url.partition("?")[2])) if is_variants(pattern) else ()
             names = {*self.names, *(name[:40] for name in added if not is_naming(name))}
