@@ -150,7 +150,7 @@ def test_each_token_opens_only_its_own_routes(crawld):
         for method, operation in operations.items()
         if (security := operation["security"])
     ]
-    assert len(guarded) == 15
+    assert len(guarded) == 17
     for method, path, role in guarded:
         other = "consumer's token" if role == "admin" else crawld.token
         for authorization in ("", "Bearer", "Bearer é", f"Bearer {other}"):
