@@ -41,9 +41,13 @@ class Tally(msgspec.Struct):
     outputs: dict[str, Any] = {}  # each one's own part, by its name
     login: LoginProgress = msgspec.field(default_factory=LoginProgress)
     signs: Signs = msgspec.field(default_factory=Signs)
+    errors: dict[str, int] = {}  # records, by their `error`; stored runs have them under this name
     failures: list[Failed] = []  # the latest few
     dead_ends: list[DeadEnd] = []  # the largest few
     update: Update = msgspec.field(default_factory=Update)
+
+    def __post_init__(self) -> None:
+        self.counts.errors = self.errors
 
     @property
     def pending(self) -> int:
