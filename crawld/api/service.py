@@ -21,6 +21,7 @@ from crawld.fetch.request_builder import RequestBuilder
 from crawld.files.manifest import last_number
 from crawld.model.errors import Invalid
 from crawld.model.hiding import shown
+from crawld.model.items import NO_PARTIAL_TABLE
 from crawld.model.job import Job
 from crawld.model.scope import Scope
 from crawld.model.settings import Settings
@@ -241,6 +242,8 @@ def _trigger_for(tx: Tx, name: str, urls: Sequence[str]) -> Accepted:
     job = jobs.stored(tx, name)
     if "links" in job.outputs:
         raise Invalid(f"{name}: {NO_LINK_REPORT}")
+    if "items" in job.outputs:
+        raise Invalid(f"{name}: {NO_PARTIAL_TABLE}")
     scope = Scope(job.scope, job.seeds)
     for source, target, widens in latest_moves(tx, name):
         (scope.widen if widens else scope.move)(source, target)

@@ -11,7 +11,7 @@ from crawld.search import HITS, MAX_HITS
 if TYPE_CHECKING:
     from crawld.model.settings import Settings
 
-_OUTPUTS = "Of jsonl, warc, changes, sqlite, links.  [default: jsonl]"
+_OUTPUTS = "Of jsonl, warc, changes, sqlite, links, items.  [default: jsonl]"
 _WHEN = "A date, a time, a duration ago such as 7d, or a run's number."
 
 render = click.option(

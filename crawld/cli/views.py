@@ -114,6 +114,8 @@ def summary(job: JobStatus) -> None:
         "errors": _tally(job.errors),
         "warnings": _tally(job.warnings),
         "skipped": _tally(job.skipped),
+        "items": ", ".join(f"{count:,} {kind}" for kind, count in job.items.items()),
+        "fields": ", ".join(_matches(job, name) for name in job.fields),
         "changes": _tally(job.changes),
         "links": _tally(job.links),
         "fresh": job.freshness is not None and f"about {job.freshness:.1%} of the pages",
@@ -159,6 +161,13 @@ def workers(answer: list[dict[str, Any]], as_json: bool) -> None:
     for pool in dict.fromkeys(worker["pool"] for worker in answer):
         states = Counter(worker["state"] for worker in answer if worker["pool"] == pool)
         say(f"{pool}: {_tally({state: states[state] for state in ('run', 'wait', 'idle')})}")
+
+
+def _matches(job: JobStatus, field: str) -> str:
+    unreadable = job.unreadable.get(field)
+    return f"{field}: {job.fields[field]:,}" + (
+        f" ({unreadable:,} unreadable)" if unreadable else ""
+    )
 
 
 def _held(job: JobStatus) -> str:

@@ -128,7 +128,8 @@ class Binder:
         word = (node.text or "").strip().lower()
         if bool in options and word in _BOOLEANS:
             return _BOOLEANS[word]
-        hint = options[-1]
+        is_short_form = node.pairs is None and _is_section(options[-1])
+        hint = options[0 if is_short_form else -1]
         if get_origin(hint) is tuple:
             return self._list(node, item_type(hint, self._outputs), key)
         if get_origin(hint) is dict:

@@ -13,6 +13,7 @@ from crawld.config.recrawl import check_recrawl
 from crawld.config.tree import Malformed, YamlNode, read_documents
 from crawld.model import url as urls
 from crawld.model.errors import Invalid
+from crawld.model.items import NO_PARTIAL_TABLE
 from crawld.model.job import Job, Render
 from crawld.model.keys import fields_of
 from crawld.model.secrets import secret_problems
@@ -25,7 +26,10 @@ MAX_JOBS = 1000
 _ADD_A_DESTINATION = 'add it under "destinations" in the settings'
 _FOR_CONTENT = (
     *("markdown", "chunks"),
-    *(f"extract.{key}" for key in ("part", "lists", "published_at", "modified_at")),
+    *(
+        f"extract.{key}"
+        for key in ("part", "lists", "structured_data", "published_at", "modified_at")
+    ),
 )
 _ADVICE = {
     "output": (
@@ -99,6 +103,7 @@ def check_again(job: Job, settings: Settings) -> None:
     """After flags have changed it. Raises Invalid if they leave a key without what it needs."""
     binder = Binder("")
     _check_chunks(job, binder)
+    _check_items(job, binder)
     check_recrawl(job, binder)
     _check_delivery(job, binder, settings)
     _check_render(job, binder, settings, is_flagged=True)
@@ -137,6 +142,7 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
     if job.extract.part and job.content == "none" and "changes" not in job.outputs:
         binder.problem("extract.part", "has no effect with content: none; remove one")
     _check_chunks(job, binder)
+    _check_items(job, binder)
     check_recrawl(job, binder)
     for key, cause in secret_problems(job, settings):
         section = key.rpartition(".")[0]
@@ -176,6 +182,16 @@ def _check_render(job: Job, binder: Binder, settings: Settings, is_flagged: bool
 def _check_chunks(job: Job, binder: Binder) -> None:
     if job.chunks and job.content not in ("text", "markdown"):
         binder.problem("chunks", "needs content: markdown or text; set that")
+
+
+def _check_items(job: Job, binder: Binder) -> None:
+    is_output = "items" in job.outputs
+    if job.extract.items and not is_output and not binder.faulted("outputs"):
+        binder.problem("extract.items", 'has no effect unless "items" is among the outputs')
+    elif is_output and not job.extract.items and "extract.items" not in binder.lines:
+        binder.problem("outputs", '"items" needs extract.items, which says what an item is')
+    elif is_output and job.updates:
+        binder.problem("recrawl.budget", NO_PARTIAL_TABLE)
 
 
 def _check_delivery(job: Job, binder: Binder, settings: Settings) -> None:

@@ -9,6 +9,7 @@ MANY_FAULTS = 0.1  # of the URLs that were asked for
 MANY_REFUSALS = 0.5  # a site's dead links answer 4xx too, so it takes more of those
 
 _FAILURES = {
+    "fields": "too many items lack a required field",
     "no_usable_seed": "no seed gave a usable page",
     "login": "it could not log in; `crawld status` says why",
     "output_lost": "some of its output was lost",

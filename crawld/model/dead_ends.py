@@ -194,6 +194,8 @@ def page_hash(result: Result) -> int:
     has_text = (parsed.length or len(parsed.content)) > MOST_FOR_A_LABEL
     content = (has_text and (parsed.exact_hash or parsed.fingerprint)) or body
     digest = hashlib.blake2b(msgspec.json.encode((content, parsed.title, parsed.fields)))
+    for items in parsed.items.values():
+        digest.update(items.lines.replace(result.task.url.encode(), b""))
     return -1 - int.from_bytes(digest.digest()[:7])
 
 

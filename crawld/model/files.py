@@ -66,6 +66,10 @@ class Counts(msgspec.Struct):
     noindex: int = 0
     profiles: dict[str, dict[str, int]] = {}  # each one's `pages`, and how often its keys applied
     asked: dict[str, int] = {}  # by an update run, for each reason
+    items: dict[str, int] = {}  # by kind
+    incomplete: dict[str, int] = {}  # of those, how many lack a required field
+    fields: dict[str, int] = {}  # pages or items that have each; an item's is KIND.NAME
+    unreadable: dict[str, int] = {}  # matches that are not of their field's type
 
 
 class Manifest(msgspec.Struct, frozen=True):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crawld import __version__
 from crawld.model import values as v
 from crawld.model.folder import Folder
+from crawld.model.items import Cursor, Item
 from crawld.model.keys import Internal, PlainKey, RecordKey, Section
 from crawld.model.profile import AUTO
 from crawld.model.schedule import Schedule
@@ -47,6 +48,9 @@ class ScopeRules(Section, frozen=True):
     dead_ends: Annotated[
         Literal["skip", "follow"], PlainKey("Kinds of URL whose pages say nothing new.")
     ] = "skip"
+    follow: Annotated[
+        tuple[v.Field | Cursor, ...], RecordKey("Selectors of more links, or cursors.")
+    ] = ()
 
 
 class Limits(Section, frozen=True):
@@ -235,6 +239,12 @@ class Extract(Section, frozen=True):
     lists: Annotated[
         dict[v.Text, v.Field], RecordKey("Like fields, but each has every match, as a list.")
     ] = msgspec.field(default_factory=dict)
+    structured_data: Annotated[
+        bool, RecordKey("Also record the page's JSON-LD, microdata and Open Graph.")
+    ] = False
+    items: Annotated[dict[v.Name, Item], RecordKey("The rows of the output items, by kind.")] = (
+        msgspec.field(default_factory=dict)
+    )
 
     def __post_init__(self) -> None:
         if self.part == "page" and self.main:
@@ -356,7 +366,7 @@ class Job(Section, frozen=True):
         OutputName("jsonl"),
     )
     content: Annotated[Content, RecordKey("The body field of a record.")] = "text"
-    extract: Annotated[Extract, PlainKey("What to take from a page, by CSS selectors.")] = Extract()
+    extract: Annotated[Extract, PlainKey("What to take from a page, by selectors.")] = Extract()
     markdown: Annotated[MarkdownStyle, PlainKey("How Markdown is written.")] = MarkdownStyle()
     chunks: Annotated[Chunks | None, RecordKey("Also cut the content into chunks, to embed.")] = (
         None

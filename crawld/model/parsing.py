@@ -22,7 +22,7 @@ Notice = Literal["failure", "short"]  # it says that it has failed, or says next
 
 WARNINGS: tuple[PageWarning, ...] = get_args(PageWarning)
 WALLS: tuple[PageWarning, ...] = ("challenge", "login")  # these are failures to read the page
-MAX_FIELD = 10_000  # characters of a title, a description or a field
+MAX_FIELD = 10_000  # characters of a title or a description
 MAX_LIST = 1000  # values of one of `extract.lists`
 MAX_PAGE = 10_000_000  # a tree takes many times its page's size
 PDF_TYPE = "application/pdf"
@@ -83,6 +83,8 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     names_profile: bool = False
     dates: bool = False  # `Parsed.dates` is wanted
     ignore: tuple[str, ...] = ()
+    structured_data: bool = False
+    wishes: bytes = b""  # a packed `crawld.model.items.Wishes`
 
     @property
     def wants_main(self) -> bool:
@@ -177,6 +179,16 @@ class Form(msgspec.Struct, frozen=True):
     encoding: str  # a Python codec
 
 
+class Items(msgspec.Struct, array_like=True):
+    """A page's items of one kind."""
+
+    lines: bytes = b""  # of JSON
+    count: int = 0
+    incomplete: int = 0  # that lack a required field
+    matched: dict[str, int] = {}  # these two by field
+    unreadable: dict[str, int] = {}
+
+
 class Parsed(msgspec.Struct, array_like=True):
     """What a document holds. Memos store it by position, so a new field goes at the end."""
 
@@ -236,6 +248,8 @@ class Parsed(msgspec.Struct, array_like=True):
     dates: dict[str, int] = {}  # of a sitemap's or a feed's URLs, in seconds
     source_hash: str | None = None  # of all its text, whichever part the job takes
     ends: tuple[int, ...] = ()  # hashes of the main content's first and last words
+    structured_data: bytes = b"[]"  # already JSON
+    items: dict[str, Items] = {}  # by kind
 
     @property
     def about(self) -> tuple[object, ...]:
@@ -251,16 +265,22 @@ def unpack(data: bytes, kind: type[T]) -> T:
     return msgspec.msgpack.decode(isal_zlib.decompress(data), type=kind)
 
 
+def is_data(media_type: str | None) -> bool:
+    """JSON or XML, but for the kinds that are images, feeds or an app's manifest."""
+    kind = (media_type or "").partition("/")[2]
+    return kind in ("json", "xml") or (kind.endswith("+json") and kind != "manifest+json")
+
+
 def has_content(media_type: str | None, start: bytes) -> bool:
     """Whether a parser could make anything of a body of this type, which starts so."""
     if media_type in (*HTML_TYPES, *VAGUE_TYPES, *OFFICE_TYPES, PDF_TYPE):
         return True
     is_document = sniffing.is_pdf(start) or sniffing.may_be_office_file(start)
-    return is_document or str(media_type).startswith("text/")
+    return is_document or is_data(media_type) or str(media_type).startswith("text/")
 
 
 @lru_cache(maxsize=256)
 def split_field(field: str) -> tuple[str, str | None]:
     """A field's selector, and the attribute that it ends in, if any."""
-    match = re.fullmatch(r"(.+?)\s*@([\w:.-]+)", field)
+    match = re.fullmatch(r"(.*?)\s*@([\w:.-]+)", field)
     return (match[1], match[2].lower()) if match else (field, None)

@@ -76,6 +76,8 @@ def record_line(result: Result, step: Step, now: float, change: str | None = Non
 
 def with_content(line: bytes, job: Job, parsed: Parsed) -> bytes:
     """A JSON object as a line, with the page's chunks and content as its last fields."""
+    if job.extract.structured_data:
+        line = b'%b,"structured_data":%b}' % (line[:-1], parsed.structured_data)
     if job.content == "none":
         return line + b"\n"
     chunks = b',"chunks":' + parsed.chunks if job.chunks else b""

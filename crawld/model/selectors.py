@@ -1,12 +1,18 @@
-"""The CSS selectors of jobs. They are turbohtml's, and also those that only lexbor knows."""
+"""The selectors of jobs. CSS is turbohtml's, with the selectors that only lexbor knows."""
 
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
-from turbohtml import Document, Element, Node, Text
+from turbohtml import Document, Element, Node, Text, XPath
 
 from crawld.runtime.regex import regex
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathQuery
+
+XPATH, JSON = "xpath:", "json:"
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = regex(
@@ -41,6 +47,23 @@ def select(root: Node, selector: str) -> list[Element]:
     finally:
         for element, mark in marked:
             del element.attrs[mark]
+
+
+@lru_cache(maxsize=1000)
+def xpath(selector: str) -> XPath:
+    """Raises ValueError."""
+    return XPath(selector.removeprefix(XPATH).strip())
+
+
+@lru_cache(maxsize=1000)
+def json_path(selector: str) -> "JSONPathQuery":
+    """Raises ValueError."""
+    import jsonpath_rfc9535  # slow to load
+
+    try:
+        return jsonpath_rfc9535.compile(selector.removeprefix(JSON).strip())
+    except jsonpath_rfc9535.JSONPathError as error:
+        raise ValueError(str(error)) from None
 
 
 def _by_index(tree: Document, selector: str) -> list[Element]:

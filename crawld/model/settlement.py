@@ -3,13 +3,13 @@
 import msgspec
 
 from crawld.model import changes, policy
-from crawld.model.parsing import PageWarning
+from crawld.model.parsing import Items, PageWarning
 from crawld.model.past import Capture, Known, Span
 from crawld.model.policy import Step
 from crawld.model.record import record_line, warning_of
 from crawld.model.status import Failed
 from crawld.model.units import printable
-from crawld.model.work import Result, Task
+from crawld.model.work import Kind, Result, Task
 
 
 class Settlement(msgspec.Struct):
@@ -32,6 +32,14 @@ class Settlement(msgspec.Struct):
     @property
     def task(self) -> Task:
         return self.result.task
+
+    @property
+    def items(self) -> dict[str, Items]:
+        """Those that count: of a page that is done, and was read."""
+        parsed = self.result.parsed
+        is_page = self.task.kind in (Kind.SEED, Kind.PAGE) and self.step.action == "done"
+        was_read = self.step.was_read and parsed and parsed.warning != "not_found"
+        return parsed.items if parsed and parsed.items and is_page and was_read else {}
 
     @property
     def warning(self) -> PageWarning | None:

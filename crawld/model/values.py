@@ -248,8 +248,38 @@ def _selector(text: str) -> str:
 
 
 def _field(text: str) -> str:
-    _selector(split_field(text)[0])
+    from crawld.model import selectors  # slow to load
+
+    forms = {
+        selectors.XPATH: (selectors.xpath, "XPath; write it like xpath://h1"),
+        selectors.JSON: (selectors.json_path, "JSONPath; write it like json:$.items[*].name"),
+    }
+    for start, (compile_form, fix) in forms.items():
+        if text.startswith(start):
+            try:
+                compile_form(_text(text))
+            except ValueError:
+                raise ValueError(f"{quoted(text)} is not {fix}") from None
+            return text
+    if text.startswith(("$", "/", "./")):
+        start = selectors.JSON if text[0] == "$" else selectors.XPATH
+        raise ValueError(f"{quoted(text)} is not a CSS selector; begin it with {start}")
+    _selector(split_field(text)[0] or text)
     return text
+
+
+def _item_field(text: str) -> str:
+    """It may also be an attribute of the item's own element."""
+    return _field(text) if split_field(text)[0] else text
+
+
+def _locale(text: str) -> str:
+    from babel import Locale, UnknownLocaleError  # slow to load
+
+    try:
+        return str(Locale.parse(text.replace("-", "_")))
+    except (UnknownLocaleError, ValueError):
+        raise ValueError(f"{quoted(text)} is not a locale like de or en-GB") from None
 
 
 def _fraction(text: str) -> float:
@@ -305,6 +335,8 @@ DatabaseUrl = Annotated[str, Scalar(parse_database)]
 Label = Annotated[str, Scalar(_label, spaced_list=True)]
 Selector = Annotated[str, Scalar(_selector)]
 Field = Annotated[str, Scalar(_field)]
+ItemField = Annotated[str, Scalar(_item_field)]
+Locale = Annotated[str, Scalar(_locale)]
 Fraction = Annotated[float, Scalar(_fraction, _NUMERIC)]
 Webhook = Annotated[str, Scalar(_webhook)]
 DestinationUrl = Annotated[str, Scalar(_destination_url)]

@@ -299,6 +299,7 @@ class Result(msgspec.Struct):
             weight += sum(each.response.weight for each in self.loaded if not each.is_committed)
         if self.parsed:
             weight += len(self.parsed.content) + len(self.parsed.chunks)
+            weight += sum(len(items.lines) for items in self.parsed.items.values())
             weight += 100 * (
                 len(self.parsed.links) + len(self.parsed.lastmods or self.parsed.dates)
             )

@@ -18,6 +18,7 @@ class Metrics:
         self.activity = Activity()
         self.urls = Counter[tuple[str, str]]()  # by job and outcome
         self.warnings = Counter[tuple[str, str]]()  # by job and warning
+        self.items = Counter[tuple[str, str]]()  # by job and kind
         self.rendered = Counter[str]()  # by job
         self.responses = Counter[int]({200: 0})
         self.spool_files = Counter[str](accepted=0, rejected=0)
@@ -54,6 +55,8 @@ class Metrics:
             self.rendered[job.name] += 1
         if settlement.warning:
             self.warnings[job.name, settlement.warning] += 1
+        for kind, items in settlement.items.items():
+            self.items[job.name, kind] += items.count
         failure = settlement.failure
         if failure:
             self.activity.failures.append(failure)

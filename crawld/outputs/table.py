@@ -6,6 +6,7 @@ from crawld.model.job import Job
 from crawld.model.parsing import Needs
 from crawld.outputs.base import Output
 from crawld.outputs.changes.output import ChangeFeed
+from crawld.outputs.items.output import ItemTables
 from crawld.outputs.jsonl import Records
 from crawld.outputs.links.output import LinkReport
 from crawld.outputs.sqlite.output import SiteDatabase
@@ -17,6 +18,7 @@ OUTPUTS: tuple[Output, ...] = (
     ChangeFeed(),
     SiteDatabase(),
     LinkReport(),
+    ItemTables(),
 )
 
 NAMES = tuple(output.name for output in OUTPUTS)

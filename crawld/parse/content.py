@@ -10,7 +10,6 @@ from crawld.model.profile import Profile
 from crawld.model.rendering import without_displays
 from crawld.model.selectors import select
 from crawld.parse.digests import note_fingerprint, note_source, note_words
-from crawld.parse.fields import fields_of
 from crawld.parse.links import Links
 from crawld.parse.main_content.claims import claims_of
 from crawld.parse.main_content.cuts import Cuts
@@ -27,8 +26,7 @@ _TABLE_PARTS = ("thead", "tbody", "tfoot", "tr")
 def read_content(
     tree: Tree, url: str, links: Links, options: Options, profile: Profile | None, parsed: Parsed
 ) -> None:
-    """Fill in the fields, the content and, for a feed, its fingerprint. Alters the tree."""
-    parsed.fields = fields_of(tree, links, options)
+    """Fill in the content and, for a feed, its fingerprint. Alters the tree."""
     kind = options.content
     if not options.fingerprint and (kind == "none" or options.wants_source):
         parsed.warning = _warning_for_page(tree)

@@ -14,6 +14,7 @@ from crawld.model.parsing import (
     VAGUE_TYPES,
     Document,
     Parsed,
+    is_data,
     pack,
     unpack,
 )
@@ -23,6 +24,7 @@ from crawld.parse.body import body_of
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
 from crawld.parse.digests import digest_of, note_fingerprint
+from crawld.parse.documents.data import parse_data
 from crawld.parse.documents.plain import parse_plain
 from crawld.parse.headers import with_header_links
 from crawld.parse.html import parse_html
@@ -98,9 +100,11 @@ def _page(document: Document) -> Parsed:
             text = text_of_body(data, document.content_type)
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
             parsed.refs = style_refs(text, Links(document.url, ())) if options.refs else b""
+    elif is_data(media_type):
+        parsed = parse_data(data, media_type, document)
     elif media_type.startswith("text/"):
-        parsed = parse_plain(data, media_type, document)
-    parsed.partial = partial
+        parse_plain(data, media_type, document, parsed)
+    parsed.partial |= partial
     if options.logged_out and media_type in HTML_TYPES:
         text = text_of_body(data, document.content_type)
         parsed.logged_out = bool(any_of((options.logged_out,))(text))

@@ -22,6 +22,8 @@ from crawld.parse.not_found import says_not_found
 from crawld.parse.notice import notice_in
 from crawld.parse.profiles import apply_profile, moved_to, profile_of, says_missing
 from crawld.parse.refresh import page_redirect
+from crawld.parse.selecting.fields import read_selections, references_to_follow
+from crawld.parse.selecting.source import Source
 from crawld.parse.shell import shell_of
 from crawld.parse.sign_in_page import asks_to_sign_in
 from crawld.parse.tree import build_tree
@@ -71,12 +73,13 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         if profile and profile.missing
         else says_not_found(tree, parsed.title, document.url)
     )
+    source = Source(tree, links)
     for selectors in (profile.extract, options) if profile else (options,):  # the job's win
-        read_selected(tree, links, selectors, parsed)
+        read_selected(source, selectors, parsed)
     to_pages = link_references(tree)
     assets = list(assets_in(tree)) if options.assets else []
     to_assets = [reference for _, reference in assets]
-    parsed.links = links.resolve(to_pages)
+    parsed.links = links.resolve(to_pages + references_to_follow(source, document))
     set_actions_aside(tree, links, document, parsed)
     if document.context.is_seed:
         parsed.feeds = links.uncounted().resolve(feeds_in(tree))
@@ -94,10 +97,11 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         parsed.warning = "login"
         return parsed
     if options.wants_source:
-        source = decode(data, encoding)
-        parsed.content = msgspec.json.encode(without_displays(source) if rendered_at else source)
+        html = decode(data, encoding)
+        parsed.content = msgspec.json.encode(without_displays(html) if rendered_at else html)
     if document.context.wants_lines:
         read_lines(tree, document, parsed)
+    read_selections(source, document, parsed)
     read_content(tree, document.url, links, options, profile, parsed)
     if is_missing:
         parsed.warning = "not_found"

@@ -9,11 +9,11 @@ from crawld.model.dates import date_in
 from crawld.model.parsing import MAX_FIELD, Options, Parsed, split_field
 from crawld.model.profile import ProfileExtract
 from crawld.model.robots import directives
-from crawld.model.selectors import select
-from crawld.parse.fields import values_of
+from crawld.model.selectors import JSON, XPATH
 from crawld.parse.html_urls import rels_of
 from crawld.parse.links import Links
 from crawld.parse.page_dates import dates_of
+from crawld.parse.selecting.source import Source
 
 
 def read_metadata(tree: Tree, links: Links, agent: str, parsed: Parsed) -> None:
@@ -39,30 +39,32 @@ def read_metadata(tree: Tree, links: Links, agent: str, parsed: Parsed) -> None:
     parsed.published_at, parsed.modified_at = dates_of(tree, said)
 
 
-def read_selected(
-    tree: Tree, links: Links, selectors: Options | ProfileExtract, parsed: Parsed
-) -> None:
+def read_selected(source: Source, selectors: Options | ProfileExtract, parsed: Parsed) -> None:
     """The title and the dates, where these selectors find them."""
     if selectors.title:
-        titles = map(as_field, values_of(tree, selectors.title, links))
+        titles = map(as_field, source.values(selectors.title))
         parsed.title = next(filter(None, titles), parsed.title)
-    if _matches(selectors.published_at, tree):
-        date = _date(tree, selectors.published_at, links, parsed)
-        parsed.published_at = date or parsed.published_at
-    if _matches(selectors.modified_at, tree):
-        parsed.modified_at = _date(tree, selectors.modified_at, links, parsed) or parsed.modified_at
+    if _matches(selectors.published_at, source):
+        parsed.published_at = _date(source, selectors.published_at, parsed) or parsed.published_at
+    if _matches(selectors.modified_at, source):
+        parsed.modified_at = _date(source, selectors.modified_at, parsed) or parsed.modified_at
         parsed.has_own_date = True
 
 
-def _matches(field: str | None, tree: Tree) -> TypeGuard[str]:
-    return bool(field and select(tree, split_field(field)[0]))
+def _matches(field: str | None, source: Source) -> TypeGuard[str]:
+    return bool(field and source.matches(field if _is_path(field) else split_field(field)[0]))
 
 
-def _date(tree: Tree, field: str, links: Links, parsed: Parsed) -> str | None:
+def _date(source: Source, field: str, parsed: Parsed) -> str | None:
     """What an element says to programs comes before its text."""
-    fields = [field] if split_field(field)[1] else [f"{field}@datetime", f"{field}@content", field]
-    values = (value for each in fields for value in values_of(tree, each, links))
+    is_whole = _is_path(field) or split_field(field)[1]
+    fields = [field] if is_whole else [f"{field}@datetime", f"{field}@content", field]
+    values = (value for each in fields for value in source.values(each))
     return next(filter(None, (date_in(value, parsed.language) for value in values)), None)
+
+
+def _is_path(field: str) -> bool:
+    return field.startswith((XPATH, JSON))
 
 
 def _title(tree: Tree) -> str | None:

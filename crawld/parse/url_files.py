@@ -47,7 +47,7 @@ def parse_url_file(document: Document) -> Parsed | None:
     """None if the document is to be read as a page."""
     media_type = media_type_of(document.content_type)
     options = document.options
-    if document.context.is_seed and _is_sitemap(body_of(document, _START), media_type):
+    if document.context.is_seed and is_sitemap(body_of(document, _START), media_type):
         from crawld.parse.sitemap import parse_sitemap  # lxml is slow to load
 
         return parse_sitemap(body_of(document, sitemaps.MAX_SIZE), document.url, options)
@@ -60,7 +60,7 @@ def parse_url_file(document: Document) -> Parsed | None:
     return Parsed() if document.kind == "file" else None
 
 
-def _is_sitemap(start: bytes, media_type: str | None) -> bool:
+def is_sitemap(start: bytes, media_type: str | None) -> bool:
     """By its bytes, since servers call sitemaps anything. A text one holds nothing but URLs."""
     if _HTML_START.match(start):  # as most seeds do, which need not be decoded twice
         return False

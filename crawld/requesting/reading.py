@@ -8,6 +8,7 @@ from crawld.model import sniffing
 from crawld.model.dates import read_date
 from crawld.model.folder import Folder
 from crawld.model.http import Response
+from crawld.model.items import Wishes
 from crawld.model.parsing import (
     HTML_TYPES,
     Context,
@@ -119,6 +120,7 @@ def _in_folder(parsed: Parsed, folder: Folder, checks_outside: bool) -> Parsed:
 def _options(run: Run, needs: Needs) -> Options:
     job = run.job
     login = job.fetch.login
+    items, follow = job.extract.items, job.scope.follow
     return Options(
         content=job.content if needs.content else "none",
         assets=job.scope.assets or needs.assets,
@@ -150,6 +152,8 @@ def _options(run: Run, needs: Needs) -> Options:
         names_profile=job.profile != AUTO,
         dates=job.updates,
         ignore=job.changes.ignore,
+        structured_data=job.extract.structured_data,
+        wishes=_encode(Wishes(items, follow)) if items or follow else b"",
     )
 
 

@@ -179,6 +179,8 @@ class RunCommit:
             add_count(counts.statuses, str(step.status))
         if settlement.warning:
             add_count(counts.warnings, settlement.warning)
+        for name, value in result.parsed.fields.items() if result.parsed and step.was_read else ():
+            counts.fields[name] = counts.fields.get(name, 0) + (value not in (None, []))
         if step.error:
             add_count(counts.errors, step.error)
         if step.error == "render":

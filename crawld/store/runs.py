@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from crawld.model import items
 from crawld.model.files import FEED, Manifest, Segment
 from crawld.model.job import Job
 from crawld.model.logins import STILL_TURNED_AWAY
@@ -123,6 +124,10 @@ def begin_sealing(run: LockedRun) -> None:
             tx.run(sql, "finished", "max_pages" if run.cut_short() else None, run.id)
         else:
             tx.run(sql, "failed", "no_usable_seed", run.id)
+    is_whole = run.state == "running" and not run.cut_short()
+    if items.falls_short(run.job.extract.items, run.tally.counts, is_whole):
+        sql = "UPDATE runs SET ending = 'failed', reason = 'fields' WHERE id = ? AND ending = ?"
+        tx.run(sql, run.id, "finished")
     run.state = "sealing"
     tx.run("UPDATE runs SET state = 'sealing', finished_at = ? WHERE id = ?", tx.wall, run.id)
     tx.run("UPDATE lanes SET ready_at = NULL WHERE run = ? AND ready_at IS NOT NULL", run.id)

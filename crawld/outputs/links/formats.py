@@ -1,22 +1,14 @@
 """The whole link report, as JSONL and as CSV. Whatever came from a site stays text in each."""
 
-import csv
 from collections.abc import Iterator
 
 import msgspec
 
+from crawld.files.spreadsheet import csv_row
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.problems import Referrer
 
 _COLUMNS = "url state status error cause redirects referrer text first_seen failures"
-_FORMULA_STARTS = tuple("=+-@\t\r")
-
-
-class _Encoder:
-    """Stands for a file, so that a CSV writer returns each row's bytes."""
-
-    def write(self, text: str) -> bytes:
-        return text.encode()
 
 
 def as_jsonl(findings: Findings) -> Iterator[bytes]:
@@ -40,23 +32,16 @@ def as_jsonl(findings: Findings) -> Iterator[bytes]:
 
 def as_csv(findings: Findings) -> Iterator[bytes]:
     """A row for each problem and referrer."""
-    row = csv.writer(_Encoder()).writerow
-    yield row(_COLUMNS.split())
+    yield csv_row(_COLUMNS.split())
     for problem in findings.problems():
         cells = [problem.url, problem.state, problem.status, problem.error, problem.cause]
-        what = [_defused(cell) for cell in [*cells, " ".join(problem.redirects)]]
+        what = [*cells, " ".join(problem.redirects)]
         history = [problem.first_seen, problem.failures]
         for piece in findings.referrers(problem.referrer_list):
             for referrer in piece or [Referrer("", "")]:
-                yield row([*what, _defused(referrer.url), _defused(referrer.text), *history])
+                yield csv_row([*what, referrer.url, referrer.text, *history])
 
 
 def _without_brackets(value: object) -> bytes:
     """The members of a JSON object, or the items of an array."""
     return msgspec.json.encode(value)[1:-1]
-
-
-def _defused(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell

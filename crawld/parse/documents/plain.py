@@ -16,8 +16,8 @@ _MARKUP = regex(
 )
 
 
-def parse_plain(data: bytes, media_type: str, document: Document) -> Parsed:
-    parsed = Parsed(readable=True)
+def parse_plain(data: bytes, media_type: str, document: Document, parsed: Parsed) -> Parsed:
+    parsed.readable = True
     options = document.options
     if not options.wants_text:
         return parsed

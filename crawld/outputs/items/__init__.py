@@ -1,0 +1,1 @@
+"""The `items` output: each kind of item as JSONL and as CSV."""

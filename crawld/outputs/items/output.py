@@ -1,0 +1,87 @@
+"""`items`: `items-NAME.jsonl` and `items-NAME.csv` for each kind of item.
+
+Items are appended to parts as the run goes, each after its kind's name and a tab. They are sorted
+into their files when it ends.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from crawld.files.segment import Appender
+from crawld.files.spreadsheet import csv_row
+from crawld.model.files import Appended, File
+from crawld.model.items import PAGE_URL
+from crawld.model.settlement import Settlement
+from crawld.model.work import Run
+from crawld.outputs.base import Output
+from crawld.outputs.ending import Ending
+from crawld.store.locked_run import LockedRun, add_count
+
+_decode = msgspec.json.Decoder(dict[str, object]).decode
+
+
+class ItemTables(Output):
+    """A page's items are remembered with its links, so a 304 repeats them."""
+
+    name = "items"
+
+    def writes(self, settlement: Settlement) -> bool:
+        return bool(settlement.items)
+
+    def segment_name(self, run: Run, place: int) -> str:
+        return f".items-{place:05}"
+
+    def append(
+        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
+    ) -> bytes:
+        for settlement in settlements:
+            for kind, items in settlement.items.items():
+                start = f"{kind}\t".encode()
+                for line in items.lines.splitlines(keepends=True):
+                    file.write_record(start + line)
+        return b""
+
+    def commit(
+        self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
+    ) -> None:
+        counts = run.tally.counts
+        for kind, item in run.job.extract.items.items():  # so that what never matches shows as 0
+            counts.items.setdefault(kind, 0)
+            for name in item.fields:
+                counts.fields.setdefault(f"{kind}.{name}", 0)
+        for kind, items in (each for page in settlements for each in page.items.items()):
+            add_count(counts.items, kind, items.count)
+            add_count(counts.incomplete, kind, items.incomplete)
+            for total, found in (
+                (counts.fields, items.matched),
+                (counts.unreadable, items.unreadable),
+            ):
+                for name, count in found.items():
+                    add_count(total, f"{kind}.{name}", count)
+
+    def finish(self, ending: Ending) -> list[File]:
+        files = []
+        for kind, item in ending.job.extract.items.items():
+            name = f"items-{kind}"
+            lines = ending.write_from_parts(f"{name}.jsonl", self._lines(ending, kind))
+            rows = _rows(ending, lines.name, [*item.fields, PAGE_URL])
+            files += [lines, ending.write(f"{name}.csv", rows, lines.records)]
+        return files
+
+    def _lines(self, ending: Ending, kind: str) -> Iterator[list[bytes]]:
+        start = f"{kind}\t".encode()
+        for part in ending.parts(self.name):
+            for lines in ending.lines_of(part):
+                yield [line[len(start) :] for line in lines if line.startswith(start)]
+
+
+def _rows(ending: Ending, name: str, columns: list[str]) -> Iterator[bytes]:
+    yield csv_row(columns, quotes_text=True)
+    with open(ending.draft_of(name), "rb") as lines:
+        for item in map(_decode, lines):
+            yield csv_row(map(_as_cell, item.values()), quotes_text=True)
+
+
+def _as_cell(value: object) -> object:
+    return msgspec.json.encode(value).decode() if isinstance(value, list) else value

@@ -1,0 +1,62 @@
+"""Fills in all that a job selects from a page."""
+
+from itertools import islice
+from urllib.parse import quote, unquote_plus
+
+import msgspec
+from turbohtml import Element
+
+from crawld.model.items import Cursor, unpack_wishes
+from crawld.model.parsing import MAX_LIST, MAX_PAGE, Document, Options, Parsed
+from crawld.model.url import without_fragment
+from crawld.parse.selecting.source import Source, as_text
+
+
+def read_selections(source: Source, document: Document, parsed: Parsed) -> None:
+    """Once its language is known, and before the tree is altered."""
+    options = document.options
+    _read_fields(source, options, parsed)
+    if options.structured_data and source.is_html:
+        parsed.structured_data = msgspec.json.encode(source.data)
+    if (items := unpack_wishes(options.wishes).items) and document.context.succeeded:
+        from crawld.parse.selecting.items import read_items
+
+        read_items(source, items, document.url, parsed)
+
+
+def references_to_follow(source: Source, document: Document) -> list[str]:
+    """Those that `scope.follow` finds."""
+    found = []
+    for rule in unpack_wishes(document.options.wishes).follow:
+        is_cursor = isinstance(rule, Cursor)
+        for match in source.matches(rule.select if isinstance(rule, Cursor) else rule):
+            link = isinstance(match, Element) and not is_cursor and match.attr("href")
+            is_value = not isinstance(match, bool | list | dict)
+            if text := link or (is_value and as_text(match).strip()):
+                found.append(
+                    _with(document.url, rule.param, text) if isinstance(rule, Cursor) else text
+                )
+    return found
+
+
+def _with(url: str, name: str, value: str) -> str:
+    """The parameter keeps its place, so that a cursor that repeats gives a URL that is known."""
+    path, _, query = without_fragment(url).partition("?")
+    pairs = query.split("&") if query else []
+    names = [unquote_plus(pair.partition("=")[0]) for pair in pairs]
+    place = names.index(name) if name in names else len(pairs)
+    pairs[place : place + 1] = [f"{quote(name, safe='[]')}={quote(value, safe='')}"]
+    return f"{path}?{'&'.join(pairs)}"
+
+
+def _read_fields(source: Source, options: Options, parsed: Parsed) -> None:
+    """Together they have no more characters than the largest page."""
+    room = MAX_PAGE
+    for name, selector in (options.fields | options.lists).items():
+        is_list = name in options.lists
+        values = []
+        for value in islice(source.values(selector), MAX_LIST if is_list else 1):
+            values.append(value[: max(room, 0)])
+            room -= len(value)
+        parsed.fields[name] = values if is_list else next(iter(values), None)
+    parsed.partial |= room < 0

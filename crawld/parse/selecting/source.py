@@ -1,0 +1,94 @@
+"""A page as selectors see it. They are CSS, or begin with `xpath:` or `json:`."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from turbohtml import Document as Tree
+from turbohtml import Element
+
+from crawld.model.parsing import split_field
+from crawld.model.selectors import JSON, XPATH, json_path, select, xpath
+from crawld.parse.links import Links
+from crawld.parse.text import make_plain, text_of
+from crawld.parse.visible import remove_unseen
+
+# An element, the text of an attribute, or a value of JSON.
+Match = Any
+
+_URL_ATTRIBUTES = ("href", "src")
+_TABLE_PARTS = ("td", "th", "tr", "thead", "tbody", "tfoot", "caption")
+
+
+class Source:
+    """HTML and XML have a tree. `json:` sees what `read_data` gives, or HTML's structured data."""
+
+    def __init__(
+        self, tree: Tree | None, links: Links, read_data: Callable[[], Any] | None = None
+    ) -> None:
+        self.is_html = read_data is None
+        self.tree = tree
+        self.links = links
+        self._read_data = read_data
+
+    @cached_property
+    def data(self) -> Any:
+        if self._read_data:
+            return self._read_data()
+        from crawld.parse.selecting.structured_data import structured_data_of
+
+        return structured_data_of(self.tree) if self.tree else []
+
+    def matches(self, selector: str, within: Match = None) -> list[Match]:
+        """A selector of another kind than `within` sees the whole page. None is no match."""
+        is_element = isinstance(within, Element)
+        if selector.startswith(JSON):
+            data = self.data if within is None or is_element else within
+            return [each for each in json_path(selector).find(data).values() if each is not None]
+        root = within if is_element else self.tree
+        if root is None:
+            return []
+        if selector.startswith(XPATH):
+            found = xpath(selector)(root)
+            return found if isinstance(found, list) else [_plain(found)] * (found != "")
+        css, attribute = split_field(selector)
+        elements = (css and select(root, css)) or _itself(root, css)
+        if not attribute:
+            return elements
+        values = [value for each in elements if (value := each.attr(attribute)) is not None]
+        return list(map(self.links.whole, values)) if attribute in _URL_ATTRIBUTES else values
+
+    def values(self, selector: str) -> Iterator[str]:
+        return map(as_text, self.matches(selector))
+
+
+def as_text(match: Match) -> str:
+    if isinstance(match, Element):
+        return _text(match)
+    return match if isinstance(match, str) else msgspec.json.encode(match).decode()
+
+
+def _itself(root: Tree | Element, css: str) -> list[Element]:
+    """So that an item that is a link has `a@href`, or just `@href`."""
+    return [root] if isinstance(root, Element) and css in ("", root.tag) else []
+
+
+def _plain(result: str | float | bool) -> Match:
+    """XPath counts in floats."""
+    return int(result) if isinstance(result, float) and result.is_integer() else result
+
+
+def _text(node: Element) -> str:
+    if node.tag in ("script", "style", "title") or not node.select_one("*"):
+        return " ".join(node.text.split())
+    own = copy.copy(node)
+    remove_unseen(own)
+    holder = Element("div", None, [own])
+    if own.tag in _TABLE_PARTS:
+        own.wrap(Element("table"))
+    elif own.tag in ("del", "s", "strike"):  # whoever selects an old price knows that it is one
+        own.tag = "span"
+    make_plain(holder)
+    return " ".join(text_of(holder).split())

@@ -1,0 +1,172 @@
+"""Selectors of each form, typed fields, structured data, and JSON and XML as pages."""
+
+import json
+
+import msgspec
+import pytest
+
+from crawld.model.items import Cursor, Item, ItemField, Wishes
+from crawld.model.parsing import Context, Document, Options
+from crawld.parse.document import parse
+from crawld.parse.selecting.numbers import number_in
+
+URL = "http://site.test/shop/list?cursor=a&size=2"
+PRODUCT = """<html lang=de><title>T</title><meta property="og:title" content="Kanne">
+<script type="application/ld+json">
+{"@graph": [{"@type": "Product", "offers": {"price": "1.299"}}]}</script>
+<div itemscope itemtype="https://schema.org/Person"><b itemprop=name> Eva </b></div>
+<table><tr><th>Weight<td>2 kg</table><del class=o><b>19,99</b></del>"""
+
+
+def read(body, media_type="text/html", follow=(), item=None, **options):
+    wishes = msgspec.msgpack.encode(Wishes({"it": item} if item else {}, follow))
+    options = Options(wishes=wishes if item or follow else b"", **options)
+    context = Context(succeeded=True)
+    return parse(Document("page", URL, media_type, body.encode(), None, options, context=context))
+
+
+def rows(parsed):
+    found = [json.loads(line) for line in parsed.items["it"].lines.splitlines()]
+    assert {row.pop("page_url") for row in found} <= {URL}
+    return found
+
+
+@pytest.mark.parametrize(
+    ("text", "locale", "number"),
+    [
+        ("1.299,00 €", None, 1299),
+        ("$1,299.50", "de", 1299.5),
+        ("1.299 €", "de", 1299),
+        ("1.299 €", "en-GB", 1.299),
+        ("1,299", "en", 1299),
+        ("1.299", None, None),
+        ("1.299", "no such", None),
+        ("19.99", "de", 19.99),
+        ("0,125 kg", None, 0.125),
+        ("ab 19,- €", "de", 19),
+        ("1\u202f234\u202f567,8", "fr", 1234567.8),
+        ("CHF 1'299.00", None, 1299),
+        ("₹1,23,456", None, 123456),
+        ("\u22125 °C", None, -5),
+        ("A-5", None, 5),
+        ("$.99", None, 0.99),
+        ("Rs.500", None, 500),
+        ("19,99 statt 29,99", "de", None),
+        ("1.2.3", "en", None),
+        ("1.2k", "en", None),
+        ("3 Mio. €", "de", None),
+        ("sold out", "en", None),
+        ("9" * 5000, None, None),
+    ],
+)
+def test_a_number_is_read_or_else_is_none(text, locale, number):
+    assert number_in(text, locale) == number
+
+
+@pytest.mark.parametrize(
+    ("selector", "value"),
+    [
+        (".o", "19,99"),
+        ("xpath://th[.='Weight']/following-sibling::td", "2 kg"),
+        ("xpath://meta/@content", "Kanne"),
+        ("xpath:count(//td)", "1"),
+        ("xpath:string(//h9)", None),
+        ("json:$[?@['@type']=='Product'].offers.price", "1.299"),
+        ("json:$[?@['@type']=='Person'].name", "Eva"),
+        ("json:$..['og:title']", "Kanne"),
+        ("json:$..nothing", None),
+    ],
+)
+def test_each_form_of_selector_serves_a_field(selector, value):
+    assert read(PRODUCT, fields={"it": selector}).fields == {"it": value}
+
+
+def test_a_long_field_is_whole():
+    assert read(f"<p>{'x' * 30_000}", fields={"it": "p"}).fields["it"] == "x" * 30_000
+
+
+def test_structured_data_is_one_list_and_a_bad_block_costs_only_itself():
+    page = PRODUCT + '<script type="application/ld+json">{oops</script>'
+
+    found = json.loads(read(page, structured_data=True).structured_data)
+
+    assert [each["@type"] for each in found] == ["Product", "Person", "OpenGraph"]
+
+
+def test_an_items_fields_stay_together_and_are_counted():
+    cards = """<html lang=de>
+        <a class=card href=1><h3>Kanne</h3><del>1.299 €</del><b>999,50 €</b><i>neu</i><i>rot</i>
+          <time datetime=2031-03-14>gestern</time><p>Nr. K-17 <u>fein</u></p></a>
+        <a class=card href=2><h3>Tasse</h3><b>auf Anfrage</b></a>"""
+    fields = {
+        "name": "h3",
+        "link": "@href",
+        "old": ItemField(select="del", type="number"),
+        "price": ItemField(select="b", type="number", required=True),
+        "tags": ItemField(select="i", all=True),
+        "on": ItemField(select="time", type="date"),
+        "code": ItemField(select="xpath:.//p", pattern=r"K-(\d+)", type="number"),
+        "about": ItemField(select="p", type="html"),
+    }
+
+    parsed = read(cards, item=Item(each=".card", fields=fields))
+
+    first, second = rows(parsed)
+    assert list(first.values()) == [
+        *("Kanne", "http://site.test/shop/1", 1299, 999.5, ["neu", "rot"]),
+        *("2031-03-14T00:00:00.000Z", 17, "Nr. K-17 <u>fein</u>"),
+    ]
+    assert second == dict.fromkeys(fields) | {
+        "name": "Tasse",
+        "link": first["link"][:-1] + "2",
+        "tags": [],
+    }
+    found = parsed.items["it"]
+    assert (found.count, found.incomplete, found.unreadable) == (2, 1, {"price": 1})
+    assert (found.matched["name"], found.matched["price"]) == (2, 1)
+
+
+def test_a_number_for_programs_is_not_read_in_the_pages_language():
+    item = Item(fields={"price": ItemField(select="json:$..price", type="number")})
+
+    assert rows(read(PRODUCT, item=item)) == [{"price": None}]
+
+
+def test_json_is_a_page_with_items_links_and_a_cursor():
+    body = json.dumps(
+        {
+            "list": [
+                {"id": 1, "tags": ["a", "b"], "url": "/p/1"},
+                {"id": 2, "url": "/p?do=delete"},
+            ],
+            "cursor": "b/+ &",
+            "next": None,
+        }
+    )
+    fields = {"id": ItemField(select="json:$.id", type="number")}
+    fields["tags"] = ItemField(select="json:$.tags", all=True)
+    follow = ("json:$..url", "json:$.next", Cursor(select="json:$.cursor", param="cursor"))
+
+    parsed = read(body, "application/json", follow, Item(each="json:$.list[*]", fields=fields))
+
+    assert json.loads(parsed.content) == body
+    assert rows(parsed) == [{"id": 1, "tags": ["a", "b"]}, {"id": 2, "tags": []}]
+    assert parsed.links == ["http://site.test/p/1", URL.replace("=a", "=b%2F%2B%20%26")]
+    assert list(parsed.actions) == ["http://site.test/p?do=delete"]
+
+
+def test_xml_is_a_page_too_unless_it_is_a_sitemap():
+    body = "<?xml version='1.0'?><List next='2'><Row><Name>A &amp; B</Name></Row></List>"
+    item = Item(each="xpath://Row", fields={"name": "xpath:Name"})
+
+    parsed = read(body, "application/xml", ("xpath:/List/@next",), item)
+
+    assert (json.loads(parsed.content), rows(parsed)) == (body, [{"name": "A & B"}])
+    assert parsed.links == ["http://site.test/shop/2"]
+    assert not read("<urlset></urlset>", "application/xml").readable
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "application/xml"])
+def test_data_that_is_broken_is_an_error_only_where_selectors_need_it(media_type):
+    assert media_type in read('{"a": <b', media_type, ("json:$.a",)).error
+    assert not read('{"a": <b', media_type).error
