@@ -25,6 +25,7 @@ from crawld.model.settings import FIXED, Settings
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder, check_writable, open_data_folder
 from crawld.node.identity import Identity
+from crawld.node.plugins import Plugins
 from crawld.node.systemd import Systemd
 from crawld.runtime.heap import keep_freed_memory
 from crawld.store.database import Unavailable
@@ -148,6 +149,7 @@ def check_files(settings: Settings) -> None:
         lambda: Tokens(settings.api),
         lambda: Trust(settings.network.ca_file),
         lambda: Profiles(settings.profiles),
+        lambda: Plugins(settings).check(settings.plugins),
     ):
         try:
             read()

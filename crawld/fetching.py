@@ -11,6 +11,7 @@ from crawld.fetch.tls import Trust
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.scheduling.scheduler import HostScheduler
 from crawld.frontier.subrequests import Subrequests
+from crawld.model.parsing import CHILD_MODULE
 from crawld.model.settings import Settings
 from crawld.model.work import Result
 from crawld.node.current_settings import CurrentSettings
@@ -20,7 +21,6 @@ from crawld.node.queues import Queues
 from crawld.node.stage import Stage
 from crawld.node.wakeups import Wakeups
 from crawld.render.browsers import Browsers
-from crawld.requesting.reading import CHILD_MODULE
 from crawld.requesting.resources import RunResources
 from crawld.runtime.child import Children
 from crawld.runtime.clock import Clock

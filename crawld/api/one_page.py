@@ -57,7 +57,7 @@ def one_page(
     """It makes no retries. Raises Invalid."""
     resources = engine.resources
     job = replace(job, fetch=replace(job.fetch, retries=0))
-    run = resources.with_profiles(Run(next(_ids), 0, job, 0, is_on_demand=True))
+    run = resources.equipped(Run(next(_ids), 0, job, 0, is_on_demand=True))
     resources.open(run, rules)
     try:
         yield OnePage(engine, resources.client_of(run), needs)

@@ -21,6 +21,7 @@ from crawld.model.status import ENDED, JobStatus, exit_status
 from crawld.model.units import format_duration
 from crawld.model.url import host_of
 from crawld.node.data_folder import check_writable
+from crawld.node.plugins import Plugins
 from crawld.store import jobs as job_store
 from crawld.store import status
 from crawld.store.database import Database, Unavailable
@@ -41,6 +42,7 @@ def run(settings: Settings, jobs: Sequence[Job], start: Start, as_json: bool) ->
     logs.start_in_foreground(settings.log)
     proxies.warn_if_ignored(jobs)
     jobs = [replace(job, schedule=None) for job in jobs]
+    Plugins(settings).check(name for job in jobs for name in job.plugins)
     for job in jobs:
         RequestBuilder(job, settings)
         check_writable(settings.output_dir / job.name)

@@ -10,8 +10,9 @@ from crawld.cli import logs, proxies, views
 from crawld.frontier.refusals import refusal_of
 from crawld.login.session import LoginFailed
 from crawld.model import leads, url_files
+from crawld.model.items import PAGE_URL
 from crawld.model.job import Job
-from crawld.model.parsing import Choice, Parsed
+from crawld.model.parsing import Choice, Items, Parsed
 from crawld.model.profile import unpack_profiles
 from crawld.model.record import record_line
 from crawld.model.scope import Scope
@@ -20,6 +21,10 @@ from crawld.model.units import plural, printable
 from crawld.model.url import cleaner
 from crawld.model.work import Kind, Result, action_verdict, task_for
 from crawld.outputs.table import needs_of
+
+CELL = 50  # characters that are shown
+
+_decode_lines = msgspec.json.Decoder().decode_lines
 
 
 def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
@@ -38,12 +43,15 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
     record = msgspec.json.decode(record_line(result, step, time.time()))
     parsed = result.parsed or Parsed()
     links = _links(job, parsed, result.task.kind, _scope(job, url, result))
+    items = {kind: _decode_lines(each.lines) for kind, each in parsed.items.items()}
     if as_json:
-        views.print_json({"record": record, "main": parsed.choice, "links": links})
+        views.print_json({"record": record, "main": parsed.choice, "items": items, "links": links})
     else:
         _show_record(record, job.content)
         if parsed.choice:
             _show_choice(parsed.choice)
+        for name, rows in items.items():
+            _show_items(name, rows, parsed.items[name])
         _show_links(links)
     if parsed.main_missing:
         views.say(
@@ -121,6 +129,19 @@ def _show_choice(choice: Choice) -> None:
         views.say(f"chosen: {element}")
     for pruned in choice.pruned:
         views.say(f"pruned: {pruned.element} ({pruned.why}): {pruned.text}")
+
+
+def _show_items(kind: str, rows: list[dict[str, object]], found: Items) -> None:
+    click.echo(f"\n--- {plural(len(rows), 'item')} of {kind} ---")
+    columns = [name for name in {key: None for row in rows for key in row} if name != PAGE_URL]
+    if columns:
+        cells = [
+            ["" if row.get(c) is None else str(row[c])[:CELL] for c in columns] for row in rows
+        ]
+        views.table(columns, cells)
+    for name in columns:
+        unreadable = f", {found.unreadable[name]:,} unreadable" if name in found.unreadable else ""
+        views.say(f"{name}: in {found.matched.get(name, 0):,} of {len(rows):,}{unreadable}")
 
 
 def _show_links(links: list[dict[str, str | None]]) -> None:

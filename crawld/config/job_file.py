@@ -136,6 +136,10 @@ def _check(job: Job, binder: Binder, settings: Settings) -> None:
         check_name(job.profile, settings.profiles)
     except Invalid as error:
         binder.problem("profile", str(error))
+    for name in (name for name in job.plugins if name not in settings.plugins):
+        known = ", ".join(settings.plugins)
+        fix = f"the settings have {known}" if known else 'add it under "plugins" in the settings'
+        binder.problem("plugins", f"there is no plug-in {quoted(name)}; {fix}")
     may_be_markdown = job.content == "markdown" or binder.faulted("content")
     if job.markdown != Job().markdown and not may_be_markdown:
         binder.problem("markdown", "has no effect unless content is markdown; set that")
@@ -188,8 +192,10 @@ def _check_items(job: Job, binder: Binder) -> None:
     is_output = "items" in job.outputs
     if job.extract.items and not is_output and not binder.faulted("outputs"):
         binder.problem("extract.items", 'has no effect unless "items" is among the outputs')
-    elif is_output and not job.extract.items and "extract.items" not in binder.lines:
-        binder.problem("outputs", '"items" needs extract.items, which says what an item is')
+    elif is_output and not (job.extract.items or job.plugins or "extract.items" in binder.lines):
+        binder.problem(
+            "outputs", '"items" needs extract.items, which says what an item is, or a plug-in'
+        )
     elif is_output and job.updates:
         binder.problem("recrawl.budget", NO_PARTIAL_TABLE)
 

@@ -46,6 +46,10 @@ def read_settings(data: bytes, source: str, folder: Path, kinds: Kinds | None = 
         spool=anchored("spool", settings.spool),
         output=anchored("output", settings.output),
         profiles=anchored("profiles", settings.profiles),
+        plugins={
+            name: anchored(f"plugins.{name}", source) if ".py:" in source else source
+            for name, source in settings.plugins.items()
+        },
         network=replace(network, ca_file=anchored("network.ca_file", network.ca_file)),
         browser=browser,
         api=replace(

@@ -357,6 +357,9 @@ class Job(Section, frozen=True):
     profile: Annotated[
         v.ProfileName, RecordKey("What is known of the site's product: auto, none or a name.")
     ] = AUTO
+    plugins: Annotated[
+        tuple[v.Label, ...], RecordKey("Plug-ins in the settings that see each page.")
+    ] = ()
     scope: Annotated[ScopeRules, PlainKey("Which links to follow.")] = ScopeRules()
     limits: Annotated[Limits, PlainKey("When to stop early.")] = Limits()
     politeness: Annotated[Politeness, PlainKey("How gently to treat each host.")] = Politeness()

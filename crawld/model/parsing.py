@@ -2,24 +2,26 @@
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import msgspec
 from isal import isal_zlib
 
 from crawld.model import sniffing
 from crawld.model.past import Span
+from crawld.model.plugins import Plugin
 from crawld.model.robots import Robots
 
 T = TypeVar("T")
-FieldValue = str | list[str] | None
+FieldValue = Any  # a text, a list of them or None; from a plug-in, any value of JSON
 # A `file` has no content, but may lead to other URLs. A `memo` is a `Parsed.memo`.
-DocumentKind = Literal["page", "file", "robots", "sitemap", "memo", "form"]
+DocumentKind = Literal["page", "file", "robots", "sitemap", "memo", "form", "plugin"]
 PageWarning = Literal[
     "empty", "challenge", "login", "not_found"
 ]  # why a record's content is not the page
 Notice = Literal["failure", "short"]  # it says that it has failed, or says next to nothing
 
+CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py
 WARNINGS: tuple[PageWarning, ...] = get_args(PageWarning)
 WALLS: tuple[PageWarning, ...] = ("challenge", "login")  # these are failures to read the page
 MAX_FIELD = 10_000  # characters of a title or a description
@@ -85,6 +87,8 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     ignore: tuple[str, ...] = ()
     structured_data: bool = False
     wishes: bytes = b""  # a packed `crawld.model.items.Wishes`
+    plugins: tuple[Plugin, ...] = ()
+    wants_items: bool = False
 
     @property
     def wants_main(self) -> bool:
@@ -115,6 +119,8 @@ class Context(msgspec.Struct, frozen=True, array_like=True):
     went_without: bool = False  # the browser was not given some script or data
     wants_lines: bool = False
     is_variant: bool = False  # of another page, as by a filter
+    status: int = 0  # these two only where plug-ins are to see the page
+    headers: dict[str, str] = {}
 
 
 class Document(msgspec.Struct, frozen=True, array_like=True):
@@ -250,6 +256,7 @@ class Parsed(msgspec.Struct, array_like=True):
     ends: tuple[int, ...] = ()  # hashes of the main content's first and last words
     structured_data: bytes = b"[]"  # already JSON
     items: dict[str, Items] = {}  # by kind
+    blames_plugin: bool = False  # for the error
 
     @property
     def about(self) -> tuple[object, ...]:

@@ -210,7 +210,8 @@ def _after(result: Result, response: Response) -> Step:
             _retry(result, step, rendering.retry_in) if rendering.may_pass and may_retry else step
         )
     detail = result.parsed.error if result.parsed else None
-    step = Step("done", attempts, "fetched", status, detail and "parse", detail, wall=wall)
+    error = "plugin" if result.parsed and result.parsed.blames_plugin else detail and "parse"
+    step = Step("done", attempts, "fetched", status, error, detail, wall=wall)
     if not is_transient(status):
         return step
     step = msgspec.structs.replace(step, host_wait=host_wait(response, job))

@@ -114,6 +114,7 @@ class Settings(Section, frozen=True):
     spool: v.Text | None = None
     output: v.Text | None = None
     profiles: v.Text | None = None
+    plugins: dict[v.Label, v.PluginSource] = msgspec.field(default_factory=dict)
     database: v.DatabaseUrl | None = None
     listen: v.Listen | None = "127.0.0.1:19478"
     node: NodeSettings = NodeSettings()

@@ -54,7 +54,7 @@ class Settlement(msgspec.Struct):
             return None
         error = step.error or f"status {step.status}"
         job = self.result.run.job.name
-        detail = "" if error == "parse" else step.detail  # a parser may quote the body
+        detail = "" if error in ("parse", "plugin") else step.detail  # they may quote the body
         return Failed(self.at, job, self.task.url[:300], error, printable(detail or "")[:300])
 
     def known(self) -> Known | None:

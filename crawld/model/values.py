@@ -273,6 +273,12 @@ def _item_field(text: str) -> str:
     return _field(text) if split_field(text)[0] else text
 
 
+def _plugin_source(text: str) -> str:
+    if not re.fullmatch(r"(?:.+\.py|[\w.]+):[^\W\d]\w*", _text(text)):
+        raise ValueError(f"{quoted(text)} is not MODULE:FUNCTION or FILE.py:FUNCTION")
+    return text
+
+
 def _locale(text: str) -> str:
     from babel import Locale, UnknownLocaleError  # slow to load
 
@@ -336,6 +342,7 @@ Label = Annotated[str, Scalar(_label, spaced_list=True)]
 Selector = Annotated[str, Scalar(_selector)]
 Field = Annotated[str, Scalar(_field)]
 ItemField = Annotated[str, Scalar(_item_field)]
+PluginSource = Annotated[str, Scalar(_plugin_source)]
 Locale = Annotated[str, Scalar(_locale)]
 Fraction = Annotated[float, Scalar(_fraction, _NUMERIC)]
 Webhook = Annotated[str, Scalar(_webhook)]

@@ -13,6 +13,7 @@ from crawld.model.http import Failure, Request, Response
 from crawld.model.job import Job
 from crawld.model.parsing import Parsed
 from crawld.model.past import Known, Past
+from crawld.model.plugins import Plugin
 from crawld.model.rendering import Loaded, Rendered, Rendering
 from crawld.model.robots import Robots
 
@@ -52,6 +53,7 @@ class Run(msgspec.Struct, frozen=True):
     signature: str = ""  # these two: see `crawld.model.signature`
     scope_hash: str = ""
     profiles: bytes = b""  # those of this node that may apply to its pages, packed
+    plugins: tuple[Plugin, ...] = ()  # the job's, as this node has them
     is_on_demand: bool = False  # it is for one page: it has no rows, and is not in the store
 
     @property

@@ -2,6 +2,7 @@
 
 from crawld.config.profile_files import Profiles
 from crawld.model.settings import Settings
+from crawld.node.plugins import Plugins
 
 
 class CurrentSettings:
@@ -11,9 +12,11 @@ class CurrentSettings:
         """Raises Invalid for a bad profile."""
         self._settings = settings
         self.profiles = Profiles(settings.profiles)
+        self.plugins = Plugins(settings)
 
     def get(self) -> Settings:
         return self._settings
 
     def replace(self, settings: Settings) -> None:
         self._settings = settings
+        self.plugins = Plugins(settings)

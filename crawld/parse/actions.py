@@ -3,7 +3,7 @@
 import re
 
 from turbohtml import Document as Tree
-from turbohtml import Element
+from turbohtml import Element, parse
 
 from crawld.model.actions import CHANGING_METHODS, SWITCH_VALUES, action_in_label, action_in_url
 from crawld.model.parsing import Document, Options, Parsed
@@ -44,6 +44,17 @@ def set_actions_aside(tree: Tree, links: Links, document: Document, parsed: Pars
         found = [url for url in parsed.links if url in signs and not is_allowed(url)]
         parsed.actions = {url: signs[url] for url in found}
         parsed.links = [url for url in parsed.links if url not in parsed.actions]
+
+
+def add_links(references: list[str], document: Document, parsed: Parsed) -> None:
+    """Those that have no markup, and so are actions only by their URLs."""
+    links = Links(document.url, document.options.drop_params)
+    links.skipped = parsed.skipped
+    more = Parsed(links=links.resolve(references), nofollow=parsed.nofollow)
+    set_actions_aside(parse(""), links, document, more)
+    known = {*parsed.links, *parsed.actions, *parsed.log_outs}
+    parsed.links += [url for url in more.links if url not in known]
+    parsed.actions |= {url: sign for url, sign in more.actions.items() if url not in known}
 
 
 def unlink_log_outs(tree: Tree, links: Links, options: Options) -> list[str]:

@@ -12,6 +12,7 @@ from crawld.model.parsing import (
     OFFICE_TYPES,
     PDF_TYPE,
     VAGUE_TYPES,
+    WALLS,
     Document,
     Parsed,
     is_data,
@@ -42,6 +43,10 @@ def parse(document: Document) -> Parsed:
         data, cut = _read(document, robots.MAX_SIZE)
         found = parse_robots(data, document.url, document.options.agent, cut or document.cut)
         return Parsed(robots=found)
+    if document.kind == "plugin":
+        from crawld.parse.plugins import try_plugin
+
+        return try_plugin(*document.options.plugins)
     if document.kind == "memo":
         return _from_memo(document)
     if document.kind == "sitemap":
@@ -54,6 +59,13 @@ def parse(document: Document) -> Parsed:
         note_fingerprint(parsed, "", document.options)
     if document.context.rendered_at and not parsed.fingerprint:  # the shell's digest would not do
         parsed.fingerprint = digest_of(document.data)
+    is_a_page = not (
+        parsed.error or parsed.redirect or parsed.is_sitemap or parsed.warning in WALLS
+    )
+    if document.context.status and is_a_page:
+        from crawld.parse.plugins import run_plugins
+
+        run_plugins(document, parsed)
     if document.remember:
         parsed.memo = pack(msgspec.structs.replace(parsed, content=b"null", chunks=b"[]"))
     return parsed

@@ -25,8 +25,6 @@ from crawld.model.url_patterns import is_variants
 from crawld.model.work import Kind, Result, Run
 from crawld.runtime.child import Children
 
-CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py
-
 LARGE = 256_000  # bytes of a body; a sitemap or a PDF of a few megabytes takes seconds
 LARGE_PAGE = 4_000_000  # HTML is quick to read
 LARGE_ARCHIVE = 50_000  # an office file unpacks to many times its size
@@ -152,6 +150,8 @@ def _options(run: Run, needs: Needs) -> Options:
         names_profile=job.profile != AUTO,
         dates=job.updates,
         ignore=job.changes.ignore,
+        plugins=run.plugins,
+        wants_items="items" in job.outputs,
         structured_data=job.extract.structured_data,
         wishes=_encode(Wishes(items, follow)) if items or follow else b"",
     )
@@ -171,7 +171,11 @@ def _context(result: Result) -> Context:
     if not kind.has_record:
         return Context()
     succeeded = 200 <= response.status < 300
+    is_for_plugins = bool(result.run.plugins) and kind in (Kind.SEED, Kind.PAGE)
+    headers = response.headers if is_for_plugins else {}
     return Context(
+        status=response.status if is_for_plugins else 0,
+        headers={name: ", ".join(values) for name, values in headers.items()},
         link=", ".join(response.headers.get("link", [])),
         refresh=response.header("refresh") or "",
         succeeded=succeeded,

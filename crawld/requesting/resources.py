@@ -61,12 +61,14 @@ class RunResources:
         self._subrequests = subrequests
         self._children = children
 
-    def with_profiles(self, run: Run) -> Run:
-        return self._settings.profiles.give_to(run)
+    def equipped(self, run: Run) -> Run:
+        """With this node's profiles and plug-ins."""
+        return self._settings.plugins.give_to(self._settings.profiles.give_to(run))
 
     def open(self, run: Run, rules: KnownRules | None = None) -> None:
         """Read its secrets, for the first time or afresh. Raises Invalid."""
         self._settings.profiles.check(run.job.profile)
+        self._settings.plugins.check(run.job.plugins)
         settings = self._settings.get()
         if run.id in self._clients:
             self._clients[run.id].configure(settings)

@@ -144,7 +144,7 @@ class Feeder(Stage):
             self._problems.report(Topic(Subject.SECRETS, active.job.name), None)
             frontier.drop_run(active)
             self._resources.drop(gone)
-        for run in map(self._resources.with_profiles, survey.runs):
+        for run in map(self._resources.equipped, survey.runs):
             active = frontier.update_run(run, not self._identity.may_crawl(run.job), self._clock())
             if not active.is_equipped and not active.foreign:
                 self._equip(active)

@@ -146,9 +146,12 @@ def _may_lead_on(result: Result) -> bool:
 def _parsed(result: Result, outcome: Parsed | BaseException) -> Parsed:
     if isinstance(outcome, Parsed):
         return outcome
+    has_plugins = bool(result.run.plugins) and result.task.kind in (Kind.SEED, Kind.PAGE)
     if isinstance(outcome, Overrun):
-        return Parsed(error="the parser ran out of time")
+        return Parsed(error="the parser ran out of time", blames_plugin=has_plugins)
     if isinstance(outcome, ChildDied):
-        return Parsed(error="the parser died, perhaps for lack of memory")
+        return Parsed(
+            error="the parser died, perhaps for lack of memory", blames_plugin=has_plugins
+        )
     log.error("bug while parsing %s", result, exc_info=outcome)
     return Parsed(error=type(outcome).__name__)

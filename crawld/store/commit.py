@@ -145,7 +145,7 @@ class RunCommit:
                 step.outcome,
                 step.status,
                 step.error,
-                detail and printable(detail[:300]),
+                detail and printable(detail[: 2000 if step.error == "plugin" else 300]),
                 step.redirect,
                 step.wall,
                 settlement.deferred_record,

@@ -5,6 +5,7 @@ into their files when it ends.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -17,6 +18,8 @@ from crawld.model.work import Run
 from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending
 from crawld.store.locked_run import LockedRun, add_count
+
+MOST_COUNTED = 1000  # fields, of which a plug-in may make up any number
 
 _decode = msgspec.json.Decoder(dict[str, object]).decode
 
@@ -58,14 +61,19 @@ class ItemTables(Output):
                 (counts.unreadable, items.unreadable),
             ):
                 for name, count in found.items():
-                    add_count(total, f"{kind}.{name}", count)
+                    if len(total) < MOST_COUNTED or f"{kind}.{name}" in total:
+                        add_count(total, f"{kind}.{name}", count)
 
     def finish(self, ending: Ending) -> list[File]:
         files = []
-        for kind, item in ending.job.extract.items.items():
+        declared = ending.job.extract.items
+        for kind in dict.fromkeys([*declared, *ending.manifest.counts.items]):
             name = f"items-{kind}"
             lines = ending.write_from_parts(f"{name}.jsonl", self._lines(ending, kind))
-            rows = _rows(ending, lines.name, [*item.fields, PAGE_URL])
+            columns = list(declared[kind].fields) if kind in declared else []
+            rows = _rows(
+                ending.draft_of(lines.name), columns, may_have_more=bool(ending.job.plugins)
+            )
             files += [lines, ending.write(f"{name}.csv", rows, lines.records)]
         return files
 
@@ -76,12 +84,19 @@ class ItemTables(Output):
                 yield [line[len(start) :] for line in lines if line.startswith(start)]
 
 
-def _rows(ending: Ending, name: str, columns: list[str]) -> Iterator[bytes]:
-    yield csv_row(columns, quotes_text=True)
-    with open(ending.draft_of(name), "rb") as lines:
+def _rows(path: Path, columns: list[str], may_have_more: bool) -> Iterator[bytes]:
+    """A plug-in's items may each have other fields."""
+    with open(path, "rb") as lines:
+        names = dict.fromkeys(columns)
+        for item in map(_decode, lines) if may_have_more else ():
+            names |= item
+        names.pop(PAGE_URL, None)
+        columns = [*names, PAGE_URL]
+        yield csv_row(columns, quotes_text=True)
+        lines.seek(0)
         for item in map(_decode, lines):
-            yield csv_row(map(_as_cell, item.values()), quotes_text=True)
+            yield csv_row(map(_as_cell, map(item.get, columns)), quotes_text=True)
 
 
 def _as_cell(value: object) -> object:
-    return msgspec.json.encode(value).decode() if isinstance(value, list) else value
+    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value

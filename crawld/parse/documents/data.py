@@ -6,7 +6,7 @@ import msgspec
 import turbohtml
 
 from crawld.model.parsing import Document, Parsed
-from crawld.parse.actions import set_actions_aside
+from crawld.parse.actions import add_links
 from crawld.parse.decoding import text_of_body
 from crawld.parse.documents.plain import parse_plain
 from crawld.parse.links import Links
@@ -35,6 +35,4 @@ def _select(text: str, media_type: str, document: Document, parsed: Parsed) -> N
     links = Links(document.url, document.options.drop_params)
     source = Source(tree, links, lambda: value)
     read_selections(source, document, parsed)
-    parsed.links = links.resolve(references_to_follow(source, document))
-    parsed.skipped = links.skipped
-    set_actions_aside(turbohtml.parse(""), links, document, parsed)
+    add_links(references_to_follow(source, document), document, parsed)
