@@ -113,8 +113,8 @@ def hints_of(signs: Signs, counts: Counts, read: int, is_partial: bool = False) 
         hints.append(signs.about_left_out())
     if signs.held_changes:
         hints.append(
-            f"{signs.held_changes:,} of the held pages lost most of their text, or became alike; "
-            "approval publishes them as they are"
+            f"{signs.held_changes:,} of the held pages lost most of their text or a field, "
+            "or became alike; approval publishes them as they are"
         )
     if signs.held_sign_ins:
         hints.append(

@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
+from tests.support.feeds import feed, feeding, held
 from tests.support.program import COMMAND, job
-from tests.support.site import Reply
+from tests.support.site import Reply, page
 
 NAMES = ["Kanne", '=1+1;"x"\nneu', "Чашка", "Sieb", "Dose"]
 
@@ -100,6 +101,26 @@ def test_a_redesign_fails_the_run_and_latest_keeps_the_good_data(crawld, shop):
 
     assert "failed (fields)" in said and "products.name: 5, products.price: 0" in said
     assert (crawld.out / "job/latest").resolve() == first.path
+
+
+def test_changes_that_only_empty_a_field_are_held_until_they_are_approved(crawld, site):
+    def serve(name, title="Tea"):
+        site["/"] = page(*map(str, range(12)))
+        site.default = lambda hit: page(title=title, text=f"{hit.path} <b class={name}>5</b>")
+
+    spec = feeding(site, extract={"fields": {"price": ".price", "old": "del"}})
+    serve("price")
+    assert crawld.crawl(spec).manifest["counts"]["fields"] == {"price": 12, "old": 0}
+    serve("price", title="Teas")
+    assert len(feed(crawld.crawl(spec))) == 12
+    serve("cost", title="Teas")
+
+    for _ in range(2):
+        output = crawld.crawl(spec)
+        assert (feed(output), held(output)) == ({}, 12)
+
+    crawld("approve", "job")
+    assert len(feed(crawld.crawl(spec))) == 12
 
 
 @pytest.mark.parametrize(

@@ -227,7 +227,8 @@ def _undecided(settlement: Settlement) -> Undecided | None:
         if not (doubt or may_be_a_notice or dedupes):
             return None
         return page._replace(doubt=doubt, words_hash=None if is_trusted else parsed.words_hash)
-    doubt = "collapse" if policy.has_collapsed(parsed, entry) else None
+    has_lost = policy.has_collapsed(parsed, entry) or policy.has_only_lost_a_field(result)
+    doubt = "collapse" if has_lost else None
     former_hash = entry.words_hash or entry.fingerprint
     return page._replace(doubt=doubt, words_hash=parsed.words_hash, former_hash=former_hash)
 

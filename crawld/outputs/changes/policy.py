@@ -180,6 +180,17 @@ def has_collapsed(parsed: Parsed, entry: Entry) -> bool:
     return parsed.warning == "empty" or parsed.length <= entry.length * COLLAPSED
 
 
+def has_only_lost_a_field(result: Result) -> bool:
+    """Whether a page that has changed has the same words, as when a redesign renames a class."""
+    parsed, past, entry = result.parsed, result.task.past, entry_of(result.task)
+    if not parsed or not past or parsed.words_hash != entry.words_hash:
+        return False
+    empty = [name for name, value in parsed.fields.items() if value in (None, [])]
+    # If the last reading was held, or is not kept, the field may have been empty before too.
+    old = last_reading(result) if empty and past.fingerprint == entry.fingerprint else None
+    return any(not old or old.fields.get(name) not in (None, []) for name in empty)
+
+
 def may_be_a_notice(result: Result) -> bool:
     """Whether a page that has changed now begins and ends with other words, or that is unknown."""
     if not result.parsed or entry_of(result.task).length < LEAST_TO_COMPARE:
