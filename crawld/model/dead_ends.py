@@ -195,7 +195,7 @@ def page_hash(result: Result) -> int:
     content = (has_text and (parsed.exact_hash or parsed.fingerprint)) or body
     digest = hashlib.blake2b(msgspec.json.encode((content, parsed.title, parsed.fields)))
     for items in parsed.items.values():
-        digest.update(items.lines.replace(result.task.url.encode(), b""))
+        digest.update(items.without_url(result.task.url))
     return -1 - int.from_bytes(digest.digest()[:7])
 
 

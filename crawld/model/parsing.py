@@ -194,6 +194,10 @@ class Items(msgspec.Struct, array_like=True):
     matched: dict[str, int] = {}  # these two by field
     unreadable: dict[str, int] = {}
 
+    def without_url(self, url: str) -> bytes:
+        """The same for two pages that have the same items."""
+        return self.lines.replace(b'"page_url":%b}\n' % msgspec.json.encode(url), b"")
+
 
 class Parsed(msgspec.Struct, array_like=True):
     """What a document holds. Memos store it by position, so a new field goes at the end."""

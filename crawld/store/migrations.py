@@ -485,9 +485,16 @@ ALTER TABLE removals ADD COLUMN moved_to TEXT;
 ALTER TABLE deliveries ADD COLUMN tells_news INTEGER NOT NULL DEFAULT 0
 """
 
+_THIRTEENTH = """
+-- For the items: a hash of each page that has some; and the URL of each that repeats one of those.
+CREATE TABLE item_pages (
+    id {id}, run BIGINT NOT NULL, key {key} NOT NULL, copy TEXT, UNIQUE (run, key)
+)
+"""
+
 MIGRATIONS = (
     *(_FIRST, _SECOND, _THIRD, _FOURTH),
-    *(_FIFTH, _SIXTH, _seventh, _EIGHTH, _NINTH, _TENTH, _ELEVENTH, _TWELFTH),
+    *(_FIFTH, _SIXTH, _seventh, _EIGHTH, _NINTH, _TENTH, _ELEVENTH, _TWELFTH, _THIRTEENTH),
 )
 
 

@@ -14,6 +14,7 @@ FOR_A_WHOLE_PACKAGE = ("test_fuzz.py", "test_conformance.py")
 
 # The tables that belong to a feature, by its package. All others are the store's.
 OWNERS = {
+    "outputs/items": ["item_pages"],
     "outputs/changes": ["undecided", "detours", "removals", "duplicates", "successors"],
     "outputs/links": ["refs", "link_history", "link_history_heads"],
     "outputs/warc": ["captures"],

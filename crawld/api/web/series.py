@@ -59,7 +59,7 @@ class _Series(Collector):
         about = "Page records whose content is not the page."
         yield _series("page_warnings_total", about, warnings, "job_name", "warning")
         items = {(job.job, k): self._metrics.items[job.job, k] for job in jobs for k in job.items}
-        yield _series("items_total", "Items that were written.", items, "job_name", "item")
+        yield _series("items_total", "Items that pages have given.", items, "job_name", "item")
         rendered = {name: self._metrics.rendered[name] for name in names}
         about = "Page records that a browser made."
         yield _series("pages_rendered_total", about, rendered, "job_name")

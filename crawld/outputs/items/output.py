@@ -17,6 +17,9 @@ from crawld.model.settlement import Settlement
 from crawld.model.work import Run
 from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending
+from crawld.outputs.items import copies
+from crawld.store import retention
+from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun, add_count
 
 MOST_COUNTED = 1000  # fields, of which a plug-in may make up any number
@@ -53,7 +56,8 @@ class ItemTables(Output):
             counts.items.setdefault(kind, 0)
             for name in item.fields:
                 counts.fields.setdefault(f"{kind}.{name}", 0)
-        for kind, items in (each for page in settlements for each in page.items.items()):
+        pages = copies.originals_among(run, [each for each in settlements if each.items])
+        for kind, items in (each for page in pages for each in page.items.items()):
             add_count(counts.items, kind, items.count)
             add_count(counts.incomplete, kind, items.incomplete)
             for total, found in (
@@ -77,11 +81,20 @@ class ItemTables(Output):
             files += [lines, ending.write(f"{name}.csv", rows, lines.records)]
         return files
 
+    def prune(self, tx: Tx, run: int) -> int:
+        return retention.delete_some(tx, "item_pages", run)
+
     def _lines(self, ending: Ending, kind: str) -> Iterator[list[bytes]]:
         start = f"{kind}\t".encode()
+        repeated = ending.store.read(copies.urls_of, ending.run)
         for part in ending.parts(self.name):
             for lines in ending.lines_of(part):
-                yield [line[len(start) :] for line in lines if line.startswith(start)]
+                own = [line[len(start) :] for line in lines if line.startswith(start)]
+                yield (
+                    [each for each in own if _decode(each)[PAGE_URL] not in repeated]
+                    if repeated
+                    else own
+                )
 
 
 def _rows(path: Path, columns: list[str], may_have_more: bool) -> Iterator[bytes]:

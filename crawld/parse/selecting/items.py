@@ -61,6 +61,7 @@ def _add(rows: Iterable[Row], item: Item | None, url: str, found: Items, parsed:
         if parsed.lines is not None:  # so that paging which gives new items is no dead end
             said = zlib.crc32(_encode(row))
             parsed.lines[said] = said
+        row.pop(PAGE_URL, None)  # it comes last
         row[PAGE_URL] = url
         lines.append(_encode(row) + b"\n")
         room -= len(lines[-1])
