@@ -2,11 +2,15 @@
 
 import csv
 import json
-import os
 import sys
 
 import pytest
+import yaml
 
+from tests.support import outside
+from tests.support.applications import WordPress
+from tests.support.catalogue import Catalogue
+from tests.support.chaos import PROJECT
 from tests.support.feeds import feed, feeding, held
 from tests.support.program import COMMAND, job
 from tests.support.site import Reply, page
@@ -45,14 +49,12 @@ class Shop:
         if path.startswith("/api"):
             body = json.dumps({"stock": [{"id": place}], "more": min(place + 1, 59)})
             return Reply(body=body, headers={"Content-Type": "application/json", "ETag": tag})
-        if not path.startswith("/list"):
+        if not path.startswith("/list") or path.endswith("gone"):
             return Reply(404, "<li>Not found")
         card = f"<li data-name='{NAMES[place]}'><b class={self.price_class}>1.00{place} €</b>"
         button = f"<button data-next='/list?at={place + 1}'>Mehr</button>" * (place < 4)
-        return Reply(
-            body=f"<html lang=de><ul>{card}</ul>{button}<a href=/list/../gone>x</a>",
-            headers={"ETag": tag},
-        )
+        links = "<a href=/list/gone>x</a><a href=/list?offset=0>1</a>"
+        return Reply(body=f"<html lang=de><ul>{card}</ul>{button}{links}", headers={"ETag": tag})
 
 
 @pytest.fixture
@@ -74,7 +76,8 @@ def assert_whole(output):
     assert records["items-products.csv"] == records["items-products.jsonl"] == 5
 
 
-def test_each_item_is_written_once_and_again_after_a_304(crawld, shop):
+def test_each_item_is_written_once_and_again_after_a_304(crawld, shop, database):
+    crawld.configure(database=database)
     assert_whole(crawld.crawl(shop.job))
 
     second = crawld.crawl(shop.job)
@@ -83,14 +86,54 @@ def test_each_item_is_written_once_and_again_after_a_304(crawld, shop):
     assert second.manifest["counts"]["fields"]["products.price"] == 5
 
 
-@pytest.mark.parametrize("step", [("commit: JSONL synced", "3"), ("end: index written", "1")])
-def test_a_kill_loses_no_item_and_doubles_none(crawld, shop, step):
-    crawld.command = [sys.executable, "-m", "tests.support.crashing", *step]
-    crawld.env["PYTHONPATH"] = os.getcwd()
-    crawld.crawl(shop.job, status=-9)
+def kill_at(crawld, spec, step, nth):
+    crawld.command = [sys.executable, "-m", "tests.support.crashing", step, str(nth)]
+    crawld.env["PYTHONPATH"] = str(PROJECT)
+    crawld.crawl(spec, status=-9)
     crawld.command = COMMAND
 
+
+def test_a_kill_loses_no_item_and_doubles_none(crawld, shop):
+    kill_at(crawld, shop.job, "commit: JSONL synced", 3)
+
     assert_whole(crawld.crawl(shop.job))
+
+
+def test_the_recipe_gets_all_of_a_shop_through_kills(crawld, site):
+    outside.program("chromium")
+    catalogue = Catalogue(site)
+    recipe = (PROJECT / "etc/jobs/catalogue.yaml").read_text()
+    spec = yaml.safe_load(recipe.replace("https://example.org/", site.url()))
+    spec = job(*spec.pop("seeds"), **spec)
+    for step in ("commit: half a write", "commit: committed", "end: index written"):
+        kill_at(crawld, spec, step, 1 if step.startswith("end") else 2)
+
+    output = crawld.crawl(spec)
+
+    assert output.manifest["run"] == 1
+    for kind, rows in catalogue.rows().items():
+        with open(output.path / f"items-{kind}.csv", newline="") as file:
+            header, *table = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
+        assert header == [*rows[0], "page_url"]
+        expected = [["" if cell is None else cell for cell in row.values()] for row in rows]
+        assert sorted(row[:-1] for row in table) == sorted(expected)
+
+
+def test_json_selectors_list_the_posts_of_a_real_wordpress(crawld, application):
+    site = application(WordPress, count=12)
+    fields = {"title": "json:$.title.rendered", "link": "json:$.link"}
+    fields["on"] = {"select": "json:$.date_gmt", "type": "date", "required": True}
+    spec = job(
+        f"{site.seed}?rest_route=/wp/v2/posts&per_page=5",
+        outputs=["items"],
+        extract={"items": {"posts": {"each": "json:$[*]", "fields": fields}}},
+    )
+
+    posts = crawld.crawl(spec).lines("items-posts.jsonl")
+
+    links = [post["link"] for post in posts]
+    assert len(links) == len(set(links)) and len({post["page_url"] for post in posts}) > 1
+    assert len(set(map(site.url_of, site.articles)) & set(links)) > 5
 
 
 def test_a_redesign_fails_the_run_and_latest_keeps_the_good_data(crawld, shop):

@@ -9,9 +9,12 @@ from urllib.parse import parse_qsl
 
 from crawld.model.settlement import Settlement
 from crawld.model.url_patterns import is_paging
+from crawld.runtime.regex import regex
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
 from crawld.store.url_rows import key_of
+
+_INDEX_FILE = regex(r"(?<=/)index\.\w+\Z")
 
 
 def originals_among(run: LockedRun, pages: Sequence[Settlement]) -> list[Settlement]:
@@ -41,7 +44,7 @@ def _key_of(page: Settlement) -> str:
     path, _, query = url.partition("?")
     pairs = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
     rest = [pair for pair in pairs if not (is_paging(pair[0]) and pair[1] in ("", "0", "1"))]
-    digest = hashlib.sha256(ascii((path, sorted(rest))).encode())
+    digest = hashlib.sha256(ascii((_INDEX_FILE.sub("", path), sorted(rest))).encode())
     for items in page.items.values():
         digest.update(items.without_url(url))
     return digest.hexdigest()[:32]
