@@ -58,6 +58,7 @@ class PageLoader:
         self.lacks_data = False
         self.turned_away: list[str] = []
         self.data_read: list[str] = []
+        self.click_lacks_data = False  # its site withheld some after a click
         self._keeping = task.keeping(client.run.job)
         self.passing = passed_on(task.chain.passing, page.url, page.response, self._keeping)
         self.changed = Event()  # set whenever `is_waiting` may have changed
@@ -103,7 +104,8 @@ class PageLoader:
         polls = self._polls.setdefault(
             (request.method, request.url, request.body, self._is_same_site(request)), []
         )
-        if len(polls) >= MOST_POLLS:
+        # Each click may ask anew, as where the site remembers how far a list has come.
+        if sum(each.request.clicks in (0, request.clicks) for each in polls) >= MOST_POLLS:
             return self._accept(polls[-1])
         self._count(request)
         token = object()
@@ -172,7 +174,8 @@ class PageLoader:
                 rules = client.rules_for(url, self._patience_for(request))
                 refusal = refusal_of(request, self._job, rules)
                 if refusal:
-                    is_a_write = refusal.error in HARMS and request.method != "GET"
+                    may_be_a_write = request.method != "GET" or request.clicks > 0
+                    is_a_write = refusal.error in HARMS and may_be_a_write
                     is_fault = refusal.outcome == "failed"
                     self._go_without(request, refusal.detail, is_fault, is_withheld=not is_a_write)
                     return None
@@ -276,7 +279,9 @@ class PageLoader:
         is_data = request.kind != "Script" and (is_same_site or request.method == "GET")
         reads = request.method not in CHANGING_METHODS and not _IS_A_TRACKER.match(request.url)
         lacks_data = is_data and is_withheld and reads
-        if not self.missed or (lacks_data and not self.lacks_data):
+        if request.clicks:  # what it showed before stands
+            self.click_lacks_data |= lacks_data and is_same_site
+        elif not self.missed or (lacks_data and not self.lacks_data):
             self.missed, self.lacks_data = problem, lacks_data
 
     def _lasts(self, loaded: Loaded) -> bool:

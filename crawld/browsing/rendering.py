@@ -53,6 +53,7 @@ def render(
         wait_for=run.job.render.wait_for,
         archives=needs.loaded,
         scrolls=run.job.render.scroll,
+        clicks=run.job.render.click,
     )
     rendering = result.rendering = Rendering()
     has_crashed = False
@@ -67,11 +68,14 @@ def render(
             finally:
                 rendering.waited_for = loader.under_way or (tab.waits_for and "render.wait_for")
                 browsers.give_back(tab, is_sound=rendering.page is not None)
-                if tab.before_scrolling and not rendering.page:
-                    rendering.page = _routed(url, run.job, tab.before_scrolling)
+                if tab.so_far and not rendering.page:
+                    rendering.page = _routed(url, run.job, tab.so_far)
+            if loader.click_lacks_data:
+                rendering.page = rendering.page._replace(is_partial=True)
             return
         except NeedsDrawing:
             client.needs_drawing = True
+            rendering.page = None
         except StillLoading:
             page = page._replace(is_thorough=True)
         except BrowserGone:
@@ -90,7 +94,7 @@ def render(
 
 def note_failure(result: Result, error: BaseException) -> None:
     rendering = result.rendering = result.rendering or Rendering()
-    if isinstance(error, Overrun) and rendering.page:  # it had been read, and was being scrolled
+    if isinstance(error, Overrun) and rendering.page:  # it was being scrolled or clicked
         return
     if isinstance(error, Overrun):
         limit = f"render.timeout, {format_duration(result.run.job.render.timeout)}"

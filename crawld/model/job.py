@@ -210,6 +210,9 @@ class Render(Section, frozen=True):
         None
     )
     scroll: Annotated[bool, RecordKey("Scroll to a page's end, for what it loads there.")] = True
+    click: Annotated[
+        tuple[v.Selector, ...], RecordKey("CSS selectors to click, while that adds to the page.")
+    ] = ()
     timeout: Annotated[v.Timeout, PlainKey("For one page, not counting waits for permits.")] = 30.0
     max_requests: Annotated[
         int, v.counts(1, 10_000), PlainKey("Requests that one page may make.")

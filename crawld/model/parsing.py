@@ -89,6 +89,7 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     wishes: bytes = b""  # a packed `crawld.model.items.Wishes`
     plugins: tuple[Plugin, ...] = ()
     wants_items: bool = False
+    click: tuple[str, ...] = ()
 
     @property
     def wants_main(self) -> bool:
@@ -170,6 +171,7 @@ class Shell(msgspec.Struct, frozen=True, array_like=True):
     text: int  # characters, counted only as far as it takes to tell
     is_empty: bool  # its scripts have yet to fill it in
     encoding: str
+    is_clickable: bool = False  # `render.click` matches something in it
 
 
 class Form(msgspec.Struct, frozen=True):

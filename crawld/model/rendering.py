@@ -30,6 +30,7 @@ class Page(NamedTuple):
     wait_for: str | None
     archives: bool  # so it asks for all that it needs, even lazy images and what it has had before
     scrolls: bool = True
+    clicks: tuple[str, ...] = ()  # selectors
     is_thorough: bool = False  # a second try, at a page that the first left loading
 
 
@@ -43,6 +44,7 @@ class PageRequest(NamedTuple):
     body: bytes
     frame: str | None = None  # the URL of the frame that asks, unless that is the page itself
     is_awaited: bool = False  # the page may be waiting for it, even if it is only for the eye
+    clicks: int = 0  # how many the page had been given by then
 
 
 class Rendered(NamedTuple):
@@ -52,7 +54,7 @@ class Rendered(NamedTuple):
     url: str = ""  # which its links start from, since a script may have changed it
     navigation: str | None = None
     fragment: str | None = None  # of that navigation
-    is_partial: bool = False  # scrolling went wrong, so it may lack what it has on a better day
+    is_partial: bool = False  # scrolling or clicking was cut short, so it may lack something
 
     @property
     def path(self) -> str:

@@ -57,8 +57,8 @@ def wants_rendering(result: Result) -> bool:
     is_page = result.task.kind in (Kind.SEED, Kind.PAGE) and 200 <= response.status < 300
     if not is_page or parsed.warning == "login" or parsed.logged_out:
         return False
-    is_route = "#" in result.task.url
-    return result.run.job.render.when == "always" or parsed.shell.is_empty or is_route
+    is_needed = parsed.shell.is_empty or parsed.shell.is_clickable or "#" in result.task.url
+    return result.run.job.render.when == "always" or is_needed
 
 
 def has_nothing_new(result: Result) -> bool:

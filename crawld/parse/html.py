@@ -63,7 +63,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     if _MASKED_EMAIL.encode() in data:
         _unlink_masked_emails(tree)
     log_outs = unlink_log_outs(tree, links, options) if options.has_session else []
-    parsed = Parsed(readable=True, shell=shell_of(tree, encoding) if options.renders else None)
+    shell = shell_of(tree, encoding, options.click) if options.renders else None
+    parsed = Parsed(readable=True, shell=shell)
     if document.context.went_without:
         parsed.notice = notice_in(tree)
     parsed.log_outs = log_outs

@@ -6,6 +6,7 @@ from turbohtml import Document as Tree
 from turbohtml import Element, Text
 
 from crawld.model.parsing import Shell
+from crawld.model.selectors import select
 from crawld.model.shells import SITE_PARTS, is_loading
 
 # Characters of text, from which a page is taken to have its content.
@@ -18,14 +19,16 @@ _NOT_CONTENT = _NOT_SHOWN.union(SITE_PARTS)
 _SCRIPT_TYPES = ("", "module", "text/javascript", "application/javascript")
 
 
-def shell_of(tree: Tree, encoding: str) -> Shell:
+def shell_of(tree: Tree, encoding: str, click: tuple[str, ...]) -> Shell:
+    is_clickable = any(select(tree, selector) for selector in click)
     text = _length_of_text(tree)
     body = tree.select_one("body")
     if text >= ENOUGH and body and not shows_a_notice(body, tree):
-        return Shell(text, False, encoding)
+        return Shell(text, False, encoding, is_clickable)
     scripts = [script for script in tree.select("script") if _type_of(script) in _SCRIPT_TYPES]
     has_little = text < ENOUGH_BESIDE_INLINE_SCRIPTS
-    return Shell(text, any(has_little or _may_bring_more(script) for script in scripts), encoding)
+    is_empty = any(has_little or _may_bring_more(script) for script in scripts)
+    return Shell(text, is_empty, encoding, is_clickable)
 
 
 def shows_a_notice(root: Element, tree: Tree | None = None) -> bool:

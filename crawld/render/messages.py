@@ -26,7 +26,7 @@ BLANK_IMAGE: Params = {
 }
 
 
-def request_in(paused: Params, frame: str | None) -> PageRequest:
+def request_in(paused: Params, frame: str | None, clicks: int) -> PageRequest:
     request = paused["request"]
     parts = request.get("postDataEntries", [])
     return PageRequest(
@@ -36,6 +36,7 @@ def request_in(paused: Params, frame: str | None) -> PageRequest:
         headers={name.lower(): value for name, value in request["headers"].items()},
         body=b"".join(base64.b64decode(part.get("bytes", "")) for part in parts),
         frame=frame,
+        clicks=clicks,
     )
 
 

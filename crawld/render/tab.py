@@ -16,6 +16,7 @@ from crawld.model.shells import is_loading
 from crawld.model.url import WEB, origin_of, without_fragment
 from crawld.render import messages, scripts
 from crawld.render.browser import Browser
+from crawld.render.clicking import Clicker
 from crawld.render.devtools import BrowserGone, Params, Refused
 from crawld.render.scrolling import scroll
 from crawld.render.visit import Answer, Visit
@@ -63,16 +64,21 @@ class Tab:
         self.pages = 0
         self.is_usable = True
         self.waits_for: str | None = None  # the selector that its page has yet to match
-        self.before_scrolling: Rendered | None = None  # of the page that is being scrolled
         self._context: str | None = None
         self._frame = ""
         self._session = ""
         self._shown = ""  # the URL of the document that it has, without the fragment
         self._visit: Visit | None = None
+        self._last_read: Rendered | None = None
+
+    @property
+    def so_far(self) -> Rendered | None:
+        """What has been read of the page that is being scrolled or clicked."""
+        return self._visit.so_far if self._visit else self._last_read
 
     def render(self, page: Page, answer: Answer) -> Rendered:
         """Call it on a greenlet of its own, since whatever ends the page is thrown into that."""
-        self.before_scrolling = None
+        self._last_read = None
         try:
             self._make_ready(page)
             self._visit = Visit(page, answer, self.browser, self._frame, self._session, self.draws)
@@ -85,6 +91,7 @@ class Tab:
             if visit:
                 visit.answering.kill(block=False)
                 self._shown = visit.shown or self._shown
+                self._last_read = visit.so_far
             self.pages += 1
             self.browser.pages += 1
 
@@ -161,15 +168,20 @@ class Tab:
         if visit.late_target and visit.run(scripts.LENGTH_OF_TEXT) <= MOST_FOR_A_NOTICE:
             self._forget(visit)
             return Rendered(navigation=visit.late_target)
+        clicker = Clicker(visit, lambda: self._catch_up(visit)) if page.clicks else None
         while page.wait_for and not visit.run(scripts.HAS_MATCH, page.wait_for):
             self.waits_for = page.wait_for
+            if clicker:  # a banner may be in the way
+                clicker.click_once()
             gevent.sleep(0.05)
             visit.draw()
         self.waits_for = None
         reveals = bool(_uses(visit).get("scrolls"))
         rendered = visit.read(reveals)
-        if page.scrolls and (reveals or page.archives):
-            self.before_scrolling = rendered._replace(is_partial=True)
+        if clicker:
+            rendered = clicker.exhaust(rendered, lambda: bool(_uses(visit).get("scrolls")))
+        elif page.scrolls and (reveals or page.archives):
+            visit.so_far = rendered._replace(is_partial=True)
             rendered = scroll(visit, rendered, reveals)
         self._forget(visit)
         return rendered.with_links([visit.late_target] if visit.late_target else [])
@@ -243,6 +255,7 @@ class Tab:
         target = request["url"] + request.get("urlFragment", "")
         is_elsewhere = request["url"] != without_fragment(visit.page.url)
         is_by_a_script = request["method"] == "GET" and visit.why_it_leaves in _BY_A_SCRIPT
+        is_by_a_script &= not visit.clicks
         if is_by_a_script and is_elsewhere and visit.is_late:
             visit.late_target = target
         elif is_by_a_script and is_elsewhere:
@@ -256,7 +269,7 @@ class Tab:
     def _answer(self, visit: Visit, paused: Params) -> None:
         response = None
         frame = paused["frameId"]
-        request = messages.request_in(paused, visit.frames.get(frame))
+        request = messages.request_in(paused, visit.frames.get(frame), visit.clicks)
         if request.kind == "Document" and frame != self._frame:
             visit.frames[frame] = request.url
         if request.kind in _FOR_THE_EYE:

@@ -38,6 +38,8 @@ class Visit:
         self.is_late = False  # its first AT_ONCE has passed
         self.late_target: str | None = None  # where a script has wanted to send it since
         self.reloads = 0
+        self.clicks = 0
+        self.so_far: Rendered | None = None  # what stands if scrolling or clicking never ends
         self.for_the_eye = 0  # its requests for images, fonts and media
         self.tasks = 0  # that it had given to other threads when it was last asked
         self.frames: dict[str, str] = {}  # the URL of each within it
@@ -64,6 +66,10 @@ class Visit:
             raise RenderFailed(f"a script sent it to {url.partition(':')[0]}:")
         self.shown = without_fragment(url)
         return Rendered(html.encode(), url)
+
+    def forget_history(self) -> None:
+        """So that no script can go back to the tab's last page."""
+        self._call("Page.resetNavigationHistory")
 
     def evaluate(self, expression: str) -> Any:
         """Among the page's own scripts."""

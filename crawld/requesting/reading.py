@@ -137,6 +137,7 @@ def _options(run: Run, needs: Needs) -> Options:
         chunk_chars=job.chunks.max_chars if job.chunks and needs.content else 0,
         lastmods=job.recrawl.trust_lastmod,
         renders=job.renders,
+        click=job.render.click,
         has_session=job.fetch.has_session,
         has_credentials=job.fetch.has_credentials,
         allow_actions=job.scope.allow_actions,
