@@ -108,9 +108,9 @@ def test_the_recipe_gets_all_of_a_shop_through_kills(crawld, site):
     for step in ("commit: half a write", "commit: committed", "end: index written"):
         kill_at(crawld, spec, step, 1 if step.startswith("end") else 2)
 
-    output = crawld.crawl(spec)
+    crawld.crawl(spec)  # which publishes that run, and makes another
 
-    assert output.manifest["run"] == 1
+    output = crawld.output(run=1)
     for kind, rows in catalogue.rows().items():
         with open(output.path / f"items-{kind}.csv", newline="") as file:
             header, *table = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
