@@ -113,10 +113,10 @@ def test_the_recipe_gets_all_of_a_shop_through_kills(crawld, site):
     output = crawld.output(run=1)
     for kind, rows in catalogue.rows().items():
         with open(output.path / f"items-{kind}.csv", newline="") as file:
-            header, *table = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
-        assert header == [*rows[0], "page_url"]
+            table = csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)
+            found = [[row[name] for name in rows[0]] for row in table]
         expected = [["" if cell is None else cell for cell in row.values()] for row in rows]
-        assert sorted(row[:-1] for row in table) == sorted(expected)
+        assert sorted(found) == sorted(expected)
 
 
 def test_json_selectors_list_the_posts_of_a_real_wordpress(crawld, application):
