@@ -27,6 +27,7 @@ from crawld.node.current_settings import CurrentSettings
 from crawld.node.data_folder import DataFolder
 from crawld.node.host_leases import HostLeases
 from crawld.node.identity import Identity
+from crawld.node.plugins import Plugins
 from crawld.outputs.open_segments import OpenSegments
 from crawld.runtime.clock import Clock
 from crawld.runtime.pool import CalledOff, Pool
@@ -198,10 +199,11 @@ class Engine(Fetching):
 
     def reload(self, settings: Settings) -> None:
         """Take on new settings, dropping no work. Raises Invalid before it changes anything."""
-        profiles = Profiles(settings.profiles)
+        profiles, plugins = Profiles(settings.profiles), Plugins(settings)
+        plugins.check(settings.plugins)  # now, so that nothing below has to wait for one
         self.client.reconfigure(*self._network(settings), settings.politeness.hosts_per_address)
         self._settings.replace(settings)
-        self._settings.profiles = profiles
+        self._settings.profiles, self._settings.plugins = profiles, plugins
         self._set_limits(settings)
         self.frontier.reconfigure(settings.politeness)
         self.feeder.reload()

@@ -12,7 +12,7 @@ from crawld.login.session import LoginFailed
 from crawld.model import leads, url_files
 from crawld.model.items import PAGE_URL
 from crawld.model.job import Job
-from crawld.model.parsing import Choice, Items, Parsed
+from crawld.model.parsing import Choice, PageItems, Parsed
 from crawld.model.profile import unpack_profiles
 from crawld.model.record import record_line
 from crawld.model.scope import Scope
@@ -131,7 +131,7 @@ def _show_choice(choice: Choice) -> None:
         views.say(f"pruned: {pruned.element} ({pruned.why}): {pruned.text}")
 
 
-def _show_items(kind: str, rows: list[dict[str, object]], found: Items) -> None:
+def _show_items(kind: str, rows: list[dict[str, object]], found: PageItems) -> None:
     click.echo(f"\n--- {plural(len(rows), 'item')} of {kind} ---")
     columns = [name for name in {key: None for row in rows for key in row} if name != PAGE_URL]
     if columns:

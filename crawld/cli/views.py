@@ -20,6 +20,10 @@ WHY_EMPTY = (
     "A page may need scripts, which `--render needed` or `render: {when: needed}` runs; "
     "a scan needs OCR; or the job's `extract` may leave nothing."
 )
+_ABOUT_ITEMS = {
+    "fields": "a required field is missing, as `fields` above shows; try `crawld preview`",
+    "items_lost": "a table has shrunk, and pages could not be read; `--full` takes it as it is",
+}
 # What could drive a terminal, or turn its text around.
 _CONTROLS = regex("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -143,6 +147,8 @@ def summary(job: JobStatus) -> None:
         say(f"{job.job}: no text was found in {plural(job.warnings['empty'], 'page')}")
         say(f"  {WHY_EMPTY}")
         say('  Their records have "warning": "empty". Try one with `crawld preview JOB.yaml URL`.')
+    if job.reason in _ABOUT_ITEMS:
+        say(f"  {'hint':<9}{_ABOUT_ITEMS[job.reason]}; `latest` keeps the last good run")
     for hint in job.hints:
         say(f"  {'hint':<9}{hint}")
 

@@ -10,6 +10,7 @@ MANY_REFUSALS = 0.5  # a site's dead links answer 4xx too, so it takes more of t
 
 _FAILURES = {
     "fields": "too many items lack a required field",
+    "items_lost": "pages could not be read, and a fifth of a table is missing",
     "no_usable_seed": "no seed gave a usable page",
     "login": "it could not log in; `crawld status` says why",
     "output_lost": "some of its output was lost",

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
 from crawld.model.units import format_time
@@ -11,7 +11,14 @@ from crawld.runtime.regex import regex
 _SPELLINGS = ("%Y/%m/%d", "%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y")
 _EARLIEST_YEAR = 1000  # software writes year 1 for a date that it lacks
 _ISO = regex(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:?\d\d)?")
-_TIME = regex(r"(?<![\d:])(\d\d?):(\d\d)(?::\d\d)?(?:\s?([ap])\.?m\b)?", re.I)
+_TIME = regex(
+    r"(?<![\d:])(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?|(?=\s?(?i:[ap]\.?m\b)))"
+    r"(?:\s?(?P<half>[apAP])\.?[mM]\b\.?)?"
+    r"(?:\s?(?:UTC|GMT)?(?P<offset>(?<![\d])-\d\d:?\d\d|\+\d\d?(?::?\d\d)?)|\s\(?(?P<zone>[A-Z]{3,4})\b)?"
+)
+# Hours from UTC. Not IST or CST, each of which names several zones.
+_ZONES = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "BST": 1}
+_ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _MONTH = r"(?P<month>[^\W\d_]{3,})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|[.º])?"
 _YEAR = r"(?P<year>\d{4})"
@@ -21,6 +28,9 @@ _IN_WORDS = (
     rf"\b{_MONTH} {_DAY},? {_YEAR}(?!\d)",
     rf"(?<!\d){_YEAR}(?:[-/.年]|년 )(?P<month>\d\d?)(?:[-/.月]|월 )(?P<day>\d\d?)(?!\d)",
     rf"(?<![\d.])(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?{_YEAR}(?!\d)",
+    rf"(?<![\d/])(?P<day>1[3-9]|[23]\d)/(?P<month>\d\d?)/{_YEAR}(?!\d)",
+    rf"(?<![\d/])(?P<month>\d\d?)/(?P<day>1[3-9]|[23]\d)/{_YEAR}(?!\d)",
+    rf"\b{_DAY}-{_MONTH}-{_YEAR}(?!\d)",
 )
 MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -48,18 +58,36 @@ def seconds_in(text: str) -> float | None:
 def date_in(text: str, language: str | None) -> str | None:
     """Like `read_date`, of a sentence. Of several dates, the first that has a time after it."""
     exact = _ISO.search(text)
-    if date := read_date(exact[0] if exact else text):
+    if exact and (date := read_date(exact[0])):
         return date
     moments = []
     for found in (each for form in _IN_WORDS for each in re.finditer(form, text)):
-        time = _TIME.search(text[found.end() : found.end() + 25])
-        hour, minute, half = time.groups() if time else (0, 0, None)
-        hour = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+        time = _TIME.search(text[found.end() : found.end() + 40])
+        time = time if time and time.start() < 22 else None
         with suppress(ValueError):
             month = _month(found["month"].lower(), language)
-            moment = datetime(int(found["year"]), month, int(found["day"]), hour, int(minute))
-            moments.append((not time, found.start(), moment.isoformat()))
-    return read_date(min(moments)[2]) if moments else None
+            day = datetime(int(found["year"]), month, int(found["day"]))
+            moments.append((not time, found.start(), (_at(day, time) if time else day).isoformat()))
+    return read_date(min(moments)[2] if moments else text)
+
+
+def date_of_unix_time(number: float) -> str | None:
+    """Of seconds or of milliseconds, where that is from 1973 to 2286 and so cannot be mistaken."""
+    seconds = number / 1000 if 1e11 <= number < 1e13 else number
+    return format_time(seconds) if 1e8 <= seconds < 1e10 else None
+
+
+def _at(day: datetime, time: re.Match[str]) -> datetime:
+    hour, minute, second = (int(time[name] or 0) for name in ("hour", "minute", "second"))
+    if time["half"]:
+        hour = hour % 12 + 12 * (time["half"].lower() == "p")
+    zone: tzinfo | None = timezone(timedelta(hours=_ZONES.get(time["zone"], 0)))
+    if offset := time["offset"]:
+        digits = offset[1:].replace(":", "")
+        zone = datetime.strptime(
+            offset[0] + digits.zfill(2 if len(digits) < 3 else 4).ljust(4, "0"), "%z"
+        ).tzinfo
+    return day.replace(hour=hour, minute=minute, second=second, tzinfo=zone)
 
 
 def _month(name: str, language: str | None) -> int:

@@ -8,6 +8,7 @@ import msgspec
 from crawld.model import values as v
 from crawld.model.files import Counts
 from crawld.model.keys import RecordKey, Section
+from crawld.model.parsing import split_field
 
 PAGE_URL = "page_url"  # the field that every item has
 MOST_INCOMPLETE = 0.2  # with this share of items that lack a required field, a run fails
@@ -18,7 +19,7 @@ NO_PARTIAL_TABLE = 'an update run would publish only some of the items; remove t
 class ItemField(Section, frozen=True):
     """One column."""
 
-    select: Annotated[v.ItemField, RecordKey("A selector, within the item.")] = ""
+    select: Annotated[v.FieldOfItem, RecordKey("A selector, within the item.")] = ""
     type: Annotated[
         Literal["text", "number", "date", "url", "html"], RecordKey("How the match is read.")
     ] = "text"
@@ -32,24 +33,35 @@ class ItemField(Section, frozen=True):
     def __post_init__(self) -> None:
         if not self.select:
             raise ValueError("needs a selector, as in {select: .price, type: number}")
+        if self.type == "html" and self.select.startswith("json:"):
+            raise ValueError("type: html needs an element, and json: gives none; remove the type")
         if self.locale and self.type not in ("number", "date"):
             raise ValueError("locale has no effect unless the type is number or date")
 
 
-class Item(Section, frozen=True):
+class ItemKind(Section, frozen=True):
     """One kind of row."""
 
     pages: Annotated[v.Pattern | None, RecordKey("The URLs that have it. Default: all.")] = None
     each: Annotated[v.Field | None, RecordKey("A match for each item. Default: the page.")] = None
     fields: Annotated[
-        dict[v.Text, v.ItemField | ItemField], RecordKey("Each column's selector, or its keys.")
+        dict[v.Text, v.FieldOfItem | ItemField], RecordKey("Each column's selector, or its keys.")
     ] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.fields:
             raise ValueError("needs fields, as in fields: {name: h1}")
+        if (
+            self.each
+            and not self.each.startswith(("json:", "xpath:"))
+            and split_field(self.each)[1]
+        ):
+            raise ValueError("each must match elements; move the @attribute to a field")
         if PAGE_URL in self.fields:
             raise ValueError(f"every item has the field {PAGE_URL} already; rename yours")
+
+    def is_on(self, url: str) -> bool:
+        return not self.pages or v.compile_pattern(self.pages).search(url) is not None
 
     @property
     def columns(self) -> dict[str, ItemField]:
@@ -70,27 +82,39 @@ class Cursor(Section, frozen=True):
             raise ValueError("needs both keys, as in {select: 'json:$.cursor', param: cursor}")
 
 
-class Wishes(msgspec.Struct):
+class Selections(msgspec.Struct):
     """Those keys, as a parser child gets them."""
 
-    items: dict[str, Item] = {}
+    items: dict[str, ItemKind] = {}
     follow: tuple[str | Cursor, ...] = ()
 
 
 @lru_cache(maxsize=64)
-def unpack_wishes(packed: bytes) -> Wishes:
-    return msgspec.msgpack.decode(packed, type=Wishes) if packed else Wishes()
+def unpack_selections(packed: bytes) -> Selections:
+    return msgspec.msgpack.decode(packed, type=Selections) if packed else Selections()
 
 
-def falls_short(items: dict[str, Item], counts: Counts, is_whole: bool) -> bool:
+def lacks_required(kinds: dict[str, ItemKind], counts: Counts, is_whole: bool) -> bool:
     """Whether a required field has gone missing, or in a whole run all the items that have one."""
-    for name, item in items.items():
+    for name, kind in kinds.items():
         found = counts.items.get(name, 0)
-        is_watched = any(field.required for field in item.columns.values())
-        if (
-            is_watched
-            and (found or is_whole)
-            and counts.incomplete.get(name, 0) >= MOST_INCOMPLETE * found
-        ):
+        is_watched = (found or is_whole) and any(each.required for each in kind.columns.values())
+        if is_watched and counts.incomplete.get(name, 0) >= MOST_INCOMPLETE * found:
             return True
     return False
+
+
+def has_lost_items(counts: Counts, last_good: Counts) -> bool:
+    """Whether a table has shrunk while more pages than before could not be read."""
+    kept = 1 - MOST_INCOMPLETE
+    shrunk = (counts.items.get(kind, 0) <= kept * n for kind, n in last_good.items.items() if n)
+    return _unread(counts) > _unread(last_good) and any(shrunk)
+
+
+def _unread(counts: Counts) -> int:
+    """A 404 or a 410 is an answer."""
+    refusals = (
+        n for code, n in counts.statuses.items() if code >= "400" and code not in ("404", "410")
+    )
+    walls = counts.warnings.get("challenge", 0) + counts.warnings.get("login", 0)
+    return sum(counts.errors.values()) + sum(refusals) + walls

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from crawld import __version__
 from crawld.model import values as v
 from crawld.model.folder import Folder
-from crawld.model.items import Cursor, Item
+from crawld.model.items import Cursor, ItemKind
 from crawld.model.keys import Internal, PlainKey, RecordKey, Section
 from crawld.model.profile import AUTO
 from crawld.model.schedule import Schedule
@@ -245,9 +245,9 @@ class Extract(Section, frozen=True):
     structured_data: Annotated[
         bool, RecordKey("Also record the page's JSON-LD, microdata and Open Graph.")
     ] = False
-    items: Annotated[dict[v.Name, Item], RecordKey("The rows of the output items, by kind.")] = (
-        msgspec.field(default_factory=dict)
-    )
+    items: Annotated[
+        dict[v.Name, ItemKind], RecordKey("The rows of the output items, by kind.")
+    ] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.part == "page" and self.main:

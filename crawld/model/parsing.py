@@ -86,7 +86,7 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     dates: bool = False  # `Parsed.dates` is wanted
     ignore: tuple[str, ...] = ()
     structured_data: bool = False
-    wishes: bytes = b""  # a packed `crawld.model.items.Wishes`
+    selections: bytes = b""  # a packed `crawld.model.items.Selections`
     plugins: tuple[Plugin, ...] = ()
     wants_items: bool = False
     click: tuple[str, ...] = ()
@@ -120,7 +120,8 @@ class Context(msgspec.Struct, frozen=True, array_like=True):
     went_without: bool = False  # the browser was not given some script or data
     wants_lines: bool = False
     is_variant: bool = False  # of another page, as by a filter
-    status: int = 0  # these two only where plug-ins are to see the page
+    is_for_plugins: bool = False  # only then are the headers given
+    status: int = 0
     headers: dict[str, str] = {}
 
 
@@ -187,7 +188,7 @@ class Form(msgspec.Struct, frozen=True):
     encoding: str  # a Python codec
 
 
-class Items(msgspec.Struct, array_like=True):
+class PageItems(msgspec.Struct, array_like=True):
     """A page's items of one kind."""
 
     lines: bytes = b""  # of JSON
@@ -261,7 +262,7 @@ class Parsed(msgspec.Struct, array_like=True):
     source_hash: str | None = None  # of all its text, whichever part the job takes
     ends: tuple[int, ...] = ()  # hashes of the main content's first and last words
     structured_data: bytes = b"[]"  # already JSON
-    items: dict[str, Items] = {}  # by kind
+    items: dict[str, PageItems] = {}  # by kind
     blames_plugin: bool = False  # for the error
 
     @property

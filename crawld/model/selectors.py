@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from turbohtml import Document, Element, Node, Text, XPath
+from turbohtml import Document, Element, Node, Text, XPath, parse
 
 from crawld.runtime.regex import regex
 
@@ -52,7 +52,9 @@ def select(root: Node, selector: str) -> list[Element]:
 @lru_cache(maxsize=1000)
 def xpath(selector: str) -> XPath:
     """Raises ValueError."""
-    return XPath(selector.removeprefix(XPATH).strip())
+    compiled = XPath(selector.removeprefix(XPATH).strip())
+    compiled(parse("<p>"))  # which finds some unknown prefixes and functions
+    return compiled
 
 
 @lru_cache(maxsize=1000)

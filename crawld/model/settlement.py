@@ -3,7 +3,7 @@
 import msgspec
 
 from crawld.model import changes, policy
-from crawld.model.parsing import Items, PageWarning
+from crawld.model.parsing import PageItems, PageWarning
 from crawld.model.past import Capture, Known, Span
 from crawld.model.policy import Step
 from crawld.model.record import record_line, warning_of
@@ -34,7 +34,7 @@ class Settlement(msgspec.Struct):
         return self.result.task
 
     @property
-    def items(self) -> dict[str, Items]:
+    def items(self) -> dict[str, PageItems]:
         """Those that count: of a page that is done, and was read."""
         parsed = self.result.parsed
         is_page = self.task.kind in (Kind.SEED, Kind.PAGE) and self.step.action == "done"

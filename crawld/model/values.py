@@ -251,7 +251,7 @@ def _field(text: str) -> str:
     from crawld.model import selectors  # slow to load
 
     forms = {
-        selectors.XPATH: (selectors.xpath, "XPath; write it like xpath://h1"),
+        selectors.XPATH: (selectors.xpath, "XPath 1.0; write it like xpath://h1, with no prefixes"),
         selectors.JSON: (selectors.json_path, "JSONPath; write it like json:$.items[*].name"),
     }
     for start, (compile_form, fix) in forms.items():
@@ -261,6 +261,10 @@ def _field(text: str) -> str:
             except ValueError:
                 raise ValueError(f"{quoted(text)} is not {fix}") from None
             return text
+    if re.search(r"::(?:text|attr\()", text):
+        raise ValueError(
+            f"{quoted(text)}: write h1 for an element's text, and a@href for an attribute"
+        )
     if text.startswith(("$", "/", "./")):
         start = selectors.JSON if text[0] == "$" else selectors.XPATH
         raise ValueError(f"{quoted(text)} is not a CSS selector; begin it with {start}")
@@ -341,7 +345,7 @@ DatabaseUrl = Annotated[str, Scalar(parse_database)]
 Label = Annotated[str, Scalar(_label, spaced_list=True)]
 Selector = Annotated[str, Scalar(_selector)]
 Field = Annotated[str, Scalar(_field)]
-ItemField = Annotated[str, Scalar(_item_field)]
+FieldOfItem = Annotated[str, Scalar(_item_field)]
 PluginSource = Annotated[str, Scalar(_plugin_source)]
 Locale = Annotated[str, Scalar(_locale)]
 Fraction = Annotated[float, Scalar(_fraction, _NUMERIC)]

@@ -19,4 +19,3 @@ class CurrentSettings:
 
     def replace(self, settings: Settings) -> None:
         self._settings = settings
-        self.plugins = Plugins(settings)

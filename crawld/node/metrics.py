@@ -19,6 +19,7 @@ class Metrics:
         self.urls = Counter[tuple[str, str]]()  # by job and outcome
         self.warnings = Counter[tuple[str, str]]()  # by job and warning
         self.items = Counter[tuple[str, str]]()  # by job and kind
+        self.fields = Counter[tuple[str, str]]()  # by job and field, as in a manifest
         self.rendered = Counter[str]()  # by job
         self.responses = Counter[int]({200: 0})
         self.spool_files = Counter[str](accepted=0, rejected=0)
@@ -57,6 +58,14 @@ class Metrics:
             self.warnings[job.name, settlement.warning] += 1
         for kind, items in settlement.items.items():
             self.items[job.name, kind] += items.count
+            declared = job.extract.items[kind].fields if kind in job.extract.items else {}
+            self.fields.update(
+                {(job.name, f"{kind}.{n}"): items.matched.get(n, 0) for n in declared}
+            )
+        if settlement.result.parsed and step.was_read:
+            found = settlement.result.parsed.fields
+            names = job.extract.fields | job.extract.lists
+            self.fields.update((job.name, n) for n in names if found.get(n) not in (None, []))
         failure = settlement.failure
         if failure:
             self.activity.failures.append(failure)

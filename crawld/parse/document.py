@@ -15,7 +15,6 @@ from crawld.model.parsing import (
     WALLS,
     Document,
     Parsed,
-    is_data,
     pack,
     unpack,
 )
@@ -25,7 +24,7 @@ from crawld.parse.body import body_of
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
 from crawld.parse.digests import digest_of, note_fingerprint
-from crawld.parse.documents.data import parse_data
+from crawld.parse.documents.data import format_of, parse_data, select_from_feed
 from crawld.parse.documents.plain import parse_plain
 from crawld.parse.headers import with_header_links
 from crawld.parse.html import parse_html
@@ -54,6 +53,8 @@ def parse(document: Document) -> Parsed:
 
         return parse_sitemap(_read(document, sitemaps.MAX_SIZE)[0], document.url, document.options)
     parsed = with_header_links(parse_url_file(document) or _page(document), document)
+    if parsed.is_sitemap and document.options.selections:
+        select_from_feed(document, parsed)
     has_text = parsed.readable and document.options.content in ("text", "markdown")
     if has_text and not parsed.fingerprint:
         note_fingerprint(parsed, "", document.options)
@@ -62,7 +63,7 @@ def parse(document: Document) -> Parsed:
     is_a_page = not (
         parsed.error or parsed.redirect or parsed.is_sitemap or parsed.warning in WALLS
     )
-    if document.context.status and is_a_page:
+    if document.context.is_for_plugins and is_a_page:
         from crawld.parse.plugins import run_plugins
 
         run_plugins(document, parsed)
@@ -104,6 +105,8 @@ def _page(document: Document) -> Parsed:
     parsed = Parsed()
     if sniffing.is_common_binary(data) or media_type is None:
         pass
+    elif form := format_of(data, media_type, document):
+        parsed = parse_data(data, form, document)
     elif media_type in HTML_TYPES:
         parsed = parse_html(data, document)
     elif media_type == "text/css":
@@ -112,8 +115,6 @@ def _page(document: Document) -> Parsed:
             text = text_of_body(data, document.content_type)
             parsed = Parsed(assets=links.resolve(css_references(text)), skipped=links.skipped)
             parsed.refs = style_refs(text, Links(document.url, ())) if options.refs else b""
-    elif is_data(media_type):
-        parsed = parse_data(data, media_type, document)
     elif media_type.startswith("text/"):
         parse_plain(data, media_type, document, parsed)
     parsed.partial |= partial

@@ -1,12 +1,14 @@
 """Imports a job's plug-ins, and lets each see a page."""
 
 import importlib
+import inspect
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 import msgspec
 
@@ -31,8 +33,11 @@ class _OutOfTime(BaseException):
 def try_plugin(plugin: Plugin) -> Parsed:
     """Its version as the fingerprint, or else why it cannot be used."""
     try:
-        function = _import(plugin.source)
-        path = sys.modules[function.__module__].__file__ or ""
+        module, function = _import(plugin.source)
+        if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+            raise TypeError("it must be a plain function that calls page.add_item and page.follow")
+        inspect.signature(function).bind("page")
+        path = module.__file__ or ""
         code = Path(path).read_bytes() if os.path.isfile(path) else b""
     except BaseException as error:
         return Parsed(error=f"cannot import {plugin.source}: {_described(error)}")
@@ -49,8 +54,8 @@ def run_plugins(document: Document, parsed: Parsed) -> None:
         context.status,
         context.headers,
         body,
-        lambda: build_tree(body[:MAX_PAGE], document.content_type, False) if is_html else None,
         dict(parsed.fields),
+        lambda _: build_tree(body[:MAX_PAGE], document.content_type, False) if is_html else None,
     )
     for plugin in document.options.plugins:
         try:
@@ -66,7 +71,7 @@ def _call(plugin: Plugin, page: Page) -> None:
         raise _OutOfTime(f"it took over {format_duration(plugin.time_limit)}")
 
     if plugin.source not in _loaded:
-        _loaded[plugin.source] = plugin.version, _import(plugin.source)
+        _loaded[plugin.source] = plugin.version, _import(plugin.source)[1]
     version, function = _loaded[plugin.source]
     if version != plugin.version:  # Python cannot unload it; the page goes to a new child
         os._exit(0)
@@ -93,20 +98,17 @@ def _take_results(page: Page, document: Document, parsed: Parsed) -> None:
     page._items, page._links = [], []
 
 
-def _import(source: str) -> Callable[[Page], None]:
+def _import(source: str) -> tuple[ModuleType, Callable[[Page], None]]:
     where, _, name = source.rpartition(":")
     module = _import_file(where) if where.endswith(".py") else importlib.import_module(where)
-    function: Callable[[Page], None] = getattr(module, name)
-    if not callable(function):
-        raise TypeError(f"{name} is no function")
-    return function
+    return module, getattr(module, name)
 
 
-def _import_file(path: str) -> object:
+def _import_file(path: str) -> ModuleType:
     """Under a name of its own, so that a `json.py` hides no other module."""
     name = f"crawld_plugin_{digest_of(path.encode())[:8]}"
     if name not in sys.modules:
-        module = sys.modules[name] = type(sys)(name)
+        module = sys.modules[name] = ModuleType(name)
         module.__file__ = path
         try:
             exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))

@@ -8,7 +8,7 @@ from crawld.model import sniffing
 from crawld.model.dates import read_date
 from crawld.model.folder import Folder
 from crawld.model.http import Response
-from crawld.model.items import Wishes
+from crawld.model.items import Selections
 from crawld.model.parsing import (
     HTML_TYPES,
     Context,
@@ -154,7 +154,7 @@ def _options(run: Run, needs: Needs) -> Options:
         plugins=run.plugins,
         wants_items="items" in job.outputs,
         structured_data=job.extract.structured_data,
-        wishes=_encode(Wishes(items, follow)) if items or follow else b"",
+        selections=_encode(Selections(items, follow)) if items or follow else b"",
     )
 
 
@@ -163,6 +163,10 @@ def needs_child(result: Result) -> bool:
     if known:
         return bool(known.memo)
     response = response_of(result)
+    job = result.run.job
+    selects = job.extract.items or job.scope.follow or job.plugins
+    if selects and (response.media_type or "").endswith(("+xml", "javascript")):
+        return True  # a feed, or JSON by a wrong type
     return not result.task.kind.has_record or has_content(response.media_type, response.body.start)
 
 
@@ -175,7 +179,8 @@ def _context(result: Result) -> Context:
     is_for_plugins = bool(result.run.plugins) and kind in (Kind.SEED, Kind.PAGE)
     headers = response.headers if is_for_plugins else {}
     return Context(
-        status=response.status if is_for_plugins else 0,
+        is_for_plugins=is_for_plugins,
+        status=response.status,
         headers={name: ", ".join(values) for name, values in headers.items()},
         link=", ".join(response.headers.get("link", [])),
         refresh=response.header("refresh") or "",

@@ -18,7 +18,7 @@ from crawld.model.work import OUTCOMES, Run
 from crawld.store import backlog, dead_ends, notices, retention, segments
 from crawld.store.admission import Admission
 from crawld.store.database import SKIP_LOCKED, Tx
-from crawld.store.locked_run import LockedRun, forget_all_but, spec_of
+from crawld.store.locked_run import LockedRun, decode_tally, forget_all_but, spec_of
 from crawld.store.nodes import ALIVE
 from crawld.store.only import Only, among_jobs
 from crawld.store.states import LANE_HAS_ROWS
@@ -124,13 +124,27 @@ def begin_sealing(run: LockedRun) -> None:
             tx.run(sql, "finished", "max_pages" if run.cut_short() else None, run.id)
         else:
             tx.run(sql, "failed", "no_usable_seed", run.id)
-    is_whole = run.state == "running" and not run.cut_short()
-    if items.falls_short(run.job.extract.items, run.tally.counts, is_whole):
-        sql = "UPDATE runs SET ending = 'failed', reason = 'fields' WHERE id = ? AND ending = ?"
-        tx.run(sql, run.id, "finished")
+    if reason := _fault_of_items(run):
+        sql = "UPDATE runs SET ending = 'failed', reason = ? WHERE id = ? AND ending = 'finished'"
+        tx.run(sql, reason, run.id)
     run.state = "sealing"
     tx.run("UPDATE runs SET state = 'sealing', finished_at = ? WHERE id = ?", tx.wall, run.id)
     tx.run("UPDATE lanes SET ready_at = NULL WHERE run = ? AND ready_at IS NOT NULL", run.id)
+
+
+def _fault_of_items(run: LockedRun) -> str | None:
+    """Why its tables must not replace those of the last good run. A full run starts afresh."""
+    if "items" not in run.job.outputs:
+        return None
+    counts = run.tally.counts
+    is_whole = run.state == "running" and not run.cut_short()
+    if items.lacks_required(run.job.extract.items, counts, is_whole):
+        return "fields"
+    sql = """SELECT tally FROM runs WHERE job = ? AND number < ? AND ending = 'finished'
+                 AND (SELECT afresh FROM runs WHERE id = ?) = 0 ORDER BY number DESC LIMIT 1"""
+    last_good = run.tx.value(sql, run.job.name, run.number, run.id)
+    has_lost = last_good and items.has_lost_items(counts, decode_tally(last_good).counts)
+    return "items_lost" if has_lost else None
 
 
 def fail_for_lost_output(run: LockedRun) -> None:

@@ -146,6 +146,29 @@ def test_a_redesign_fails_the_run_and_latest_keeps_the_good_data(crawld, shop):
     assert (crawld.out / "job/latest").resolve() == first.path
 
 
+def test_an_empty_cursor_ends_and_a_table_that_breaks_off_replaces_no_whole_one(crawld, site):
+    def answer(hit):
+        place = int(hit.path.partition("=")[2] or 0)
+        body = json.dumps({"rows": [{"id": place}] * (place < 6), "cursor": place + 1})
+        return Reply(body=body, headers={"Content-Type": "application/json"})
+
+    site.default, site["/robots.txt"] = answer, Reply(404)
+    spec = job(
+        site.url("/api"),
+        outputs=["items"],
+        scope={"follow": [{"select": "json:$.cursor", "param": "cursor"}]},
+        extract={"items": {"rows": {"each": "json:$.rows[*]", "fields": {"id": "json:$.id"}}}},
+    )
+    whole = crawld.crawl(spec)
+    assert whole.manifest["counts"]["items"] == {"rows": 6} and len(site.log) < 100
+    site["/api?cursor=3"] = Reply(403)
+
+    assert crawld.crawl(spec, status=1).manifest["reason"] == "items_lost"
+
+    assert (crawld.out / "job/latest").resolve() == whole.path
+    crawld("run", crawld.job_file(spec), "--full")
+
+
 def test_changes_that_only_empty_a_field_are_held_until_they_are_approved(crawld, site):
     def serve(name, title="Tea"):
         site["/"] = page(*map(str, range(12)))
@@ -173,7 +196,8 @@ def test_changes_that_only_empty_a_field_are_held_until_they_are_approved(crawld
         ({"extract": {}}, '"items" needs extract.items'),
         ({"recrawl": {"budget": 5}}, "only some of the items"),
         ({"scope": {"follow": ["$.next"]}}, "begin it with json:"),
-        ({"scope": {"follow": ["xpath://["]}}, "is not XPath"),
+        ({"scope": {"follow": ["xpath:./g:price"]}}, "is not XPath"),
+        ({"scope": {"follow": ["a::attr(href)"]}}, "a@href"),
         ({"scope": {"follow": [{"select": "json:$[", "parm": "a"}]}}, 'did you mean "param"'),
     ],
 )

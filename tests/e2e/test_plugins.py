@@ -97,7 +97,12 @@ def test_one_that_misbehaves_costs_one_page(crawld, site):
 
 @pytest.mark.parametrize(
     ("code", "cause"),
-    [("def see(:", "SyntaxError"), ("", "no attribute 'see'"), ("import os; os._exit(1)", "ended")],
+    [
+        ("def see(:", "SyntaxError"),
+        ("def see(page): yield", "plain function"),
+        ("", "no attribute 'see'"),
+        ("import os; os._exit(1)", "ended"),
+    ],
 )
 def test_one_that_cannot_be_imported_is_refused(crawld, site, code, cause):
     install(crawld, code, "see")

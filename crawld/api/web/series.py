@@ -60,6 +60,9 @@ class _Series(Collector):
         yield _series("page_warnings_total", about, warnings, "job_name", "warning")
         items = {(job.job, k): self._metrics.items[job.job, k] for job in jobs for k in job.items}
         yield _series("items_total", "Items that pages have given.", items, "job_name", "item")
+        fields = {key: n for key, n in self._metrics.fields.items() if key[0] in names}
+        about = "Pages or items in which a field of the job had a value."
+        yield _series("field_matches_total", about, fields, "job_name", "field")
         rendered = {name: self._metrics.rendered[name] for name in names}
         about = "Page records that a browser made."
         yield _series("pages_rendered_total", about, rendered, "job_name")

@@ -1,38 +1,91 @@
 """JSON and XML: their text is their content, and selectors see what they hold."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import turbohtml
 
-from crawld.model.parsing import Document, Parsed
+from crawld.model.http import media_type_of
+from crawld.model.items import unpack_selections
+from crawld.model.parsing import MAX_PAGE, Document, Parsed, is_data
+from crawld.model.selectors import JSON
 from crawld.parse.actions import add_links
+from crawld.parse.body import body_of
 from crawld.parse.decoding import text_of_body
 from crawld.parse.documents.plain import parse_plain
 from crawld.parse.links import Links
+from crawld.parse.metadata import read_selected
 from crawld.parse.selecting.fields import read_selections, references_to_follow
 from crawld.parse.selecting.source import Source
 from crawld.parse.url_files import is_sitemap
+from crawld.runtime.regex import regex
+
+Format = Literal["json", "xml"]
+
+_OPENS_JSON = regex(rb'(?:\xef\xbb\xbf)?\s*+(?:\{\s*+"|\[\s*+[{\]])')
 
 
-def parse_data(data: bytes, media_type: str, document: Document) -> Parsed:
+def format_of(data: bytes, media_type: str, document: Document) -> Format | None:
+    """A job that wants items or links also gets those of feeds, and of JSON by a wrong type."""
+    is_wanted = bool(document.options.selections)
+    if media_type.endswith("xml") and media_type != "application/xhtml+xml":
+        return "xml" if is_wanted or is_data(media_type) else None
+    return "json" if is_data(media_type) or (is_wanted and _OPENS_JSON.match(data)) else None
+
+
+def parse_data(data: bytes, form: Format, document: Document) -> Parsed:
     options = document.options
     parsed = Parsed()
-    if options.fields or options.lists or options.wishes:
-        try:
-            _select(text_of_body(data, document.content_type), media_type, document, parsed)
-        except (ValueError, RecursionError, turbohtml.HTMLParseError) as error:
-            if document.context.succeeded:
-                return Parsed(error=f"it is not {media_type}: {error}"[:200])
-    only_lists_pages = media_type == "application/xml" and is_sitemap(data, None)
+    if options.selections or options.fields or options.lists or options.title:
+        _select(data, form, document, parsed)
+    media_type = media_type_of(document.content_type) or ""
+    only_lists_pages = form == "xml" and media_type != "text/xml" and is_sitemap(data, None)
     return parsed if only_lists_pages else parse_plain(data, media_type, document, parsed)
 
 
-def _select(text: str, media_type: str, document: Document, parsed: Parsed) -> None:
-    is_json = media_type.endswith("json")
-    value: Any = msgspec.json.decode(text) if is_json else []
-    tree = None if is_json else turbohtml.parse_xml(text)
-    links = Links(document.url, document.options.drop_params)
-    source = Source(tree, links, lambda: value)
+def select_from_feed(document: Document, parsed: Parsed) -> None:
+    """Of a seed that has been read as a list of URLs."""
+    data = body_of(document, MAX_PAGE)
+    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        _select(data, "xml", document, parsed)
+
+
+def _select(data: bytes, form: Format, document: Document, parsed: Parsed) -> None:
+    """What cannot be read has no matches, which is an error if items or links were to come."""
+    value: Any = None
+    tree = None
+    try:
+        if form == "json":
+            value = msgspec.json.decode(text_of_body(data, document.content_type))
+        else:
+            tree = _plain_xml(data)
+    except (ValueError, RecursionError, SyntaxError) as error:
+        if document.options.selections and document.context.succeeded:
+            parsed.error = f"it is not {form.upper()}: {error}"[:200]
+            return
+    source = Source(tree, Links(document.url, document.options.drop_params), lambda: value)
+    read_selected(source, document.options, parsed)
+    if document.context.wants_lines and _is_a_list_of_items(form, document):
+        parsed.lines = {}  # so a page is useful only if it has a new item, whatever its cursor
     read_selections(source, document, parsed)
     add_links(references_to_follow(source, document), document, parsed)
+
+
+def _is_a_list_of_items(form: Format, document: Document) -> bool:
+    kinds = unpack_selections(document.options.selections).items.values()
+    lists = (kind.each for kind in kinds if kind.each and kind.is_on(document.url))
+    return any(each.startswith(JSON) == (form == "json") for each in lists)
+
+
+def _plain_xml(data: bytes) -> turbohtml.Document:
+    """Without namespaces, so that a selector names `g:price` as `price`. Nothing is fetched."""
+    from lxml import etree  # slow to load
+
+    parser = etree.XMLParser(resolve_entities="internal", remove_comments=True, remove_pis=True)  # type: ignore[arg-type]
+    root = etree.fromstring(data.lstrip(), parser)
+    for element in root.iter("*"):
+        element.tag = element.tag.rpartition("}")[2]
+        for name in [str(name) for name in element.attrib if name[0] == "{"]:
+            element.set(name.rpartition("}")[2], element.attrib.pop(name, ""))
+    etree.cleanup_namespaces(root)
+    return turbohtml.parse_xml(etree.tostring(root, encoding="unicode"))

@@ -6,10 +6,10 @@ from urllib.parse import quote, unquote_plus
 import msgspec
 from turbohtml import Element
 
-from crawld.model.items import Cursor, unpack_wishes
+from crawld.model.items import Cursor, unpack_selections
 from crawld.model.parsing import MAX_LIST, MAX_PAGE, Document, Options, Parsed
 from crawld.model.url import without_fragment
-from crawld.parse.selecting.source import Source, as_text
+from crawld.parse.selecting.source import Source
 
 
 def read_selections(source: Source, document: Document, parsed: Parsed) -> None:
@@ -18,7 +18,7 @@ def read_selections(source: Source, document: Document, parsed: Parsed) -> None:
     _read_fields(source, options, parsed)
     if options.structured_data and source.is_html:
         parsed.structured_data = msgspec.json.encode(source.data)
-    if (items := unpack_wishes(options.wishes).items) and document.context.succeeded:
+    if (items := unpack_selections(options.selections).items) and document.context.succeeded:
         from crawld.parse.selecting.items import read_items
 
         read_items(source, items, document.url, parsed)
@@ -27,12 +27,12 @@ def read_selections(source: Source, document: Document, parsed: Parsed) -> None:
 def references_to_follow(source: Source, document: Document) -> list[str]:
     """Those that `scope.follow` finds."""
     found = []
-    for rule in unpack_wishes(document.options.wishes).follow:
+    for rule in unpack_selections(document.options.selections).follow:
         is_cursor = isinstance(rule, Cursor)
         for match in source.matches(rule.select if isinstance(rule, Cursor) else rule):
             link = isinstance(match, Element) and not is_cursor and match.attr("href")
             is_value = not isinstance(match, bool | list | dict)
-            if text := link or (is_value and as_text(match).strip()):
+            if text := link or (is_value and source.text_of(match).strip()):
                 found.append(
                     _with(document.url, rule.param, text) if isinstance(rule, Cursor) else text
                 )

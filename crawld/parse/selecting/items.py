@@ -3,32 +3,36 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import msgspec
 from turbohtml import Element
 
-from crawld.model.dates import date_in
-from crawld.model.items import PAGE_URL, Item, ItemField, unpack_wishes
-from crawld.model.parsing import MAX_PAGE, Document, Items, Parsed
-from crawld.model.selectors import JSON
+from crawld.model.dates import date_in, date_of_unix_time
+from crawld.model.items import PAGE_URL, ItemField, ItemKind, unpack_selections
+from crawld.model.parsing import MAX_PAGE, Document, PageItems, Parsed
 from crawld.model.url import WEB
 from crawld.model.values import compile_pattern, parse_name
 from crawld.parse.selecting.numbers import finite, number_in
-from crawld.parse.selecting.source import Match, Source, as_text
+from crawld.parse.selecting.source import Match, Source, texts_in
+from crawld.runtime.regex import regex
 
 Row = dict[str, Any]
 
 MOST_BYTES = 2 * MAX_PAGE  # of one page's items
 
+_ATTRIBUTES = {"number": ("content",), "date": ("datetime", "content"), "url": ("href", "src")}
+_PARTED = regex(r"\d\0+\d")
+
 _encode = msgspec.json.Encoder().encode
 
 
-def read_items(source: Source, kinds: dict[str, Item], url: str, parsed: Parsed) -> None:
+def read_items(source: Source, kinds: dict[str, ItemKind], url: str, parsed: Parsed) -> None:
     for name, item in kinds.items():
-        if item.pages and not compile_pattern(item.pages).search(url):
+        if not item.is_on(url):
             continue
-        found = parsed.items[name] = Items()
+        found = parsed.items[name] = PageItems()
         columns = item.columns
         matches = source.matches(item.each) if item.each else [None]
         rows = (_row(source, within, columns, parsed.language, found) for within in matches)
@@ -37,16 +41,18 @@ def read_items(source: Source, kinds: dict[str, Item], url: str, parsed: Parsed)
 
 def add_items(named: list[tuple[str, Row]], document: Document, parsed: Parsed) -> None:
     """A plug-in's. Raises ValueError for a bad name, and TypeError for a value that JSON lacks."""
-    kinds = unpack_wishes(document.options.wishes).items
+    kinds = unpack_selections(document.options.selections).items
     for name in dict.fromkeys(name for name, _ in named):
-        found = parsed.items.setdefault(parse_name(name), Items())
+        found = parsed.items.setdefault(parse_name(name), PageItems())
         rows = (
             {str(key): value for key, value in row.items()} for kind, row in named if kind == name
         )
         _add(rows, kinds.get(name), document.url, found, parsed)
 
 
-def _add(rows: Iterable[Row], item: Item | None, url: str, found: Items, parsed: Parsed) -> None:
+def _add(
+    rows: Iterable[Row], item: ItemKind | None, url: str, found: PageItems, parsed: Parsed
+) -> None:
     required = [name for name, field in item.columns.items() if field.required] if item else []
     room = MOST_BYTES - sum(len(each.lines) for each in parsed.items.values())
     lines = []
@@ -59,8 +65,8 @@ def _add(rows: Iterable[Row], item: Item | None, url: str, found: Items, parsed:
         matched.update(present)
         found.incomplete += any(name not in present for name in required)
         if parsed.lines is not None:  # so that paging which gives new items is no dead end
-            said = zlib.crc32(_encode(row))
-            parsed.lines[said] = said
+            row_hash = zlib.crc32(_encode(row))
+            parsed.lines[row_hash] = row_hash
         row.pop(PAGE_URL, None)  # it comes last
         row[PAGE_URL] = url
         lines.append(_encode(row) + b"\n")
@@ -71,7 +77,11 @@ def _add(rows: Iterable[Row], item: Item | None, url: str, found: Items, parsed:
 
 
 def _row(
-    source: Source, within: Match, columns: dict[str, ItemField], language: str | None, found: Items
+    source: Source,
+    within: Match,
+    columns: dict[str, ItemField],
+    language: str | None,
+    found: PageItems,
 ) -> Row:
     """What is unreadable is counted in `found`."""
     row = {}
@@ -79,8 +89,8 @@ def _row(
         matches = source.matches(field.select, within)
         if field.all and len(matches) == 1 and isinstance(matches[0], list):
             matches = matches[0]
-        written = [_written(each, field) for each in (matches if field.all else matches[:1])]
-        read = [_read(each, field, source, language) for each in written if each not in ("", None)]
+        written = (each for match in matches if (each := _written(match, field, source, language)))
+        read = [_read(each, field, source) for each in islice(written, None if field.all else 1)]
         values = [each for each in read if each is not None]
         row[name] = values if field.all else values[0] if values else None
         if len(values) < len(read):
@@ -88,34 +98,53 @@ def _row(
     return row
 
 
-def _written(match: Match, field: ItemField) -> Any:
-    """Its text, or a number of JSON's. None if the pattern does not match."""
-    is_element = isinstance(match, Element)
-    if field.type == "number" and type(match) in (int, float) and not field.pattern:
-        return match
-    if is_element and field.type == "html":
+class _Written(NamedTuple):
+    value: str | float  # a number only from JSON or XPath
+    language: str | None  # that a reader would take it to be in
+
+
+def _written(
+    match: Match, field: ItemField, source: Source, language: str | None
+) -> _Written | None:
+    """None if it is empty, or the pattern does not match. An attribute or JSON has no language."""
+    if type(match) in (int, float) and field.type in ("number", "date") and not field.pattern:
+        return _Written(match, None)
+    names = () if field.pattern else _ATTRIBUTES.get(field.type, ())
+    if not isinstance(match, Element):
+        text = "" if match is None else source.text_of(match).strip()
+        is_prose = field.type == "date" or "text()" in field.select or "string(" in field.select
+        language = language if is_prose else None
+    elif field.type == "html":
         text = match.inner_html.strip()
-    elif is_element and field.type in ("date", "url") and not field.pattern:
-        names = ("datetime", "content") if field.type == "date" else ("href", "src")
-        text = next(filter(None, map(match.attr, names)), None) or as_text(match)
+    elif name := next((name for name in names if name in match.attrs), None):
+        text, language = (match.attr(name) or "").strip(), None
     else:
-        text = "" if match is None else as_text(match).strip()
-    if not field.pattern:
-        return text
-    kept = compile_pattern(field.pattern).search(text)
-    return kept and kept[min(1, len(kept.groups()))]
+        text = source.text_of(match)
+        if field.type in ("number", "date"):
+            marked = match.closest("[lang]")
+            language = marked.attr("lang") if marked else language
+        if (
+            field.type == "number"
+            and not field.pattern
+            and _PARTED.search("\0".join(texts_in(match)))
+        ):
+            text = "?"  # as euros and cents are, in boxes of their own
+    if field.pattern:
+        kept = compile_pattern(field.pattern).search(text)
+        text = kept and kept[min(1, len(kept.groups()))]
+    return _Written(text, field.locale or language) if text else None
 
 
-def _read(written: Any, field: ItemField, source: Source, language: str | None) -> Any:
+def _read(written: _Written, field: ItemField, source: Source) -> Any:
     """None if it is not of the field's type."""
+    value, language = written
+    if not isinstance(value, str):
+        return finite(value) if field.type == "number" else date_of_unix_time(value)
     if field.type == "number":
-        if not isinstance(written, str):
-            return finite(written)
-        is_for_programs = field.select.startswith(JSON) or "@" in field.select.rpartition("]")[2]
-        return number_in(written, field.locale or (None if is_for_programs else language))
+        return number_in(value, language)
     if field.type == "date":
-        return date_in(written, field.locale or language)
+        return date_in(value, language)
     if field.type == "url":
-        url = source.links.whole(written)
+        url = source.links.whole(value)
         return url if url.startswith((*WEB, "mailto:", "tel:")) else None
-    return written
+    return value

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from turbohtml import Document as Tree
-from turbohtml import Element
+from turbohtml import Element, Text
 
 from crawld.model.parsing import split_field
 from crawld.model.selectors import JSON, XPATH, json_path, select, xpath
@@ -39,7 +39,7 @@ class Source:
             return self._read_data()
         from crawld.parse.selecting.structured_data import structured_data_of
 
-        return structured_data_of(self.tree) if self.tree else []
+        return structured_data_of(self.tree, self.links.absolute("") or "") if self.tree else []
 
     def matches(self, selector: str, within: Match = None) -> list[Match]:
         """A selector of another kind than `within` sees the whole page. None is no match."""
@@ -61,18 +61,22 @@ class Source:
         return list(map(self.links.whole, values)) if attribute in _URL_ATTRIBUTES else values
 
     def values(self, selector: str) -> Iterator[str]:
-        return map(as_text, self.matches(selector))
+        return map(self.text_of, self.matches(selector))
+
+    def text_of(self, match: Match) -> str:
+        if not isinstance(match, Element):
+            return match if isinstance(match, str) else msgspec.json.encode(match).decode()
+        return _text(match) if self.is_html else " ".join(" ".join(texts_in(match)).split())
 
 
-def as_text(match: Match) -> str:
-    if isinstance(match, Element):
-        return _text(match)
-    return match if isinstance(match, str) else msgspec.json.encode(match).decode()
+def texts_in(element: Element) -> list[str]:
+    return [node.data for node in element.descendants if isinstance(node, Text)]
 
 
 def _itself(root: Tree | Element, css: str) -> list[Element]:
     """So that an item that is a link has `a@href`, or just `@href`."""
-    return [root] if isinstance(root, Element) and css in ("", root.tag) else []
+    is_own = isinstance(root, Element) and (not css or (":" not in css and root.matches(css)))
+    return [root] if is_own and isinstance(root, Element) else []
 
 
 def _plain(result: str | float | bool) -> Match:

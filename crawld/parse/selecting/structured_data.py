@@ -1,18 +1,38 @@
 """What an HTML page tells programs: its JSON-LD, microdata and Open Graph, as one list."""
 
+from collections import defaultdict
 from typing import Any
 
+import msgspec
 from turbohtml import Document as Tree
 from turbohtml import MicrodataItem
 
+from crawld.runtime.regex import regex
 
-def structured_data_of(tree: Tree) -> list[dict[str, Any]]:
+_OPEN_GRAPH = ("og:", "article:", "book:", "music:", "product:", "profile:", "video:")
+_BLOCK = regex(r"(?s)(?:\{|\[\s*\{).*[}\]]")  # which may stand in a comment, or in CDATA
+_CDATA = regex(r"\A\W*CDATA\[|(?:(?://|/\*)\s*)?\]\]>\s*(?:\*/\s*)?\Z")
+
+
+def structured_data_of(tree: Tree, base: str) -> list[dict[str, Any]]:
     """Each object has a `@type`, if the page gives one. Those of a `@graph` stand on their own."""
-    found = [each for block in tree.json_ld() for each in _objects_in(block)]
-    found += map(_as_object, tree.microdata())
-    if open_graph := {f"og:{name}": value for name, value in tree.opengraph().items()}:
-        found.append({"@type": "OpenGraph", **open_graph})
-    return found
+    scripts = tree.select('script[type^="application/ld+json" i]')
+    found = [each for script in scripts for each in _objects_in(_read(script.text))]
+    found += map(_as_object, tree.microdata(base))
+    tags = defaultdict(list)
+    for meta in tree.select("meta[property][content]"):
+        if (name := meta.attr("property") or "").startswith(_OPEN_GRAPH):
+            tags[name].append(meta.attr("content"))
+    return found + [{"@type": "OpenGraph", **_single(tags)}] * bool(tags)
+
+
+def _read(script: str) -> Any:
+    """Pages put line breaks in strings, which JSON forbids."""
+    block = _BLOCK.search(_CDATA.sub("", " ".join(script.split())))
+    try:
+        return block and msgspec.json.decode(block[0])
+    except (ValueError, RecursionError):
+        return None
 
 
 def _objects_in(block: Any) -> list[dict[str, Any]]:
@@ -20,14 +40,20 @@ def _objects_in(block: Any) -> list[dict[str, Any]]:
         return [each for part in block for each in _objects_in(part)]
     if not isinstance(block, dict):
         return []
-    return _objects_in(block["@graph"]) if "@graph" in block else [block]
+    graph = block.pop("@graph", None)
+    return [block] * (graph is None or "@type" in block) + _objects_in(graph)
 
 
 def _as_object(item: MicrodataItem) -> dict[str, Any]:
     """In the form that JSON-LD would have, so that one selector serves both."""
     named = {"@type": item.type and item.type.rpartition("schema.org/")[2], "@id": item.id}
-    found: dict[str, Any] = {key: value for key, value in named.items() if value}
-    for name, values in item.properties.items():
-        read = [" ".join(v.split()) if isinstance(v, str) else _as_object(v) for v in values]
-        found[name] = read[0] if len(read) == 1 else read
-    return found
+    properties = {
+        name: [" ".join(v.split()) if isinstance(v, str) else _as_object(v) for v in values]
+        for name, values in item.properties.items()
+    }
+    return {key: value for key, value in named.items() if value} | _single(properties)
+
+
+def _single(lists: dict[str, list[Any]]) -> dict[str, Any]:
+    """A value stands in a list only if there are several."""
+    return {name: values[0] if len(values) == 1 else values for name, values in lists.items()}

@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from crawld.model.items import Cursor, Item, ItemField, Wishes
+from crawld.model.items import Cursor, ItemField, ItemKind, Selections
 from crawld.model.parsing import Context, Document, Options
 from crawld.parse.document import parse
 from crawld.parse.selecting.numbers import number_in
@@ -18,11 +18,12 @@ PRODUCT = """<html lang=de><title>T</title><meta property="og:title" content="Ka
 <table><tr><th>Weight<td>2 kg</table><del class=o><b>19,99</b></del>"""
 
 
-def read(body, media_type="text/html", follow=(), item=None, **options):
-    wishes = msgspec.msgpack.encode(Wishes({"it": item} if item else {}, follow))
-    options = Options(wishes=wishes if item or follow else b"", **options)
-    context = Context(succeeded=True)
-    return parse(Document("page", URL, media_type, body.encode(), None, options, context=context))
+def read(body, media_type="text/html", follow=(), item=None, is_seed=False, **options):
+    selections = msgspec.msgpack.encode(Selections({"it": item} if item else {}, follow))
+    options = Options(selections=selections if item or follow else b"", **options)
+    context = Context(succeeded=True, is_seed=is_seed)
+    data = body if isinstance(body, bytes) else body.encode()
+    return parse(Document("page", URL, media_type, data, None, options, context=context))
 
 
 def rows(parsed):
@@ -55,6 +56,17 @@ def rows(parsed):
         ("1.2.3", "en", None),
         ("1.2k", "en", None),
         ("3 Mio. €", "de", None),
+        ("\u20135,00", "de", -5),
+        ("-EUR 5", "de", -5),
+        ("-R$ 5,00", "pt", -5),
+        ("- 5,00", "de", None),
+        ("5,00-", "de", None),
+        ("(5.00)", "en", None),
+        ("(12)", "en", 12),
+        ("1,2 Tsd.", "de", None),
+        ("1.2万", "ja", None),
+        ("1½", "en", None),
+        ("5 miles", "en", 5),
         ("sold out", "en", None),
         ("9" * 5000, None, None),
     ],
@@ -109,7 +121,7 @@ def test_an_items_fields_stay_together_and_are_counted():
         "about": ItemField(select="p", type="html"),
     }
 
-    parsed = read(cards, item=Item(each=".card", fields=fields))
+    parsed = read(cards, item=ItemKind(each=".card", fields=fields))
 
     first, second = rows(parsed)
     assert list(first.values()) == [
@@ -127,7 +139,7 @@ def test_an_items_fields_stay_together_and_are_counted():
 
 
 def test_a_number_for_programs_is_not_read_in_the_pages_language():
-    item = Item(fields={"price": ItemField(select="json:$..price", type="number")})
+    item = ItemKind(fields={"price": ItemField(select="json:$..price", type="number")})
 
     assert rows(read(PRODUCT, item=item)) == [{"price": None}]
 
@@ -147,7 +159,7 @@ def test_json_is_a_page_with_items_links_and_a_cursor():
     fields["tags"] = ItemField(select="json:$.tags", all=True)
     follow = ("json:$..url", "json:$.next", Cursor(select="json:$.cursor", param="cursor"))
 
-    parsed = read(body, "application/json", follow, Item(each="json:$.list[*]", fields=fields))
+    parsed = read(body, "application/json", follow, ItemKind(each="json:$.list[*]", fields=fields))
 
     assert json.loads(parsed.content) == body
     assert rows(parsed) == [{"id": 1, "tags": ["a", "b"]}, {"id": 2, "tags": []}]
@@ -155,18 +167,70 @@ def test_json_is_a_page_with_items_links_and_a_cursor():
     assert list(parsed.actions) == ["http://site.test/p?do=delete"]
 
 
-def test_xml_is_a_page_too_unless_it_is_a_sitemap():
-    body = "<?xml version='1.0'?><List next='2'><Row><Name>A &amp; B</Name></Row></List>"
-    item = Item(each="xpath://Row", fields={"name": "xpath:Name"})
+@pytest.mark.parametrize("media_type", ["application/xml", "application/rss+xml"])
+def test_xml_is_read_by_its_own_rules_and_without_its_namespaces(media_type):
+    body = """<?xml version='1.0' encoding='ISO-8859-1'?><!DOCTYPE List [<!ENTITY co "B">]>
+        <List xmlns="urn:a" xmlns:g="urn:g" g:next='2'><Row><Name><![CDATA[A &]]> &co; £</Name>
+        <g:price>5</g:price><at><style>Main</style><city>Rome</city></at></Row></List>"""
+    item = ItemKind(each="xpath://Row", fields={"name": "xpath:Name", "price": "price", "at": "at"})
 
-    parsed = read(body, "application/xml", ("xpath:/List/@next",), item)
+    parsed = read(body.encode("latin-1"), media_type, ("xpath:/List/@next",), item)
 
-    assert (json.loads(parsed.content), rows(parsed)) == (body, [{"name": "A & B"}])
+    assert rows(parsed) == [{"name": "A & B £", "price": "5", "at": "Main Rome"}]
     assert parsed.links == ["http://site.test/shop/2"]
+
+
+def test_xml_has_its_text_unless_it_is_a_sitemap_and_reads_no_other_file(tmp_path):
+    (tmp_path / "secret").write_text("hidden")
+    body = f'<!DOCTYPE a [<!ENTITY it SYSTEM "file://{tmp_path}/secret">]><a>&it;</a>'
+
+    parsed = read(body, "application/xml", fields={"it": "a"})
+
+    assert json.loads(parsed.content) == body and not parsed.fields["it"]
     assert not read("<urlset></urlset>", "application/xml").readable
+
+
+def test_a_feed_that_is_a_seed_and_json_by_a_wrong_type_give_items():
+    feed = "<rss><channel><item><title>Tea</title><link>http://site.test/a</link></item></channel></rss>"
+    parsed = read(
+        feed, "text/xml", item=ItemKind(each="item", fields={"it": "title"}), is_seed=True
+    )
+    assert (rows(parsed), parsed.links) == ([{"it": "Tea"}], ["http://site.test/a"])
+
+    assert rows(read('{"a": "b"}', item=ItemKind(fields={"it": "json:$.a"}))) == [{"it": "b"}]
+
+
+@pytest.mark.parametrize(
+    ("html", "kind", "value"),
+    [
+        ("<b></b><b>two</b>", "text", "two"),
+        ("<b><i>19</i><i>99</i></b>", "number", None),
+        ("<b content=1299.5>1.299,50</b>", "number", 1299.5),
+        ("<b lang=en>1.299</b>", "number", 1.299),
+        ("<b href=''>l</b>", "url", None),
+        ("<b>March 5, 2024 2:30 PM</b>", "date", "2024-03-05T14:30:00.000Z"),
+        ("<b>Tue, 5 Mar 2024 3pm</b>", "date", "2024-03-05T15:00:00.000Z"),
+        ("<b>Posted 2024-03-05 14:30:45 +02:00</b>", "date", "2024-03-05T12:30:45.000Z"),
+        ("<b>5. März 2024 14:30 CET</b>", "date", "2024-03-05T13:30:00.000Z"),
+        ("<b>5 March 2024, 14:00-15:30</b>", "date", "2024-03-05T14:00:00.000Z"),
+        ("<b>25/03/2024</b>", "date", "2024-03-25T00:00:00.000Z"),
+        ("<b>3/4/2024</b>", "date", None),
+    ],
+)
+def test_a_match_is_read_as_its_type(html, kind, value):
+    item = ItemKind(fields={"it": ItemField(select="b", type=kind)})
+
+    assert rows(read(f"<html lang=de>{html}", item=item)) == [{"it": value}]
+
+
+def test_json_ld_is_read_as_pages_wrap_it():
+    blocks = ['//<![CDATA[\n{"name": "a\nb"}\n//]]>', '<!-- [{"name": "c"}] -->']
+    page = "".join(f'<script type="application/ld+json">{block}</script>' for block in blocks)
+
+    assert read(page, lists={"it": "json:$[*].name"}).fields == {"it": ["a b", "c"]}
 
 
 @pytest.mark.parametrize("media_type", ["application/json", "application/xml"])
 def test_data_that_is_broken_is_an_error_only_where_selectors_need_it(media_type):
-    assert media_type in read('{"a": <b', media_type, ("json:$.a",)).error
+    assert "it is not" in read('{"a": <b', media_type, ("json:$.a",)).error
     assert not read('{"a": <b', media_type).error
