@@ -117,6 +117,7 @@ def summary(job: JobStatus) -> None:
         "statuses": ", ".join(f"{code}: {count:,}" for code, count in job.statuses.items()),
         "errors": _tally(job.errors),
         "warnings": _tally(job.warnings),
+        "cut": job.truncated and f"{plural(job.truncated, 'page')} could be read only in part",
         "skipped": _tally(job.skipped),
         "items": ", ".join(f"{count:,} {kind}" for kind, count in job.items.items()),
         "fields": ", ".join(_matches(job, name) for name in job.fields),

@@ -27,7 +27,7 @@ def fingerprint_of(result: Result, step: Step) -> str | None:
 
 def change_since(before: str | None, fingerprint: str, result: Result) -> str | None:
     """`added`, `changed` or `unchanged`, against an earlier fingerprint. None if unsure."""
-    if before and before != fingerprint and _was_read_in_part(result):
+    if before and before != fingerprint and was_read_in_part(result):
         return None  # half a page must not replace a whole one
     if not before or result.run.full:
         return "added"
@@ -73,7 +73,7 @@ def known_from(result: Result, step: Step) -> Known | None:
     parsed = result.parsed
     if not isinstance(response, Response) or not parsed:
         return None
-    if step.status != 200 or _was_read_in_part(result):
+    if step.status != 200 or was_read_in_part(result):
         return None
     if result.rendering:  # a shell that is as it was says nothing of the data behind it
         return None
@@ -139,6 +139,6 @@ def _validator(response: Response, header: str) -> str | None:
     return value if value and _VALIDATOR.fullmatch(value) else None
 
 
-def _was_read_in_part(result: Result) -> bool:
+def was_read_in_part(result: Result) -> bool:
     cut = isinstance(result.answer, Response) and result.answer.truncated
     return cut or bool(result.parsed and result.parsed.partial)

@@ -10,14 +10,18 @@ from crawld.runtime.regex import regex
 
 _SPELLINGS = ("%Y/%m/%d", "%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y")
 _EARLIEST_YEAR = 1000  # software writes year 1 for a date that it lacks
-_ISO = regex(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:?\d\d)?")
+_ISO = regex(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d(?::?\d\d)?)?")
 _TIME = regex(
-    r"(?<![\d:])(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?|(?=\s?(?i:[ap]\.?m\b)))"
-    r"(?:\s?(?P<half>[apAP])\.?[mM]\b\.?)?"
-    r"(?:\s?(?:UTC|GMT)?(?P<offset>(?<![\d])-\d\d:?\d\d|\+\d\d?(?::?\d\d)?)|\s\(?(?P<zone>[A-Z]{3,4})\b)?"
+    r"(?<![\d:.])(?P<hour>\d\d?)"
+    r"(?:(?:[:h]|\.(?=\d\d Uhr))(?P<minute>\d\d)(?::(?P<second>\d\d))?"
+    r"|(?=\s?(?i:[ap]\.?m|uhr)\b))"
+    r"(?:\s?(?P<half>[apAP])\.?[mM]\b\.?| Uhr)?"
+    r"(?:\s?(?:UTC|GMT)?(?P<offset>(?<![\d])-\d\d:?\d\d|\+\d\d?(?::?\d\d)?)"
+    r"|\s\(?(?P<zone>[A-Z][a-z]+/\w+|[A-Z]{1,4}[TZ]\b|UTC|MSK))?"
 )
 # Hours from UTC. Not IST or CST, each of which names several zones.
-_ZONES = {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "BST": 1}
+_ZONES = {"UTC": 0, "GMT": 0, "MEZ": 1, "MESZ": 2, "WET": 0, "WEST": 1}
+_ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "BST": 1}
 _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _MONTH = r"(?P<month>[^\W\d_]{3,})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|[.º])?"
@@ -55,8 +59,11 @@ def seconds_in(text: str) -> float | None:
     return None if is_placeholder else seconds
 
 
-def date_in(text: str, language: str | None) -> str | None:
-    """Like `read_date`, of a sentence. Of several dates, the first that has a time after it."""
+def date_in(text: str, language: str | None, is_exact: bool = False) -> str | None:
+    """Like `read_date`, of a sentence. Of several dates, the first that has a time after it.
+
+    With `is_exact`, a time in a zone that is not known gives None.
+    """
     exact = _ISO.search(text)
     if exact and (date := read_date(exact[0])):
         return date
@@ -64,6 +71,9 @@ def date_in(text: str, language: str | None) -> str | None:
     for found in (each for form in _IN_WORDS for each in re.finditer(form, text)):
         time = _TIME.search(text[found.end() : found.end() + 40])
         time = time if time and time.start() < 22 else None
+        time = time or _TIME.match(text[: found.start()].lstrip()[:40])
+        if is_exact and time and time["zone"] not in (None, *_ZONES):
+            return None
         with suppress(ValueError):
             month = _month(found["month"].lower(), language)
             day = datetime(int(found["year"]), month, int(found["day"]))

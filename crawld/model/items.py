@@ -117,4 +117,4 @@ def _unread(counts: Counts) -> int:
         n for code, n in counts.statuses.items() if code >= "400" and code not in ("404", "410")
     )
     walls = counts.warnings.get("challenge", 0) + counts.warnings.get("login", 0)
-    return sum(counts.errors.values()) + sum(refusals) + walls
+    return sum(counts.errors.values()) + sum(refusals) + walls + counts.truncated

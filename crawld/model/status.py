@@ -93,6 +93,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     paused: bool = False  # also between runs
     warnings: dict[str, int] = {}
     errors: dict[str, int] = {}
+    truncated: int = 0
     items: dict[str, int] = {}
     fields: dict[str, int] = {}
     unreadable: dict[str, int] = {}

@@ -19,6 +19,10 @@ _PREPARE = """selectors => {
     navigation.addEventListener("navigate", event => {
         if (!event.destination.sameDocument) event.preventDefault();
     });
+    addEventListener("submit", event => {  // into a frame, which is no navigation of the page's
+        const elsewhere = [event.target.getAttribute("target"), event.submitter?.formTarget];
+        if (elsewhere.some(Boolean)) event.preventDefault();
+    }, true);
 
     const ACTS = `[data-confirm],[data-turbo-confirm],[hx-confirm],[onclick*="confirm("],
         [data-method]:not([data-method=get i]),[data-turbo-method]:not([data-turbo-method=get i])`;
@@ -38,12 +42,16 @@ _PREPARE = """selectors => {
     const address = () => location.pathname + location.hash.match(/^#[/!][^?]*/);
 
     // All its texts, even hidden ones, and the size of what it shows.
-    const survey = (parent, found = {texts: new Set(), size: 0, roots: [parent], links: []}) => {
+    const blank = root => ({texts: new Set(), shown: new Set(), size: 0, roots: [root], links: []});
+    const survey = (parent, found = blank(parent)) => {
         for (let node = parent.firstChild; node; node = node.nextSibling) {
             const text = node.nodeType === Node.TEXT_NODE && node.data.trim();
             if (text) found.texts.add(text);
-            if (text && isShown(node.assignedSlot?.parentElement ?? above(node)))
-                found.size += text.replace(/\\d+/g, "0").length;  // a clock adds nothing
+            const isNew = text && !found.shown.has(text);  // "No more" said again adds nothing
+            if (isNew && isShown(node.assignedSlot?.parentElement ?? above(node))) {
+                found.shown.add(text);
+                found.size += text.replace(/\\d+/g, "0").length;  // nor does a clock
+            }
             if (!node.matches || node.matches("head,script,style,noscript")) continue;
             if (node.matches("a[href],img") && isShown(node)) found.size++;
             if (node.matches("a[href]") && node.protocol) found.links.push(node);
@@ -55,7 +63,7 @@ _PREPARE = """selectors => {
     const matches = (selector, page) =>
         page.roots.flatMap(root => [...root.querySelectorAll(selector)]).filter(isShown);
 
-    const met = new Set();
+    const met = new Set(), loaded = new Set();  // URLs; a click has brought in the second
     const spent = new Map();  // by control and by place: `effects` as it was then, or Infinity
     let kept = survey(document), keptAt = address();
     let last = null, undo = null, effects = 0, turn = 0;
@@ -83,7 +91,7 @@ _PREPARE = """selectors => {
                 .map(each => [each, survey(each).texts, each === control || isBanner(each)]);
             last = {
                 selector, control, isUndo: !!undo, size: page.size, place: placeOf(control),
-                count: matches(selector, page).length, parts,
+                count: matches(selector, page).length, parts, url: control.closest("a")?.href,
                 hasOthers: waiting.some(([, other]) => other !== control)};
             undo = null;
             turn = selectors.indexOf(selector) + 1;
@@ -115,6 +123,7 @@ _PREPARE = """selectors => {
                 const {selector, control, place, size} = click, now = matches(selector, page);
                 const heir = now.includes(control) ? control
                     : now.length >= click.count && now.find(each => placeOf(each) === place);
+                if (isWhole && page.size > size + A_LABEL) loaded.add(click.url);
                 if (!heir && page.size < size) effects++;  // as when a banner has gone
                 if (click.isUndo || !isWhole || page.size <= size) {
                     const isIdle = isWhole && !click.isUndo && page.size === size;
@@ -129,7 +138,8 @@ _PREPARE = """selectors => {
             return {isWhole, hasLeft: hasMoved && !isWhole, hasOthers: !!click?.hasOthers};
         },
         // Those that it has shown, and that are not in what is kept of it.
-        links: () => [...met.difference(new Set(kept.links.map(a => a.href)))].slice(0, 10000),
+        links: () => [...met.difference(loaded).difference(new Set(kept.links.map(a => a.href)))]
+            .slice(0, 10000),
     };
 }"""
 _CALL = "(name, ...rest) => crawldClicks[name](...rest)"

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import msgspec
 
-from crawld.model import leads, repeats, url_files
+from crawld.model import changes, leads, repeats, url_files
 from crawld.model.dead_ends import Trust, trust_in_links
 from crawld.model.files import Appended
 from crawld.model.http import Response
@@ -181,6 +181,7 @@ class RunCommit:
             add_count(counts.warnings, settlement.warning)
         for name, value in result.parsed.fields.items() if result.parsed and step.was_read else ():
             counts.fields[name] = counts.fields.get(name, 0) + (value not in (None, []))
+        counts.truncated += changes.was_read_in_part(result)
         if step.error:
             add_count(counts.errors, step.error)
         if step.error == "render":

@@ -134,6 +134,7 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         paused=bool(row.paused),
         warnings=counts.warnings,
         errors=counts.errors,
+        truncated=counts.truncated,
         items=counts.items,
         fields=counts.fields,
         unreadable=counts.unreadable,

@@ -184,3 +184,22 @@ def test_it_is_an_error_in_a_job_that_does_not_render(crawld, site):
     file = crawld.job_file(job(site.url(), render={"click": [".more"]}))
 
     assert "has no effect until render.when" in crawld("check", file, status=2).stderr
+
+
+def test_a_click_sends_no_form_asks_no_more_for_nothing_and_reads_no_link_twice(crawld, site):
+    link = (
+        "<a class=more href=/rows/1 onclick='next(this); this.href = `/rows/${n}`; return false'>"
+    )
+    framed = "<iframe name=f></iframe><form target=f method=post action=/sent><button class=more>Go"
+    cases = {
+        "link": listing(f"{link}More</a>"),
+        "form": listing(framed),
+        "done": listing(button("fetch('/none').then(() => add('There are no more rows.'))")),
+    }
+    site["/none"] = "-"
+
+    pages = crawl(crawld, site, cases)
+
+    assert rows(pages["link"]) == WHOLE and pages.keys() == cases.keys()
+    assert not site.hits("/sent") and len(site.hits("/none")) < 5
+    assert not pages["done"]["truncated"]

@@ -117,6 +117,9 @@ def test_the_recipe_gets_all_of_a_shop_through_kills(crawld, site):
             found = [[row[name] for name in rows[0]] for row in table]
         expected = [["" if cell is None else cell for cell in row.values()] for row in rows]
         assert sorted(found) == sorted(expected)
+    site["/more?from=3"] = Reply(500)
+    spec["extract"]["items"]["products"]["pages"] = "/sale"
+    assert crawld.crawl(spec, status=1).manifest["reason"] == "items_lost"
 
 
 def test_json_selectors_list_the_posts_of_a_real_wordpress(crawld, application):
@@ -146,10 +149,10 @@ def test_a_redesign_fails_the_run_and_latest_keeps_the_good_data(crawld, shop):
     assert (crawld.out / "job/latest").resolve() == first.path
 
 
-def test_an_empty_cursor_ends_and_a_table_that_breaks_off_replaces_no_whole_one(crawld, site):
+def test_an_endless_cursor_ends_and_a_table_that_breaks_off_replaces_no_whole_one(crawld, site):
     def answer(hit):
         place = int(hit.path.partition("=")[2] or 0)
-        body = json.dumps({"rows": [{"id": place}] * (place < 6), "cursor": place + 1})
+        body = json.dumps({"rows": [{"id": min(place, 5)}], "cursor": place + 1})
         return Reply(body=body, headers={"Content-Type": "application/json"})
 
     site.default, site["/robots.txt"] = answer, Reply(404)

@@ -1,4 +1,4 @@
-"""Finds a listing's first page when a run meets it again, as `/list?page=1` after `/list`.
+"""Finds a listing's page when a run meets it again: as `?page=1`, or under another cursor.
 
 Other pages that give the same items are no copies: their URLs may be what tells them apart.
 """
@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Sequence
 from urllib.parse import parse_qsl
 
+from crawld.model.items import Cursor
 from crawld.model.settlement import Settlement
 from crawld.model.url_patterns import is_paging
 from crawld.runtime.regex import regex
@@ -43,6 +44,8 @@ def _key_of(page: Settlement) -> str:
     url = page.task.url
     path, _, query = url.partition("?")
     pairs = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
+    cursors = {rule.param for rule in page.result.run.job.scope.follow if isinstance(rule, Cursor)}
+    pairs = [pair for pair in pairs if pair[0] not in cursors]
     rest = [pair for pair in pairs if not (is_paging(pair[0]) and pair[1] in ("", "0", "1"))]
     digest = hashlib.sha256(ascii((_INDEX_FILE.sub("", path), sorted(rest))).encode())
     for items in page.items.values():

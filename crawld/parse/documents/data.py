@@ -11,7 +11,7 @@ from crawld.model.parsing import MAX_PAGE, Document, Parsed, is_data
 from crawld.model.selectors import JSON
 from crawld.parse.actions import add_links
 from crawld.parse.body import body_of
-from crawld.parse.decoding import text_of_body
+from crawld.parse.decoding import stated_encoding, text_of_body
 from crawld.parse.documents.plain import parse_plain
 from crawld.parse.links import Links
 from crawld.parse.metadata import read_selected
@@ -46,7 +46,7 @@ def parse_data(data: bytes, form: Format, document: Document) -> Parsed:
 def select_from_feed(document: Document, parsed: Parsed) -> None:
     """Of a seed that has been read as a list of URLs."""
     data = body_of(document, MAX_PAGE)
-    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+    if text_of_body(data[:1000]).lstrip().startswith("<"):
         _select(data, "xml", document, parsed)
 
 
@@ -58,7 +58,7 @@ def _select(data: bytes, form: Format, document: Document, parsed: Parsed) -> No
         if form == "json":
             value = msgspec.json.decode(text_of_body(data, document.content_type))
         else:
-            tree = _plain_xml(data)
+            tree = _plain_xml(data, document.content_type)
     except (ValueError, RecursionError, SyntaxError) as error:
         if document.options.selections and document.context.succeeded:
             parsed.error = f"it is not {form.upper()}: {error}"[:200]
@@ -77,12 +77,24 @@ def _is_a_list_of_items(form: Format, document: Document) -> bool:
     return any(each.startswith(JSON) == (form == "json") for each in lists)
 
 
-def _plain_xml(data: bytes) -> turbohtml.Document:
+def _plain_xml(data: bytes, content_type: str) -> turbohtml.Document:
     """Without namespaces, so that a selector names `g:price` as `price`. Nothing is fetched."""
     from lxml import etree  # slow to load
 
-    parser = etree.XMLParser(resolve_entities="internal", remove_comments=True, remove_pis=True)  # type: ignore[arg-type]
+    is_stated = stated_encoding(content_type) is not None
+    parser = etree.XMLParser(
+        encoding="utf-8" if is_stated else None,
+        resolve_entities="internal",  # type: ignore[arg-type]
+        remove_comments=True,
+        remove_pis=True,
+    )
+    data = text_of_body(data, content_type).encode() if is_stated else data
     root = etree.fromstring(data.lstrip(), parser)
+    for parent in root.iter("*"):
+        unprefixed = {child.tag.rpartition("}")[2] for child in parent if not child.prefix}
+        for child in parent:
+            if child.prefix and (name := child.tag.rpartition("}")[2]) in unprefixed:
+                child.tag = f"{child.prefix}_{name}"
     for element in root.iter("*"):
         element.tag = element.tag.rpartition("}")[2]
         for name in [str(name) for name in element.attrib if name[0] == "{"]:

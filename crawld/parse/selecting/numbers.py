@@ -11,7 +11,9 @@ _DASH = "[-\u2010-\u2013\u2212]"
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹]|[A-Z]{3})\s?"
 _MINUS = regex(rf"(?<!\w){_DASH}(?:{_CURRENCY})?\Z")
 # A dash that stands apart or behind may be a minus, and so may an accountant's brackets.
-_MAY_BE_MINUS = regex(rf"\A\W*{_DASH}\s+\W*\d|\d{_DASH}(?![\w-])|\A\(\D*[\d.,]+[.,]\d\d\D*\)\Z")
+_MAY_BE_MINUS = regex(
+    rf"\A\W*{_DASH}\s+\W*\d|\d(?:\s?[$€£¥₹])?{_DASH}(?![\w-])|(?i:minus)|\A\(\D*[\d.,]+[.,]\d\d\D*\)\Z"
+)
 _SCALED = regex(
     r"[eE][-+]?\d|\s?(?:[kKMB]\b|[¼-¾⅐-⅞千万萬亿億만억]"
     r"|(?i:bn|tsd|mio|mrd|mln|mill?\b|milli[oa]|millon|billion|thousand|lakh|crore|тыс|млн|млрд))"

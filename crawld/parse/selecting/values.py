@@ -68,7 +68,7 @@ def _read(written: _Written, field: ItemField, source: Source) -> Any:
     if field.type == "number":
         return number_in(value, language)
     if field.type == "date":
-        return date_in(value, language)
+        return date_in(value, language, is_exact=True)
     if field.type == "url":
         url = source.links.whole(value)
         return url if url.startswith((*WEB, "mailto:", "tel:")) else None

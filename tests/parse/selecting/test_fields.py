@@ -180,6 +180,16 @@ def test_xml_is_read_by_its_own_rules_and_without_its_namespaces(media_type):
     assert parsed.links == ["http://site.test/shop/2"]
 
 
+@pytest.mark.parametrize(("charset", "codec"), [("", "utf-16"), ("; charset=cp1251", "cp1251")])
+def test_a_feeds_own_element_comes_before_a_prefixed_one_in_any_encoding(charset, codec):
+    body = '<rss xmlns:m="urn:m"><item><m:title>Clip</m:title><title>Чай</title></item></rss>'
+    item = ItemKind(each="item", fields={"title": "title", "clip": "m_title"})
+
+    parsed = read(body.encode(codec), f"application/xml{charset}", item=item, is_seed=True)
+
+    assert rows(parsed) == [{"title": "Чай", "clip": "Clip"}]
+
+
 def test_xml_has_its_text_unless_it_is_a_sitemap_and_reads_no_other_file(tmp_path):
     (tmp_path / "secret").write_text("hidden")
     body = f'<!DOCTYPE a [<!ENTITY it SYSTEM "file://{tmp_path}/secret">]><a>&it;</a>'
@@ -213,6 +223,13 @@ def test_a_feed_that_is_a_seed_and_json_by_a_wrong_type_give_items():
         ("<b>Posted 2024-03-05 14:30:45 +02:00</b>", "date", "2024-03-05T12:30:45.000Z"),
         ("<b>5. März 2024 14:30 CET</b>", "date", "2024-03-05T13:30:00.000Z"),
         ("<b>5 March 2024, 14:00-15:30</b>", "date", "2024-03-05T14:00:00.000Z"),
+        ("<b>2031-03-04T10:00+02</b>", "date", "2031-03-04T08:00:00.000Z"),
+        ("<b>4. Juli 2031, 14.30 Uhr MESZ</b>", "date", "2031-07-04T12:30:00.000Z"),
+        ("<b>4. März 2031 um 14 Uhr</b>", "date", "2031-03-04T14:00:00.000Z"),
+        ("<b>14:30, 4 March 2031</b>", "date", "2031-03-04T14:30:00.000Z"),
+        ("<b>March 4, 2031 3:00 p.m. PT</b>", "date", None),
+        ("<b>2031-03-04 10:00 Europe/Berlin</b>", "date", None),
+        ("<b>5,00 €-</b>", "number", None),
         ("<b>25/03/2024</b>", "date", "2024-03-25T00:00:00.000Z"),
         ("<b>3/4/2024</b>", "date", None),
     ],
