@@ -135,6 +135,9 @@ def jobs() -> list[list[Panel]]:
         "{{job_name}}, refused by {{destination}}": backlog.replace("_backlog", "_refused"),
     }
     failures = {"{{destination}}": f"60 * {rate('crawld_delivery_failures_total', 'destination')}"}
+    items = {"{{job_name}}: {{item}}": rate("crawld_items_total", "job_name, item", JOB)}
+    matches = rate("crawld_field_matches_total", "job_name, field", JOB)
+    fields = {"{{job_name}}: {{field}}": matches}
     return [
         [
             chart("Records by job", "Of any outcome.", "suffix:/s", records),
@@ -154,6 +157,10 @@ def jobs() -> list[list[Panel]]:
             ),
             chart("Broken links", "In the newest finished run.", "short", broken),
             chart("Freshness", "Pages that are current, by estimate.", "percentunit", fresh),
+        ],
+        [
+            chart("Items", "Rows that pages have given.", "suffix:/s", items),
+            chart("Fields", "Pages or items in which each had a value.", "suffix:/s", fields),
         ],
         [
             chart("Delivery backlog", "Lines of the feed, or files.", "short", undelivered),

@@ -242,7 +242,7 @@ def _trigger_for(tx: Tx, name: str, urls: Sequence[str]) -> Accepted:
     job = jobs.stored(tx, name)
     if "links" in job.outputs:
         raise Invalid(f"{name}: {NO_LINK_REPORT}")
-    if "items" in job.outputs:
+    if job.writes_items:
         raise Invalid(f"{name}: {NO_PARTIAL_TABLE}")
     scope = Scope(job.scope, job.seeds)
     for source, target, widens in latest_moves(tx, name):

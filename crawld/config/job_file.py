@@ -189,7 +189,7 @@ def _check_chunks(job: Job, binder: Binder) -> None:
 
 
 def _check_items(job: Job, binder: Binder) -> None:
-    is_output = "items" in job.outputs
+    is_output = job.writes_items
     if job.extract.items and not is_output and not binder.faulted("outputs"):
         binder.problem("extract.items", 'has no effect unless "items" is among the outputs')
     elif is_output and not (job.extract.items or job.plugins or "extract.items" in binder.lines):

@@ -423,6 +423,10 @@ class Job(Section, frozen=True):
         return "warc" in self.outputs or "links" in self.outputs
 
     @property
+    def writes_items(self) -> bool:
+        return "items" in self.outputs
+
+    @property
     def renders(self) -> bool:
         return self.render.when != "never"
 

@@ -152,7 +152,7 @@ def _options(run: Run, needs: Needs) -> Options:
         dates=job.updates,
         ignore=job.changes.ignore,
         plugins=run.plugins,
-        wants_items="items" in job.outputs,
+        wants_items=job.writes_items,
         structured_data=job.extract.structured_data,
         selections=_encode(Selections(items, follow)) if items or follow else b"",
     )

@@ -134,7 +134,7 @@ def begin_sealing(run: LockedRun) -> None:
 
 def _fault_of_items(run: LockedRun) -> str | None:
     """Why its tables must not replace those of the last good run. A full run starts afresh."""
-    if "items" not in run.job.outputs:
+    if not run.job.writes_items:
         return None
     counts = run.tally.counts
     is_whole = run.state == "running" and not run.cut_short()

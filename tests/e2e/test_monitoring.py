@@ -26,6 +26,7 @@ from tests.support.site import page, trickle
 ROOT = Path(__file__).parents[2]
 PROMETHEUS, GRAFANA = ROOT / "etc/prometheus", ROOT / "etc/grafana"
 DOCS = ROOT / "docs/metrics.md"
+WITH_ITEMS = {"outputs": ["items"], "extract": {"items": {"pages": {"fields": {"title": "title"}}}}}
 DELIVERING = {"outputs": ["links", "jsonl", "changes"], "deliver": ["hook"]}
 
 
@@ -158,7 +159,9 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
         job(site.url(), name="daily", schedule={"every": "1d"}, **DELIVERING),
         job(site.url("/missing"), name="broken"),
         job(site.url(), name="fresh", recrawl={"budget": 1}),
+        job(site.url(), name="rows", **WITH_ITEMS),
     )
+    wait_until(lambda: crawld.metric("crawld_items_total"))
     crawld.wait_for("daily")
     wait_until(lambda: crawld.metric("crawld_job_freshness_ratio"))
     body, headers = {"job": "daily", "group": "g"}, {"Authorization": "Bearer t"}
@@ -254,7 +257,10 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
         chosen[variable["name"]] = expected
     crawld.drop(job(site.url("/a"), name="fresh", recrawl={"budget": 1}))
     wait_until(lambda: prometheus.values("crawld_job_freshness_ratio"))
-    chosen[variables[-1]["name"]] = "docs|fresh"
+    crawld.drop(job(site.url("/a"), name="rows", **WITH_ITEMS))
+    for series in ("crawld_items_total", "crawld_field_matches_total"):
+        wait_until(lambda series=series: prometheus.values(f"rate({series}[{window}])"))
+    chosen[variables[-1]["name"]] = "docs|fresh|rows"
 
     shown = {
         (panel["title"], target["refId"]): prometheus.values(filled(target["expr"]))
