@@ -38,7 +38,7 @@ def get(settings: Settings, job: Job, as_json: bool) -> None:
     if record["warning"] == "not_found":
         views.say("crawld: warning: the page says that it was not found", err=True)
     if record["truncated"]:
-        views.say("crawld: warning: it is too large, so this is only its start", err=True)
+        views.say("crawld: warning: only a part of it could be read", err=True)
 
 
 def _why_unread(step: Step) -> str:
