@@ -279,6 +279,11 @@ def unpack(data: bytes, kind: type[T]) -> T:
     return msgspec.msgpack.decode(isal_zlib.decompress(data), type=kind)
 
 
+def has_value(field: FieldValue) -> bool:
+    """One that nothing matched is None, or an empty list."""
+    return field not in (None, [])
+
+
 def is_data(media_type: str | None) -> bool:
     """JSON or XML, but for the kinds that are images, feeds or an app's manifest."""
     kind = (media_type or "").partition("/")[2]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from crawld.model.http import Failure, Response
+from crawld.model.parsing import has_value
 from crawld.model.settlement import Settlement
 from crawld.model.status import JobStatus
 from crawld.node.activity import Activity
@@ -65,7 +66,7 @@ class Metrics:
         if settlement.result.parsed and step.was_read:
             found = settlement.result.parsed.fields
             names = job.extract.fields | job.extract.lists
-            self.fields.update((job.name, n) for n in names if found.get(n) not in (None, []))
+            self.fields.update((job.name, n) for n in names if has_value(found.get(n)))
         failure = settlement.failure
         if failure:
             self.activity.failures.append(failure)

@@ -13,7 +13,7 @@ from crawld.model.dead_ends import Trust, trust_in_links
 from crawld.model.files import Appended
 from crawld.model.http import Response
 from crawld.model.leads import Outlinks
-from crawld.model.parsing import Parsed
+from crawld.model.parsing import Parsed, has_value
 from crawld.model.policy import Step
 from crawld.model.profile import unpack_profiles
 from crawld.model.settlement import Settlement
@@ -180,7 +180,7 @@ class RunCommit:
         if settlement.warning:
             add_count(counts.warnings, settlement.warning)
         for name, value in result.parsed.fields.items() if result.parsed and step.was_read else ():
-            counts.fields[name] = counts.fields.get(name, 0) + (value not in (None, []))
+            counts.fields[name] = counts.fields.get(name, 0) + has_value(value)
         counts.truncated += changes.was_read_in_part(result)
         if step.error:
             add_count(counts.errors, step.error)

@@ -7,7 +7,7 @@ from crawld.model.changes import last_reading
 from crawld.model.files import Counts
 from crawld.model.http import Response
 from crawld.model.job import Job
-from crawld.model.parsing import Parsed
+from crawld.model.parsing import Parsed, has_value
 from crawld.model.patterns import any_of
 from crawld.model.policy import Step
 from crawld.model.record import url_id
@@ -185,10 +185,10 @@ def has_only_lost_a_field(result: Result) -> bool:
     parsed, past, entry = result.parsed, result.task.past, entry_of(result.task)
     if not parsed or not past or parsed.words_hash != entry.words_hash:
         return False
-    empty = [name for name, value in parsed.fields.items() if value in (None, [])]
+    empty = [name for name, value in parsed.fields.items() if not has_value(value)]
     # If the last reading was held, or is not kept, the field may have been empty before too.
     old = last_reading(result) if empty and past.fingerprint == entry.fingerprint else None
-    return any(not old or old.fields.get(name) not in (None, []) for name in empty)
+    return any(not old or has_value(old.fields.get(name)) for name in empty)
 
 
 def may_be_a_notice(result: Result) -> bool:

@@ -9,7 +9,7 @@ from turbohtml import Element
 from crawld.model.items import Cursor, unpack_selections
 from crawld.model.parsing import MAX_LIST, MAX_PAGE, Document, Options, Parsed
 from crawld.model.url import without_fragment
-from crawld.parse.selecting.source import Source
+from crawld.parse.selecting.source import Match, Source
 
 
 def read_selections(source: Source, document: Document, parsed: Parsed) -> None:
@@ -26,17 +26,22 @@ def read_selections(source: Source, document: Document, parsed: Parsed) -> None:
 
 def references_to_follow(source: Source, document: Document) -> list[str]:
     """Those that `scope.follow` finds."""
-    found = []
+    found: list[str] = []
     for rule in unpack_selections(document.options.selections).follow:
-        is_cursor = isinstance(rule, Cursor)
-        for match in source.matches(rule.select if isinstance(rule, Cursor) else rule):
-            link = isinstance(match, Element) and not is_cursor and match.attr("href")
-            is_value = not isinstance(match, bool | list | dict)
-            if text := link or (is_value and source.text_of(match).strip()):
-                found.append(
-                    _with(document.url, rule.param, text) if isinstance(rule, Cursor) else text
-                )
+        if isinstance(rule, Cursor):
+            values = (_as_value(match, source) for match in source.matches(rule.select))
+            found += (_with(document.url, rule.param, value) for value in values if value)
+        else:
+            found += filter(None, (_as_link(match, source) for match in source.matches(rule)))
     return found
+
+
+def _as_link(match: Match, source: Source) -> str:
+    return (isinstance(match, Element) and match.attr("href")) or _as_value(match, source)
+
+
+def _as_value(match: Match, source: Source) -> str:
+    return "" if isinstance(match, bool | list | dict) else source.text_of(match).strip()
 
 
 def _with(url: str, name: str, value: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from crawld.model.items import PAGE_URL, ItemField, ItemKind, unpack_selections
-from crawld.model.parsing import MAX_PAGE, Document, PageItems, Parsed
+from crawld.model.parsing import MAX_PAGE, Document, PageItems, Parsed, has_value
 from crawld.model.values import parse_name
 from crawld.parse.selecting.source import Match, Source
 from crawld.parse.selecting.values import values_of
@@ -53,7 +53,7 @@ def _add(
         if room < 0:
             parsed.partial = True
             break
-        present = [name for name, value in row.items() if value is not None and value != []]
+        present = [name for name, value in row.items() if has_value(value)]
         matched.update(present)
         found.incomplete += any(name not in present for name in required)
         if parsed.lines is not None:  # so that paging which gives new items is no dead end
