@@ -26,8 +26,8 @@ from crawld.node.current_settings import CurrentSettings
 from crawld.node.metrics import Metrics
 from crawld.node.problems import Problems, Subject, Topic
 from crawld.node.stage import Stage
+from crawld.runtime.heartbeat import beat
 from crawld.runtime.thread import Thread
-from crawld.runtime.vitals import Beat
 from crawld.store.jobs import CROWD
 
 log = logging.getLogger(__name__)
@@ -78,11 +78,11 @@ class Spool(Stage):
             raise Fatal(f"cannot use the spool {self._path}: {error.strerror}") from None
         self._writers = Writers(self._path)
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         problem = None
         try:
-            self._renew_notes(beat)
-            self._take_settled(beat)
+            self._renew_notes()
+            self._take_settled()
         except OSError as error:
             problem = f"cannot use {self._path}: {error}"
         self._problems.report(Topic(Subject.SPOOL), problem)
@@ -93,7 +93,7 @@ class Spool(Stage):
         with contextlib.closing(Thread()) as thread:  # the spool's own may be reading a large job
             return thread.call(rejections_in, self._path / REJECTED)
 
-    def _renew_notes(self, beat: Beat) -> None:
+    def _renew_notes(self) -> None:
         """Once. Other settings, or a version that quoted more of a file, may have written them."""
         if not self._has_old_notes:
             return
@@ -115,7 +115,7 @@ class Spool(Stage):
         _write_note(rejected, name, problems)
         os.utime(name + NOTE, (noted_at, noted_at), dir_fd=rejected, follow_symlinks=False)
 
-    def _take_settled(self, beat: Beat) -> None:
+    def _take_settled(self) -> None:
         names = self._thread.call(self._settled, time.monotonic())
         while names or self._leftovers:
             beat()

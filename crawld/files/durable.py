@@ -3,9 +3,11 @@
 import errno
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
+
+from crawld.runtime.heartbeat import beat, beating
 
 OPEN = ".open"
 
@@ -67,7 +69,7 @@ class Draft:
 def write_draft(path: Path, chunks: Iterable[bytes]) -> tuple[int, str]:
     """Returns the file's size and SHA-256."""
     with closing(Draft(path)) as draft:
-        draft.write(chunks)
+        draft.write(beating(chunks))
         return draft.sync()
 
 
@@ -78,26 +80,15 @@ def write_whole(path: Path, chunks: Iterable[bytes], draft: Path | None = None) 
     rename(draft, path)
 
 
-def read_chunks(path: Path, beat: Callable[[], None], length: int = 2**62) -> Iterable[bytes]:
-    """The file, or its first `length` bytes."""
-    return beating(read_range(path, 0, length), beat)
-
-
 def read_range(path: Path, start: int, end: int) -> Iterator[bytes]:
     """The file's bytes from `start` up to `end`, or to its own end if that comes first."""
     left = end - start
     with open(path, "rb", buffering=0) as file:
         file.seek(start)
         while left and (chunk := file.read(min(left, 1 << 20))):
+            beat()
             left -= len(chunk)
             yield chunk
-
-
-def beating(chunks: Iterable[bytes], beat: Callable[[], None]) -> Iterable[bytes]:
-    """`chunks`, with a sign of life for each."""
-    for chunk in chunks:
-        beat()
-        yield chunk
 
 
 def point(link: Path, target: str) -> None:

@@ -68,7 +68,7 @@ def append(root: Path, segment: Segment, write: Callable[[Appender], bytes]) -> 
     return Appended(segment, replace(segment, length=file.length, records=file.records), note)
 
 
-def seal(root: Path, segment: Segment, own: bool, beat: Callable[[], None]) -> str | None:
+def seal(root: Path, segment: Segment, own: bool) -> str | None:
     """Give the committed bytes their final name, and return their SHA-256, or None if empty.
 
     Safe to repeat after a crash at any point. Another node's file is copied, never cut: that
@@ -88,13 +88,13 @@ def seal(root: Path, segment: Segment, own: bool, beat: Callable[[], None]) -> s
             durable.rename(draft, final)
         else:
             _check(draft, segment)
-            durable.write_whole(final, durable.read_chunks(draft, beat, segment.length), copy)
+            durable.write_whole(final, durable.read_range(draft, 0, segment.length), copy)
     _check(final, segment)
     draft.unlink(missing_ok=True)
     copy.unlink(missing_ok=True)
     durable.sync_folder(final.parent)
     digest = hashlib.sha256()
-    for chunk in durable.read_chunks(final, beat, segment.length):
+    for chunk in durable.read_range(final, 0, segment.length):
         digest.update(chunk)
     return digest.hexdigest()
 

@@ -7,7 +7,6 @@ import hashlib
 import heapq
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from crawld.history import questions
 from crawld.history.diffs import Comparer, Edit
 from crawld.history.file import Version, meta, unpacked, value_of
 from crawld.history.questions import Change
+from crawld.runtime.heartbeat import beat
 
 KINDS = ("changed", "added", "moved", "removed")
 MOST_READ = 20_000  # changes of a run
@@ -62,7 +62,7 @@ def comparer_of(db: sqlite3.Connection) -> Comparer:
     return Comparer(ignore, drop_params, meta(db, "content"))
 
 
-def news_of(db: sqlite3.Connection, run: int, beat: Callable[[], None] = lambda: None) -> News:
+def news_of(db: sqlite3.Connection, run: int) -> News:
     sql = "SELECT COUNT(*) FROM changes WHERE run = ?"
     total = value_of(db, sql, run)
     if total and value_of(db, "SELECT is_first FROM runs WHERE run = ?", run):

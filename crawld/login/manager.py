@@ -24,7 +24,6 @@ from crawld.node.wakeups import Wakeups
 from crawld.requesting.client import RunClient
 from crawld.requesting.resources import RunResources
 from crawld.runtime.pool import CalledOff
-from crawld.runtime.vitals import Beat
 from crawld.store.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
@@ -82,7 +81,7 @@ class LoginManager(Stage):
             self.wake.set()
         return again
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         rest = 10.0
         for run, session in list(self._sessions.items()):
             active = self._frontier.runs.get(run)

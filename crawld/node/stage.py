@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from gevent.event import Event
 
 from crawld.node.problems import Problems
-from crawld.runtime.vitals import Beat
+from crawld.runtime.heartbeat import beat
 
 
 class Stage(ABC):
@@ -15,7 +15,7 @@ class Stage(ABC):
     wake: Event
 
     @abstractmethod
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         """Returns for how many seconds there is no more to do. A long step must call `beat`.
 
         If it raises Unavailable, it is taken again until the database is back.
@@ -27,14 +27,14 @@ class Stage(ABC):
     def close(self) -> None:  # noqa: B027
         """End what it has started."""
 
-    def run(self, problems: Problems, beat: Beat) -> None:
+    def run(self, problems: Problems) -> None:
         try:
             while True:
                 beat()
                 self.wake.clear()
                 seconds = 0.0
                 with problems.waiting_out_the_store(self.name):
-                    seconds = self.step(beat)
+                    seconds = self.step()
                 self.rest(seconds)
         finally:
             self.close()

@@ -5,7 +5,7 @@ overridden. What must outlast a call goes into the output's segments, its rows o
 and those are committed together. So an output survives a crash without any code for it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from crawld.files.segment import Appender
@@ -64,12 +64,10 @@ class Output:
         """
         return f"{self.name}-{place:05}"
 
-    def append(
-        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
-    ) -> bytes:
+    def append(self, file: Appender, settlements: Sequence[Settlement]) -> bytes:
         """Write to the segment, on a thread. Returns a note for `commit`, which may be empty.
 
-        Long work must call `beat` every few seconds.
+        Long work must call `heartbeat.beat` every few seconds.
         """
         return b""
 
@@ -106,6 +104,6 @@ class Output:
         """Delete its rows of an old run, of any job, by `retention.delete_some`. Says how many."""
         return 0
 
-    def thin(self, folder: Path, names: Sequence[str], beat: Callable[[], None]) -> list[str]:
+    def thin(self, folder: Path, names: Sequence[str]) -> list[str]:
         """An old run, of any job, keeps just these files. Says which of its own go with them."""
         return []

@@ -14,6 +14,7 @@ from crawld.files import durable
 from crawld.files.reader import read_lines
 from crawld.model.files import File, Segment, run_folder
 from crawld.model.settings import Settings
+from crawld.runtime.heartbeat import beat
 from crawld.runtime.thread import Thread
 from crawld.store.database import Database
 from crawld.store.locked_run import LockedRun
@@ -43,15 +44,7 @@ class FinishedFeed(NamedTuple):
 class Ending:
     """One attempt at publishing one run."""
 
-    def __init__(
-        self,
-        sealed: Sealed,
-        store: Database,
-        settings: Settings,
-        home: str,
-        thread: Thread,
-        beat: Callable[[], None],
-    ) -> None:
+    def __init__(self, sealed: Sealed, store: Database, settings: Settings, home: str) -> None:
         """`home` tells this node's drafts from those of any other."""
         self.run = sealed.run
         self.job = sealed.job
@@ -59,8 +52,7 @@ class Ending:
         self.folder = settings.output_dir / run_folder(sealed.job.name, sealed.manifest.run)
         self.scratch = settings.scratch_dir
         self.store = store
-        self.thread = thread  # for whatever blocks or takes long
-        self.beat = beat
+        self.thread = Thread()  # for whatever blocks or takes long; the publisher closes it
         self.last_steps: list[Callable[[LockedRun], None]] = []  # run as the run is marked ended
         self.feed: FinishedFeed | None = None
         self.size_of_parts = sum(part.length for part in sealed.parts)
@@ -82,7 +74,6 @@ class Ending:
 
     def write(self, name: str, chunks: Iterable[bytes], records: int) -> File:
         """Write one of the run's files. `chunks` is read on the thread."""
-        chunks = durable.beating(chunks, self.beat)
         size, sha256 = self.thread.call(durable.write_draft, self._new_draft(name), chunks)
         return File(name, size, sha256, records)
 
@@ -111,7 +102,7 @@ class Ending:
     def lines_of(self, path: Path) -> Iterator[list[bytes]]:
         start = 0
         while lines := self.thread.call(read_lines, path, start, LINES_AT_ONCE):
-            self.beat()
+            beat()
             start += sum(map(len, lines))
             yield lines
 
@@ -119,7 +110,7 @@ class Ending:
         """Lines that are to be read on the thread."""
         rest = self.thread.call(lambda: iter(lines))
         while some := self.thread.call(lambda: list(islice(rest, LINES_AT_ONCE))):
-            self.beat()
+            beat()
             yield some
 
     def release(self, files: Iterable[File]) -> None:

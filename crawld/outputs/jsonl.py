@@ -4,7 +4,7 @@ Under `changes.dedupe`, which page stands for which is known only when the run h
 records go to parts, and get their `duplicate_of` as those are copied to the real files.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import msgspec
@@ -46,9 +46,7 @@ class Records(Output):
         name = f"pages-{place:05}.jsonl"
         return name if run.job.changes.dedupe == "none" else f".{name}"
 
-    def append(
-        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
-    ) -> bytes:
+    def append(self, file: Appender, settlements: Sequence[Settlement]) -> bytes:
         for each in settlements:
             line = each.task.deferred_record
             file.write_record(line or record_line(each.result, each.step, each.at, each.change))

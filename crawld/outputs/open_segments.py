@@ -4,7 +4,7 @@ Only the committer calls this, so a segment is never sealed while it is being wr
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -45,9 +45,7 @@ class OpenSegments:
         self._thread = Thread()
         self._open: dict[tuple[int, str], Segment] = {}
 
-    def append(
-        self, run: Run, settlements: Sequence[Settlement], beat: Callable[[], None]
-    ) -> list[Appended]:
+    def append(self, run: Run, settlements: Sequence[Settlement]) -> list[Appended]:
         """Have each output write its part, and sync. It counts once the store has the lengths."""
         outputs = outputs_of(run.job)
         for output in outputs:
@@ -59,8 +57,9 @@ class OpenSegments:
             if not chosen:
                 continue
             segment = self._segment_for(run, output)
+            write = partial(output.append, settlements=chosen)
             try:
-                appended.append(self._thread.call(self._append, output, segment, chosen, beat))
+                appended.append(self._thread.call(segment_files.append, self.root, segment, write))
             except SegmentLost as lost:
                 self._give_up(lost)
                 raise Stale from None
@@ -73,7 +72,7 @@ class OpenSegments:
     def is_full(self, segment: Segment) -> bool:
         return segment.length >= self._settings.get().segment_size
 
-    def review(self, runs: list[int] | None, beat: Callable[[], None]) -> Review:
+    def review(self, runs: list[int] | None) -> Review:
         """For these runs or all: reread the committed lengths, and seal what is due or full."""
         unsealed = self._store.write(segments.unsealed, self.node, runs)
         if runs is None:
@@ -90,7 +89,7 @@ class OpenSegments:
             try:
                 # A file that has its final name was being sealed when the process died.
                 if due or self.is_full(segment) or final.exists():
-                    self._seal(segment, own, beat)
+                    self._seal(segment, own)
                     sealed_any = True
                 else:
                     self._open[segment.run, segment.kind] = segment
@@ -100,13 +99,6 @@ class OpenSegments:
 
     def close(self) -> None:
         self._thread.close()
-
-    def _append(
-        self, output: Output, segment: Segment, chosen: list[Settlement], beat: Callable[[], None]
-    ) -> Appended:
-        return segment_files.append(
-            self.root, segment, lambda file: output.append(file, chosen, beat)
-        )
 
     def _segment_for(self, run: Run, output: Output) -> Segment:
         key = (run.id, output.name)
@@ -126,9 +118,9 @@ class OpenSegments:
                 with suppress(OSError):
                     unfinished(self.root / segment.path).unlink()
 
-    def _seal(self, segment: Segment, own: bool, beat: Callable[[], None]) -> None:
+    def _seal(self, segment: Segment, own: bool) -> None:
         try:
-            sha256 = self._thread.call(segment_files.seal, self.root, segment, own, beat)
+            sha256 = self._thread.call(segment_files.seal, self.root, segment, own)
         except SegmentLost as lost:
             self._give_up(lost)
         else:

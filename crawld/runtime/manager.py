@@ -6,12 +6,13 @@ It limits the wall-clock time of each fetch and parse. Only a worker in state `r
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import gevent
 import msgspec
 
+from crawld.runtime.heartbeat import beat
 from crawld.runtime.histogram import Histogram
 from crawld.runtime.pool import STATES, Pool
 from crawld.runtime.queues import QueueRegistry
@@ -59,7 +60,7 @@ class Manager:
         self._pools = pools
         self._queues = queues
 
-    def run(self, beat: Callable[[], None]) -> None:
+    def run(self) -> None:
         while True:
             beat()
             due = time.monotonic() + TICK

@@ -1,6 +1,7 @@
 """A real thread for blocking calls, which it runs one at a time and in order."""
 
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import ParamSpec, TypeVar, cast
 
 from gevent.threadpool import ThreadPool
@@ -24,7 +25,7 @@ class Thread:
             except Exception as error:  # gevent would print it as well as pass it on
                 return error
 
-        outcome = cast("tuple[R] | Exception", self._pool.spawn(attempt).get())
+        outcome = cast("tuple[R] | Exception", self._pool.spawn(copy_context().run, attempt).get())
         if not isinstance(outcome, Exception):
             return outcome[0]
         try:

@@ -13,9 +13,9 @@ from functools import partial
 import gevent
 from gevent.event import Event
 
-STUCK_AFTER = 300  # seconds without a beat
+from crawld.runtime.heartbeat import on_beat
 
-Beat = Callable[[], None]  # says that the caller is not stuck
+STUCK_AFTER = 300  # seconds without a beat
 
 
 class Vitals:
@@ -33,8 +33,8 @@ class Vitals:
     def alive(self) -> bool:
         return not self.died.is_set()
 
-    def spawn(self, name: str, loop: Callable[[Beat], None]) -> None:
-        """Run `loop(beat)` for good. It must call `beat` every few seconds, busy or idle."""
+    def spawn(self, name: str, loop: Callable[[], None]) -> None:
+        """Run `loop` for good. It must call `beat` every few seconds, busy or idle."""
         self._greenlets[name] = gevent.spawn(self._run, name, loop)
         self._greenlets[name].name = name
         self._silence[name] = 0  # last: the watcher drops names that have no greenlet
@@ -55,9 +55,10 @@ class Vitals:
     def all_beat_since(self, moment: float, names: Iterable[str]) -> bool:
         return all(self._beat_at.get(name, moment) > moment for name in names)
 
-    def _run(self, name: str, loop: Callable[[Beat], None]) -> None:
+    def _run(self, name: str, loop: Callable[[], None]) -> None:
+        on_beat.set(partial(self._beat, name))
         try:
-            loop(partial(self._beat, name))
+            loop()
             raise RuntimeError(f"the {name} returned")
         except BaseException as error:  # gevent.Timeout and GreenletExit are no Exceptions
             if isinstance(error, Exception) or name in self._greenlets:  # else it was stopped

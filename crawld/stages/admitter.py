@@ -11,7 +11,7 @@ from crawld.model.work import LaneRef
 from crawld.node.identity import Identity
 from crawld.node.stage import Stage
 from crawld.node.wakeups import Wakeups
-from crawld.runtime.vitals import Beat
+from crawld.runtime.heartbeat import beating
 from crawld.store import backlog
 from crawld.store.admission import Admission
 from crawld.store.database import Database, Tx
@@ -34,11 +34,10 @@ class Admitter(Stage):
     def __post_init__(self) -> None:
         self.wake = self._wakeups.admitter
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         """Admit a slice for each run that has a backlog."""
         runs = self._store.read(backlog.runs_with_some, self._identity.only)
-        for run in runs:
-            beat()
+        for run in beating(runs):
             self._frontier.note_lanes(self._store.write(admit_some, run), certain=True)
             self._wakeups.sweep_soon([run])
         return 0.0 if runs else LOOK_EVERY

@@ -34,7 +34,6 @@ from crawld.outputs.open_segments import OpenSegments
 from crawld.runtime.clock import Clock
 from crawld.runtime.pool import Pool
 from crawld.runtime.queues import Queue
-from crawld.runtime.vitals import Beat
 from crawld.store import commit
 from crawld.store.commit import Stale, TaskKey
 from crawld.store.database import Database, Unavailable
@@ -92,19 +91,19 @@ class Committer(Stage):
         if self._to_seal and not len(self._queue):
             self._queue.put(None)
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         """Try one batch. Raises Unavailable, and then keeps the batch for the next step."""
         if not self._batch:
             self._batch = self._next_batch()
         try:
             if self._doubt:
                 self._doubt = False
-                self._review(None, beat)
+                self._review(None)
                 self._drop_stale()
             if self._batch:
-                self._commit_or_split(beat)
+                self._commit_or_split()
             if self._to_seal and not self._doubt:
-                self._seal_some(beat)
+                self._seal_some()
         except Stale:
             self._doubt = True
         except Unavailable:
@@ -151,21 +150,21 @@ class Committer(Stage):
             return False
         return self._queue.wait_for_item(deadline - now)
 
-    def _review(self, runs: list[int] | None, beat: Beat) -> None:
+    def _review(self, runs: list[int] | None) -> None:
         self._reviewing = True
         try:
-            review = self._segments.review(runs, beat)
+            review = self._segments.review(runs)
         finally:
             self._reviewing = False
         self._problems.report(Topic(Subject.SEALING), review.problem)
         if review.sealed_any:
             self._wakeups.publisher.set()
 
-    def _seal_some(self, beat: Beat) -> None:
+    def _seal_some(self) -> None:
         some = list(itertools.islice(self._to_seal, SEAL_AT_ONCE))
         for run in some:
             del self._to_seal[run]
-        self._review(some, beat)
+        self._review(some)
 
     def _drop_stale(self) -> None:
         if not self._batch:
@@ -180,9 +179,9 @@ class Committer(Stage):
                 kept.append(result)
         self._batch = kept
 
-    def _commit_or_split(self, beat: Beat) -> None:
+    def _commit_or_split(self) -> None:
         try:
-            self._commit(beat)
+            self._commit()
         except (Stale, Fatal):
             raise
         except Unavailable:
@@ -207,9 +206,9 @@ class Committer(Stage):
             self._halves.append(self._batch[middle:])
             del self._batch[middle:]
 
-    def _commit(self, beat: Beat) -> None:
+    def _commit(self) -> None:
         started_at = self._clock()
-        settlements, appended = self._append(beat)
+        settlements, appended = self._append()
         if not settlements:
             return
         committed = self._store.write(
@@ -220,9 +219,9 @@ class Committer(Stage):
         self._account(settlements, committed)
         full = [each.after.run for each in appended if self._segments.is_full(each.after)]
         if full:
-            self._review(full, beat)
+            self._review(full)
 
-    def _append(self, beat: Beat) -> tuple[list[Settlement], list[Appended]]:
+    def _append(self) -> tuple[list[Settlement], list[Appended]]:
         """Write each run's part of the batch. A run whose output fails leaves the batch."""
         by_run = defaultdict(list)
         now = time.time()
@@ -232,7 +231,7 @@ class Committer(Stage):
         appended = []
         for of_run in by_run.values():
             try:
-                appended += self._segments.append(of_run[0].result.run, of_run, beat)
+                appended += self._segments.append(of_run[0].result.run, of_run)
             except OSError as error:
                 self._block_output([each.result for each in of_run], error)
             else:

@@ -13,7 +13,6 @@ from crawld.node.metrics import Metrics
 from crawld.node.stage import Stage
 from crawld.node.wakeups import Wakeups
 from crawld.runtime.scratch import Scratch
-from crawld.runtime.vitals import Beat
 from crawld.store import deliveries
 from crawld.store.database import Database
 
@@ -47,7 +46,7 @@ class Deliverer(Stage):
         self._aimed_for: Settings | None = None
         self._workers: dict[str, DeliveryWorker] = {}  # by destination
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         settings = self._settings.get()
         identity = self._identity
         if settings is not self._aimed_for:

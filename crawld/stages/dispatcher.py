@@ -26,7 +26,6 @@ from crawld.node.queues import Queues
 from crawld.node.stage import Stage
 from crawld.requesting.resources import RunResources
 from crawld.runtime.clock import Clock
-from crawld.runtime.vitals import Beat
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +74,7 @@ class Dispatcher(Stage):
                 self._frontier.put_back(claimed)
         self._scheduler.schedule(host)
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         """Start all that can be started."""
         now = self._clock()
         suspects = self._frontier.suspects

@@ -15,7 +15,7 @@ from crawld.model.http import FetchError
 from crawld.node.stage import Stage
 from crawld.runtime.clock import Clock
 from crawld.runtime.deadline import given
-from crawld.runtime.vitals import Beat
+from crawld.runtime.heartbeat import beat
 
 AT_ONCE = 100
 TIMEOUT = 5.0
@@ -35,7 +35,7 @@ class DnsPrefetcher(Stage):
         self._clock = clock
         self._lookups = Pool(AT_ONCE)
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         while self._scheduler.to_look_up:
             beat()
             self._lookups.spawn(self._look_up, self._scheduler.to_look_up.take())

@@ -26,7 +26,6 @@ from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
 from crawld.requesting.resources import RunResources
 from crawld.runtime.clock import Clock
-from crawld.runtime.vitals import Beat
 from crawld.stages.dispatcher import Dispatcher
 from crawld.stages.robots_checker import RobotsChecker
 from crawld.store import robots
@@ -105,7 +104,7 @@ class Feeder(Stage):
         self.wake = self._wakeups.feeder
         self._surveyed_at = self._tend_at = -math.inf
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         frontier = self._frontier
         if self._clock() >= self._survey_at():
             self._survey()

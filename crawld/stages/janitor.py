@@ -20,7 +20,6 @@ from crawld.requesting.resources import RunResources
 from crawld.runtime.child import Children
 from crawld.runtime.clock import Clock
 from crawld.runtime.pool import size_of
-from crawld.runtime.vitals import Beat
 
 TIDY_EVERY = 1.0
 COLLECT_EVERY = 60.0
@@ -46,7 +45,7 @@ class Janitor(Stage):
         self.wake = Event()
         self._collect_at = self._clock() + COLLECT_EVERY
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         self.check_disk()
         self._tidy()
         self._collect_cycles()

@@ -17,7 +17,6 @@ from crawld.node.problems import Problems, Subject, Topic
 from crawld.node.stage import Stage
 from crawld.runtime.manager import STANDSTILL
 from crawld.runtime.pool import CalledOff, Pool
-from crawld.runtime.vitals import Beat
 from crawld.stages.renewer import Renewer
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,7 @@ class LapseWatcher(Stage):
     def __post_init__(self) -> None:
         self._due_at = self._blame_from = 0.0
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         now = time.monotonic()  # read once, so that a standstill anywhere shows next time
         if now - self._due_at > STANDSTILL:  # as at the first step
             self._frontier.excuse(now - self._due_at)

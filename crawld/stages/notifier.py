@@ -15,7 +15,6 @@ from crawld.model.units import format_duration
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.identity import Identity
 from crawld.node.stage import Stage
-from crawld.runtime.vitals import Beat
 from crawld.store import notices
 from crawld.store.database import Database
 
@@ -47,7 +46,7 @@ class Notifier(Stage):
     def __post_init__(self) -> None:
         self._posts: dict[str, _Post] = {}  # by receiver
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         self._settle_finished()
         self._start_due()
         return 1.0

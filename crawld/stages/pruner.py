@@ -12,8 +12,8 @@ from crawld.node.stage import Stage
 from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
 from crawld.outputs.table import LEASABLE, OUTPUTS
+from crawld.runtime.heartbeat import beat, beating
 from crawld.runtime.thread import Thread
-from crawld.runtime.vitals import Beat
 from crawld.store import consumer_leases, deliveries, retention
 from crawld.store.database import Database
 
@@ -45,7 +45,7 @@ class Pruner(Stage):
     def close(self) -> None:
         self._thread.close()
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         """Do a slice of each kind of clearing."""
         self._resting = False
         pruned_for = self._store.write(transactions.prune)
@@ -56,28 +56,27 @@ class Pruner(Stage):
             self._to_tidy.update(dict.fromkeys(self._store.read(retention.keeping_jobs)))
             self._tidy_all_at = time.monotonic() + TIDY_ALL_EVERY
         if self._to_tidy:
-            self._delete_expired(next(iter(self._to_tidy)), beat)
+            self._delete_expired(next(iter(self._to_tidy)))
         self._resting = not (pruned_for or pruned_offers or self._to_tidy)
         return LOOK_EVERY if self._resting else 0.0
 
-    def _delete_expired(self, job: str, beat: Beat) -> None:
+    def _delete_expired(self, job: str) -> None:
         del self._to_tidy[job]  # first, since a run of it may end meanwhile
         after = 0
         while expired := self._store.read(retention.expired, job, LEASABLE, after):
             beat()
             after = expired.up_to
-            for number, spared in expired.spared.items():
-                beat()
+            for number, spared in beating(expired.spared.items()):
                 folder = self._output_dir / run_folder(job, number)
                 try:
-                    self._keep_removals(job, number, folder / FEED, beat)
-                    self._thread.call(_delete_run, folder, spared, beat)
+                    self._keep_removals(job, number, folder / FEED)
+                    self._thread.call(_delete_run, folder, spared)
                 except OSError as error:
                     log.warning("%s: cannot delete run %d: %s", job, number, error)
                 else:
                     self._store.write(retention.drop, job, number, spared)
 
-    def _keep_removals(self, job: str, number: int, feed: Path, beat: Beat) -> None:
+    def _keep_removals(self, job: str, number: int, feed: Path) -> None:
         """For a destination that is named again, or that a frozen node sends something old."""
         if not self._store.read(deliveries.has_feed_reader, job):
             return
@@ -88,7 +87,7 @@ class Pruner(Stage):
             position, lines = self._thread.call(removals_in, feed, position)
 
 
-def _delete_run(folder: Path, spared: list[str], beat: Beat) -> None:
+def _delete_run(folder: Path, spared: list[str]) -> None:
     """The manifest goes first, so that what is left at any moment is not taken for a whole run."""
     if not folder.exists():
         return
@@ -97,7 +96,7 @@ def _delete_run(folder: Path, spared: list[str], beat: Beat) -> None:
         shutil.rmtree(folder)
         return
     names = [Path(path).name for path in spared]
-    names += [name for output in OUTPUTS for name in output.thin(folder, names, beat)]
+    names += [name for output in OUTPUTS for name in output.thin(folder, names)]
     for path in folder.iterdir():
         if path.name not in names and not path.is_dir():
             path.unlink(missing_ok=True)

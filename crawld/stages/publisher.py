@@ -28,8 +28,7 @@ from crawld.outputs import transactions
 from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending, RunSpoilt
 from crawld.outputs.table import KEPT_PAGES, outputs_of
-from crawld.runtime.thread import Thread
-from crawld.runtime.vitals import Beat
+from crawld.runtime.heartbeat import beat
 from crawld.store import pages, runs
 from crawld.store.database import Database, Unavailable
 from crawld.store.updates import course
@@ -74,14 +73,15 @@ class Publisher(Stage):
     def quiet(self) -> bool:
         return not self._under_way
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         """Publish one run, if any is sealed. The engine has `AT_ONCE` greenlets do so."""
         sealed = self._claim()
         if not sealed:
             return LOOK_EVERY
+        ending = Ending(sealed, self._store, self._settings.get(), self._identity.home)
         try:
-            with closing(Thread()) as thread:
-                return 0.0 if self._publish(sealed, thread, beat) else RETRY_AFTER
+            with closing(ending.thread):
+                return 0.0 if self._publish(ending) else RETRY_AFTER
         finally:
             del self._under_way[sealed.run]
 
@@ -95,45 +95,43 @@ class Publisher(Stage):
                 self._under_way[sealed.run] = 0
         return sealed
 
-    def _publish(self, sealed: runs.Sealed, thread: Thread, beat: Beat) -> bool:
+    def _publish(self, ending: Ending) -> bool:
         """False if it is no use trying again at once."""
-        topic = Topic(Subject.MANIFEST, sealed.job.name)
-        home = self._identity.home
-        ending = Ending(sealed, self._store, self._settings.get(), home, thread, beat)
+        topic = Topic(Subject.MANIFEST, ending.job.name)
         try:
             published = self._write_last_files(ending)
         except RunSpoilt as spoilt:
-            if self._is_ours(sealed.run):
+            if self._is_ours(ending.run):
                 log.error("%s; the run has failed", spoilt)
-                self._store.write(transactions.lose_output, sealed.run, spoilt.parts)
+                self._store.write(transactions.lose_output, ending.run, spoilt.parts)
             return True
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 ending.discard()
                 wanted = min(_free(ending.scratch), _free(self._output_dir)) * 5 // 4 + SPARE_ROOM
-                self._filled[sealed.run] = (wanted, time.monotonic() + RETRY_FULL_AFTER)
+                self._filled[ending.run] = (wanted, time.monotonic() + RETRY_FULL_AFTER)
             cause = f"cannot write {error.filename or ''}: {error.strerror}"
-            self._problems.report(topic, cause if self._is_ours(sealed.run) else None)
+            self._problems.report(topic, cause if self._is_ours(ending.run) else None)
             return False
         finally:
             ending.discard()
         self._problems.report(topic, None)
         if published:
-            self._end(sealed.run, published, ending)
+            self._end(ending, published)
         return True
 
-    def _end(self, run: int, published: Manifest, ending: Ending) -> None:
-        job, number = published.job, published.run
+    def _end(self, ending: Ending, published: Manifest) -> None:
+        run, job, number = ending.run, published.job, published.run
         after = "" if published.complete else None
         while after is not None:
-            ending.beat()
+            beat()
             after = self._store.write(pages.forget_unseen, job, number, after, KEPT_PAGES)
         self._store.write(transactions.end_run, run, published, ending.last_steps)
         _log_ending(published)
         self._wakeups.run_ended(published.job)
         after = "" if published.complete and ending.job.updates else None
         while after is not None:
-            ending.beat()
+            beat()
             after = self._store.write(course.prune_plain_rows, run, after)
 
     def _write_last_files(self, ending: Ending) -> Manifest | None:

@@ -15,7 +15,6 @@ from crawld.node.metrics import Metrics
 from crawld.node.stage import Stage
 from crawld.node.wakeups import Wakeups
 from crawld.runtime.clock import Clock
-from crawld.runtime.vitals import Beat
 from crawld.store import leases, nodes
 from crawld.store.database import Database
 
@@ -49,7 +48,7 @@ class Renewer(Stage):
         self._store.write(nodes.join, self._identity.member(), period)
         self._pause.trust_leases_until(asked_at + period * TRUSTED_PART)
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         frontier = self._frontier
         period = self._settings.get().lease
         asked_at = self._clock()

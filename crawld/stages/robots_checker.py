@@ -13,8 +13,8 @@ from crawld.frontier.lane import ClaimedUrl, Lane
 from crawld.frontier.rules import Rules
 from crawld.model.work import Kind, Verdict
 from crawld.node.stage import Stage
+from crawld.runtime.heartbeat import beat
 from crawld.runtime.round_robin import RoundRobinQueue
-from crawld.runtime.vitals import Beat
 from crawld.stages.dispatcher import Dispatcher
 from crawld.store import robots
 from crawld.store.database import Database
@@ -41,7 +41,7 @@ class RobotsChecker(Stage):
         self._lanes.add(lane.ref.run, lane)
         self.wake.set()
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         while self._lanes:
             beat()
             lane = self._lanes.take()

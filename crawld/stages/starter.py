@@ -15,7 +15,6 @@ from crawld.node.stage import Stage
 from crawld.node.wakeups import Wakeups
 from crawld.runtime.clock import Clock
 from crawld.runtime.queues import Queue
-from crawld.runtime.vitals import Beat
 from crawld.store import jobs, runs
 from crawld.store.database import Database, Tx
 
@@ -49,7 +48,7 @@ class Starter(Stage):
         self._clock_ahead: int | None = None
         self._crowd_since: float | None = None  # the last start, if it left others due
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         if not self._must_hold_back():
             self._start_some()
         return LOOK_EVERY if self._crowd_since is None else LEAST_GAP

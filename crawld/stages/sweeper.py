@@ -18,7 +18,6 @@ from crawld.node.wakeups import Wakeups
 from crawld.outputs import transactions
 from crawld.outputs.table import LEASABLE
 from crawld.runtime.clock import Clock
-from crawld.runtime.vitals import Beat
 from crawld.stages.committer import Committer
 from crawld.store import consumer_leases, runs, segments, status
 from crawld.store.database import Database, Tx
@@ -61,7 +60,7 @@ class Sweeper(Stage):
         self._count_jobs_at = 0.0
         self._count_backlogs_at = 0.0
 
-    def step(self, beat: Beat) -> float:
+    def step(self) -> float:
         self._sweep(self._named_runs())
         if self._clock() >= self._next_sweep_at:
             self._next_sweep_at = self._clock() + SWEEP_EVERY

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from crawld.runtime.heartbeat import beat
 from crawld.runtime.regex import regex
 from crawld.runtime.thread import Thread
 
@@ -168,6 +169,7 @@ class Database:
         `sql` has a LIMIT, is ordered by its first column, and takes last the value to go on from.
         """
         while rows := self.read(Tx.rows, sql, *params, start):
+            beat()
             start = rows[-1][0]
             yield rows
 

@@ -18,7 +18,7 @@ def append_records(root, segment, lines):
 
 
 def sealed(root, segment, own):
-    return seal(root, segment, own, lambda: None)
+    return seal(root, segment, own)
 
 
 def folder(root):

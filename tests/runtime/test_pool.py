@@ -131,7 +131,7 @@ def test_the_manager_replaces_an_overdue_worker_and_counts_it():
     stage = Stage(1, timeout=0.01)
     manager = Manager([stage.pool], QueueRegistry())
     registry = registry_of(Metrics(), manager)
-    loop = gevent.spawn(manager.run, lambda: None)
+    loop = gevent.spawn(manager.run)
     stage.inbox.put(("hang", 1))
     stage.inbox.put(("return", 2))
     assert [stage.outbox.get(), stage.outbox.get()] == [("hang", 1), ("return", 2)]

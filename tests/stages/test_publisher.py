@@ -93,8 +93,8 @@ def test_link_reports_that_are_made_in_step_have_a_scratch_file_each(pipeline, m
     in_step = threading.Barrier(len(names), timeout=60)
     files = set()
 
-    def create(path, beat, real=report._create):
-        db = real(path, beat)
+    def create(path, real=report._create):
+        db = real(path)
         files.add(path)
         in_step.wait()
         return db

@@ -29,7 +29,7 @@ class Clock:
 
 
 def step(stage):
-    return stage.step(lambda: None)
+    return stage.step()
 
 
 class Pipeline:

@@ -12,7 +12,7 @@ class Titles(Output):
     def segment_name(self, run, place):
         return f"titles-{place:05}.txt"
 
-    def append(self, file, settlements, beat):
+    def append(self, file, settlements):
         for settlement in settlements:
             file.write_record(f"{settlement.result.parsed.title or ''}\n".encode())
         return b""

@@ -6,7 +6,7 @@ without the lines that are withheld, and the removals follow them.
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -37,6 +37,7 @@ from crawld.outputs.changes import (
 from crawld.outputs.changes.state import NAME, entry_of, progress_of
 from crawld.outputs.changes.undecided import Undecided
 from crawld.outputs.ending import Ending, FinishedFeed
+from crawld.runtime.heartbeat import beat
 from crawld.store import retention, segments
 from crawld.store.admission import Admission
 from crawld.store.consumer_leases import WHOLE_FEED
@@ -94,9 +95,7 @@ class ChangeFeed(Output):
     def segment_name(self, run: Run, place: int) -> str:
         return f".changes-{place:05}"
 
-    def append(
-        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
-    ) -> bytes:
+    def append(self, file: Appender, settlements: Sequence[Settlement]) -> bytes:
         for settlement in settlements:
             file.write_record(_change_line(settlement))
         return b""
@@ -148,7 +147,7 @@ class ChangeFeed(Output):
 
     def decide(self, ending: Ending) -> None:
         while not (tally := ending.store.write(verdicts.step, ending.run)):
-            ending.beat()
+            beat()
         ending.manifest.counts.changes = tally.counts.changes
 
     def finish(self, ending: Ending) -> list[File]:

@@ -4,7 +4,7 @@ Items are appended to parts as the run goes, each after its kind's name and a ta
 into their files when it ends.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -38,9 +38,7 @@ class ItemTables(Output):
     def segment_name(self, run: Run, place: int) -> str:
         return f".items-{place:05}"
 
-    def append(
-        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
-    ) -> bytes:
+    def append(self, file: Appender, settlements: Sequence[Settlement]) -> bytes:
         for settlement in settlements:
             for kind, items in settlement.items.items():
                 start = f"{kind}\t".encode()

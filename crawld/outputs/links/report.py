@@ -5,7 +5,7 @@ The hub only hands slices from the store's thread to the ending's, and back.
 
 import errno
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from crawld.outputs.links.graph import LinkGraph
 from crawld.outputs.links.judge import Judge
 from crawld.outputs.links.page import Page
 from crawld.outputs.links.problems import Fate
+from crawld.runtime.heartbeat import beat
 from crawld.store.database import Database, Row
 from crawld.store.seen_cache import moves_of
 from crawld.store.states import DONE
@@ -42,7 +43,7 @@ def write(ending: Ending) -> list[File]:
 @contextmanager
 def _scratch_database(ending: Ending) -> Iterator[sqlite3.Connection]:
     path = ending.scratch / f"links-{ending.run}.db"
-    db = ending.thread.call(_create, path, ending.beat)
+    db = ending.thread.call(_create, path)
     try:
         yield db
     finally:
@@ -51,7 +52,7 @@ def _scratch_database(ending: Ending) -> Iterator[sqlite3.Connection]:
         ending.thread.call(path.unlink, missing_ok=True)
 
 
-def _create(path: Path, beat: Callable[[], None]) -> sqlite3.Connection:
+def _create(path: Path) -> sqlite3.Connection:
     path.unlink(missing_ok=True)
     db = sqlite3.connect(path, check_same_thread=False)
     db.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
@@ -64,16 +65,15 @@ def _find_problems(ending: Ending, db: sqlite3.Connection) -> Findings:
     call = ending.thread.call
     findings = call(Findings, db, ending.job.folder)
     for rows in history.read(store, ending.job.name):
-        ending.beat()
+        beat()
         call(findings.add_history, rows)
     graph = call(lambda: LinkGraph(ending.job, db, (past.url for past in findings.unjudged())))
     for fates in _fates(store, ending.run):
-        ending.beat()
+        beat()
         call(graph.add_fates, fates)
     sql = "SELECT id, url, refs FROM refs WHERE run = ? AND id > ? ORDER BY id LIMIT 50"
     for add in (graph.add_pages, graph.add_links):
         for pages in store.in_slices(sql, ending.run):
-            ending.beat()
             call(add, [(url, refs) for _, url, refs in pages])
     scope = call(_scope_after, store.read(moves_of, ending.run), ending.job)
     call(Judge(ending.job, scope, ending.manifest, graph, findings).judge)
@@ -101,7 +101,7 @@ def _remember(ending: Ending, findings: Findings) -> None:
     rows = findings.next_history()
     done = 0
     while some := ending.thread.call(history.next_slice, rows):
-        ending.beat()
+        beat()
         ending.store.write(history.write, ending.run, ending.job.name, done, some)
         done += len(some)
     ending.last_steps.append(partial(history.move_head, done))

@@ -10,6 +10,7 @@ from crawld.history.updating import Updater
 from crawld.model.files import CHANGES_PAGE, File
 from crawld.outputs.ending import Ending, FinishedFeed
 from crawld.outputs.report_page import template
+from crawld.runtime.heartbeat import beat
 from crawld.store import pages
 
 log = logging.getLogger(__name__)
@@ -29,12 +30,12 @@ def publish(ending: Ending, path: Path) -> File:
         updater = Updater(db, ending.job, ending.manifest)
         has_a_gap = call(updater.begin, feed.sha256) < run - 1
         while call(updater.apply_some, feed.path):
-            ending.beat()
+            beat()
         _reconcile(ending, feed, updater, has_a_gap)
         while call(updater.forget_some):
-            ending.beat()
+            beat()
         call(updater.end)
-        news = call(news_of, db, run, ending.beat)
+        news = call(news_of, db, run)
     finally:
         call(db.close)
     return ending.write(CHANGES_PAGE, _page(ending, news, feed.held()), len(news.entries))
@@ -50,7 +51,7 @@ def _reconcile(ending: Ending, feed: FinishedFeed, updater: Updater, has_a_gap: 
         return
     after = ""
     while urls := call(updater.urls_after, after):
-        ending.beat()
+        beat()
         call(updater.remove, feed.lacks(urls))
         after = urls[-1]
 

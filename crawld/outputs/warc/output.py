@@ -3,7 +3,7 @@
 A batch's index lines wait in the table `captures` until the run ends and they can be sorted.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -24,6 +24,7 @@ from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending
 from crawld.outputs.warc.index import INDEX, REVISIT, Line
 from crawld.outputs.warc.writer import WarcWriter
+from crawld.runtime.heartbeat import beating
 from crawld.store import retention
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
@@ -43,11 +44,9 @@ class Archive(Output):
     def segment_name(self, run: Run, place: int) -> str:
         return f"{run.job.name}-{run.number:06}-{place:05}.warc.gz"
 
-    def append(
-        self, file: Appender, settlements: Sequence[Settlement], beat: Callable[[], None]
-    ) -> bytes:
+    def append(self, file: Appender, settlements: Sequence[Settlement]) -> bytes:
         """The note is the batch's lines of the index."""
-        writer = WarcWriter(file, settlements[0].result.run, beat)
+        writer = WarcWriter(file, settlements[0].result.run)
         written: set[int] = set()
         for settlement in settlements:
             settlement.capture = _write(writer, settlement, written)
@@ -66,7 +65,6 @@ class Archive(Output):
         sql = "SELECT id, lines FROM captures WHERE run = ? AND id > ? ORDER BY id LIMIT 100"
         with closing(Sorter(ending.scratch)) as sorter:
             for rows in ending.store.in_slices(sql, ending.run):
-                ending.beat()
                 lines = [line for _, batch in rows for line in batch.splitlines(keepends=True)]
                 ending.thread.call(sorter.add, lines)
             return [ending.write(INDEX, sorter, sorter.count)]
@@ -78,11 +76,11 @@ class Archive(Output):
     def prune(self, tx: Tx, run: int) -> int:
         return retention.delete_some(tx, "captures", run)
 
-    def thin(self, folder: Path, names: Sequence[str], beat: Callable[[], None]) -> list[str]:
+    def thin(self, folder: Path, names: Sequence[str]) -> list[str]:
         """The index goes on to list the responses that are left, since replay finds them by it."""
         draft = durable.unfinished(folder / f"{INDEX}.{uuid4().hex}")  # any node may be at it
         with suppress(FileNotFoundError, ValueError), open(folder / INDEX, "rb") as index:
-            lines = (text for text in durable.beating(index, beat) if _is_response_in(names, text))
+            lines = (text for text in beating(index) if _is_response_in(names, text))
             durable.write_whole(folder / INDEX, lines, draft)
         return [INDEX]
 

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -21,6 +21,7 @@ from crawld.outputs.warc.index import REVISIT, Entry, Line, stamp_of
 from crawld.outputs.warc.records import Fields
 from crawld.outputs.warc.redaction import Exchange, Redactor
 from crawld.runtime.body import Body
+from crawld.runtime.heartbeat import beating
 from crawld.runtime.regex import regex
 
 _CHUNKED = regex(rb"^([ \t]*)(transfer-encoding)(?=[ \t]*:)", re.I | re.M)
@@ -31,13 +32,12 @@ _LOOKS_EMPTY = regex(rb"^(?!\r\n)[ \t\r\v\f\x1c-\x1f\x85\xa0]+\n", re.M)
 class WarcWriter:
     """Appends records to one segment, which it begins with a `warcinfo`."""
 
-    def __init__(self, file: Appender, run: Run, beat: Callable[[], None]) -> None:
+    def __init__(self, file: Appender, run: Run) -> None:
         self.index: list[Line] = []  # of what it has written
         self._file = file
         self._path = file.segment.path
         self._name = file.segment.name
         self._run = run.number
-        self._beat = beat
         self._has_credentials = run.job.fetch.has_credentials
         self._redactor: Redactor | None = None
         if not file.length:
@@ -69,7 +69,7 @@ class WarcWriter:
         head = response.head
         block = hashlib.sha1(head)
         payload = hashlib.sha1()
-        for chunk in self._chunks(response.payload):
+        for chunk in beating(response.payload.chunks()):
             block.update(chunk)
             payload.update(chunk)
         digest = records.label(payload.digest())
@@ -91,7 +91,7 @@ class WarcWriter:
         }
         size = len(head) + response.payload.size
         record = records.member(
-            fields, size, itertools.chain([head], self._chunks(response.payload))
+            fields, size, itertools.chain([head], beating(response.payload.chunks()))
         )
         mime = response.media_type or "unk"
         line = self._append_indexed(record, url, response, mime, response.status, digest)
@@ -127,7 +127,7 @@ class WarcWriter:
             return url, replace(response, head=head, request_head=sent), exchange.request_body
         redactor = self._redactor.also(exchange)
         sent, posted = redactor.request(exchange)
-        head, body = redactor.response(head, self._chunks(response.body))
+        head, body = redactor.response(head, beating(response.body.chunks()))
         payload = response.payload if body is None else Body(body)
         stored = replace(response, head=head, request_head=sent, payload=payload)
         return redactor.url(url), stored, posted
@@ -194,11 +194,6 @@ class WarcWriter:
         for chunk in record:
             self._file.write(chunk)
         self._file.records += 1
-
-    def _chunks(self, body: Body) -> Iterator[bytes]:
-        for chunk in body.chunks():
-            self._beat()
-            yield chunk
 
 
 def _about_run(run: Run) -> Fields:

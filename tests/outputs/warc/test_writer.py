@@ -61,7 +61,7 @@ def archive(site, tmp_path):
             run = Run(1, 1, Job(name="job"), 0)
             result = Result(Task(1, 1, 1, "", 1, 0, capture[0], Kind.PAGE, 0), run, capture[1])
             batch = [settlement_of(result, 0)]
-            write = partial(Archive().append, settlements=batch, beat=lambda: None)
+            write = partial(Archive().append, settlements=batch)
             _, segment, line = append(tmp_path, segment, write)
             entries.append(json.loads(line.split(b" ", 2)[2]))
         client.close()
