@@ -19,7 +19,8 @@ from crawld.model.work import Result
 from crawld.render.browsers import Browsers, Launch
 from crawld.render.devtools import BrowserGone, Refused
 from crawld.render.process import CannotStart
-from crawld.render.tab import NeedsDrawing, StillLoading, Tab
+from crawld.render.settling import NeedsDrawing, StillLoading
+from crawld.render.tab import Tab
 from crawld.requesting.resources import RunResources
 from crawld.runtime.pool import Overrun, deadline_stopped
 
@@ -47,7 +48,6 @@ def render(
         url=url,
         response=response,
         encoding=result.parsed.shell.encoding,
-        run=run.id,
         user_agent=run.job.fetch.user_agent,
         cookies=cookies.for_scripts(run.id, url, result.task.chain.passing),
         wait_for=run.job.render.wait_for,

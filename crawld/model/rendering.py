@@ -24,7 +24,6 @@ class Page(NamedTuple):
     url: str
     response: Response
     encoding: str
-    run: int  # pages of different runs share nothing
     user_agent: str
     cookies: list[tuple[str, str]]  # those that its scripts may read
     wait_for: str | None

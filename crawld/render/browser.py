@@ -19,22 +19,17 @@ class Listener(Protocol):
     def on_end(self) -> None: ...
 
 
-class Browser:
+class Browser(Connection):
     """It knows which context each frame and worker is in. A request from any other is refused."""
 
     def __init__(self, chromium: Chromium) -> None:
         self.pages = 0  # that it has rendered
-        self.is_alive = True
         self.last_words = CannotStart()
         self._chromium = chromium
         self._by_context: dict[str, Listener] = {}
         self._by_session: dict[str, Listener] = {}
         self._by_frame: dict[str, Listener] = {}  # a worker's or a popup's target counts as one
-        self._connection = Connection(
-            chromium.to_it, chromium.from_it, self._on_event, self._on_end
-        )
-        self.call = self._connection.call
-        self.tell = self._connection.tell
+        super().__init__(chromium.to_it, chromium.from_it)
 
     def prepare(self) -> None:
         """On the browser's own session, since a page's misses its workers and foreign frames."""
@@ -76,9 +71,6 @@ class Browser:
                 kill(process["id"])
         return total
 
-    def close(self) -> None:
-        self._connection.close()
-
     def _on_event(self, session: str | None, method: str, params: Params) -> None:
         listener = self._by_session.get(session or "")
         if method == "Fetch.requestPaused":
@@ -109,7 +101,6 @@ class Browser:
             self._by_frame[target["targetId"]] = listener
 
     def _on_end(self) -> None:
-        self.is_alive = False
         self.last_words = self._chromium.last_words()
         self._chromium.kill()
         for listener in list(self._by_context.values()):

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from typing import Any
 
 import gevent
@@ -26,23 +26,14 @@ class Refused(Exception):
     """The browser answered a command with an error, as when its tab has just closed."""
 
 
-class Connection:
+class Connection(ABC):
     """A greenlet of its own does the writing, so that no kill can leave half a message."""
 
-    def __init__(
-        self,
-        to_it: int,
-        from_it: int,
-        on_event: Callable[[str | None, str, Params], None],
-        on_end: Callable[[], None],
-    ) -> None:
-        """`on_event` gets each event's session, name and parameters. Neither may block."""
-        self._on_event = on_event
-        self._on_end = on_end
+    def __init__(self, to_it: int, from_it: int) -> None:
+        self.is_alive = True
         self._numbers = itertools.count(1)
         self._answers: dict[int, AsyncResult[Params]] = {}
         self._outbox: gevent.queue.SimpleQueue[bytes] = gevent.queue.SimpleQueue()
-        self._is_open = True
         for fd in (to_it, from_it):
             os.set_blocking(fd, False)
         self._greenlets = [gevent.spawn(self._write, to_it), gevent.spawn(self._read, from_it)]
@@ -51,7 +42,7 @@ class Connection:
 
     def call(self, method: str, session: str | None = None, **params: Any) -> Params:
         """Waits for as long as it takes. Raises Refused or BrowserGone."""
-        if not self._is_open:
+        if not self.is_alive:
             raise BrowserGone
         number = self.tell(method, session, **params)
         answer = self._answers[number] = AsyncResult()
@@ -66,18 +57,26 @@ class Connection:
         message = {"id": number, "method": method, "params": params}
         if session:
             message["sessionId"] = session
-        if self._is_open:
+        if self.is_alive:
             self._outbox.put(msgspec.json.encode(message) + b"\0")
         return number
 
     def close(self) -> None:
-        if not self._is_open:
+        if not self.is_alive:
             return
-        self._is_open = False
+        self.is_alive = False
         gevent.killall(self._greenlets)  # before their descriptors are closed
         self._on_end()
         for answer in self._answers.values():
             answer.set_exception(BrowserGone())
+
+    @abstractmethod
+    def _on_event(self, session: str | None, method: str, params: Params) -> None:
+        """It may not block."""
+
+    @abstractmethod
+    def _on_end(self) -> None:
+        """Nor may this."""
 
     def _write(self, fd: int) -> None:
         try:

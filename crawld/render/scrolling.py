@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from crawld.model.parsing import MAX_PAGE
 from crawld.model.rendering import LoadFailed, Rendered, RenderFailed
-from crawld.render import scripts
 from crawld.render.devtools import Refused
 from crawld.render.visit import Visit
 
@@ -18,17 +17,18 @@ def scroll(visit: Visit, before: Rendered, reveals: bool) -> Rendered:
     screens = MAX_PAGE if visit.page.archives else LAST_SCREENS
     placeholders = 0
     try:
-        visit.run(scripts.BEFORE_SCROLLING)
+        visit.load("scrolling.js")
+        visit.run("beforeScrolling")
         if visit.page.archives:
             visit.draw()
         for _ in range(MOST_PLACEHOLDERS):
-            length = visit.evaluate(scripts.SHOW_PLACEHOLDER.format(screens=screens))
+            length = visit.evaluate(f"window.crawldShowPlaceholder?.({screens})")
             if not isinstance(length, int):
                 break
             placeholders += length
             visit.draw()
         for _ in range(MOST_SCREENS):
-            if not visit.run(scripts.SCROLL, screens, visit.draws):
+            if not visit.run("scrollOn", screens, visit.draws):
                 break
             visit.draw()
         visit.answering.join()
@@ -36,7 +36,7 @@ def scroll(visit: Visit, before: Rendered, reveals: bool) -> Rendered:
         visit.has_spoilt_the_tab = True
         before = before._replace(is_partial=isinstance(error, LoadFailed))
     with suppress(RenderFailed, Refused):
-        is_more, links = visit.run(scripts.SCROLLED, placeholders)
+        is_more, links = visit.run("afterScrolling", placeholders)
         after = visit.read(reveals) if is_more else before
         if is_more and after.path == before.path:
             return before._replace(html=after.html)

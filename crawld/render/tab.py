@@ -1,10 +1,5 @@
-"""A tab in a context of its own, which renders one run's pages, one after another.
+"""A tab in a context of its own, which renders one run's pages, one after another."""
 
-The page runs on virtual time, which stands still while a request is under way and else passes at
-once. So its timers fire without anyone waiting for them, and a slow answer is never missed.
-"""
-
-from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -12,41 +7,22 @@ import gevent
 
 from crawld.model.http import Response
 from crawld.model.rendering import Page, Rendered, RenderFailed
-from crawld.model.shells import is_loading
 from crawld.model.url import WEB, origin_of, without_fragment
-from crawld.render import messages, scripts
+from crawld.render import messages
 from crawld.render.browser import Browser
 from crawld.render.clicking import Clicker
 from crawld.render.devtools import BrowserGone, Params, Refused
 from crawld.render.scrolling import scroll
-from crawld.render.visit import Answer, Visit
-
-# Milliseconds of the page's time.
-AT_ONCE = 1000  # a navigation within this is a redirect, whatever the page shows
-TO_SETTLE = 5000
-MOST_TO_SETTLE = 30_000  # for a page that shows nothing yet
+from crawld.render.settling import MOST_FOR_A_NOTICE, settle
+from crawld.render.visit import Answer, Visit, script
 
 MOST_RELOADS = 2
 MOST_BLANK_IMAGES = 200  # or a page that asks for another as each one loads would never end
 MOST_AWAITED = 20  # images, fonts and media that are fetched for a thorough try
-MOST_FOR_A_NOTICE = 250  # characters that may only say where the page is about to go
-# Other threads work in real time. They get rounds of this many seconds, until the text is steady.
-A_ROUND = 0.1
-STEADY_ROUNDS = 5
-MOST_ROUNDS = 30
-MOST_TASKS = 10  # that it is waited for one after another
 
 _SCREEN = {"width": 1280, "height": 1000, "deviceScaleFactor": 1, "mobile": False}
 _FOR_THE_EYE = ("Image", "Font", "Media")
 _BY_A_SCRIPT = ("scriptInitiated", "anchorClick", "formSubmissionGet", "reload")
-
-
-class NeedsDrawing(Exception):
-    """The page asks what is in view, which only a tab that draws can tell it."""
-
-
-class StillLoading(Exception):
-    """The page waits for something, which a thorough try may give it."""
 
 
 class _Navigated(Exception):
@@ -144,7 +120,8 @@ class Tab:
         self._context = self.browser.new_context(self)
         self._frame, self._session = self.browser.new_tab(self._context, self.draws)
         self._tell("Page.enable")
-        self._tell("Page.addScriptToEvaluateOnNewDocument", source=scripts.PRELUDE)
+        prelude = script("frames.js") + script("watching.js")
+        self._tell("Page.addScriptToEvaluateOnNewDocument", source=prelude)
         self._tell("Emulation.setUserAgentOverride", userAgent=user_agent)
         self._tell("Emulation.setDeviceMetricsOverride", **_SCREEN)
         self._call("Emulation.setVirtualTimePolicy", policy="pause")
@@ -164,22 +141,22 @@ class Tab:
         problem = self._call("Page.navigate", url=page.url).get("errorText")
         if problem:
             raise RenderFailed(f"the browser will not show it: {problem}")
-        self._settle(visit)
-        if visit.late_target and visit.run(scripts.LENGTH_OF_TEXT) <= MOST_FOR_A_NOTICE:
+        settle(visit)
+        if visit.late_target and visit.run("lengthOfText") <= MOST_FOR_A_NOTICE:
             self._forget(visit)
             return Rendered(navigation=visit.late_target)
-        clicker = Clicker(visit, lambda: self._catch_up(visit)) if page.clicks else None
-        while page.wait_for and not visit.run(scripts.HAS_MATCH, page.wait_for):
+        clicker = Clicker(visit) if page.clicks else None
+        while page.wait_for and not visit.run("hasMatch", page.wait_for):
             self.waits_for = page.wait_for
             if clicker:  # a banner may be in the way
                 clicker.click_once()
             gevent.sleep(0.05)
             visit.draw()
         self.waits_for = None
-        reveals = bool(_uses(visit).get("scrolls"))
+        reveals = visit.reveals()
         rendered = visit.read(reveals)
         if clicker:
-            rendered = clicker.exhaust(rendered, lambda: bool(_uses(visit).get("scrolls")))
+            rendered = clicker.exhaust(rendered)
         elif page.scrolls and (reveals or page.archives):
             visit.so_far = rendered._replace(is_partial=True)
             rendered = scroll(visit, rendered, reveals)
@@ -190,64 +167,10 @@ class Tab:
         """What it has in databases, workers or another origin's frames goes only with the tab."""
         origins = {origin_of(url) for url in visit.frames.values()} - {origin_of(visit.page.url)}
         self.is_usable &= not visit.has_spoilt_the_tab
-        if self.is_usable and not origins and not _uses(visit).get("threads"):
-            visit.run(scripts.FORGET)
+        if self.is_usable and not origins and not visit.uses().get("threads"):
+            visit.run("forget")
         else:
             self.is_usable = False
-
-    def _settle(self, visit: Visit) -> None:
-        visit.let_time_pass(AT_ONCE)
-        visit.is_late = True
-        visit.let_time_pass(TO_SETTLE - AT_ONCE)
-        self._catch_up(visit)
-        for _ in range(TO_SETTLE, MOST_TO_SETTLE, TO_SETTLE):
-            texts = visit.run(scripts.FIRST_TEXTS)
-            if visit.late_target or (texts and not is_loading(texts)):
-                return
-            visit.let_time_pass(TO_SETTLE)
-        self._catch_up(visit)
-        texts = visit.run(scripts.FIRST_TEXTS)
-        may_lack_an_image = visit.for_the_eye and not visit.page.archives
-        is_blank = may_lack_an_image and not visit.run(scripts.LENGTH_OF_TEXT)
-        if (is_loading(texts) or is_blank) and not (visit.page.is_thorough or visit.late_target):
-            raise StillLoading
-
-    def _catch_up(self, visit: Visit) -> None:
-        """Gives it what virtual time does not: frames, and the work of other threads."""
-        uses = self._wait_for_tasks(visit)
-        if uses.get("frames") and not self.draws:
-            raise NeedsDrawing
-        if uses.get("threads") or visit.page.is_thorough:
-            self._wait_for_threads(visit)
-            visit.let_time_pass(AT_ONCE)
-        if uses.get("frames"):
-            visit.draw()
-
-    def _wait_for_tasks(self, visit: Visit) -> Params:
-        """Returns what the page has used by then."""
-        rounds = iter(range(MOST_ROUNDS))
-        for _ in range(MOST_TASKS):
-            uses = _uses(visit)
-            if uses.get("started", 0) == visit.tasks and not uses.get("pending"):
-                break
-            visit.tasks = uses.get("started", 0)
-            while _uses(visit).get("pending") and next(rounds, None) is not None:
-                gevent.sleep(A_ROUND)
-                visit.let_time_pass(1)
-            visit.let_time_pass(AT_ONCE)
-        return uses
-
-    def _wait_for_threads(self, visit: Visit) -> None:
-        lengths: deque[int] = deque(maxlen=STEADY_ROUNDS)
-        for _ in range(MOST_ROUNDS):
-            gevent.sleep(A_ROUND)
-            if visit.page.is_thorough:
-                visit.draw()
-            else:
-                visit.let_time_pass(round(A_ROUND * 1000))
-            lengths.append(visit.run(scripts.LENGTH_OF_TEXT))
-            if lengths.count(lengths[-1]) == STEADY_ROUNDS and lengths[-1] > MOST_FOR_A_NOTICE:
-                return
 
     def _stay(self, visit: Visit, paused: Params) -> None:
         """The page wants to leave. Where a script sends it is a redirect, for the run to follow."""
@@ -309,7 +232,3 @@ class Tab:
 
     def _tell(self, method: str, **params: Any) -> None:
         self.browser.tell(method, self._session, **params)
-
-
-def _uses(visit: Visit) -> Params:
-    return visit.evaluate(scripts.USES) or {}

@@ -1,6 +1,8 @@
 """What is known of the page in a tab, and the ways to read it and to let its time pass."""
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import gevent
@@ -9,18 +11,24 @@ from gevent.event import Event
 
 from crawld.model.http import Response
 from crawld.model.parsing import MAX_PAGE
-from crawld.model.rendering import Page, PageRequest, Rendered, RenderFailed
+from crawld.model.rendering import DISPLAY, Page, PageRequest, Rendered, RenderFailed
 from crawld.model.url import WEB, without_fragment
-from crawld.render import scripts
 from crawld.render.browser import Browser
 from crawld.render.devtools import Params
 
 FOR_EACH_STEP = 500  # milliseconds of the page's time, in scrolling or waiting for a selector
 
 _A_DOT = {"x": 0, "y": 0, "width": 1, "height": 1, "scale": 1}
+_USES = """window.crawldUses && {...crawldUses,
+    scrolls: crawldUses.scrolls || !!(onscroll || document.onscroll)}"""
 
 # Gives the response, or None to refuse. It may block, and raises RenderFailed to end the page.
 Answer = Callable[[PageRequest], Response | None]
+
+
+@cache
+def script(name: str) -> str:
+    return (Path(__file__).with_name("js") / name).read_text("utf-8")
 
 
 class Visit:
@@ -61,11 +69,19 @@ class Visit:
             gevent.kill(self._greenlet, error)
 
     def read(self, reveals: bool) -> Rendered:
-        url, html = self.run(scripts.DOCUMENT, MAX_PAGE + 1, reveals)
+        url, html = self.run("readDocument", MAX_PAGE + 1, reveals, DISPLAY)
         if not url.startswith(WEB):
             raise RenderFailed(f"a script sent it to {url.partition(':')[0]}:")
         self.shown = without_fragment(url)
         return Rendered(html.encode(), url)
+
+    def uses(self) -> Params:
+        """What `js/watching.js` has noted of it."""
+        return self.evaluate(_USES) or {}
+
+    def reveals(self) -> bool:
+        """Whether it watches what comes into view."""
+        return bool(self.uses().get("scrolls"))
 
     def forget_history(self) -> None:
         """So that no script can go back to the tab's last page."""
@@ -92,21 +108,30 @@ class Visit:
         )
         self.time_is_up.wait()
 
-    def run(self, script: str, *arguments: object) -> Any:
-        if self._world is None:
-            world = self._call("Page.createIsolatedWorld", frameId=self._frame)
-            self._world = world["executionContextId"]
+    def load(self, name: str) -> None:
+        """Let `run` call the functions of that script, as it can those of `reading.js`."""
+        self._call("Runtime.evaluate", expression=script(name), contextId=self._own_world())
+
+    def run(self, function: str, *arguments: object) -> Any:
+        """Apart from the page's scripts."""
         answer = self._call(
             "Runtime.callFunctionOn",
-            functionDeclaration=script,
+            functionDeclaration=function,
             arguments=[{"value": each} for each in arguments],
-            executionContextId=self._world,
+            executionContextId=self._own_world(),
             returnByValue=True,
         )
         if "exceptionDetails" in answer:
             cause = answer["result"].get("description", "").partition("\n")[0]
             raise RenderFailed(f"its document cannot be read: {cause[:200]}")
         return answer["result"].get("value")
+
+    def _own_world(self) -> int:
+        if self._world is None:
+            world = self._call("Page.createIsolatedWorld", frameId=self._frame)
+            self._world = world["executionContextId"]
+            self.load("reading.js")
+        return self._world
 
     def _call(self, method: str, **params: Any) -> Params:
         return self._browser.call(method, self._session, **params)

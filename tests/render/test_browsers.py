@@ -21,7 +21,7 @@ def render():
 
     def render(run=1):
         tab = pool.take(run, launch, draws=False)
-        page = Page("http://a.test/", response(200, b"Hi"), "utf-8", run, "crawld", [], None, False)
+        page = Page("http://a.test/", response(200, b"Hi"), "utf-8", "crawld", [], None, False)
         assert b"Hi" in gevent.spawn(tab.render, page, lambda request: None).get().html
         pool.give_back(tab, is_sound=True)
         return tab

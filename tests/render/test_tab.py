@@ -21,7 +21,7 @@ def show():
 
     def show(html, url="https://a.test/", answer=lambda _: None, cookies=(), draws=False):
         given = response(200, html.encode())
-        page = Page(url, given, "utf-8", 1, "crawld", list(cookies), None, False)
+        page = Page(url, given, "utf-8", "crawld", list(cookies), None, False)
         tab = pool.take(1, launch, draws)
         rendered = None
         try:
