@@ -6,10 +6,11 @@ from crawld.frontier.lane import Lane
 from crawld.frontier.refusals import refusal_of
 from crawld.frontier.rules import Rules
 from crawld.frontier.scheduling.scheduler import HostScheduler
+from crawld.model.concerns import about_held
 from crawld.model.job import Job, ScopeRules
 from crawld.model.scope import Scope
 from crawld.model.status import ENDED, JobStatus
-from crawld.model.units import format_duration
+from crawld.model.units import format_duration, plural
 from crawld.model.url import trap_in
 from crawld.model.work import Kind, task_for
 from crawld.store.lookup import Finding, LastVisit, UrlRow
@@ -24,6 +25,7 @@ def about_job(
 ) -> Iterator[str]:
     """`suspects` counts its URLs that wait for a trial; `problem` is one on this machine."""
     run = f"run {job.run}"
+    pending = f"{plural(job.pending, 'URL')} pending"
     if job.state in ENDED:
         yield f"{run} {job.state}" + (f" ({job.reason})" if job.reason else "")
         if job.paused:
@@ -37,14 +39,14 @@ def about_job(
     elif job.state == "due":
         yield f"{run} is due, and waits its turn among the runs that fell due with it"
     elif job.state == "paused":
-        yield f"{run} is paused with {job.pending:,} URLs pending; `crawld resume` carries on"
+        yield f"{run} is paused with {pending}; `crawld resume` carries on"
     elif job.state != "running":
         yield f"{run} is ending: what was still waiting expires, and its files are published"
     else:
-        yield f"{run} has {job.pending:,} URLs pending"
+        yield f"{run} has {pending}"
         yield from waits[:MAX_LANES]
         if len(waits) > MAX_LANES:
-            yield f"and {len(waits) - MAX_LANES:,} more origins"
+            yield f"and {plural(len(waits) - MAX_LANES, 'more origin')}"
     for dead_end in job.dead_ends:
         yield f"a dead end: {dead_end}; {dead_end.advice}"
     if suspects:
@@ -52,7 +54,7 @@ def about_job(
     if problem:
         yield problem
     if job.removals_held:
-        yield f"{job.removals_held:,} removals wait for `crawld approve`"
+        yield about_held(job)
     yield from (f"{each.destination}: {each.progress}" for each in job.deliveries if each.backlog)
 
 

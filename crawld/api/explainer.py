@@ -10,6 +10,7 @@ from crawld.api import explain
 from crawld.engine import Engine
 from crawld.model.job import Job
 from crawld.model.status import ENDED, JobStatus
+from crawld.node.activity import SLOW
 from crawld.node.identity import Identity
 from crawld.node.problems import Subject, Topic
 from crawld.store import lookup, nodes, sharing, status
@@ -30,6 +31,7 @@ class Explainer:
         self._suspects = engine.frontier.suspects
         self._scheduler = engine.scheduler
         self._problems = engine.problems
+        self._activity = engine.metrics.activity
         self._seeds_of = functools.lru_cache(1000)(self._read_seeds)  # an ended run stays as it is
 
     def about_url(self, job: str, url: str) -> list[str]:
@@ -53,7 +55,9 @@ class Explainer:
         return self._seeds_of(job.job, job.run) if job.reason == "no_usable_seed" else []
 
     def first_wait(self, job: JobStatus) -> str | None:
-        """One line of `about_job` for a run under way. It asks nothing of the store."""
+        """One line of `about_job`, if a running job is slow. It asks nothing of the store."""
+        if job.state != "running" or self._activity.rate_of(job.job, time.time()) >= SLOW:
+            return None
         lanes = self._frontier.lanes_of(job.job)[:LANES_AT_A_GLANCE]
         waits = explain.waits_of(lanes, self._scheduler, time.monotonic())
         return next(iter([*self._login(job), *waits]), None)

@@ -26,6 +26,7 @@ from crawld.model.job import Job
 from crawld.model.scope import Scope
 from crawld.model.settings import Settings
 from crawld.model.status import Delivery, History, JobDetail, JobStatus, Overview, no_such_job
+from crawld.model.units import plural
 from crawld.model.updates import NO_LINK_REPORT
 from crawld.model.url import cleaner, without_fragment
 from crawld.node.current_settings import CurrentSettings
@@ -216,7 +217,8 @@ class Service:
             problem = explain.long_wait(self._frontier.lanes_of(job.job), time.monotonic())
         deliveries = [self._delivery_seen_here(delivery) for delivery in job.deliveries]
         output = str(self._output_dir / job.output)
-        return replace(job, output=output, problem=problem, deliveries=deliveries)
+        wait = None if problem else self.explainer.first_wait(job)
+        return replace(job, output=output, problem=problem, waits_for=wait, deliveries=deliveries)
 
     def _delivery_seen_here(self, delivery: Delivery) -> Delivery:
         if delivery.destination in self._settings.get().destinations:
@@ -283,7 +285,7 @@ def _remove(tx: Tx, job: str) -> str:
 def _approve(tx: Tx, job: str) -> str:
     count = baseline.approve(tx, job)
     if count:
-        return f"{count:,} removals approved; the next complete run's feed will have them"
+        return f"{plural(count, 'removal')} approved, for the next complete run's feed"
     return "no removals are held back"
 
 

@@ -8,9 +8,12 @@ from typing import Any
 
 import click
 import msgspec
+from msgspec.structs import replace
 
+from crawld.model.concerns import about_held, concerns_of
 from crawld.model.hiding import shown
 from crawld.model.job import Job
+from crawld.model.shown_urls import with_shown_urls
 from crawld.model.status import JobStatus, Overview, no_such_job
 from crawld.model.units import format_duration, format_size, plural, printable
 from crawld.model.work import OUTCOMES
@@ -89,17 +92,7 @@ def status(overview: Overview, name: str | None, as_json: bool) -> None:
                 row.append("" if job.freshness is None else f"{job.freshness:.1%}")
         table(header, rows)
         for job in jobs:
-            if job.removals_held:
-                say(f"{job.job}: {_held(job)}")
-            if job.dead_ends:
-                patterns = ", ".join(each.pattern for each in job.dead_ends)
-                command = shlex.join(["crawld", "status", job.job])
-                say(f"{job.job}: dead ends: {patterns}; `{command}` says more")
-            for delivery in job.deliveries:
-                if delivery.backlog or delivery.last_refusal:
-                    say(f"{job.job}: {delivery}")
-                for refusal in delivery.refusals:
-                    say(f"  {refusal}")
+            _notes(job)
     else:
         say("No jobs yet.")
     topics = {job.problem: job.job for job in jobs if job.problem}
@@ -108,11 +101,30 @@ def status(overview: Overview, name: str | None, as_json: bool) -> None:
         say(f"problem: {topic}: {cause}", err=as_json)
 
 
+def _notes(job: JobStatus) -> None:
+    """Under the table: what the status page says of it, with more about its deliveries."""
+    notes = [concern.text for concern in concerns_of(replace(job, problem=None, deliveries=[]))]
+    if job.waits_for:
+        notes.append(job.waits_for)
+    if job.dead_ends:
+        patterns = ", ".join(each.pattern for each in job.dead_ends)
+        command = shlex.join(["crawld", "status", job.job])
+        notes.append(f"dead ends: {patterns}; `{command}` says more")
+    for note in notes:
+        say(f"{job.job}: {note}")
+    for delivery in job.deliveries:
+        if delivery.backlog or delivery.last_refusal:
+            say(f"{job.job}: {delivery}")
+        for refusal in delivery.refusals:
+            say(f"  {with_shown_urls(refusal)}")
+
+
 def summary(job: JobStatus) -> None:
     counts = job.outcomes | {"pending": job.pending}
     say(f"{job.job}: run {job.run} {_state(job)}")
     for label, text in {
         "URLs": _tally(counts) or "none",
+        "waits": job.waits_for,
         "update": job.partial and f"asked for {job.asked_for}",
         "statuses": ", ".join(f"{code}: {count:,}" for code, count in job.statuses.items()),
         "errors": _tally(job.errors),
@@ -129,7 +141,7 @@ def summary(job: JobStatus) -> None:
         "ended": job.finished_at,
         "next run": job.next_run_at,
         "output": job.output,
-        "held": job.removals_held and _held(job),
+        "held": job.removals_held and about_held(job),
     }.items():
         if text:
             say(f"  {label:<9}{text}")
@@ -143,7 +155,7 @@ def summary(job: JobStatus) -> None:
     for delivery in job.deliveries:
         say(f"  {'deliver':<9}{delivery}")
         for refusal in delivery.refusals:
-            say(f"  {'refused':<9}{refusal}")
+            say(f"  {'refused':<9}{with_shown_urls(refusal)}")
     if job.has_many_empty_pages:
         say(f"{job.job}: no text was found in {plural(job.warnings['empty'], 'page')}")
         say(f"  {WHY_EMPTY}")
@@ -151,7 +163,7 @@ def summary(job: JobStatus) -> None:
     if job.reason in _ABOUT_ITEMS:
         say(f"  {'hint':<9}{_ABOUT_ITEMS[job.reason]}; `latest` keeps the last good run")
     for hint in job.hints:
-        say(f"  {'hint':<9}{hint}")
+        say(f"  {'hint':<9}{with_shown_urls(hint)}")
 
 
 def workers(answer: list[dict[str, Any]], as_json: bool) -> None:
@@ -175,11 +187,6 @@ def _matches(job: JobStatus, field: str) -> str:
     return f"{field}: {job.fields[field]:,}" + (
         f" ({unreadable:,} unreadable)" if unreadable else ""
     )
-
-
-def _held(job: JobStatus) -> str:
-    command = shlex.join(["crawld", "approve", job.job])
-    return f"{job.removals_held:,} removals are held back; `{command}` releases them"
 
 
 def _state(job: JobStatus) -> str:

@@ -1,9 +1,11 @@
 """What about a job needs someone's attention. Pure functions of its status."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from crawld.model.status import JobStatus
+from crawld.model.units import plural
 
 MANY_FAULTS = 0.1  # of the URLs that were asked for
 MANY_REFUSALS = 0.5  # a site's dead links answer 4xx too, so it takes more of those
@@ -50,12 +52,19 @@ def errors_of(job: JobStatus) -> Iterator[str]:
         (job.answered(400), MANY_REFUSALS, "answered with a 4xx"),
     ):
         if count and count >= share * asked:
-            yield f"{count:,} of {asked:,} URLs {what}"
+            yield f"{count:,} of {plural(asked, 'URL')} {what}"
+
+
+def about_held(job: JobStatus) -> str:
+    command = shlex.join(["crawld", "approve", job.job])
+    if job.removals_held == 1:
+        return f"1 removal is held back; `{command}` releases it"
+    return f"{job.removals_held:,} removals are held back; `{command}` releases them"
 
 
 def _rest(job: JobStatus) -> Iterator[str]:
     if job.removals_held:
-        yield f"removals and changes held back: {job.removals_held:,}; see `crawld approve`"
+        yield about_held(job)
     for warning, wall in _WALLS.items():
         if job.warnings.get(warning):
             yield f"{wall} ({warning}) answered for {job.warnings[warning]:,} of the pages"

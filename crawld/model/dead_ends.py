@@ -15,6 +15,7 @@ import msgspec
 
 from crawld.model.http import Response
 from crawld.model.policy import Step
+from crawld.model.shown_urls import shown_url
 from crawld.model.url_patterns import (
     is_a_listing,
     is_naming,
@@ -122,7 +123,7 @@ class History(msgspec.Struct, array_like=True):
             self.streak += 1
             self.allowance -= 1
             self.useful_until_then = self.useful
-            self.example = url[:200]
+            self.example = shown_url(url)
             added = options_in(parameters_of(url.partition("?")[2])) if is_variants(pattern) else ()
             names = {*self.names, *(name[:40] for name in added if not is_naming(name))}
             self.names = sorted(names)[:MOST_NAMES]

@@ -3,10 +3,12 @@
 import msgspec
 
 from crawld.model import changes, policy
+from crawld.model.http import Failure, Response
 from crawld.model.parsing import PageItems, PageWarning
 from crawld.model.past import Capture, Known, Span
 from crawld.model.policy import Step
 from crawld.model.record import record_line, warning_of
+from crawld.model.shown_urls import shown_url
 from crawld.model.status import Failed
 from crawld.model.units import printable
 from crawld.model.work import Kind, Result, Task
@@ -42,6 +44,15 @@ class Settlement(msgspec.Struct):
         return parsed.items if parsed and parsed.items and is_page and was_read else {}
 
     @property
+    def was_requested(self) -> bool:
+        """As opposed to refused, given up with its site, or taken on a sitemap's word."""
+        answer = self.result.answer
+        if isinstance(answer, Response):
+            return answer.asked
+        has_failed = isinstance(answer, Failure) and self.step.outcome == "failed"
+        return has_failed or self.task.deferred_record is not None
+
+    @property
     def warning(self) -> PageWarning | None:
         return warning_of(self.result, self.step)
 
@@ -55,7 +66,7 @@ class Settlement(msgspec.Struct):
         error = step.error or f"status {step.status}"
         job = self.result.run.job.name
         detail = "" if error in ("parse", "plugin") else step.detail  # they may quote the body
-        return Failed(self.at, job, self.task.url[:300], error, printable(detail or "")[:300])
+        return Failed(self.at, job, shown_url(self.task.url), error, printable(detail or "")[:300])
 
     def known(self) -> Known | None:
         """What the next run needs in order to ask whether the page has changed."""

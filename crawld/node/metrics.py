@@ -53,6 +53,7 @@ class Metrics:
         if not task.kind.has_record:
             return
         self.urls[job.name, step.outcome] += 1
+        self.activity.requested[job.name] += settlement.was_requested
         if settlement.result.rendered:
             self.rendered[job.name] += 1
         if settlement.warning:
@@ -73,4 +74,4 @@ class Metrics:
 
     def note_jobs(self, jobs: list[JobStatus]) -> None:
         self.jobs = jobs
-        self.activity.sample(time.time(), self.urls)
+        self.activity.sample(time.time())

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from crawld.model.status import JobStatus
-from crawld.model.units import printable
+from crawld.model.units import plural, printable
 from crawld.node.problems import Problems
 from crawld.runtime.vitals import Vitals
 
@@ -62,8 +62,8 @@ class Systemd:
 def _status(jobs: Sequence[JobStatus], problems: dict[str, str]) -> str:
     states = Counter(job.state for job in jobs)
     busy = [f"{states[state]} {state}" for state in ("running", "paused") if states[state]]
-    pending = sum(job.pending for job in jobs)
-    status = f"Jobs: {', '.join(busy)}; {pending:,} URLs pending" if busy else "Idle"
+    pending = plural(sum(job.pending for job in jobs), "URL")
+    status = f"Jobs: {', '.join(busy)}; {pending} pending" if busy else "Idle"
     return printable("; ".join([status, *list(problems.values())[:1]]))
 
 

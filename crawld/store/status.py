@@ -141,7 +141,7 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         changes=counts.changes,
         links=counts.links,
         removals_held=row.removals_held,
-        next_run_at=_time(row.due_at),
+        next_run_at=None if row.paused else _time(row.due_at),
         hints=[*hints_of(tally.signs, counts, tally.usable, update.is_partial), *update.hints],
         profiles=counts.profiles,
         dead_ends=tally.dead_ends,

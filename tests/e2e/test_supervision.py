@@ -35,7 +35,7 @@ def test_systemd_hears_of_each_state(crawld, site, told):
     go_on = threading.Event()
     site["/"] = page(wait_for=go_on)
     crawld.serve().drop(job(site.url()))
-    wait_until(lambda: "STATUS=Jobs: 1 running; 1 URLs pending" in told)
+    wait_until(lambda: "STATUS=Jobs: 1 running; 1 URL pending" in told)
     go_on.set()
     wait_until(lambda: told.count("STATUS=Idle") == 2)
     crawld.daemon.send_signal(signal.SIGHUP)

@@ -7,6 +7,7 @@ from werkzeug.exceptions import Forbidden
 
 from crawld.model.hints import CANNOT_LOG_IN
 from crawld.model.settings import Settings, is_among
+from crawld.model.shown_urls import with_safe_urls
 from crawld.model.status import Delivery, JobStatus
 from crawld.model.units import quoted
 from crawld.model.url import is_address
@@ -37,19 +38,27 @@ def check_host(header: str, address: str, settings: Settings) -> None:
 
 
 def public_status(job: JobStatus) -> JobStatus:
-    """Without what a login's form or a destination has said."""
+    """Without what a login's form or a destination has said, and the credentials in URLs."""
     hints = [
-        CANNOT_LOG_IN + _SEE_STATUS if hint.startswith(CANNOT_LOG_IN) else hint
+        CANNOT_LOG_IN + _SEE_STATUS if hint.startswith(CANNOT_LOG_IN) else with_safe_urls(hint)
         for hint in job.hints
     ]
     return replace(job, hints=hints, deliveries=list(map(_public_delivery, job.deliveries)))
 
 
 def _public_delivery(delivery: Delivery) -> Delivery:
-    if not delivery.problem or _KIND_OF_FAILURE.fullmatch(delivery.problem):
-        return delivery
-    kind = _KIND_OF_FAILURE.match(delivery.problem)
-    return replace(delivery, problem=f"{kind[0]}; {_SEE_STATUS}" if kind else _SEE_STATUS)
+    refusals = [with_safe_urls(each.partition(" in the field ")[0]) for each in delivery.refusals]
+    last = refusals[0] if refusals else delivery.last_refusal
+    return replace(
+        delivery, problem=_kind_of(delivery.problem), refusals=refusals, last_refusal=last
+    )
+
+
+def _kind_of(failure: str | None) -> str | None:
+    if not failure or _KIND_OF_FAILURE.fullmatch(failure):
+        return failure
+    kind = _KIND_OF_FAILURE.match(failure)
+    return f"{kind[0]}; {_SEE_STATUS}" if kind else _SEE_STATUS
 
 
 def _name_in(authority: str) -> str:

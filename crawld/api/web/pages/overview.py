@@ -22,11 +22,10 @@ KILLS_MATTER_FOR = 3600.0
 
 
 class Listed(NamedTuple):
-    """A job, with what needs attention and what it waits for."""
+    """A job, with what needs attention."""
 
     job: JobStatus
     concerns: list[Concern]
-    wait: str | None = None
 
     @property
     def is_grave(self) -> bool:
@@ -49,7 +48,7 @@ def render(now: float, jobs: Sequence[Listed] | None, node: Node) -> str:
     """`jobs` is None when the database cannot be read."""
     in_order = sorted(jobs or [], key=_urgency)
     under_way = [each.job for each in in_order if each.job.state not in ENDED]
-    throughput = Throughput(list(node.activity.samples), now)
+    running = [job.job for job in under_way if job.state == "running"]
     busy = [worker for worker in node.workers if worker.state != "idle"]
     pools: dict[str, Counter[str]] = {}
     for worker in node.workers:
@@ -64,8 +63,8 @@ def render(now: float, jobs: Sequence[Listed] | None, node: Node) -> str:
         ailing=[each for each in in_order if each.concerns],
         most_ailing=MAX_AILING,
         under_way=under_way,
-        throughput=throughput,
-        rate=sum(throughput.rate_of(job.job) for job in under_way),
+        throughput=Throughput(list(node.activity.samples)),
+        rates={job: node.activity.rate_of(job, now) for job in running},
         kills=node.kills[::-1],
         new_kills=[kill for kill in node.kills[::-1] if now - kill.at < KILLS_MATTER_FOR],
         pools=pools,

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 import flask
+from werkzeug import Response
 
 from crawld.api.service import Service
 from crawld.api.spool import Spool
@@ -24,9 +25,7 @@ def add_routes(app: flask.Flask, service: Service, engine: Engine, spool: Spool)
 
     def listed(job: JobStatus, living: Sequence[Member]) -> Listed:
         lack = explainer.lack_of_node(job, living)
-        concerns = concerns_of(job, [lack] if lack else explainer.why_failed(job))
-        is_going = job.state == "running" and not job.problem
-        return Listed(job, concerns, explainer.first_wait(job) if is_going else None)
+        return Listed(job, concerns_of(job, [lack] if lack else explainer.why_failed(job)))
 
     @app.get("/")
     def status_page() -> flask.Response:
@@ -65,6 +64,14 @@ def add_routes(app: flask.Flask, service: Service, engine: Engine, spool: Spool)
         except Unavailable:
             return _page(job_page.render_notice(now, name, "The database is unavailable."), 503)
         return _page(text)
+
+    @app.get("/jobs")
+    @app.get("/jobs/")
+    @app.get("/jobs/<name>/")
+    def to_page(name: str = "") -> Response:
+        """By a relative URL, as the pages' links are, since a proxy may add a prefix."""
+        above = ".." if flask.request.path.endswith("/") else "."
+        return flask.redirect(f"{above}/{templates.in_url(name)}")
 
 
 def _page(text: str, status: int = 200) -> flask.Response:

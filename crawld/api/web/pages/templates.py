@@ -8,10 +8,15 @@ from urllib.parse import quote
 
 import jinja2
 
-from crawld.model.units import format_duration, format_size, format_time, printable, seconds_of
+from crawld.model.shown_urls import abridged, with_shown_urls
+from crawld.model.units import format_duration, format_size, format_time, seconds_of
+from crawld.node.activity import SLOW
+from crawld.runtime.regex import regex
 
-MAX_TEXT = 400  # characters
+MAX_TEXT = 1000  # characters: enough for a URL and its cause
 
+# Messages mark a command with backticks. Those within a word, such as a URL, are just text.
+_CODE = regex(r"(?<![^\s(])`(.{1,1000}?)`(?![^\s,;:.)])")
 _INLINE = {"style": "page.css", "script": "page.js"}
 
 
@@ -28,6 +33,10 @@ def policy() -> str:
     return "; ".join([*shut, *own, "connect-src 'self'", "img-src data:", "frame-ancestors 'none'"])
 
 
+def in_url(name: str) -> str:
+    return quote(name, safe="", errors="replace")
+
+
 def _hash_of(text: str) -> str:
     return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
@@ -37,19 +46,20 @@ def _shown(value: object) -> object:
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, str) and not hasattr(value, "__html__"):  # else escaped already
-        return printable(value if len(value) <= MAX_TEXT else value[: MAX_TEXT - 1] + "…")
+        return abridged(with_shown_urls(value), MAX_TEXT)
     return value
 
 
-def _relative(moment: float | str, now: float) -> str:
+def _relative(moment: float | str, now: float, past: str) -> str:
     seconds = round(seconds_of(moment) - now)
     if not seconds:
         return "now"
-    return f"in {format_duration(seconds)}" if seconds > 0 else f"{format_duration(-seconds)} ago"
+    span = format_duration(abs(seconds))
+    return f"in {span}" if seconds > 0 else f"{span} {past}"
 
 
 def _rate(a_second: float) -> str:
-    if 0 < a_second < 0.5:
+    if 0 < a_second < SLOW:
         return f"{60 * a_second:.1f}/min"
     return f"{a_second:,.0f}/s" if a_second >= 100 else f"{a_second:.1f}/s"
 
@@ -76,6 +86,7 @@ def _environment() -> jinja2.Environment:
         time=format_time,
         relative=_relative,
         rate=_rate,
-        in_url=lambda name: quote(name, safe="", errors="replace"),
+        around_code=_CODE.split,
+        in_url=in_url,
     )
     return environment

@@ -1,4 +1,7 @@
 import re
+from urllib.parse import quote
+
+import pytest
 
 from crawld.api.rejections import Rejected, Rejections
 from crawld.api.web.pages import overview
@@ -27,6 +30,15 @@ def render(now, jobs, workers, problems, activity, kills=(), rejected=()):
     )
 
 
+def crawled(count_at, seconds):
+    """The activity of a job that had requested `count_at(n)` URLs after n of its last `seconds`."""
+    activity = Activity()
+    for second in range(0, seconds + 1, 2):
+        activity.requested["docs"] = count_at(second)
+        activity.sample(NOW - seconds + second)
+    return activity
+
+
 def words(html):
     return " ".join(re.sub(r"<[^>]*>", " ", html.partition("<main>")[2]).split())
 
@@ -49,9 +61,7 @@ def test_text_from_outside_stays_short_printable_text_wherever_it_appears():
 
 
 def test_a_job_shows_its_progress_rate_next_run_and_held_removals():
-    activity = Activity()
-    for step in range(300):
-        activity.sample(NOW - 598 + 2 * step, {("docs", "fetched"): 50 * step})
+    activity = crawled(lambda second: 25 * second, 598)
     docs = status(
         "docs",
         outcomes={"fetched": 1500},
@@ -63,19 +73,18 @@ def test_a_job_shows_its_progress_rate_next_run_and_held_removals():
     html = render(NOW, [docs], [], {}, activity)
 
     assert "running 1 1,500 fetched, 500 pending 0 0 B 25.0/s in 2h" in words(html)
-    assert "held back: 12; see crawld approve" in words(html)
+    assert "12 removals are held back; crawld approve docs releases them" in words(html)
     assert 'value="1500" max="2000">' in html
     assert "up to 30.0/s" in words(html)
     lines = re.findall(r'<polyline points="0.0,17 [^"]* (\S+)"', html)
     assert lines == ["100.0,17", "100.0,17"]
 
 
-def test_a_clock_or_a_count_that_is_set_back_gives_no_negative_rate():
-    activity = Activity()
-    for at, count in ((-2, 100), (-8, 200), (-6, 0), (-4, 0)):
-        activity.sample(NOW + at, {("docs", "fetched"): count})
+def test_a_clock_that_is_set_back_gives_no_negative_rate():
+    activity = crawled(lambda second: 50 * second, 20)
+    activity.sample(NOW - 100)
 
-    assert "URLs 0.0/s" in words(render(NOW, [status("docs")], [], {}, activity))
+    assert "URLs 0.0/s" in words(render(NOW - 99, [status("docs")], [], {}, activity))
 
 
 def test_long_lists_are_cut_and_keep_what_needs_attention():
@@ -113,25 +122,48 @@ def test_problems_come_first_and_are_shown_without_the_database():
     assert "No jobs yet" not in text
 
 
-def test_a_page_every_twenty_seconds_shows_as_a_rate():
-    activity = Activity()
-    for at in range(0, 600, 2):
-        activity.sample(NOW - 598 + at, {("docs", "fetched"): at // 20})
+@pytest.mark.parametrize(
+    ("count_at", "rate"),
+    [
+        (lambda second: second // 20, "3.0/min"),
+        (lambda second: second // 2, "0.5/s"),
+        (lambda second: 40 * min(second, 592), "0.0/s"),
+        (lambda second: min(second, 500) // 20, "0.0/s"),
+        (lambda second: 40 * min(second, 298) + (second == 598), "0.2/min"),
+        (lambda second: 40 * max(0, second - 580), "40.0/s"),
+    ],
+    ids=["slow", "steady", "fast and silent", "slow and silent", "one probe", "just begun"],
+)
+def test_a_rate_is_the_pace_that_a_job_has_now(count_at, rate):
+    assert f"URLs {rate}" in words(render(NOW, [status("docs")], [], {}, crawled(count_at, 598)))
 
-    assert "URLs 3.0/min" in words(render(NOW, [status("docs")], [], {}, activity))
+
+def test_a_paused_job_has_no_rate_at_once():
+    paused = status("docs", state="paused", paused=True)
+
+    text = words(render(NOW, [paused], [], {}, crawled(lambda second: 40 * second, 20)))
+
+    assert "URLs 0.0/s" in text
+    assert "0 B 0.0/s" in text
 
 
-def test_a_cancelled_run_shows_what_was_fetched_and_makes_no_spike():
-    activity = Activity()
-    activity.sample(NOW - 20, {("docs", "fetched"): 0})
-    activity.sample(NOW - 10, {("docs", "fetched"): 10})
-    activity.sample(NOW, {("docs", "fetched"): 11, ("docs", "expired"): 489})
-    docs = status("docs", state="cancelled", outcomes={"fetched": 11, "expired": 489})
+def test_a_run_that_is_late_is_overdue_and_one_url_is_singular():
+    keys = {"outcomes": {"failed": 1}, "next_run_at": format_time(NOW - 120)}
 
-    text = words(render(NOW, [docs], [], {}, activity))
+    text = words(render(NOW, [status("docs", **keys)], [], {}, Activity()))
 
-    assert "11 fetched, 489 expired" in text
-    assert "up to 1.0/s" in text
+    assert "2m overdue" in text
+    assert "1 of 1 URL gave" in text
+
+
+def test_a_sentence_keeps_its_url_readable_with_its_backticks_and_its_cause():
+    url = f"http://a.test/{quote('`я`' * 900)}?q=`a`&b=`"
+    job = status("docs", problem=f"the seed {url}: status 404; see `crawld explain`")
+
+    html = render(NOW, [job], [], {}, Activity())
+
+    assert "the seed http://a.test/`я``я`" in html
+    assert "`я`?q=`a`&amp;b=`: status 404; see <code>crawld explain</code>" in html
 
 
 def test_the_page_leads_with_each_kind_of_trouble():
