@@ -44,8 +44,9 @@ def resolve(reference: str, base: str | None = None) -> str:
 
 
 def without_userinfo(url: str) -> str:
+    """One without a path, as a page's text may have, is left as it is."""
     start = url.index("//") + 2
-    at = url.find("@", start, url.index("/", start))
+    at = url.find("@", start, max(start, url.find("/", start)))
     return url if at < 0 else url[:start] + url[at + 1 :]
 
 

@@ -222,6 +222,17 @@ def test_a_page_is_empty_if_the_job_leaves_nothing_of_it():
     assert warning(html, main="#app, p") is None
 
 
+@pytest.mark.parametrize(
+    "html",
+    ["<a href='mailto:{}@site.test?subject=Tea'>Write</a>", "<p>https://site.test?to={}@site.test"],
+)
+def test_an_address_with_a_query_and_no_path_counts_for_the_feed(html):
+    one, other = (read(html.format(name), fingerprint=True) for name in ("eva", "ian"))
+
+    assert one.fingerprint != other.fingerprint
+    assert one.source_hash != other.source_hash
+
+
 MENU = f"<nav>{'<a href=/tea>Teas of the world</a> ' * 20}</nav>"
 
 
