@@ -82,6 +82,8 @@ def overview() -> list[list[Panel]]:
 
     down = f"sum(1 - up{{{TARGET},{NODE}}})"
     pending = f"sum({per_job('crawld_urls_pending')})"
+    refused = f"sum(max by (job_name, destination) (crawld_delivery_refused{{{JOB}}}))"
+    stalest = f"min({per_job('crawld_job_freshness_ratio')})"
     outcomes = {"{{outcome}}": rate("crawld_urls_total", "outcome", JOB)}
     codes = {"{{code}}": rate("crawld_responses_total", "code")}
     received = {"received": rate("crawld_received_bytes_total")}
@@ -94,6 +96,8 @@ def overview() -> list[list[Panel]]:
             number("Jobs running", "With a run under way, unpaused.", "none", jobs("running")),
             number("Jobs paused", "Waiting for `crawld resume`.", "none", jobs("paused")),
             number("Jobs failed", "Their last run failed.", "none", jobs("failed"), red_from=1),
+            number("Pages refused", "By destinations.", "short", refused, red_from=1),
+            number("Lowest freshness", "Of the jobs with a budget.", "percentunit", stalest),
             number("URLs pending", "Admitted, with no record yet.", "short", pending),
             number("Records", "Of any outcome.", "suffix:/s", rate("crawld_urls_total", "", JOB)),
         ],
@@ -130,10 +134,8 @@ def jobs() -> list[list[Panel]]:
     fresh = {name: per_job("crawld_job_freshness_ratio")}
     files = f"round(sum by (result) (increase(crawld_spool_files_total{{{NODE}}}[$__range])))"
     backlog = f"max by (job_name, destination) (crawld_delivery_backlog{{{JOB}}})"
-    undelivered = {
-        "{{job_name}} to {{destination}}": backlog,
-        "{{job_name}}, refused by {{destination}}": backlog.replace("_backlog", "_refused"),
-    }
+    route = "{{job_name}} to {{destination}}"
+    refused = backlog.replace("_backlog", "_refused")
     failures = {"{{destination}}": f"60 * {rate('crawld_delivery_failures_total', 'destination')}"}
     items = {"{{job_name}}: {{item}}": rate("crawld_items_total", "job_name, item", JOB)}
     matches = rate("crawld_field_matches_total", "job_name, field", JOB)
@@ -163,7 +165,8 @@ def jobs() -> list[list[Panel]]:
             chart("Fields", "Pages or items in which each had a value.", "suffix:/s", fields),
         ],
         [
-            chart("Delivery backlog", "Lines of the feed, or files.", "short", undelivered),
+            chart("Delivery backlog", "Lines of the feed, or files.", "short", {route: backlog}),
+            chart("Refused pages", "A destination still lacks them.", "short", {route: refused}),
             chart("Delivery failures", "Failed tries, and refused pages.", "suffix:/min", failures),
             chart("Consumer backlog", "Records not yet acknowledged.", "short", unacknowledged),
         ],

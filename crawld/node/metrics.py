@@ -67,7 +67,7 @@ class Metrics:
         if settlement.result.parsed and step.was_read:
             found = settlement.result.parsed.fields
             names = job.extract.fields | job.extract.lists
-            self.fields.update((job.name, n) for n in names if has_value(found.get(n)))
+            self.fields.update({(job.name, n): int(has_value(found.get(n))) for n in names})
         failure = settlement.failure
         if failure:
             self.activity.failures.append(failure)

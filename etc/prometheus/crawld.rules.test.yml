@@ -1,5 +1,5 @@
 # promtool test rules crawld.rules.test.yml
-# Samples are a minute apart. A check without exp_alerts expects silence.
+# A check without exp_alerts expects silence.
 rule_files: [crawld.rules.yml]
 evaluation_interval: 1m
 
@@ -230,3 +230,69 @@ tests:
               summary: docs cannot deliver to dead.
               action: crawld status docs
       - {alertname: CrawldDeliveryStuck, eval_time: 22m}
+
+  - name: refused pages fire once for a cluster, also through a restart, until they are accepted
+    interval: 1m
+    input_series:
+      - {series: 'crawld_delivery_refused{job_name="docs",destination="index",instance="a"}', values: 2x12 stale _ 2x5 0x5}
+      - {series: 'crawld_delivery_refused{job_name="docs",destination="index",instance="b"}', values: 2x12 stale}
+      - {series: 'crawld_delivery_refused{job_name="blog",destination="index",instance="a"}', values: 1x3 0x25}
+    alert_rule_test:
+      - {alertname: CrawldDeliveryRefused, eval_time: 5m}
+      - alertname: CrawldDeliveryRefused
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: docs, destination: index}
+            exp_annotations:
+              summary: "Pages of docs that index refuses: 2."
+              action: crawld status docs
+      - {alertname: CrawldDeliveryRefused, eval_time: 23m}
+
+  - name: freshness that stays low fires, and a dip does not
+    interval: 1m
+    input_series:
+      - {series: 'crawld_job_freshness_ratio{job_name="docs",instance="a"}', values: 0.62x70}
+      - {series: 'crawld_job_freshness_ratio{job_name="docs",instance="b"}', values: 0.62x70}
+      - {series: 'crawld_job_freshness_ratio{job_name="blog",instance="a"}', values: 0.99x30 0.5x40}
+    alert_rule_test:
+      - {alertname: CrawldFreshnessLow, eval_time: 50m}
+      - alertname: CrawldFreshnessLow
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: docs}
+            exp_annotations:
+              summary: About 62% of the pages of docs are current.
+              action: crawld status docs
+
+  - name: items and fields that were common and have stopped fire, unless the job is idle too
+    interval: 1h
+    input_series:
+      - {series: 'crawld_urls_total{job_name="shop",outcome="fetched",instance="a"}', values: 0+100x16}
+      - {series: 'crawld_items_total{job_name="shop",item="offers",instance="a"}', values: 0+90x8 720x7}
+      - {series: 'crawld_items_total{job_name="shop",item="rare",instance="a"}', values: 0+1x8 8x7}
+      - {series: 'crawld_items_total{job_name="shop",item="moved",instance="a"}', values: 0+90x8 720x7}
+      - {series: 'crawld_items_total{job_name="shop",item="moved",instance="b"}', values: 0x8 0+90x7}
+      - {series: 'crawld_field_matches_total{job_name="shop",field="price",instance="a"}', values: 0+90x8 720x7}
+      - {series: 'crawld_field_matches_total{job_name="shop",field="name",instance="a"}', values: 0+90x16}
+      - {series: 'crawld_field_matches_total{job_name="shop",field="rare",instance="a"}', values: 0+1x8 8x7}
+      - {series: 'crawld_field_matches_total{job_name="shop",field="restarted",instance="a"}', values: 0+90x6 _x5 90x4}
+      - {series: 'crawld_urls_total{job_name="idle",outcome="fetched",instance="a"}', values: 0+100x8 800x7}
+      - {series: 'crawld_items_total{job_name="idle",item="offers",instance="a"}', values: 0+90x8 720x7}
+      - {series: 'crawld_field_matches_total{job_name="idle",field="price",instance="a"}', values: 0+90x8 720x7}
+    alert_rule_test:
+      - {alertname: CrawldItemsStopped, eval_time: 12h}
+      - {alertname: CrawldFieldStopped, eval_time: 12h}
+      - alertname: CrawldItemsStopped
+        eval_time: 15h
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: shop, item: offers}
+            exp_annotations:
+              summary: The pages of shop no longer give offers.
+              action: crawld status shop
+      - alertname: CrawldFieldStopped
+        eval_time: 15h
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: shop, field: price}
+            exp_annotations:
+              summary: The field price of shop no longer matches.
+              action: crawld status shop

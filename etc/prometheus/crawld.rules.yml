@@ -108,3 +108,53 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} cannot deliver to {{ $labels.destination }}."
           action: "crawld status {{ $labels.job_name }}"
+
+      # Such pages leave no backlog. The wait lets a run try them again.
+      - alert: CrawldDeliveryRefused
+        expr: max without (instance) (last_over_time(crawld_delivery_refused[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pages of {{ $labels.job_name }} that {{ $labels.destination }} refuses: {{ $value }}."
+          action: "crawld status {{ $labels.job_name }}"
+
+      - alert: CrawldFreshnessLow
+        expr: max without (instance) (last_over_time(crawld_job_freshness_ratio[5m])) < 0.8
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "About {{ $value | humanizePercentage }} of the pages of {{ $labels.job_name }} are current."
+          action: "crawld status {{ $labels.job_name }}"
+
+      # What is rare may well be absent from a few pages, so only what was common counts.
+      - alert: CrawldItemsStopped
+        expr: |
+          sum without (instance) (increase(crawld_items_total[6h])) == 0
+          and ignoring (item)
+            sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[6h])) >= 20
+          and sum without (instance) (increase(crawld_items_total[7d])) > ignoring (item) group_left ()
+            0.2 * sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[7d]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The pages of {{ $labels.job_name }} no longer give {{ $labels.item }}."
+          action: "crawld status {{ $labels.job_name }}"
+
+      # After a restart a field's series begins with a run, and so shows no increase. The last
+      # part allows for that.
+      - alert: CrawldFieldStopped
+        expr: |
+          sum without (instance) (increase(crawld_field_matches_total[6h])) == 0
+          and ignoring (field)
+            sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[6h])) >= 20
+          and sum without (instance) (increase(crawld_field_matches_total[7d])) > ignoring (field) group_left ()
+            0.2 * sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[7d]))
+          unless ignoring (instance) (
+            last_over_time(crawld_field_matches_total[6h]) > 0
+            unless last_over_time(crawld_field_matches_total[1h] offset 6h)
+          )
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The field {{ $labels.field }} of {{ $labels.job_name }} no longer matches."
+          action: "crawld status {{ $labels.job_name }}"

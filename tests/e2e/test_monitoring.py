@@ -278,6 +278,14 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
     firing = 'ALERTS{alertname="CrawldJobRejected",alertstate="firing"}'
     wait_until(lambda: prometheus.values(firing))
 
+    priced = {"pages": {"fields": {"price": {"select": ".price", "required": True}}}}
+    extract = {"items": priced, "fields": {"author": ".author"}}
+    crawld.drop(job(site.url("/a"), name="priceless", outputs=["items"], extract=extract))
+    assert crawld.wait_for("priceless").manifest["reason"] == "fields"
+    firing = 'ALERTS{alertname="CrawldJobFailed",alertstate="firing",job_name="priceless"}'
+    wait_until(lambda: prometheus.values(firing))
+    assert prometheus.values('crawld_field_matches_total{job_name="priceless"}') == [0, 0]
+
 
 def test_a_daemon_that_never_answered_counts_as_down(prometheus):
     with socket.socket() as closed:
