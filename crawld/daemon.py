@@ -142,14 +142,18 @@ def serve(
         log.info("stopping")
 
 
-def check_files(settings: Settings) -> None:
-    """Raises Invalid with each problem in the files that a start or a reload reads."""
+def check_files(settings: Settings) -> Plugins:
+    """Raises Invalid with each problem in the files that a start or a reload reads.
+
+    Returns the plug-ins, so that they need not be tried again.
+    """
+    plugins = Plugins(settings)
     problems = []
     for read in (
         lambda: Tokens(settings.api),
         lambda: Trust(settings.network.ca_file),
         lambda: Profiles(settings.profiles),
-        lambda: Plugins(settings).check(settings.plugins),
+        lambda: plugins.check(settings.plugins),
     ):
         try:
             read()
@@ -162,6 +166,7 @@ def check_files(settings: Settings) -> None:
             problems.append(f"destinations.{name}.url: {error}")
     if problems:
         raise Invalid("\n".join(problems))
+    return plugins
 
 
 def _stop(process: Process) -> None:
@@ -178,9 +183,9 @@ def _reload(
     old = process.settings.get()
     try:
         new = reread()
-        check_files(new)
+        plugins = check_files(new)
         new_tokens = Tokens(new.api)
-        process.engine.reload(replace(new, **{key: getattr(old, key) for key in FIXED}))
+        process.engine.reload(replace(new, **{key: getattr(old, key) for key in FIXED}), plugins)
     except Invalid as error:
         for line in str(error).splitlines():
             log.error("keeping the old settings: %s", line)

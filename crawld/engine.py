@@ -163,9 +163,9 @@ class Engine(Fetching):
         """Enter this node in the store, and count the last crash against the rows that it met."""
         self.renewer.join()
         self._has_joined = True
-        if self.crash_log.crashed:
-            weight = weight_of_last_crash(self.crash_log)
-            self._store.write(claims.blame, self.crash_log.crashed, weight)
+        log = self.frontier.crash_log
+        if log.crashed:
+            self._store.write(claims.blame, log.crashed, weight_of_last_crash(log))
 
     def start(self) -> None:
         self.join()
@@ -191,16 +191,18 @@ class Engine(Fetching):
             self._wait_until_quiet(self.committer, max(grace, 2))
         self.stop_fetching()
         if self.vitals.alive and self._has_joined:
-            self.crash_log.clear()
+            self.frontier.crash_log.clear()
             with suppress(Unavailable):  # the leases will lapse, or be taken back at the start
                 self._leases.give_back(list(self.frontier.hosts.values()))
                 self._store.write(nodes.leave, self._identity.name)
         self._segments.close()
 
-    def reload(self, settings: Settings) -> None:
-        """Take on new settings, dropping no work. Raises Invalid before it changes anything."""
-        profiles, plugins = Profiles(settings.profiles), Plugins(settings)
-        plugins.check(settings.plugins)  # now, so that nothing below has to wait for one
+    def reload(self, settings: Settings, plugins: Plugins) -> None:
+        """Take on new settings, dropping no work. Raises Invalid before it changes anything.
+
+        The plug-ins have been checked, so that nothing here has to wait for one.
+        """
+        profiles = Profiles(settings.profiles)
         self.client.reconfigure(*self._network(settings), settings.politeness.hosts_per_address)
         self._settings.replace(settings)
         self._settings.profiles, self._settings.plugins = profiles, plugins

@@ -11,6 +11,7 @@ from crawld.fetch.tls import Trust
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.scheduling.scheduler import HostScheduler
 from crawld.frontier.subrequests import Subrequests
+from crawld.frontier.suspects import Suspects
 from crawld.model.parsing import CHILD_MODULE
 from crawld.model.settings import Settings
 from crawld.model.work import Result
@@ -80,10 +81,9 @@ class Fetching:
         politeness = settings.politeness
         self.queues = Queues(wakeups.dispatcher)
         self.scheduler = HostScheduler(self.queues.is_backed_up, wakeups.dispatcher)
-        self.crash_log = CrashLog(settings.state_dir / "in-flight")
-        self.frontier = Frontier(
-            politeness, self.scheduler, self.crash_log, wakeups.feeder, clock()
-        )
+        crash_log = CrashLog(settings.state_dir / "in-flight")
+        suspects = Suspects(crash_log, clock())
+        self.frontier = Frontier(politeness, crash_log, suspects, self.scheduler, wakeups.feeder)
         self._subrequests = Subrequests(self.frontier, wakeups.dispatcher, clock)
         self._scratch = Scratch(settings.scratch_dir)
         self.client = Client(*self._network(settings), self._scratch, politeness.hosts_per_address)

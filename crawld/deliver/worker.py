@@ -6,6 +6,7 @@ It notes progress only after the destination has said yes, so what a crash inter
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -46,27 +47,21 @@ class _Emptied(Exception):
     """The destination has lost what it was sent."""
 
 
+@dataclass(eq=False, repr=False)
 class DeliveryWorker:
     """It is made for one edition of the settings."""
 
-    def __init__(
-        self,
-        name: str,
-        settings: Settings,
-        scratch: Scratch,
-        store: Database,
-        identity: Identity,
-        metrics: Metrics,
-        wakeups: Wakeups,
-    ) -> None:
-        self._name = name
-        self._destination = cast(Destination, settings.destinations[name])
-        self._output_dir = settings.output_dir
-        self._access = Access(settings, scratch)
-        self._store = store
-        self._identity = identity
-        self._metrics = metrics
-        self._wakeups = wakeups
+    _name: str
+    _settings: Settings
+    _scratch: Scratch
+    _store: Database
+    _identity: Identity
+    _metrics: Metrics
+    _wakeups: Wakeups
+
+    def __post_init__(self) -> None:
+        self._destination = cast(Destination, self._settings.destinations[self._name])
+        self._access = Access(self._settings, self._scratch)
         self._greenlet: gevent.Greenlet[..., None] | None = None
 
     def start(self) -> None:
@@ -131,7 +126,7 @@ class DeliveryWorker:
         return max(asked, REST)
 
     def _send(self, claim: DeliveryClaim) -> Progress:
-        folder = self._output_dir / run_folder(claim.job, claim.run)
+        folder = self._settings.output_dir / run_folder(claim.job, claim.run)
         run = self._access.thread.call(_read_manifest, folder)
         if isinstance(self._destination, FeedDestination):
             size = sum(file.size for file in run.files if file.name == FEED)

@@ -8,7 +8,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
-from types import TracebackType
 
 from msgspec.structs import replace
 
@@ -50,14 +49,12 @@ class Appender:
         self.write(data)
         self.records += 1
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         with self._file:
-            if error is None:
+            if error_type is None:
                 self._file.flush()
                 os.fdatasync(self._file.fileno())
-        if error is None and not self.segment.length:
+        if error_type is None and not self.segment.length:
             durable.sync_folder(self._path.parent)
 
 

@@ -7,6 +7,7 @@ way to the committer. Claims are not written down, so putting a row back loses n
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass
 
 from gevent.event import Event
 
@@ -29,38 +30,32 @@ LEAST_COST = 10  # a lane's claim takes the store as long as so many rows do
 VISIT_STANDS_FOR = 60.0  # seconds
 
 
+@dataclass(eq=False, repr=False)
 class Frontier:
     """Nothing here blocks, so each method leaves the frontier whole."""
 
-    def __init__(
-        self,
-        politeness: PolitenessSettings,
-        scheduler: HostScheduler,
-        crash_log: CrashLog,
-        wake_feeder: Event,
-        now: float,
-    ) -> None:
+    politeness: PolitenessSettings
+    crash_log: CrashLog
+    suspects: Suspects
+    _scheduler: HostScheduler
+    _wake_feeder: Event
+
+    def __post_init__(self) -> None:
         self.runs: dict[int, ActiveRun] = {}
         self.hosts: dict[str, Host] = {}
         self.visited: dict[str, Host] = {}  # those that subrequests have been to, leased or not
         self.lanes: dict[int, Lane] = {}
         self.want_hosts_for: set[int] = set()  # runs that may have work on hosts not leased
-        self.politeness = politeness
         self.fetches = SharedFetches()
-        self.suspects = Suspects(crash_log, now)
-        self._scheduler = scheduler
-        self._crash_log = crash_log
-        self._wake_feeder = wake_feeder
         self._by_job: dict[str, ActiveRun] = {}
         self._needing_rows: set[Lane] = set()  # lanes that may want a claim
 
     # Runs
 
     def update_run(self, run: Run, foreign: bool, now: float) -> ActiveRun:
-        if run.id not in self.runs:
-            self.runs[run.id] = ActiveRun(run, now)
-            self._by_job[run.job.name] = self.runs[run.id]
-        active = self.runs[run.id]
+        active = self.runs.get(run.id)
+        if not active:
+            active = self.runs[run.id] = self._by_job[run.job.name] = ActiveRun(run, now)
         before = active.run
         active.run = run
         active.foreign = foreign
@@ -147,7 +142,7 @@ class Frontier:
         """Start nothing more on the host, so that it can be given back once all is committed."""
         host.leaving = shun
         for lane in host.lanes.values():
-            self._unclaim(lane)
+            self.unclaim(lane)
 
     def spare_hosts(self, now: float, tenure: float) -> list[Host]:
         """Hosts to give back: those with nothing to do soon, and those that must make room."""
@@ -195,7 +190,7 @@ class Frontier:
             if lane:
                 if certain or ref.version > lane.version:
                     lane.version = max(lane.version, ref.version)
-                    self._expect_rows(lane)
+                    self.expect_rows(lane)
             elif active and not active.claiming:
                 continue
             elif active and ref.host in self.hosts:
@@ -206,7 +201,7 @@ class Frontier:
     def begin_claims(
         self, most: int, is_backed_up: Callable[[int], bool], now: float
     ) -> dict[Lane, Want]:
-        """What to ask the store for, up to about `most` rows. Each must be ended or cancelled.
+        """What to ask the store for, up to about `most` rows. Each must be ended.
 
         A run that is backed up gets nothing for now, and `tend` comes back to its lanes.
         """
@@ -227,8 +222,10 @@ class Frontier:
             self._wake_feeder.set()
         return {lane: lane.begin_claim(limit, now) for lane, limit in limits.items()}
 
-    def cancel_claim(self, lane: Lane) -> None:
-        self._expect_rows(lane)
+    def expect_rows(self, lane: Lane) -> None:
+        """The store may have rows for it, as after a claim that has failed."""
+        lane.expect_rows()
+        self._needs_rows(lane)
 
     def end_claim(self, lane: Lane, claim: Claim, now: float) -> list[ClaimedUrl]:
         """Returns the rows that are now in hand. The caller must find each its place."""
@@ -240,11 +237,11 @@ class Frontier:
         # The run may have paused, or the site gone down, while the store was asked.
         more_than_a_probe = lane.probing(now) and len(lane.in_hand) + len(claim.tasks) > 1
         if not lane.is_open or more_than_a_probe:
-            self._expect_rows(lane)
+            self.expect_rows(lane)
             return []
         lane.in_hand.update(task.id for task in claim.tasks)
         if claim.needs_robots:
-            self._expect_rows(lane)
+            self.expect_rows(lane)
         elif lane.more_at <= now:
             self._needs_rows(lane)
         return [ClaimedUrl(task, lane) for task in claim.tasks]
@@ -285,7 +282,7 @@ class Frontier:
         if store_agrees and lane.empty and self.has(lane):
             self._drop_lane(lane)
         else:
-            self._expect_rows(lane)
+            self.expect_rows(lane)
 
     def rows_in_hand(self) -> int:
         return sum(len(lane.in_hand) for lane in self.lanes.values())
@@ -316,11 +313,11 @@ class Frontier:
     @property
     def is_still(self) -> bool:
         """Nothing is being fetched, and no result has yet to be committed."""
-        return self.fetches.empty and self._crash_log.empty
+        return self.fetches.empty and self.crash_log.empty
 
     def take_up(self, task: Task) -> None:
         """Work on the row begins, so that a crash may be its fault."""
-        self._crash_log.enter(task.id)
+        self.crash_log.enter(task.id)
 
     def learn_of_host(self, fetch: SharedFetch, answer: Response | Failure, now: float) -> None:
         host = fetch.grant.host
@@ -328,7 +325,7 @@ class Frontier:
         wait = host.learn(fetch.grant.permit, answer, now, guests)
         for lane in host.lanes.values() if wait else ():
             if too_long(wait, lane.job):
-                self._unclaim(lane)
+                self.unclaim(lane)
 
     def learn_of_outage(self, claimed: ClaimedUrl, answer: Response | Failure, now: float) -> bool:
         """Says whether the site is down, which excuses the answer."""
@@ -336,29 +333,32 @@ class Frontier:
         was_down = lane.is_down
         excused = lane.outage.observe(task, answer, lane.job.fetch, now)
         if lane.is_down != was_down:
-            self._unclaim(lane)
+            self.unclaim(lane)
         return excused
 
-    def hold_back(self, lane: Lane) -> None:
-        """Its run has more pages than it can take for now. `tend` comes back to it."""
-        self._unclaim(lane)
+    def unclaim(self, lane: Lane) -> None:
+        """Put back the lane's waiting rows, so that they are claimed and judged afresh."""
+        rows = self.suspects.release(lane)
+        rows += map(lane.host.waiting.remove, lane.places.values())
+        rows += lane.being_checked
+        lane.places.clear()
+        lane.being_checked = []
+        for claimed in rows:
+            self.put_back(claimed)
+        self.expect_rows(lane)
 
     def put_back(self, claimed: ClaimedUrl) -> None:
         task, lane = claimed
         self.set_aside(task)
         lane.in_hand.discard(task.id)
-        self._expect_rows(lane)
+        self.expect_rows(lane)
 
     # Results, for the parser and the committer
 
     def set_aside(self, task: Task) -> None:
         """Nothing is being done with the row, so that no crash can be its fault."""
-        self._crash_log.leave(task.id)
+        self.crash_log.leave(task.id)
         self.suspects.end_trial(task)
-
-    def note_progress(self) -> None:
-        """A fetched row has gone the whole way."""
-        self._crash_log.note_progress()
 
     def committed(self, task: Task) -> None:
         self.set_aside(task)
@@ -372,7 +372,7 @@ class Frontier:
         """Its result will not be committed, so its row may be pending still."""
         self.committed(task)
         if task.lane in self.lanes:
-            self._expect_rows(self.lanes[task.lane])
+            self.expect_rows(self.lanes[task.lane])
 
     def _add_lane(self, ref: LaneRef, active: ActiveRun, host: Host) -> None:
         lane = Lane(ref, active, host)
@@ -382,7 +382,7 @@ class Frontier:
         self._needs_rows(lane)
 
     def _drop_lane(self, lane: Lane) -> None:
-        self._unclaim(lane)
+        self.unclaim(lane)
         host = lane.host
         del self.lanes[lane.ref.id]
         lane.active_run.lanes.discard(lane)
@@ -392,29 +392,14 @@ class Frontier:
 
     def _reconsider(self, active: ActiveRun) -> None:
         for lane in active.lanes:
-            self._unclaim(lane)
+            self.unclaim(lane)
             lane.host.reconsider(lane, self.politeness)
             self._scheduler.schedule(lane.host)
         self.want_hosts([active.run.id])
 
-    def _unclaim(self, lane: Lane) -> None:
-        """Put back the lane's waiting rows, so that they are claimed and judged afresh."""
-        rows = self.suspects.release(lane)
-        rows += map(lane.host.waiting.remove, lane.places.values())
-        rows += lane.being_checked
-        lane.places.clear()
-        lane.being_checked = []
-        for claimed in rows:
-            self.put_back(claimed)
-        self._expect_rows(lane)
-
     def _detach(self, lanes: Container[Lane]) -> None:
         for claimed in self.fetches.detach(lanes):
             self.put_back(claimed)
-
-    def _expect_rows(self, lane: Lane) -> None:
-        lane.expect_rows()
-        self._needs_rows(lane)
 
     def _needs_rows(self, lane: Lane) -> None:
         if self.has(lane):

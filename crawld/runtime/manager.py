@@ -1,11 +1,11 @@
-"""The manager: kills workers past their deadline, restores the pools and exports the counts.
+"""The manager: kills workers past their deadline, and restores the pools.
 
 It limits the wall-clock time of each fetch and parse. Only a worker in state `run` has a deadline.
 """
 
 import logging
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import msgspec
 
 from crawld.runtime.heartbeat import beat
 from crawld.runtime.histogram import Histogram
-from crawld.runtime.pool import STATES, Pool
+from crawld.runtime.pool import Pool
 from crawld.runtime.queues import QueueRegistry
 
 log = logging.getLogger(__name__)
@@ -42,29 +42,20 @@ class Kill(NamedTuple):
     item: str
 
 
-class Counts(NamedTuple):
-    """The pools' and the queues' figures, for the metrics."""
-
-    workers: dict[tuple[str, str], int]  # by pool and state
-    kills: dict[str, int]
-    respawns: dict[str, int]
-    depths: dict[str, int]
-
-
 class Manager:
     """One loop over all the pools: first the kills, then the count."""
 
     def __init__(self, pools: Sequence[Pool[Any, Any]], queues: QueueRegistry) -> None:
         self.lag = Histogram(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)
         self.kills: deque[Kill] = deque(maxlen=KEPT_KILLS)
-        self._pools = pools
-        self._queues = queues
+        self.pools = pools
+        self.queues = queues
 
     def run(self) -> None:
         while True:
             beat()
             due = time.monotonic() + TICK
-            for pool in self._pools:
+            for pool in self.pools:
                 for worker in pool.kill_overdue(due - TICK):
                     log.warning("killing %s, past its deadline on %s", worker.name, worker.item)
                     self.kills.append(Kill(time.time(), worker.name, str(worker.item)))
@@ -73,7 +64,7 @@ class Manager:
             late = max(0.0, time.monotonic() - due)
             self.lag.observe(late)
             if late > STANDSTILL:
-                for pool in self._pools:
+                for pool in self.pools:
                     pool.excuse(late)
 
     def workers(self) -> list[WorkerStatus]:
@@ -86,16 +77,6 @@ class Manager:
                 item=None if worker.item is None else str(worker.item),
                 time_left=round(worker.deadline - now, 3) if worker.state == "run" else None,
             )
-            for pool in self._pools
+            for pool in self.pools
             for worker in pool.workers.values()
         ]
-
-    def counts(self) -> Counts:
-        pools = self._pools
-        states = Counter((p.name, worker.state) for p in pools for worker in p.workers.values())
-        return Counts(
-            {(pool.name, state): states[pool.name, state] for pool in pools for state in STATES},
-            {pool.name: pool.kills for pool in pools},
-            {pool.name: pool.respawns for pool in pools},
-            {queue.name: len(queue) for queue in self._queues},
-        )

@@ -94,7 +94,7 @@ class Committer(Stage):
     def step(self) -> float:
         """Try one batch. Raises Unavailable, and then keeps the batch for the next step."""
         if not self._batch:
-            self._batch = self._next_batch()
+            self._fill_batch()
         try:
             if self._doubt:
                 self._doubt = False
@@ -116,16 +116,14 @@ class Committer(Stage):
         if seconds:
             self._queue.wait_for_item(seconds)
 
-    def _next_batch(self) -> list[Result]:
+    def _fill_batch(self) -> None:
         if self._halves:
-            return self._halves.pop()
-        if self._unwritten and self._clock() >= self._retry_at:
-            batch = self._unwritten
-            self._unwritten = []
+            self._batch = self._halves.pop()
+        elif self._unwritten and self._clock() >= self._retry_at:
+            self._batch, self._unwritten = self._unwritten, []
             self._doubt = True
-            return batch
-        self._gather()
-        return self._batch
+        else:
+            self._gather()
 
     def _gather(self) -> None:
         weight = 0
@@ -247,7 +245,7 @@ class Committer(Stage):
                 self._metrics.count_outcome(settlement)
                 _log_failure(settlement)
         if not all(isinstance(each.result.answer, Verdict) for each in settlements):
-            self._frontier.note_progress()
+            self._frontier.crash_log.note_progress()
         self._frontier.note_lanes(committed.woken, certain=True)
         self._wakeups.sweep_soon(committed.may_be_over)
         if committed.any_stopped:

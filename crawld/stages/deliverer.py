@@ -3,6 +3,7 @@
 Each worker is a greenlet with connections of its own, so that a dead destination delays no other.
 """
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from crawld.deliver import claims
@@ -22,27 +23,21 @@ if TYPE_CHECKING:
 LOOK_EVERY = 0.5
 
 
+@dataclass(eq=False, repr=False)
 class Deliverer(Stage):
     """Has at most one worker for each destination."""
 
     name = "deliverer"
 
-    def __init__(
-        self,
-        store: Database,
-        identity: Identity,
-        settings: CurrentSettings,
-        scratch: Scratch,
-        metrics: Metrics,
-        wakeups: Wakeups,
-    ) -> None:
-        self.wake = wakeups.deliverer
-        self._store = store
-        self._identity = identity
-        self._settings = settings
-        self._scratch = scratch
-        self._metrics = metrics
-        self._wakeups = wakeups
+    _store: Database
+    _identity: Identity
+    _settings: CurrentSettings
+    _scratch: Scratch
+    _metrics: Metrics
+    _wakeups: Wakeups
+
+    def __post_init__(self) -> None:
+        self.wake = self._wakeups.deliverer
         self._aimed_for: Settings | None = None
         self._workers: dict[str, DeliveryWorker] = {}  # by destination
 

@@ -194,7 +194,7 @@ class Dispatcher(Stage):
             if self._queues.fetch.demand <= 0:  # the subrequests have taken the last fetcher
                 break
             if self._queues.render.is_backed_up(task.run):
-                self._frontier.hold_back(lane)
+                self._frontier.unclaim(lane)  # `Frontier.tend` comes back to it
                 continue
             if not self._scheduler.takes_slot(host, now):
                 return
@@ -262,17 +262,17 @@ class Dispatcher(Stage):
         if now + WORTH_DRAINING < ready_at < math.inf:
             suspects.postpone()
             return False
-        if not goes_alone(task):
-            suspects.begin_trial(now, is_only_row=self._frontier.rows_in_hand() == 1)
-            self._frontier.enqueue(claimed, self._resources.request_for(task))
+        is_alone = goes_alone(task)
+        if is_alone and not (self._frontier.is_still and ready_at <= now):
+            return True
+        suspects.begin_trial(now, is_only_row=self._frontier.rows_in_hand() == 1)
+        request = self._resources.request_for(task)
+        if is_alone:
+            self._start_fetch(claimed, self._with_cookies(claimed, request), now)
+        else:
+            self._frontier.enqueue(claimed, request)
             self._scheduler.schedule(host)
-            return False
-        if self._frontier.is_still and ready_at <= now:
-            suspects.begin_trial(now, is_only_row=self._frontier.rows_in_hand() == 1)
-            self._start_fetch(
-                claimed, self._with_cookies(claimed, self._resources.request_for(task)), now
-            )
-        return True
+        return is_alone
 
     def _with_cookies(self, claimed: ClaimedUrl, request: Request) -> Request:
         return self._resources.cookies.attach(claimed.task.run, request, claimed.task.chain.passing)

@@ -62,7 +62,7 @@ class RowClaims:
             claimed, jars = self._store.read(transactions.claim, list(wants.values()), exists)
         except Exception:
             for lane in wants:
-                frontier.cancel_claim(lane)
+                frontier.expect_rows(lane)
             raise
         for jar in jars:
             self._cookies.load(jar)

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import gevent
 from gevent.event import Event
@@ -26,11 +25,6 @@ POSTS_AT_ONCE = 100
 MAX_GAP = 3600.0
 
 
-class _Post(NamedTuple):
-    notice: notices.Notice
-    greenlet: "gevent.Greenlet[..., float | None]"
-
-
 @dataclass(eq=False, repr=False)
 class Notifier(Stage):
     """A notice is stored until it is delivered or given up. Each URL gets one at a time."""
@@ -44,7 +38,7 @@ class Notifier(Stage):
     wake: Event
 
     def __post_init__(self) -> None:
-        self._posts: dict[str, _Post] = {}  # by receiver
+        self._posts: dict[gevent.Greenlet[..., float | None], notices.Notice] = {}
 
     def step(self) -> float:
         self._settle_finished()
@@ -52,23 +46,23 @@ class Notifier(Stage):
         return 1.0
 
     def close(self) -> None:
-        gevent.killall([post.greenlet for post in self._posts.values()])
+        gevent.killall(list(self._posts))
 
     def _settle_finished(self) -> None:
-        for receiver, (notice, greenlet) in list(self._posts.items()):
+        for greenlet, notice in list(self._posts.items()):
             if greenlet.ready():
                 self._store.write(notices.settle, notice.id, greenlet.get())
-                del self._posts[receiver]
+                del self._posts[greenlet]
 
     def _start_due(self) -> None:
-        only = self._identity.only
         while len(self._posts) < POSTS_AT_ONCE:
-            notice = self._store.write(notices.take, only, list(self._posts), TIMEOUT + 5)
+            busy = [each.receiver for each in self._posts.values()]
+            notice = self._store.write(notices.take, self._identity.only, busy, TIMEOUT + 5)
             if not notice:
                 return
             greenlet = gevent.spawn(self._deliver, notice)
             greenlet.rawlink(lambda _: self.wake.set())
-            self._posts[notice.receiver] = _Post(notice, greenlet)
+            self._posts[greenlet] = notice
 
     def _deliver(self, notice: notices.Notice) -> float | None:
         """Returns how long to wait before trying again, if that is to be."""

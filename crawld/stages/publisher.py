@@ -9,6 +9,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -44,26 +45,21 @@ RETRY_FULL_AFTER = 3600.0  # even without more room, since a quota does not show
 SPARE_ROOM = 1_000_000  # bytes
 
 
+@dataclass(eq=False, repr=False)
 class Publisher(Stage):
     """A run's files become visible only while it is this node's."""
 
     name = "publisher"
 
-    def __init__(
-        self,
-        store: Database,
-        identity: Identity,
-        settings: CurrentSettings,
-        problems: Problems,
-        wakeups: Wakeups,
-    ) -> None:
-        self.wake = wakeups.publisher
-        self._store = store
-        self._identity = identity
-        self._settings = settings
-        self._problems = problems
-        self._wakeups = wakeups
-        self._output_dir = settings.get().output_dir
+    _store: Database
+    _identity: Identity
+    _settings: CurrentSettings
+    _problems: Problems
+    _wakeups: Wakeups
+
+    def __post_init__(self) -> None:
+        self.wake = self._wakeups.publisher
+        self._output_dir = self._settings.get().output_dir
         self._claiming = Semaphore()
         self._under_way: dict[int, int] = {}  # runs, and the bytes that each is about to write
         self._filled: dict[int, tuple[int, float]] = {}  # the room that each waits for, until when
@@ -107,7 +103,7 @@ class Publisher(Stage):
             return True
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                ending.discard()
+                ending.discard()  # first, so that the drafts' room counts as free
                 wanted = min(_free(ending.scratch), _free(self._output_dir)) * 5 // 4 + SPARE_ROOM
                 self._filled[ending.run] = (wanted, time.monotonic() + RETRY_FULL_AFTER)
             cause = f"cannot write {error.filename or ''}: {error.strerror}"

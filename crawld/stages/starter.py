@@ -7,7 +7,7 @@ and each run that came after them would wait behind them all.
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from crawld.model.job import Job
 from crawld.node.identity import Identity
@@ -22,13 +22,6 @@ AT_ONCE = 10  # runs
 LOOK_EVERY = 1.0  # and so often some are started, however far behind the node is
 LEAST_GAP = 0.1  # between starts, while more runs are due
 BEHIND_AT = 10  # runs that wait for this node, and not for their sites
-
-
-class Started(NamedTuple):
-    """What one look at the schedules came to."""
-
-    runs: int
-    clock_ahead: int  # how far the store's time is ahead of the wall clock
 
 
 @dataclass(eq=False, repr=False)
@@ -50,15 +43,12 @@ class Starter(Stage):
 
     def step(self) -> float:
         if not self._must_hold_back():
-            self._start_some()
+            only = self._identity.only
+            started, self._clock_ahead = self._store.write(start_due, only, self._clock_ahead)
+            self._crowd_since = self._clock() if started == AT_ONCE else None
+            if started:
+                self._wakeups.jobs_started()
         return LOOK_EVERY if self._crowd_since is None else LEAST_GAP
-
-    def _start_some(self) -> None:
-        started = self._store.write(start_due, self._identity.only, self._clock_ahead)
-        self._clock_ahead = started.clock_ahead
-        self._crowd_since = self._clock() if started.runs == AT_ONCE else None
-        if started.runs:
-            self._wakeups.jobs_started()
 
     def _must_hold_back(self) -> bool:
         if self._crowd_since is None:
@@ -72,10 +62,11 @@ class Starter(Stage):
         return sum(queue.owners for queue in self._queues) + self._store.read(runs.count_sealing)
 
 
-def start_due(tx: Tx, only: Mapping[str, Job] | None, was_ahead: int | None) -> Started:
+def start_due(tx: Tx, only: Mapping[str, Job] | None, was_ahead: int | None) -> tuple[int, int]:
+    """Returns how many runs it saw, and how far the store's time is ahead of the wall clock."""
     ahead = tx.now - tx.wall
     if only is None:
         if ahead != was_ahead:
             jobs.mend_schedules(tx)
         jobs.want_due(tx)
-    return Started(jobs.start_wanted(tx, only, AT_ONCE), ahead)
+    return jobs.start_wanted(tx, only, AT_ONCE), ahead

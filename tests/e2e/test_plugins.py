@@ -77,6 +77,15 @@ def test_the_example_works_and_an_edit_has_its_pages_read_afresh(crawld, site):
     assert "no_such_module" in crawld("reload", status=2).stderr
 
 
+def test_a_reload_imports_it_once(crawld):
+    imports = crawld.root / "imports"
+    install(crawld, f"print('x', file=open({str(imports)!r}, 'a'), flush=True)\nsee = print", "see")
+    crawld.serve()
+    imports.write_text("")
+    crawld("reload")
+    assert imports.read_text() == "x\n"
+
+
 def test_one_that_misbehaves_costs_one_page(crawld, site):
     troubles = ["/raises", "/hangs", "/eats", "/exits", "/crashes", "/unwritable"]
     site["/"], site["/raises"] = page(*troubles), page("/beyond")

@@ -71,7 +71,7 @@ def test_a_fetch_that_is_called_off_costs_its_url_nothing(pipeline):
 def test_a_suspect_waits_until_all_else_is_committed_and_all_else_waits_for_it(pipeline):
     pipeline.submit(A1, A2, A3, per_host=2)
     pipeline.store.write(Tx.run, "UPDATE urls SET crashes = 3 WHERE url = ?", A1)
-    pipeline.engine.crash_log.note_age(10)  # so that its trial is not due at once
+    pipeline.frontier.crash_log.note_age(10)  # so that its trial is not due at once
     pipeline.restart()
     pipeline.fetchers = 1
     assert pipeline.dispatch() == [A2]

@@ -1,6 +1,7 @@
 """The Prometheus series. No label holds a host or a URL."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ from crawld.model.work import OUTCOMES
 from crawld.node.metrics import Metrics
 from crawld.runtime.histogram import Histogram
 from crawld.runtime.manager import Manager
+from crawld.runtime.pool import STATES
 
 HOST_STATES = ("fetching", "ready", "waiting", "backoff", "down", "idle")
 
@@ -43,11 +45,16 @@ class _Series(Collector):
         yield from self._node()
 
     def _runtime(self) -> Iterator[Metric]:
-        counts = self._manager.counts()
-        yield _series("workers", "Workers by state.", counts.workers, "pool", "state")
-        yield _series("worker_kills_total", "Workers killed when overdue.", counts.kills, "pool")
-        yield _series("worker_respawns_total", "Dead workers replaced.", counts.respawns, "pool")
-        yield _series("queue_depth", "Items in a queue.", counts.depths, "queue")
+        pools = self._manager.pools
+        workers = Counter({(pool.name, state): 0 for pool in pools for state in STATES})
+        workers.update((pool.name, each.state) for pool in pools for each in pool.workers.values())
+        yield _series("workers", "Workers by state.", workers, "pool", "state")
+        kills = {pool.name: pool.kills for pool in pools}
+        yield _series("worker_kills_total", "Workers killed when overdue.", kills, "pool")
+        respawns = {pool.name: pool.respawns for pool in pools}
+        yield _series("worker_respawns_total", "Dead workers replaced.", respawns, "pool")
+        depths = {queue.name: len(queue) for queue in self._manager.queues}
+        yield _series("queue_depth", "Items in a queue.", depths, "queue")
         yield _histogram("event_loop_lag_seconds", "How late a timer fires.", self._manager.lag)
 
     def _jobs(self) -> Iterator[Metric]:
