@@ -1,6 +1,6 @@
 """`crawld links`: one link check of a site or a folder, with no job file.
 
-Its state lasts only as long as it does, so it needs no lock on the data folder, and stands alone.
+Its store lasts only as long as it does, so it needs no lock on the data folder.
 """
 
 import os
@@ -13,7 +13,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from crawld import daemon
-from crawld.cli import foreground, inputs, link_problems, logs, proxies, static_site, views
+from crawld.cli import (
+    foreground,
+    inputs,
+    link_history,
+    link_problems,
+    logs,
+    proxies,
+    static_site,
+    views,
+)
 from crawld.config.binder import read_flag
 from crawld.config.job_file import check_again, name_for
 from crawld.model import values
@@ -23,9 +32,8 @@ from crawld.model.hints import is_about_a_server
 from crawld.model.job import Job, LinkRules, OutputName, Render, ScopeRules
 from crawld.model.settings import Settings
 from crawld.model.status import JobStatus, exit_status
-from crawld.model.units import plural
+from crawld.model.units import plural, printable
 from crawld.model.url import host_of, target_of
-from crawld.node.data_folder import check_writable
 from crawld.store import jobs as job_store
 
 
@@ -58,7 +66,8 @@ def check_links(settings: Settings, target: str, wishes: Wishes) -> int:
     seeds = inputs.seeds_in([target])
     job = replace(job, name=f"links-{name_for(seeds[0])}"[:200], seeds=seeds).without_idle_routes()
     proxies.warn_if_ignored([job])
-    return _check(settings, job, wishes.as_json)
+    with link_history.reports_of(seeds[0], settings.output_dir, job.name) as name:
+        return _check(settings, replace(job, name=name), wishes.as_json)
 
 
 def _check_folder(settings: Settings, job: Job, target: str, wishes: Wishes) -> int:
@@ -75,14 +84,16 @@ def _check_folder(settings: Settings, job: Job, target: str, wishes: Wishes) -> 
         raise Invalid(f"{target} has no HTML file; give the folder that the site was built in")
     job = replace(
         job,
-        name=_name_for_folder(target),
         seeds=tuple(static_site.ORIGIN + page for page in pages),
         scope=ScopeRules(mode="host"),
-        folder=Folder(static_site.ORIGIN + mount, base),
+        folder=Folder(static_site.ORIGIN + mount, base, printable(os.path.abspath(target))),
     )
     politeness = replace(settings.politeness, own_hosts=(static_site.HOST,))
     settings = replace(settings, politeness=politeness)
-    return _check(settings, job, wishes.as_json, site)
+    # By its way from the output folder, so that the two may move together.
+    place = os.path.relpath(Path(target).resolve(), settings.output_dir.resolve())
+    with link_history.reports_of(place, settings.output_dir, _name_for_folder(target)) as name:
+        return _check(settings, replace(job, name=name), wishes.as_json, site)
 
 
 def _base(text: str) -> str:
@@ -102,7 +113,6 @@ def _name_for_folder(target: str) -> str:
 def _check(
     settings: Settings, job: Job, as_json: bool, site: static_site.StaticSite | None = None
 ) -> int:
-    check_writable(settings.output_dir / job.name)
     with tempfile.TemporaryDirectory(prefix="crawld-links-") as state:
         settings = replace(
             settings, data=state, output=str(settings.output_dir), database=None, min_free=0
@@ -111,11 +121,14 @@ def _check(
         with daemon.open_process(settings, {job.name: job}, trusted) as process:
             if site:
                 process.engine.client.stand_ins[static_site.ORIGIN] = site.answer
-            accepted = process.folder.store.write(job_store.submit, process.service.submission(job))
+            store = process.folder.store
+            link_history.load(store, job, settings.output_dir)
+            accepted = store.write(job_store.submit, process.service.submission(job))
             [run], _ = foreground.crawl(process, {job.name: accepted.run})
             if not run.finished_at:
                 views.say("Interrupted; no report was made.", err=True)
                 return 128 + (process.signal or signal.SIGINT)
+            link_history.save(store, job, settings.output_dir)
             if run.reason == "no_usable_seed" and not job.folder:
                 foreground.say_why_no_seed_was_usable(run, process.folder.query_store)
     _report(run, job, site.name if site else "", as_json)
@@ -133,7 +146,10 @@ def _report(run: JobStatus, job: Job, checked_folder: str, as_json: bool) -> Non
         checked = plural(run.outcomes["fetched"], "URL")
         if job.folder:
             checked = plural(len(job.seeds), "page")
-        counts = f"{run.links['broken']:,} broken and {run.links['unverified']:,} unverified"
+        *others, last = (
+            f"{n:,} {state}" for state, n in run.links.items() if n or state != "fixed"
+        )
+        counts = f"{', '.join(others)} and {last}"
         views.say(f"{checked} checked: {counts}. The report is {folder / 'links.html'}")
     hints = [hint for hint in run.hints if not (job.folder and is_about_a_server(hint))]
     warnings = [*run.unchecked, *hints]

@@ -13,6 +13,7 @@ import click
 import msgspec
 
 from crawld.cli.views import say
+from crawld.model.folder import file_named
 from crawld.model.units import plural
 from crawld.model.url import readable
 from crawld.outputs.links.problems import Referrer
@@ -42,7 +43,7 @@ def print_by_page(run_folder: Path, checked_folder: str = "") -> None:
     shown, total = _choose_rows(run_folder)
     by_page = defaultdict(list)
     for row in shown:
-        seed = row.problem.url if checked_folder else ""  # each of a folder's pages is one
+        seed = file_named(row.problem.url) if checked_folder else ""  # each of its pages is one
         by_page[row.referrer.url if row.referrer else seed].append(row)
     for page, rows in sorted(by_page.items()):
         say(checked_folder + readable(page) if page else "Seeds")

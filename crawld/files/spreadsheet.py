@@ -1,7 +1,8 @@
-"""Rows of CSV in which whatever came from a site stays text."""
+"""CSV files in which whatever came from a site stays text."""
 
+import codecs
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
@@ -13,16 +14,19 @@ class _Encoder:
         return text.encode()
 
 
-def csv_row(cells: Iterable[object], quotes_text: bool = False) -> bytes:
-    """With `quotes_text`, no program that also splits at semicolons or tabs can part a cell."""
-    writer = csv.writer(
-        _Encoder(), quoting=csv.QUOTE_NONNUMERIC if quotes_text else csv.QUOTE_MINIMAL
-    )
-    row: bytes = writer.writerow(map(_defused, cells))
-    return row
+def csv_file(rows: Callable[[], Iterable[Iterable[object]]]) -> Iterator[bytes]:
+    """Text is in quotes, so that a program that also splits at semicolons leaves it whole.
+
+    Excel takes a file for UTF-8 only by its byte-order mark. One that is all ASCII needs none.
+    """
+    if any(isinstance(cell, str) and not cell.isascii() for row in rows() for cell in row):
+        yield codecs.BOM_UTF8
+    writer = csv.writer(_Encoder(), quoting=csv.QUOTE_NONNUMERIC)
+    for row in rows():
+        yield writer.writerow(map(_defused, row))
 
 
 def _defused(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
+    """A spreadsheet would run a cell that starts like a formula, perhaps once it is trimmed."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell

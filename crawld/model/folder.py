@@ -14,6 +14,7 @@ class Folder(msgspec.Struct, frozen=True):
 
     root: str  # the URL at which it is served
     base: str | None = None  # and that at which it will be published
+    path: str = ""  # where it is, for people to read
 
     def has(self, url: str) -> bool:
         return url.startswith(self.root) or url == self.root.removesuffix("/")
@@ -45,8 +46,7 @@ class Folder(msgspec.Struct, frozen=True):
 
     def file_of(self, page: str) -> str:
         """Like `name_of`, but the file that one would edit."""
-        name = self.name_of(page)
-        return name + INDEX_PAGE if self.has(page) and name.endswith("/") else name
+        return file_named(self.name_of(page)) if self.has(page) else page
 
     def spellings_of(self, url: str) -> list[str]:
         """All that a pattern might know it by."""
@@ -54,6 +54,12 @@ class Folder(msgspec.Struct, frozen=True):
             return [url]
         rest = url[len(self.root) :]
         return [self.name_of(url), f"/{rest}", *([self.base + rest] if self.base else [])]
+
+
+def file_named(name: str) -> str:
+    """The file for what `Folder.name_of` gives."""
+    file = name.replace("%23", "#")
+    return file + INDEX_PAGE if file.endswith("/") else file
 
 
 def _site(origin: str) -> str:

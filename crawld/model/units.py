@@ -16,6 +16,8 @@ _MAY_QUOTE = ContextVar("may_quote", default=True)
 _NUMBER = r"(?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(?:e[+-]?[0-9]{1,2})?"
 _QUANTITY = regex(rf"\s*\+?({_NUMBER})\s*([a-z]*)\s*")
 _GROUPED = regex(r"[1-9][0-9]{0,2}([,_ '\u202f\u2009])[0-9]{3}(?:\1[0-9]{3})*")
+# What could drive a terminal, or turn text around.
+_CONTROLS = regex("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CENTURY = 100 * 365 * 86400
 _LARGEST = 2**62
 
@@ -119,6 +121,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def without_controls(text: str) -> str:
+    """Like `printable`, but lines, tabs and the joiners that some scripts need all stay."""
+    return _CONTROLS.sub(lambda match: printable(match[0]), text)
 
 
 def format_duration(seconds: float) -> str:

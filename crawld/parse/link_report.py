@@ -29,37 +29,30 @@ _FAULTY_SCHEMES = (
 
 
 class _Edges:
-    """A page's links. One that it has several times counts where it first has a text."""
+    """A page's links. One that a line has several times counts with the first text that it has."""
 
     def __init__(self) -> None:
         self.faults: dict[str, str] = {}
-        self._found: dict[tuple[str, str], tuple[str, int | None]] = {}
+        self._found: dict[tuple[str, str, int | None], str] = {}  # the text of each
 
     def add(self, written: Iterable[Written], links: Links, is_strict: bool = True) -> list[str]:
         """Returns their URLs. Unless `is_strict`, those that can lead nowhere are left out."""
         resolved: dict[str, list[str]] = {}
-        named: set[str] = set()  # references that need no second look
         for node, reference in islice(written, MAX_LINKS):
-            if reference in named:
-                continue
             head, fragment = _split(reference, links)
             if head not in resolved:
                 resolved[head] = links.resolve_one(head)
                 if is_strict and not resolved[head]:
                     resolved[head] = self._as_fault(head, links)
-            text = _label(node)
-            if text:
-                named.add(reference)
             for url in resolved[head]:
-                edge = (url, "" if url in self.faults else fragment)
-                known = self._found.get(edge)
-                if not known or (text and not known[0]):
-                    self._found[edge] = (text, node.source_line)
+                edge = (url, "" if url in self.faults else fragment, node.source_line)
+                if not self._found.get(edge):
+                    self._found[edge] = _label(node)
         return list(dict.fromkeys(url for urls in resolved.values() for url in urls))
 
     def as_refs(self) -> Refs:
-        edges = [(url, fragment, text) for (url, fragment), (text, _) in self._found.items()]
-        return Refs(edges, lines=[line for _, line in self._found.values()], faults=self.faults)
+        edges = [(url, fragment, text) for (url, fragment, _), text in self._found.items()]
+        return Refs(edges, lines=[line for _, _, line in self._found], faults=self.faults)
 
     def _as_fault(self, reference: str, links: Links) -> list[str]:
         cause = _fault_in(links.absolute(reference))
@@ -89,15 +82,14 @@ def read_refs(tree: Tree, links: Links, assets: list[Written], whole: bool, pars
 
 
 def style_refs(css: str, links: Links) -> bytes:
-    lines: dict[str, int] = {}
+    uses: list[tuple[str, int]] = []
     line = 1
     counted_to = 0
     for reference, position in islice(located_references(css), MAX_LINKS):
         line += css.count("\n", counted_to, position)
         counted_to = position
-        for url in links.resolve_one(reference):
-            lines.setdefault(url, line)
-    return pack(Refs([(url, "", "") for url in lines], lines=list(lines.values())))
+        uses += [(url, line) for url in links.resolve_one(reference)]
+    return pack(Refs([(url, "", "") for url, _ in uses], lines=[line for _, line in uses]))
 
 
 def plain_refs(urls: list[str], options: Options) -> bytes:

@@ -1,10 +1,12 @@
 """`crawld links`, and the problems that it and `crawld run` print."""
 
+import csv
 import json
 import os
 import re
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +35,8 @@ def links(*targets):
 def problems(crawld, *flags, status=3):
     """The pages that have each, by its URL."""
     lines = json.loads(crawld("links", "site", "--json", *flags, status=status).stdout)
-    return {line["url"]: [each["url"] for each in line["referrers"]] for line in lines}
+    lasting = [line for line in lines if line["state"] != "fixed"]
+    return {line["url"]: [each["url"] for each in line["referrers"]] for line in lasting}
 
 
 def test_problems_are_printed_under_the_file_to_edit(crawld, build):
@@ -248,3 +251,81 @@ def test_a_check_that_cannot_start_a_parser_says_so_and_ends(crawld, build):
     crawld.command = [sys.executable, "-c", code]
 
     assert "cannot start a parser: /absent" in crawld("links", "site", status=1).stderr
+
+
+def states(crawld, target, *flags, status=3):
+    lines = json.loads(crawld("links", target, "--json", *flags, status=status).stdout)
+    return {line["url"]: (line["state"], line["failures"]) for line in lines}
+
+
+def test_a_folders_next_check_says_what_is_fixed_and_counts_the_runs_of_the_rest(crawld, build):
+    index = links("lasting", "added", "a#new", "out.css")
+    build({"index.html": index + links("unlinked"), "a.html": "", "deleted.html": links("its")})
+    (crawld.root / "site/out.css").symlink_to(crawld.config)
+    mended = ["/added", "/a#new", "/unlinked", "/its"]
+    first = states(crawld, "site")
+    build({"index.html": index, "a.html": "<p id=new>", "added.html": ""})
+    (crawld.root / "site/deleted.html").unlink()
+
+    second = states(crawld, "./site/", "--base", "https://published.example/docs/")
+    third = states(crawld, crawld.root / "site")
+
+    assert [first[url] for url in mended] == 4 * [("broken", 1)]
+    assert [second[url] for url in mended] == 4 * [("fixed", 0)]
+    assert second["/lasting"] == ("broken", 2)
+    assert third == {"/lasting": ("broken", 3), "/out.css": ("unverified", 3)}
+
+
+def test_each_url_of_a_host_has_its_own_history(crawld, site):
+    site["/en/"], site["/fr/"] = page("a"), page("b")
+    states(crawld, site.url("/en/"), "--delay", "0")
+
+    assert states(crawld, site.url("/fr/"), "--delay", "0") == {site.url("/fr/b"): ("broken", 1)}
+    site["/en/a"] = page()
+    said = crawld("links", site.url("/en/"), "--delay", "0").stdout
+    assert "0 broken, 0 unverified and 1 fixed" in said
+
+
+def test_a_damaged_history_is_begun_again(crawld, build):
+    build({"index.html": links("gone")})
+    states(crawld, "site")
+    (crawld.out / "links-site/history.jsonl").write_text("<<<<<<< HEAD\n")
+
+    assert "history.jsonl is damaged" in crawld("links", "site", status=3).stderr
+    assert states(crawld, "site") == {"/gone": ("broken", 2)}
+
+
+def test_checks_at_once_each_have_a_report_that_names_its_folder(crawld, build):
+    build({f"{language}/html/index.html": links(language) for language in ("en", "fr")})
+    languages = ["en", "fr", "en"]
+
+    checks = [crawld.start("links", f"site/{language}/html") for language in languages]
+
+    reports = []
+    for language, check in zip(languages, checks, strict=True):
+        out, _ = check.communicate(timeout=120)
+        assert re.findall(r"broken: (\S+)", out) == [f"/{language}"]
+        reports.append(Path(out.partition("The report is ")[2].strip()))
+        assert f"<h1>Links of {crawld.root}/site/{language}/html</h1>" in reports[-1].read_text()
+    assert len(set(reports)) == 3
+    assert reports[0].parent.parent == reports[2].parent.parent != reports[1].parent.parent
+    assert states(crawld, "site/en/html") == {"/en": ("broken", 3)}
+
+
+def test_each_line_that_has_a_broken_link_is_listed(crawld, build):
+    lines = ["<a href=gone>One</a>", "<a href=gone><img src=a.css></a> <a href=/gone#x>Two</a>"]
+    lines += ["<a href=gone>One</a><noscript><a href=gone>Bare</a></noscript>"]
+    build({"c#.html": "\n".join(lines), "a.css": 2 * "a { background: url(no.png) }\n"})
+
+    assert crawld("links", "site", status=3).stdout.splitlines()[:8] == [
+        "site/a.css",
+        "  line 1: broken: /no.png (status 404)",
+        "  line 2: broken: /no.png (status 404)",
+        "",
+        "site/c#.html",
+        '  line 1: broken: /gone "One" (status 404)',
+        '  line 2: broken: /gone "Two" (status 404)',
+        '  line 3: broken: /gone "One" (status 404)',
+    ]
+    with open(crawld.output("links-site").path / "links.csv", newline="") as file:
+        assert [row["line"] for row in csv.DictReader(file)] == ["1", "2", "3", "1", "2"]

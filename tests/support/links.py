@@ -24,12 +24,12 @@ def manifest(day="Monday", complete=True):
     return Manifest("job", 1, "finished", None if complete else "max_pages", day, day, Counts(), [])
 
 
-def judged(pages, fates, history=(), day="Monday", complete=True, **rules):
+def judged(pages, fates, history=(), day="Monday", complete=True, folder=None, **rules):
     """The findings of a run. `pages` has each page's Refs by its URL."""
     db = sqlite3.connect("")
-    findings = Findings(db)
+    findings = Findings(db, folder)
     findings.add_history(history)
-    job = Job(seeds=(HOME,), links=LinkRules(**rules))
+    job = Job(seeds=(HOME,), links=LinkRules(**rules), folder=folder)
     graph = LinkGraph(job, db, (past.url for past in findings.unjudged()))
     graph.add_fates([*fates, answered(HOME, 200)])
     for add in (graph.add_pages, graph.add_links):
@@ -38,12 +38,12 @@ def judged(pages, fates, history=(), day="Monday", complete=True, **rules):
     return findings
 
 
-def sharing(pages, dead_links):
+def sharing(pages, dead_links, folder=None):
     """The findings for so many pages, which all have the same dead links."""
     dead = [f"{HOME}dead/{number:04}" for number in range(dead_links)]
     refs = Refs([(url, "", "text") for url in dead], [])
     urls = [f"{HOME}{number:06}" for number in range(pages)]
-    return judged(dict.fromkeys(urls, refs), [answered(url, 404) for url in dead])
+    return judged(dict.fromkeys(urls, refs), [answered(url, 404) for url in dead], folder=folder)
 
 
 def lines_of(findings):

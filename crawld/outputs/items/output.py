@@ -4,13 +4,13 @@ Items are appended to parts as the run goes, each after its kind's name and a ta
 into their files when it ends.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
 from crawld.files.segment import Appender
-from crawld.files.spreadsheet import csv_row
+from crawld.files.spreadsheet import csv_file
 from crawld.model.files import Appended, File
 from crawld.model.items import PAGE_URL
 from crawld.model.settlement import Settlement
@@ -101,12 +101,15 @@ def _rows(path: Path, columns: list[str], may_have_more: bool) -> Iterator[bytes
         names = dict.fromkeys(columns)
         for item in map(_decode, lines) if may_have_more else ():
             names |= item
-        names.pop(PAGE_URL, None)
-        columns = [*names, PAGE_URL]
-        yield csv_row(columns, quotes_text=True)
-        lines.seek(0)
+    names.pop(PAGE_URL, None)
+    yield from csv_file(lambda: _table(path, [*names, PAGE_URL]))
+
+
+def _table(path: Path, columns: list[str]) -> Iterator[Iterable[object]]:
+    yield columns
+    with open(path, "rb") as lines:
         for item in map(_decode, lines):
-            yield csv_row(map(_as_cell, map(item.get, columns)), quotes_text=True)
+            yield map(_as_cell, map(item.get, columns))
 
 
 def _as_cell(value: object) -> object:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from crawld.model.actions import without_tokens
 from crawld.model.folder import Folder
@@ -19,7 +19,8 @@ from crawld.outputs.links.problems import STATES, LinkProblem, Referrer, Remembe
 REFERRERS_AT_ONCE = 100  # in a piece, and so in a row of the history
 
 _SCHEMA = """
-CREATE TABLE referrers (list, page, text, line, PRIMARY KEY (list, page)) WITHOUT ROWID;
+-- A line that is not known is 0.
+CREATE TABLE referrers (list, page, text, line, PRIMARY KEY (list, page, line)) WITHOUT ROWID;
 CREATE TABLE problems (rank, url, problem, PRIMARY KEY (rank, url)) WITHOUT ROWID;
 -- The history, less the problems that this run has judged.
 CREATE TABLE past (url PRIMARY KEY, first_seen, failures, list) WITHOUT ROWID;
@@ -43,7 +44,7 @@ class Findings:
 
     def __init__(self, db: sqlite3.Connection, folder: Folder | None = None) -> None:
         """The URLs of a `folder` are given out as its paths."""
-        self._folder = folder
+        self.folder = folder
         self.counts: dict[str, int] = dict.fromkeys(STATES, 0)
         self.csv_rows = 0
         self._db = db
@@ -58,7 +59,9 @@ class Findings:
             if past is None:
                 past = Past(old.url, old.first_seen, old.failures, self.new_list())
                 self._db.execute("INSERT INTO past VALUES (?, ?, ?, ?)", past)
-            referrers = ((past.referrer_list, *astuple(each)) for each in old.referrers)
+            referrers = (
+                (past.referrer_list, each.url, each.text, each.line or 0) for each in old.referrers
+            )
             self._db.executemany("INSERT OR IGNORE INTO referrers VALUES (?, ?, ?, ?)", referrers)
 
     def past(self, url: str) -> Past | None:
@@ -74,14 +77,14 @@ class Findings:
 
     def next_history(self) -> Iterator[bytes]:
         """The rows to remember: this run's open problems, and those that it could not judge."""
-        for each in self.problems():
+        for each in self._stored_problems():
             if each.state != "fixed" and each.error != "action":  # whose token keeps changing
                 yield from self._history_rows(each)
         for past in self.unjudged():
             yield from self._history_rows(past)
 
     def _history_rows(self, problem: LinkProblem | Past) -> Iterator[bytes]:
-        for piece in self.referrers(problem.referrer_list):
+        for piece in self.stored_referrers(problem.referrer_list):
             row = Remembered(problem.url, problem.first_seen, problem.failures, piece)
             yield msgspec.json.encode(row)
 
@@ -95,17 +98,20 @@ class Findings:
 
     def problems(self) -> Iterator[LinkProblem]:
         """By state, and then by URL."""
+        return map(self._named, self._stored_problems())
+
+    def _stored_problems(self) -> Iterator[LinkProblem]:
         rows = self._db.execute("SELECT problem FROM problems ORDER BY rank, url")
-        return (self._named(_decode_problem(packed)) for (packed,) in rows)
+        return (_decode_problem(packed) for (packed,) in rows)
 
     def _named(self, problem: LinkProblem) -> LinkProblem:
         if problem.error == "action":
             url, *redirects = map(without_tokens, (problem.url, *problem.redirects))
             problem = replace(problem, url=url, redirects=redirects)
-        if not self._folder:
+        if not self.folder:
             return problem
-        redirects = list(map(self._folder.name_of, problem.redirects))
-        return replace(problem, url=self._folder.name_of(problem.url), redirects=redirects)
+        redirects = list(map(self.folder.name_of, problem.redirects))
+        return replace(problem, url=self.folder.name_of(problem.url), redirects=redirects)
 
     # Lists of referrers
 
@@ -117,12 +123,17 @@ class Findings:
         return int(self._db.execute(sql, [referrer_list]).fetchone()[0])
 
     def referrers(self, referrer_list: int) -> Iterator[list[Referrer]]:
-        """By URL, in pieces. There is always a first, which is empty for a seed."""
-        sql = "SELECT page, text, line FROM referrers WHERE list = ? ORDER BY page"
-        cursor = self._db.execute(sql, [referrer_list])
-        yield list(itertools.starmap(self._referrer, cursor.fetchmany(REFERRERS_AT_ONCE)))
-        while rows := cursor.fetchmany(REFERRERS_AT_ONCE):
-            yield list(itertools.starmap(self._referrer, rows))
+        """By URL and line, in pieces. There is always a first, which is empty for a seed."""
+        folder = self.folder
+        for piece in self.stored_referrers(referrer_list):
+            yield (
+                [replace(each, url=folder.file_of(each.url)) for each in piece] if folder else piece
+            )
 
-    def _referrer(self, page: str, text: str, line: int | None) -> Referrer:
-        return Referrer(self._folder.file_of(page) if self._folder else page, text, line)
+    def stored_referrers(self, referrer_list: int) -> Iterator[list[Referrer]]:
+        """The same, with a folder's pages by their URLs."""
+        sql = "SELECT page, text, NULLIF(line, 0) FROM referrers WHERE list = ? ORDER BY page, line"
+        cursor = self._db.execute(sql, [referrer_list])
+        yield list(itertools.starmap(Referrer, cursor.fetchmany(REFERRERS_AT_ONCE)))
+        while rows := cursor.fetchmany(REFERRERS_AT_ONCE):
+            yield list(itertools.starmap(Referrer, rows))

@@ -1,14 +1,14 @@
 """The whole link report, as JSONL and as CSV. Whatever came from a site stays text in each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from crawld.files.spreadsheet import csv_row
+from crawld.files.spreadsheet import csv_file
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.problems import Referrer
 
-_COLUMNS = "url state status error cause redirects referrer text first_seen failures"
+_COLUMNS = "url state status error cause redirects referrer text first_seen failures line"
 
 
 def as_jsonl(findings: Findings) -> Iterator[bytes]:
@@ -32,14 +32,18 @@ def as_jsonl(findings: Findings) -> Iterator[bytes]:
 
 def as_csv(findings: Findings) -> Iterator[bytes]:
     """A row for each problem and referrer."""
-    yield csv_row(_COLUMNS.split())
+    return csv_file(lambda: _table(findings))
+
+
+def _table(findings: Findings) -> Iterator[Sequence[object]]:
+    yield _COLUMNS.split()
     for problem in findings.problems():
         cells = [problem.url, problem.state, problem.status, problem.error, problem.cause]
         what = [*cells, " ".join(problem.redirects)]
         history = [problem.first_seen, problem.failures]
         for piece in findings.referrers(problem.referrer_list):
             for referrer in piece or [Referrer("", "")]:
-                yield csv_row([*what, referrer.url, referrer.text, *history])
+                yield [*what, referrer.url, referrer.text, *history, referrer.line]
 
 
 def _without_brackets(value: object) -> bytes:

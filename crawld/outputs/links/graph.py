@@ -3,7 +3,7 @@
 import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from crawld.model.job import Job
@@ -12,6 +12,7 @@ from crawld.model.url import cleaner
 from crawld.outputs.links.problems import Fate
 
 LONGEST_ANCHOR = 8000  # a longer one is not checked, or it would make a row of the history as long
+LINKS_IN_MIND = 20_000  # a site's pages repeat most of each other's links
 
 _PREFIX = "user-content-"  # of ids in rendered Markdown; the site's script finds them without it
 
@@ -21,19 +22,15 @@ CREATE TABLE pages (url PRIMARY KEY, anchors_known, onward) WITHOUT ROWID;
 CREATE TABLE anchors (url, id, PRIMARY KEY (url, id)) WITHOUT ROWID;
 -- The URLs whose links matter even without a fragment: they gave no success, now or before.
 CREATE TABLE watched (url PRIMARY KEY) WITHOUT ROWID;
--- A seed has an edge from the page ''.
-CREATE TABLE edges (url, fragment, page, text, line, PRIMARY KEY (url, fragment, page))
+-- Only those that may be a problem. A seed has one from the page ''. An unknown line is 0.
+CREATE TABLE edges (url, fragment, page, text, line, PRIMARY KEY (url, fragment, page, line))
     WITHOUT ROWID;
 """
-# Of a page's links to one URL, the first that has a text.
-_KEEP_ONE = """ON CONFLICT DO UPDATE SET text = excluded.text, line = excluded.line
-               WHERE (excluded.text = '', excluded.line) < (text = '', line)"""
-# Only those that may be a problem are kept.
-_ADD_EDGE = f"""
-INSERT INTO edges SELECT ?1, ?2, ?3, ?4, ?5
-WHERE (?2 <> '' AND NOT EXISTS (SELECT 1 FROM anchors WHERE url = ?1 AND id = ?2))
-    OR EXISTS (SELECT 1 FROM watched WHERE url = ?1) {_KEEP_ONE}
-"""
+# Of the links to one URL on one line, the first that has a text.
+_KEEP_ONE = "ON CONFLICT DO UPDATE SET text = excluded.text WHERE text = ''"
+_ADD_EDGE = f"INSERT INTO edges VALUES (?, ?, ?, ?, ?) {_KEEP_ONE}"
+_IS_DOUBTFUL = """SELECT 1 WHERE EXISTS (SELECT 1 FROM watched WHERE url = ?1)
+    OR (?2 <> '' AND NOT EXISTS (SELECT 1 FROM anchors WHERE url = ?1 AND id = ?2))"""
 _ADD_FATE = "INSERT OR IGNORE INTO fates VALUES (?, ?, ?, ?, ?, ?, ?)"
 
 
@@ -56,6 +53,7 @@ class LinkGraph:
         db.executescript(_SCHEMA)
         self._watch(url for url in watched if "#" not in url)
         self._seeds = list(map(cleaner(job.scope.drop_params), job.seeds))
+        self._doubtful = lru_cache(LINKS_IN_MIND)(self._if_doubtful)
 
     def add_fates(self, fates: Sequence[Fate]) -> None:
         tried = [fate for fate in fates if fate.outcome != "expired"]
@@ -80,7 +78,8 @@ class LinkGraph:
 
     def links(self) -> Iterator[str]:
         """The URLs that may have a problem."""
-        self._db.executemany(_ADD_EDGE, ((seed, "", "", "", None) for seed in self._seeds))
+        doubtful = (seed for seed in self._seeds if self._one(_IS_DOUBTFUL, seed, ""))
+        self._db.executemany(_ADD_EDGE, ((seed, "", "", "", 0) for seed in doubtful))
         return (url for (url,) in self._db.execute("SELECT DISTINCT url FROM edges"))
 
     def missing_anchors(self, url: str, way: Way) -> Iterator[str]:
@@ -127,7 +126,11 @@ class LinkGraph:
     def list_referrers(self, link: str, referrer_list: int) -> None:
         """Put the pages that have the link on one of the findings' lists."""
         edges, params = _edges_to(link)
-        sql = f"INSERT INTO referrers SELECT ?, page, text, line {edges} AND page <> '' {_KEEP_ONE}"
+        # A use with no line, as in a `noscript`, adds nothing to one that has a line.
+        sql = f"""INSERT INTO referrers SELECT ?, page, text, line {edges} AND page <> ''
+                  AND (line OR NOT EXISTS (SELECT 1 FROM edges AS other WHERE other.line
+                       AND (other.url, other.fragment, other.page)
+                           = (edges.url, edges.fragment, edges.page))) {_KEEP_ONE}"""
         self._db.execute(sql, [referrer_list, *params])
 
     @cached_property
@@ -136,11 +139,16 @@ class LinkGraph:
                     OR (status >= 400 AND status NOT IN (404, 410))"""
         return bool(self._one(f"SELECT 1 FROM fates WHERE {unread} LIMIT 1"))
 
-    def _edges_of(self, page: str, refs: Refs) -> Iterator[tuple[str, str, str, str, int | None]]:
+    def _edges_of(self, page: str, refs: Refs) -> Iterator[tuple[str, str, str, str, int]]:
         for (url, fragment, text), line in itertools.zip_longest(refs.edges, refs.lines):
-            if self._folder and url not in refs.faults:
-                url = self._folder.place(url)
-            yield url, _anchor(fragment) if self._checks_fragments else "", page, text, line
+            if link := (url, "") if url in refs.faults else self._doubtful(url, fragment):
+                yield *link, page, text, line or 0
+
+    def _if_doubtful(self, url: str, fragment: str) -> tuple[str, str] | None:
+        """The URL and the anchor that a link needs, unless nothing can be wrong with them."""
+        url = self._folder.place(url) if self._folder else url
+        anchor = _anchor(fragment) if self._checks_fragments else ""
+        return (url, anchor) if self._one(_IS_DOUBTFUL, url, anchor) else None
 
     def _watch(self, urls: Iterable[str]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO watched VALUES (?)", zip(urls))

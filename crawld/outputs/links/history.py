@@ -5,7 +5,7 @@ time. The head moves to those as the run ends. Until then nothing that the run r
 a second attempt gives the same. Rows that the head has left behind are pruned.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from crawld.store.database import Database, Tx
@@ -56,6 +56,14 @@ def move_head(places: int, run: LockedRun) -> None:
     sql = """INSERT INTO link_history_heads VALUES (?, ?, ?)
              ON CONFLICT (job) DO UPDATE SET run = excluded.run, places = excluded.places"""
     run.tx.run(sql, run.job.name, run.id, places)
+
+
+def adopt(tx: Tx, job: str, rows: Iterable[bytes]) -> None:
+    """Make these rows the history of a job that has had no run in this store."""
+    numbered = ((job, 0, place, row) for place, row in enumerate(rows, 1))
+    tx.insert("link_history (job, run, place, problem)", numbered)
+    sql = "INSERT INTO link_history_heads SELECT ?, 0, COUNT(*) FROM link_history WHERE job = ?"
+    tx.run(sql, job, job)
 
 
 def prune(tx: Tx, run: int) -> int:

@@ -108,7 +108,7 @@ class Judge:
         """Whether each page that had the link is known to have it no more."""
         if self._graph.is_linked(past.url):
             return False
-        pieces = self._findings.referrers(past.referrer_list)
+        pieces = self._findings.stored_referrers(past.referrer_list)
         return all(self._is_accounted_for(each.url) for piece in pieces for each in piece)
 
     def _is_accounted_for(self, page: str) -> bool:
@@ -118,6 +118,8 @@ class Judge:
         end, redirects, _ = self._graph.follow(page)
         if redirects or (end and end.status in (404, 410)):
             return end is not None and not end.wall
+        if self._job.folder and not end:  # each of its pages is a seed
+            return True
         # A page that was not reached may lie behind one that failed, or that was passed over.
         may_be_hidden = self._graph.has_unread_pages or _passed_over(self._run.counts.skipped)
         return not may_be_hidden and not self._scope.refusal(page)

@@ -9,7 +9,8 @@ import msgspec
 
 from crawld.model.files import Manifest
 from crawld.model.hints import unchecked
-from crawld.model.url import readable
+from crawld.model.units import without_controls
+from crawld.model.url import WEB, readable
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.problems import LinkProblem, Referrer
 from crawld.outputs.report_page import template
@@ -40,10 +41,12 @@ class Page:
         parts = template(__package__, "links.html").generate(
             page=self,
             manifest=run,
+            subject=self._findings.folder.path if self._findings.folder else run.job,
             counts=counts,
             total=sum(counts.values()),
             warnings=unchecked(run.state, run.reason, run.counts.skipped, fetched),
             number="{:,}".format,
+            shown=without_controls,
         )
         for part in parts:
             chunk = part.encode()
@@ -63,13 +66,15 @@ class Page:
             referrers = self._referrers_of(problem, most)
             row = {
                 "state": problem.state,
-                "url": (None, problem.url) if problem.error == "invalid" else _place(problem.url),
-                "cause": problem.cause,
+                "url": _target_of(problem),
+                "cause": without_controls(problem.cause),
                 "redirects": [_place(hop) for hop in problem.redirects],
                 "since": problem.first_seen[:10],
                 "failures": problem.failures,
                 "count": problem.referrer_count,
-                "referrers": [(_place(each.url), each.text, each.line) for each in referrers],
+                "referrers": [
+                    (_place(each.url), without_controls(each.text), each.line) for each in referrers
+                ],
             }
             self.listed += 1
             text = msgspec.json.encode(row).decode()
@@ -83,8 +88,16 @@ class Page:
         return list(itertools.islice(itertools.chain.from_iterable(pieces), most))
 
 
-def _place(url: str) -> str | tuple[str, str]:
-    """A URL that reads otherwise comes with that reading."""
+def _target_of(problem: LinkProblem) -> str | tuple[str | None, str]:
+    if problem.error == "invalid":
+        return None, without_controls(problem.url)
+    return _place(problem.url)
+
+
+def _place(url: str) -> str | tuple[str | None, str]:
+    """A URL that reads otherwise comes with that reading. A path in a folder has only that."""
+    if not url.startswith(WEB):
+        return None, without_controls(url.replace("%23", "#"))
     reading = readable(url)
     return url if reading == url else (url, reading)
 

@@ -52,7 +52,7 @@ class Fate(NamedTuple):
 
 
 class Referrer(msgspec.Struct, frozen=True):
-    """A page that has the link, and the link's text and line there."""
+    """A page that has the link, and one of the lines that it is on, with its text there."""
 
     url: str
     text: str

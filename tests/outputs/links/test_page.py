@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
 
+from crawld.model.folder import Folder
 from crawld.model.parsing import Refs
 from crawld.outputs.links import page
 from tests.support import browser
 from tests.support.links import HOME, answered, judged, manifest, sharing
+from tests.support.program import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -124,3 +128,46 @@ def test_a_run_that_was_cut_short_does_not_say_that_all_is_well(opened):
         assert "No problems" not in tab.inner_text("body")
     with opened(judged({}, [])) as tab:
         assert "No problems were found" in tab.inner_text("body")
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [("ΟΔΟΣ", "ΟΔΟΣΤΡΩΜΑ"), ("ΟΔΟΣ", "οδόστρωμα"), ("STRASSE", "Straße"), ("izmir", "İZMİR")],
+)
+def test_the_filter_ignores_case_and_accents(opened, words, text):
+    pages = {HOME: Refs([(f"{HOME}a", "", text), (f"{HOME}b", "", "other")])}
+
+    with opened(judged(pages, [answered(HOME + name, 404) for name in "ab"])) as tab:
+        tab.fill("[type=search]", words)
+        assert [text in row for row in rows(tab)] == [True]
+
+
+@pytest.mark.parametrize("folder", [None, Folder(HOME)], ids=["site", "folder"])
+def test_focus_and_place_outlast_unfolding_and_back(opened, folder):
+    where = "[document.activeElement.textContent, scrollY, document.body.scrollHeight]"
+    with opened(sharing(pages=500, dead_links=30, folder=folder)) as tab:
+        tab.get_by_role("button", name="497 more").nth(20).press("Enter")
+        before = tab.evaluate(where)
+        tab.goto("about:blank")
+        tab.go_back()
+
+        assert "000003" in before[0] and "000004" not in before[0] and before[1] > 0
+        wait_until(lambda: tab.evaluate(where) == before)
+
+
+def test_the_last_show_more_leaves_the_focus_on_the_first_new_row(opened):
+    with opened(sharing(pages=1, dead_links=201)) as tab:
+        tab.get_by_role("button", name="Show more (1 row left)").press("Enter")
+        assert "/dead/0200" in tab.locator("tr:focus").inner_text()
+
+
+def test_files_have_their_names_and_no_text_is_turned_around(opened):
+    dead = [f"{HOME}f%23.html", f"{HOME}%E2%80%AEgnp.exe"]
+    pages = {f"{HOME}c%23.html": Refs([(url, "", "a\u202eb\u200cc") for url in dead])}
+
+    with opened(judged(pages, [answered(url, 404) for url in dead], folder=Folder(HOME))) as tab:
+        assert [row.removesuffix(" Monday 1") for row in rows(tab)] == [
+            f"broken {name} status 404 /c#.html “a\\u202eb\u200cc”"
+            for name in ("/\\u202egnp.exe", "/f#.html")
+        ]
+        assert "\u202e" not in Path(tab.url.removeprefix("file://")).read_text()
