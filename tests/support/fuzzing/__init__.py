@@ -1,0 +1,1 @@
+"""`scripts/fuzz`: atheris on the parsers that crawld wrote itself."""
