@@ -6,6 +6,7 @@ A body is whole once its compressed data has ended, even if the checksum after t
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from isal import isal_zlib
@@ -109,6 +110,23 @@ def _deflate(chunks: Chunks) -> Chunks:
 
 
 def _brotli(chunks: Chunks) -> Chunks:
+    """Browsers ignore what follows the end. The library does only if that is fed to it apart."""
+    start = _topped_up(b"", chunks, CHUNK)
+    given = 0
+    try:
+        for piece in _brotli_stream(chain([start], chunks)):
+            given += len(piece)
+            yield piece
+    except ValueError as error:
+        try:
+            for piece in _brotli_stream(bytes([byte]) for byte in start):
+                yield piece[given:]
+                given = max(given - len(piece), 0)
+        except EOFError:
+            raise error from None
+
+
+def _brotli_stream(chunks: Chunks) -> Chunks:
     import brotli
 
     stream = brotli.Decompressor()

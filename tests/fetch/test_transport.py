@@ -339,6 +339,11 @@ def test_gzip_without_its_trailer_is_the_page(get, site):
     assert (content(response), response.truncated) == (TEXT, False)
 
 
+def test_what_follows_the_end_of_brotli_is_ignored(get, site):
+    site["/"] = Reply(body=brotli.compress(TEXT[:9000]) + b"\n", headers={"Content-Encoding": "br"})
+    assert content(get(site.url())) == TEXT[:9000]
+
+
 def test_a_broken_response_is_a_failure_of_its_kind(fetch, web):
     for answer, error in [
         (OK + b"Content-Length: 10\r\n\r\nabc", "incomplete"),
