@@ -53,7 +53,10 @@ def select(root: Node, selector: str) -> list[Element]:
 def xpath(selector: str) -> XPath:
     """Raises ValueError."""
     compiled = XPath(selector.removeprefix(XPATH).strip())
-    compiled(parse("<p>"))  # which finds some unknown prefixes and functions
+    try:
+        compiled(parse("<p>"))  # which finds some unknown prefixes and functions
+    except TypeError as error:
+        raise ValueError(str(error)) from None
     return compiled
 
 

@@ -24,6 +24,7 @@ _SCHEME = regex(r"([A-Za-z][A-Za-z0-9+.-]*):(?![0-9]+(?:[/?#]|$))")
 _FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding", "upgrade", "te")
 # Endings of files that list URLs. None of them is a top-level domain.
 _LIST_FILE = regex(r"\.(?:txt|[ct]sv|lst|list|jsonl?|ya?ml|xml|html?|xlsx?|ods|gz)$", re.I)
+_NO_HOST = regex(r"[,;\"'*`]|\A(?:\.|\Z)|\.\.")
 _NUMERIC = ("number", "string")
 
 
@@ -134,7 +135,7 @@ def parse_url(text: str) -> str:
         if re.match(r"https?://https?:/" if scheme else r"[-.~]|/(?!/)|https?/", text):
             raise ValueError
         url = urls.resolve(text if scheme else "https://" + text.removeprefix("//"))
-        if url != urls.without_userinfo(url) or re.search(r"[,;\"'*`]", urls.authority_of(url)):
+        if url != urls.without_userinfo(url) or _NO_HOST.search(urls.host_of(url)):
             raise ValueError
     except ValueError:
         raise ValueError(f"{quoted_url(text)} is not a URL like https://example.org/") from None

@@ -81,6 +81,7 @@ def test_lists_may_be_one_string_and_a_password_keeps_its_spaces():
         ("fetch: {proxy: off}", "2: fetch.proxy", "remove the key"),
         ("output: s3://bucket/x", "2: output", '"output" in the settings'),
         ("sitemaps: sitemap.xml", "2: sitemaps", "looks like a file"),
+        ("extract: {title: 'xpath:count(//a)/b'}", "2: extract.title", "is not XPath"),
         ("sitemaps: auto", "2: sitemaps", "not a URL"),
     ],
 )
@@ -93,7 +94,7 @@ def test_a_mistake_is_named_with_its_line_key_and_fix(text, place, words):
     "seeds",
     [
         *("file:///tmp/x", "./x", "true", "5", "[]", "-https://a.example/"),
-        "https://u:p@a.example/",
+        *("https:/./a.example/", "https://a..example/", "https://u:p@a.example/"),
         "https://https://a.example/",
         "https://a.example/my page.html",
         "https://a.example/,https://b.example/",

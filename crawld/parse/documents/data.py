@@ -23,6 +23,7 @@ from crawld.runtime.regex import regex
 Format = Literal["json", "xml"]
 
 _OPENS_JSON = regex(rb'(?:\xef\xbb\xbf)?\s*+(?:\{\s*+"|\[\s*+[{\]])')
+_SITEMAP = regex(rb"<(?:[\w.-]+:)?(?:urlset|sitemapindex)[\s>]")
 
 
 def format_of(data: bytes, media_type: str, document: Document) -> Format | None:
@@ -48,6 +49,8 @@ def select_from_feed(document: Document, parsed: Parsed) -> None:
     data = body_of(document, MAX_PAGE)
     if text_of_body(data[:1000]).lstrip().startswith("<"):
         _select(data, "xml", document, parsed)
+    if _SITEMAP.search(data[:16_000]):  # unlike a feed, it has been read for all that it holds
+        parsed.error = None
 
 
 def _select(data: bytes, form: Format, document: Document, parsed: Parsed) -> None:

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+from turbohtml import Comment, Element, ProcessingInstruction, Text
 from turbohtml import Document as Tree
-from turbohtml import Element, Text
 
 from crawld.model.parsing import split_field
 from crawld.model.selectors import JSON, XPATH, json_path, select, xpath
@@ -52,7 +52,7 @@ class Source:
             return []
         if selector.startswith(XPATH):
             found = xpath(selector)(root)
-            return found if isinstance(found, list) else [_plain(found)] * (found != "")
+            return list(map(_plain, found if isinstance(found, list) else [found] * (found != "")))
         css, attribute = split_field(selector)
         elements = (css and select(root, css)) or _itself(root, css)
         if not attribute:
@@ -75,12 +75,17 @@ def texts_in(element: Element) -> list[str]:
 
 def _itself(root: Tree | Element, css: str) -> list[Element]:
     """So that an item that is a link has `a@href`, or just `@href`."""
-    is_own = isinstance(root, Element) and (not css or (":" not in css and root.matches(css)))
+    is_standard = ":" not in css and "||" not in css
+    is_own = isinstance(root, Element) and (not css or (is_standard and root.matches(css)))
     return [root] if is_own and isinstance(root, Element) else []
 
 
-def _plain(result: str | float | bool) -> Match:
-    """XPath counts in floats."""
+def _plain(result: Any) -> Match:
+    """XPath counts in floats, and also finds nodes that are not elements."""
+    if isinstance(result, Tree):
+        return result.root
+    if isinstance(result, Comment | ProcessingInstruction):
+        return result.data
     return int(result) if isinstance(result, float) and result.is_integer() else result
 
 

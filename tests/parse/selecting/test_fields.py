@@ -15,7 +15,7 @@ PRODUCT = """<html lang=de><title>T</title><meta property="og:title" content="Ka
 <script type="application/ld+json">
 {"@graph": [{"@type": "Product", "offers": {"price": "1.299"}}]}</script>
 <div itemscope itemtype="https://schema.org/Person"><b itemprop=name> Eva </b></div>
-<table><tr><th>Weight<td>2 kg</table><del class=o><b>19,99</b></del>"""
+<table><tr><th>Weight<td>2 kg</table><del class=o><b>19,99</b></del><!-- sold -->"""
 
 
 def read(body, media_type="text/html", follow=(), item=None, is_seed=False, **options):
@@ -87,10 +87,23 @@ def test_a_number_is_read_or_else_is_none(text, locale, number):
         ("json:$[?@['@type']=='Person'].name", "Eva"),
         ("json:$..['og:title']", "Kanne"),
         ("json:$..nothing", None),
+        ("xpath://comment()", " sold "),
+        ("xpath:/", "Eva Weight 2 kg ~~19,99~~"),
     ],
 )
 def test_each_form_of_selector_serves_a_field(selector, value):
     assert read(PRODUCT, fields={"it": selector}).fields == {"it": value}
+
+
+def test_a_column_combinator_matches_nothing_in_an_item():
+    item = ItemKind(each="table", fields={"it": "col || td"})
+    assert rows(read(PRODUCT, item=item)) == [{"it": None}]
+
+
+def test_a_sitemap_that_is_not_well_formed_is_no_error_in_a_job_that_selects():
+    body = "<urlset><url><loc>http://site.test/a?b&c</loc></url>"
+    parsed = read(body, "text/xml", follow=("a.next",), is_seed=True)
+    assert (parsed.error, parsed.links) == (None, ["http://site.test/a?b&c"])
 
 
 def test_a_long_field_is_whole():
