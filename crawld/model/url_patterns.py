@@ -14,6 +14,7 @@ from crawld.runtime.regex import regex
 VARIANTS = "?*"
 MOST_SEGMENTS = 3
 MOST_NAMES = 4
+LONGEST_NAME = 40
 
 # Parameters that say where in a list or a calendar a page is, and those that say which page it is.
 is_paging = re.compile(
@@ -27,9 +28,9 @@ _IS_NO_FILTER = regex(rf"(?:{_NAMES})(?:_?id)?\Z", re.I)  # as `brand_id` may be
 _IS_NUMBER = regex(r"[\d_.-]+")
 _IS_WORD = regex(r"(?:[\w.~%-](?!\d{3})){1,60}")
 _IS_LANGUAGE = regex(r"[a-z]{2}(?:[-_][a-zA-Z]{2})?")
-_NAMESPACE = regex(r"[^:/\d]{1,40}?(?::|%3A)")
+_NAMESPACE = regex(r"[^:/*\d]{1,40}?(?::|%3A)")
 _SUFFIX = regex(r"\.[a-z]{2,5}\Z")
-_WILDCARDS = {"**": "[^?]+", "*": "[^/?]*", "{n}": r"[\d_.-]+"}
+_WILDCARDS = {"**": "[^?]*", "*": "[^/?]*", "{n}": r"[\d_.-]+", "/": "/+"}
 
 
 def pattern_of(url: str, referrer: str | None = None, referrers_pattern: str | None = None) -> str:
@@ -47,7 +48,7 @@ def pattern_of(url: str, referrer: str | None = None, referrers_pattern: str | N
 
 
 def is_variants(pattern: str) -> bool:
-    return pattern.endswith(VARIANTS)
+    return pattern.partition("?")[2] == "*"
 
 
 def is_plain(pattern: str) -> bool:
@@ -75,19 +76,22 @@ def regex_of(pattern: str, names: list[str]) -> str:
     """For `scope.exclude`. `names` are the parameters that its variants have been seen to add."""
     path, _, query = pattern.partition("?")
     start = "".join(_WILDCARDS.get(each) or _escaped(each) for each in _pieces(path))
-    start = f"//[^/]+{start.removesuffix('/')}/?"
+    start = f"//[^/]+{start.removesuffix('/+')}/*"
     if not query:
-        return f"{start}$"
+        return rf"{start}(\?([&;]|=[^&;]*)*)?$"
     if is_variants(pattern):
-        return rf"{start}\?(.*&)?({'|'.join(map(_escaped, names)) or '[^=]+'})="
-    name = "|".join(
-        f"{_escaped(each[:-1])}[^&]*" if "=" in each else f"{_escaped(each)}(=[^&]*)?"
-        for each in query.split("&")
-    )
+        return rf"{start}\?(.*[&;])?({'|'.join(map(_escaped, names)) or '[^=]*'})([=&;]|$)"
+    name = "|".join(map(_regex_of_parameter, query.split("&")))
     count = query.count("&") + 1
     if count == MOST_NAMES:  # its URLs may have others besides
-        return rf"{start}\?((.*&)?({name})(&|$)){{{count}}}"
-    return rf"{start}\?(({name})(&|$)){{{count}}}$"
+        return rf"{start}\?((.*[&;])?({name})([&;]|$)){{{count}}}"
+    return rf"{start}\?[&;]*(({name})([&;]+|$)){{{count},}}$"
+
+
+def _regex_of_parameter(parameter: str) -> str:
+    name, has_namespace, _ = parameter.partition("=")
+    rest = "[^&;]*" if len(name) == LONGEST_NAME else "(=[^&;]*)?"
+    return f"{_escaped(parameter[:-1])}[^&;]*" if has_namespace else _escaped(name) + rest
 
 
 def _is_variant(own: dict[str, str], theirs: dict[str, str], of_a_variant: bool) -> bool:
@@ -117,7 +121,7 @@ def _shape_of(path: str, has_query: bool) -> str:
         elif (is_a_name or segment == "page") and _IS_WORD.fullmatch(segment):
             shapes.append(segment)
         elif namespace := _NAMESPACE.match(segment):
-            return "/".join(["", *shapes, namespace[0].replace("*", "") + "**"])
+            return "/".join(["", *shapes, namespace[0] + "**"])
         elif shapes[-1:] in (["*"], ["**"]) or place > kept + MOST_SEGMENTS:
             shapes[-1] = "**" + (suffix[0] if suffix else "")
         else:
@@ -128,12 +132,12 @@ def _shape_of(path: str, has_query: bool) -> str:
 def _with_namespace(name: str, value: str) -> str:
     """A wiki's `title=Special:Search` is another kind of page than its `title=Kestrel`."""
     namespace = _NAMESPACE.match(value) if is_naming(name) else None
-    name = name[:40]
-    return f"{name}={namespace[0]}*" if namespace else name
+    is_whole = len(name) < LONGEST_NAME
+    return f"{name}={namespace[0]}*" if namespace and is_whole else name[:LONGEST_NAME]
 
 
 def _pieces(path: str) -> list[str]:
-    return re.split(r"(\*\*?|\{n\})", path)
+    return re.split(r"(\*\*?|\{n\}|/)", path)
 
 
 def _escaped(text: str) -> str:

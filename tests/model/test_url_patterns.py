@@ -48,3 +48,11 @@ def test_the_line_that_pins_a_pattern_matches_its_urls(segments, parameters, has
     url = url.removesuffix("?")
 
     assert compile_pattern(regex_of(pattern_of(url), [])).search(url), pattern_of(url)
+
+
+@pytest.mark.parametrize(
+    "target",
+    ["/a//b", "/a?", "/a?=1", "/a?b=1&b=2", "/a?b=1;c=2&", "/Talk:", "/*a:b", f"/a?{'n' * 50}=1"],
+)
+def test_that_line_matches_an_untidy_url_too(target):
+    assert compile_pattern(regex_of(pattern_of(SITE + target), [])).search(SITE + target)
