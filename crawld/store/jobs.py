@@ -72,7 +72,9 @@ def submit(tx: Tx, submission: Submission, may_start: bool = True) -> Accepted:
     has_feed = int(submission.has_feed)
     tx.run(sql, spec, schedule, due_at, job.keep_runs, has_records, has_feed, job.name)
     deliveries.keep_only(tx, job.name, job.deliver)
-    waits = job.schedule is not None and not is_new and not submission.now
+    sql = "SELECT ending FROM runs WHERE job = ? ORDER BY number DESC LIMIT 1"
+    may_be_mended = tx.value(sql, job.name) == "failed"
+    waits = job.schedule is not None and not (is_new or submission.now or may_be_mended)
     return _edit_or_start(tx, submission, waits, may_start)._replace(is_new=bool(is_new))
 
 

@@ -39,3 +39,18 @@ def test_a_schedule_rests_for_an_hour_after_a_password_was_sent_in_vain(
     if was_sent:
         assert not starts_after(3000)
     assert starts_after(700)
+
+
+@pytest.mark.parametrize(("has_failed", "action"), [(True, "started"), (False, "scheduled")])
+def test_a_scheduled_job_that_is_submitted_again_runs_now_only_after_a_failure(
+    store, one, has_failed, action
+):
+    submission = jobs.Submission(Job(name="job", seeds=(A,), schedule=Schedule(every=21600)))
+    store.write(jobs.submit, submission)
+    if has_failed:
+        store.write(stored.fail, one.run.id, "refused")
+    else:
+        store.write(jobs.cancel, "job")
+    one.finish()
+
+    assert store.write(jobs.submit, submission).action == action
