@@ -11,6 +11,7 @@ from typing import NamedTuple
 import gevent
 from gevent.lock import Semaphore
 
+from crawld.model.snaps import INSTALL_CHROME, is_a_snap
 from crawld.render.account import Account, account_for
 from crawld.render.browser import Browser
 from crawld.render.devtools import BrowserGone, Refused
@@ -154,7 +155,8 @@ def _ready_browser(program: str, account: Account, sandbox: bool) -> Browser:
         if not is_ready:
             browser.close()
     if not is_ready:
-        fix = f"; {DROP_IN}" if "INVOCATION_ID" in os.environ else ""
+        advice = INSTALL_CHROME if is_a_snap(program) else DROP_IN
+        fix = f"; {advice}" if "INVOCATION_ID" in os.environ or is_a_snap(program) else ""
         raise type(browser.last_words)(f"{program}: {browser.last_words}{fix}")
     return browser
 

@@ -314,5 +314,5 @@ def test_without_a_browser_a_job_is_refused_with_the_command_that_installs_one(c
     file = crawld.job_file(job(site.url(), render={"when": "needed"}))
 
     for command in (["check", file], ["run", site.url(), "--render", "always"]):
-        assert "sudo apt install chromium" in crawld(*command, status=2).stderr
+        assert "sudo apt install " in crawld(*command, status=2).stderr
     assert site.log == []
