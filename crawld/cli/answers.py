@@ -2,7 +2,6 @@
 
 import re
 from difflib import get_close_matches
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -11,6 +10,7 @@ from crawld.cli import inputs, views
 from crawld.history import sites
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.units import plural, printable
+from crawld.runtime.extras import lack_of
 from crawld.search import index, ranking
 
 _OPTIONS = ("--limit", "--json", "--output", "--data", "--config")
@@ -61,8 +61,8 @@ def export_markdown(output_dir: Path, job: str, folder: Path, as_json: bool) -> 
 
 
 def serve_mcp(output_dir: Path) -> None:
-    if not find_spec("mcp"):
-        raise Invalid("mcp needs its extra; in crawld's clone, run pip install '.[mcp]'")
+    if lack := lack_of("mcp"):
+        raise Invalid(lack)
     import gc
 
     from crawld.mcp import tools

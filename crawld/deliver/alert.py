@@ -1,7 +1,6 @@
 """`kind: alert`: tells a person of each run that has news, by any service that Apprise knows."""
 
 import hashlib
-import importlib.util
 import logging
 import re
 from pathlib import Path
@@ -16,6 +15,7 @@ from crawld.model import values as v
 from crawld.model.errors import Invalid
 from crawld.model.files import Manifest
 from crawld.model.hiding import HIDDEN
+from crawld.runtime.extras import lack_of
 
 if TYPE_CHECKING:
     from crawld.deliver.access import Access
@@ -39,10 +39,8 @@ class Alert(Destination, frozen=True):
         super().__post_init__()
         if not self.events:
             raise ValueError("events is empty, so nothing would be told; name at least one")
-        if not importlib.util.find_spec("apprise"):
-            raise ValueError(
-                "alert needs Apprise; install the extra, as by pip install 'crawld[alert]'"
-            )
+        if lack := lack_of("alert"):
+            raise ValueError(lack)
 
     @property
     def tells_news(self) -> bool:

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import importlib.util
 import mimetypes
 import os
 import re
@@ -18,6 +17,7 @@ from crawld.model import values as v
 from crawld.model.files import Manifest, run_folder
 from crawld.model.job import Auth
 from crawld.model.keys import Scalar
+from crawld.runtime.extras import lack_of
 
 if TYPE_CHECKING:
     from crawld.deliver.access import Access
@@ -51,8 +51,8 @@ class Bucket(Destination, frozen=True):
             raise ValueError("give the access key as auth.user, and its secret as auth.password")
         if v.SECRET.search(f"{self.url} {self.endpoint}"):
             raise ValueError("secrets do not work in url or endpoint; use them in auth")
-        if not importlib.util.find_spec("boto3"):
-            raise ValueError("s3 needs boto3; install the extra, as by pip install 'crawld[s3]'")
+        if lack := lack_of("s3"):
+            raise ValueError(lack)
 
     @property
     def host(self) -> str:

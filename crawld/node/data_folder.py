@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from crawld.files import durable
 from crawld.model.errors import Fatal
 from crawld.model.settings import Settings
+from crawld.runtime.extras import lack_of
 from crawld.store import migrations, nodes, transfer
 from crawld.store.database import Database, Dialect, Unavailable
 from crawld.store.sqlite import Sqlite
@@ -59,11 +60,10 @@ def open_data_folder(settings: Settings, stack: ExitStack) -> DataFolder:
 def dialect(settings: Settings) -> Dialect:
     if not settings.database:
         return Sqlite(settings.state_dir / DATABASE)
-    try:
-        from crawld.store.postgres import Postgres
-    except ImportError:
-        fix = "install crawld with its extra: pip install '.[postgres]'"
-        raise Fatal(f"PostgreSQL needs psycopg; {fix}") from None
+    if lack := lack_of("postgres"):
+        raise Fatal(f"database: {lack}")
+    from crawld.store.postgres import Postgres
+
     return Postgres(settings.database, settings.lease)
 
 
@@ -106,7 +106,7 @@ def _lock(path: Path, settings: Settings) -> int:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(fd)
-        fix = "stop it, or choose another folder with --data"
+        fix = "a daemon takes jobs by `crawld submit`; or stop it, or give another folder as --data"
         raise Fatal(f"another crawld is using {settings.data}; {fix}") from None
     return fd
 

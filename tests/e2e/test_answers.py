@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 
 import pytest
 
@@ -130,10 +129,3 @@ def test_the_sdks_client_searches_reads_a_page_and_lists_changes(crawld, site):
     asyncio.run(converse())
 
     assert len(site.log) == requests
-
-
-def test_mcp_without_its_extra_says_how_to_get_it(crawld):
-    hide = "import sys; sys.modules['mcp'] = None; from crawld.__main__ import main; main()"
-    crawld.command = [sys.executable, "-c", hide]
-
-    assert "pip install '.[mcp]'" in crawld("mcp", status=2).stderr

@@ -244,7 +244,7 @@ def test_a_second_process_on_the_same_data_is_refused(crawld, site):
     crawld.daemon.send_signal(signal.SIGSTOP)  # so that whatever changes is the second one's doing
 
     assert "another crawld is using" in refusal(crawld, "serve")
-    assert "another crawld is using" in refusal(crawld, "run", site.url())
+    assert "takes jobs by `crawld submit`" in refusal(crawld, "run", site.url())
     crawld.daemon.send_signal(signal.SIGCONT)
     assert crawld.json("status") == []
 

@@ -8,6 +8,7 @@ import os
 import shutil
 import site as python_site
 import subprocess
+import sys
 import venv
 from importlib.metadata import distributions
 from pathlib import Path
@@ -87,6 +88,32 @@ def test_an_installed_crawld_crawls_from_another_folder(package, source, python,
         "/a": "A",
     }
     assert output.warcs
+
+
+@pytest.mark.parametrize(
+    ("module", "settings", "command", "library"),
+    [
+        ("mcp", "{}", "mcp", "'mcp>="),
+        ("psycopg", "database: postgresql://localhost/x", "serve", "'psycopg[binary]>="),
+        ("boto3", "destinations: {d: {kind: s3, url: 's3://bucket/x'}}", "serve", "'boto3>="),
+        ("apprise", "destinations: {d: {kind: alert, url: 'json://localhost'}}", "serve", "'appr"),
+    ],
+)
+def test_a_missing_extra_is_named_with_the_command_that_installs_it(
+    crawld, module, settings, command, library
+):
+    hide = f"import sys; sys.modules['{module}'] = None; from crawld.__main__ import main; main()"
+    (crawld.root / "own.yaml").write_text(settings)
+
+    done = subprocess.run(
+        [sys.executable, "-c", hide, command, "--config", "own.yaml"],
+        cwd=crawld.root,
+        env=crawld.env,
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode and f"{sys.executable} -m pip install {library}" in done.stderr
 
 
 def test_each_dependency_is_pinned_to_a_version_that_it_allows():
