@@ -6,7 +6,7 @@ are those that applications share, and name no product. Each function gives the 
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote_plus
@@ -124,10 +124,8 @@ def action_in_request(method: str, headers: Mapping[str, str], body: bytes) -> s
     if start.startswith(b"{"):
         return _verb_in_json(start)
     fields = _fields_in(start.decode("latin-1"), headers.get("content-type", ""))
-    for name, value in fields:
-        if _TAKES_A_VERB.fullmatch(name) and _IS_SETTINGS.fullmatch(
-            value
-        ):  # to read them, it would use GET
+    for name, value in fields:  # to read its settings, it would use GET
+        if _TAKES_A_VERB.fullmatch(name) and _IS_SETTINGS.fullmatch(value):
             return f"it posts the account's {value}"
     return _first(map(_verb_in, fields))
 
@@ -156,7 +154,7 @@ def _verb_in_json(body: bytes) -> str | None:
         for name, value in json.loads(body).items():
             key, said = name[:_LONGEST].lower(), str(value)[:_LONGEST]
             is_for_a_verb = isinstance(value, str) and (key == "method" or _takes_a_verb(key))
-            if is_for_a_verb and _has_verb(_words_in(said), _IS_SURE_VERB.fullmatch):
+            if is_for_a_verb and _has_verb(_words_in(said), _IS_SURE_VERB):
                 return f"its field {key} says {said}"
     return None
 
@@ -213,9 +211,7 @@ def _verb_in(parameter: tuple[str, str]) -> str | None:
     is_for_a_verb = _takes_a_verb(key)
     if is_for_a_verb or key in _MAY_TAKE_A_VERB:
         said = inner.removesuffix("]") or unquote_plus(value)
-        if _has_verb(
-            _words_in(said), _IS_VERB.fullmatch if is_for_a_verb else _IS_SURE_VERB.fullmatch
-        ):
+        if _has_verb(_words_in(said), _IS_VERB if is_for_a_verb else _IS_SURE_VERB):
             return f"its parameter {key} says {said}"
     word = _as_one_word(key)
     destroys = _STARTS_TO_DESTROY.fullmatch(word) and not _IS_NO_VERB.fullmatch(_words_in(key)[0])
@@ -233,17 +229,14 @@ def _verb_in_path(path: str, parameters: list[str]) -> str | None:
     parent, last = parent[:_LONGEST], last[:_LONGEST]
     if _acts_on(parent, last, above):
         return f"its path ends in {parent}/{last}"
-    if (job := _STARTS_A_JOB.search(f"{folder}/{last}")) and not _IS_IN_A_MANUAL.search(
-        path[: job.start()]
-    ):
+    job = _STARTS_A_JOB.search(f"{folder}/{last}")
+    if job and not _IS_IN_A_MANUAL.search(path[: job.start()]):
         return f"its path ends in {last}"
     if script := _SCRIPT.fullmatch(last):
         words = _words_in(script[1])
-        has_verb = len(words) <= 3 and words != ["watch"] and _has_verb(words, _IS_VERB.fullmatch)
-        if words == ["edit"] and all(
-            map(_SHAPES_A_LIST.fullmatch, parameters)
-        ):  # which name no record
-            has_verb = _ends_in_a_record(folder)
+        has_verb = len(words) <= 3 and words != ["watch"] and _has_verb(words, _IS_VERB)
+        if words == ["edit"] and all(map(_SHAPES_A_LIST.fullmatch, parameters)):
+            has_verb = _ends_in_a_record(folder)  # since those name no record
         # An editor locks what it opens, or makes a draft of it.
         edits = _IS_EDITOR.fullmatch("".join(words)) and (bool(parameters) or "admin" in parent)
         acts = bool(edits) or (has_verb and bool(parameters)) or words[1:] == ["new"]
@@ -255,19 +248,15 @@ def _verb_in_path(path: str, parameters: list[str]) -> str | None:
 def _acts_on(verb: str, last: str, above: str) -> bool:
     """Whether the last segment is what the one before it acts on, as in /posts/delete/12."""
     word = _as_one_word(verb)
+    is_sure = _IS_SURE_VERB.fullmatch(word)
     if last.isdigit():
-        return word != "watch" and bool(
-            _IS_SURE_VERB.fullmatch(word) or _IS_COMMAND.fullmatch(word)
-        )  # as a video is
-    destroys = word == "unsubscribe" or (
-        _STARTS_TO_DESTROY.fullmatch(word) and _IS_SURE_VERB.fullmatch(word)
-    )
+        return word != "watch" and bool(is_sure or _IS_COMMAND.fullmatch(word))  # as a video is
+    destroys = word == "unsubscribe" or (is_sure and _STARTS_TO_DESTROY.fullmatch(word))
     if not destroys or _IS_IN_A_MANUAL.search(above):
         return False
     holder = above.rpartition("/")[2][:_LONGEST]
-    return not above or bool(
-        _IS_ID.fullmatch(last) or _IS_ID.fullmatch(holder) or _HOLDS_RECORDS.fullmatch(holder)
-    )
+    has_an_id = _IS_ID.fullmatch(last) or _IS_ID.fullmatch(holder)
+    return bool(not above or has_an_id or _HOLDS_RECORDS.fullmatch(holder))
 
 
 def _is_last_a_verb(folder: str, last: str, parameters: list[str]) -> bool:
@@ -276,23 +265,16 @@ def _is_last_a_verb(folder: str, last: str, parameters: list[str]) -> bool:
         return not _IS_IN_A_MANUAL.search(folder)
     if _IS_RARE_VERB.fullmatch(word):
         return bool(_ENDS_IN_A_NUMBER.search(folder)) and not _IS_IN_A_MANUAL.search(folder)
-    if not _IS_VERB.fullmatch(
-        word
-    ):  # as in /posts/12/delete_image, though not in a title with hyphens
+    if not _IS_VERB.fullmatch(word):  # as in /posts/12/delete_image, but not a title with hyphens
         is_a_command = word.startswith("toggle") or _STARTS_TO_DESTROY.fullmatch(word)
-        is_one_name = bool(is_a_command) and last.count("_") == 1 and "-" not in last
-        return (
-            is_one_name
-            and not _IS_NO_VERB.fullmatch(last.partition("_")[0])
-            and _ends_in_a_record(folder)
-        )
-    if word != "watch" and any(name.rpartition("_")[2] in ("id", "token") for name in parameters):
+        if not is_a_command or last.count("_") != 1 or "-" in last:
+            return False
+        return not _IS_NO_VERB.fullmatch(last.partition("_")[0]) and _ends_in_a_record(folder)
+    names = [] if word == "watch" else list(filter(None, parameters))
+    if any(name.rpartition("_")[2] in ("id", "token") for name in names):
         return True
     if _IS_SURE_VERB.fullmatch(word):
-        names_one = word != "watch" and any(
-            map(_NAMES_A_RECORD.fullmatch, filter(None, parameters))
-        )
-        return names_one or _ends_in_a_record(folder)
+        return any(map(_NAMES_A_RECORD.fullmatch, names)) or _ends_in_a_record(folder)
     is_a_title = last.istitle() and folder.rpartition("/")[0].rpartition("/")[2].islower()
     return not is_a_title and _ends_in_a_record(folder) and not _IS_IN_A_MANUAL.search(folder)
 
@@ -301,17 +283,15 @@ def _ends_in_a_record(folder: str) -> bool:
     if _ENDS_IN_A_DATE.search(folder):  # a blog's post may have any name
         return False
     holder, name = f"/{folder}".split("/")[-2:]
-    return name in _NEED_NO_NAME or bool(
-        _HOLDS_RECORDS.fullmatch(holder) or _IS_ID.fullmatch(name[:_LONGEST])
-    )
+    is_named = _HOLDS_RECORDS.fullmatch(holder) or _IS_ID.fullmatch(name[:_LONGEST])
+    return name in _NEED_NO_NAME or bool(is_named)
 
 
-def _has_verb(words: list[str], is_verb: Callable[[str], object]) -> bool:
+def _has_verb(words: list[str], verbs: re.Pattern[str]) -> bool:
     if not words or words[0] in _READS or _IS_NO_VERB.fullmatch(words[0]):
         return False
-    return any(
-        is_verb(each) or _STARTS_TO_DESTROY.fullmatch(each) for each in (*words, "".join(words))
-    )
+    forms = (*words, "".join(words))
+    return any(verbs.fullmatch(each) or _STARTS_TO_DESTROY.fullmatch(each) for each in forms)
 
 
 def _words_in(text: str) -> list[str]:

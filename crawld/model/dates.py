@@ -94,9 +94,8 @@ def _at(day: datetime, time: re.Match[str]) -> datetime:
     zone: tzinfo | None = timezone(timedelta(hours=_ZONES.get(time["zone"], 0)))
     if offset := time["offset"]:
         digits = offset[1:].replace(":", "")
-        zone = datetime.strptime(
-            offset[0] + digits.zfill(2 if len(digits) < 3 else 4).ljust(4, "0"), "%z"
-        ).tzinfo
+        padded = digits.zfill(2 if len(digits) < 3 else 4).ljust(4, "0")
+        zone = datetime.strptime(offset[0] + padded, "%z").tzinfo
     return day.replace(hour=hour, minute=minute, second=second, tzinfo=zone)
 
 

@@ -8,7 +8,7 @@ import msgspec
 from crawld.model import values as v
 from crawld.model.files import Counts
 from crawld.model.keys import RecordKey, Section
-from crawld.model.parsing import split_field
+from crawld.model.parsing import WALLS, split_field
 
 PAGE_URL = "page_url"  # the field that every item has
 MOST_INCOMPLETE = 0.2  # with this share of items that lack a required field, a run fails
@@ -51,11 +51,8 @@ class ItemKind(Section, frozen=True):
     def __post_init__(self) -> None:
         if not self.fields:
             raise ValueError("needs fields, as in fields: {name: h1}")
-        if (
-            self.each
-            and not self.each.startswith(("json:", "xpath:"))
-            and split_field(self.each)[1]
-        ):
+        each = self.each or ""
+        if not each.startswith(("json:", "xpath:")) and split_field(each)[1]:
             raise ValueError("each must match elements; move the @attribute to a field")
         if PAGE_URL in self.fields:
             raise ValueError(f"every item has the field {PAGE_URL} already; rename yours")
@@ -113,8 +110,7 @@ def has_lost_items(counts: Counts, last_good: Counts) -> bool:
 
 def _unread(counts: Counts) -> int:
     """A 404 or a 410 is an answer."""
-    refusals = (
-        n for code, n in counts.statuses.items() if code >= "400" and code not in ("404", "410")
-    )
-    walls = counts.warnings.get("challenge", 0) + counts.warnings.get("login", 0)
+    answers = ("404", "410")
+    refusals = (n for code, n in counts.statuses.items() if code >= "400" and code not in answers)
+    walls = sum(counts.warnings.get(wall, 0) for wall in WALLS)
     return sum(counts.errors.values()) + sum(refusals) + walls + counts.truncated

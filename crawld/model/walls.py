@@ -21,26 +21,21 @@ _LOG_OUT = regex(
 )
 
 
-class _HeaderSign(NamedTuple):
-    vendor: str
-    name: str
-    value: str  # a part of it
-
-
 class _BodySign(NamedTuple):
     vendor: str
     markup: bytes
     statuses: tuple[int, ...] = ()  # any, if there are none
 
 
+# A vendor, a header, and a part of its value.
 _HEADER_SIGNS = (
-    _HeaderSign("Cloudflare", "cf-mitigated", "challenge"),
-    _HeaderSign("AWS WAF", "x-amzn-waf-action", "challenge"),
-    _HeaderSign("AWS WAF", "x-amzn-waf-action", "captcha"),
-    _HeaderSign("Anubis", "set-cookie", "anubis-cookie-verification"),
-    _HeaderSign("DataDome", "x-dd-b", ""),
-    _HeaderSign("SiteGround", "sg-captcha", "challenge"),
-    _HeaderSign("Vercel", "x-vercel-mitigated", "challenge"),
+    ("Cloudflare", "cf-mitigated", "challenge"),
+    ("AWS WAF", "x-amzn-waf-action", "challenge"),
+    ("AWS WAF", "x-amzn-waf-action", "captcha"),
+    ("Anubis", "set-cookie", "anubis-cookie-verification"),
+    ("DataDome", "x-dd-b", ""),
+    ("SiteGround", "sg-captcha", "challenge"),
+    ("Vercel", "x-vercel-mitigated", "challenge"),
 )
 _REFUSALS = (401, 403, 405, 428, 429, 503)
 # Each is markup that prose about it would have escaped, or else needs a status of refusal.
@@ -67,7 +62,7 @@ _REFRESH = regex(rb"<meta\b[^<>]*equiv=.?refresh", re.I)
 _STUB_SIGNS = (
     ("Akamai", b"bm-verify=", _REFRESH),
     ("SiteGround", b"/.well-known/sgcaptcha", _REFRESH),
-    ("Incapsula", b"/_Incapsula_Resource", re.compile(rb"<iframe\b", re.I)),
+    ("Incapsula", b"/_Incapsula_Resource", regex(rb"<iframe\b", re.I)),
 )
 _TAG = regex(rb"<[^<>]*>")
 _UNSEEN = regex(rb"<(script|style|noscript|title)\b.*?(?:</\1\s*>|\Z)", re.I | re.S)

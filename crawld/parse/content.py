@@ -2,7 +2,7 @@
 
 import msgspec
 from turbohtml import Document as Tree
-from turbohtml import Element, Node, Text
+from turbohtml import Element, Node
 
 from crawld.model.noise import without_parameters
 from crawld.model.parsing import Options, PageWarning, Parsed
@@ -16,10 +16,11 @@ from crawld.parse.main_content.cuts import Cuts
 from crawld.parse.main_content.furniture import cut_furniture
 from crawld.parse.profiles import mend_red_links
 from crawld.parse.shell import shows_a_notice
+from crawld.parse.tags import texts_in
 from crawld.parse.text import make_plain, text_of
 from crawld.parse.visible import is_tex, remove_unseen
 
-_SELDOM_SHOWN = "script,style,template,noscript,iframe,title,video,audio"
+_SELDOM_SHOWN = ("script", "style", "template", "noscript", "iframe", "title", "video", "audio")
 _TABLE_PARTS = ("thead", "tbody", "tfoot", "tr")
 
 
@@ -120,9 +121,9 @@ def _by_profile(tree: Tree, profile: Profile) -> list[Element]:
     """Nothing unless the page has just one `main`: several are teasers, or not the product's."""
     extract = profile.extract
     main = _outermost(select(tree, extract.main)) if extract.main else []
-    if len(main) != 1 or not extract.also:
-        return main if len(main) == 1 else []
-    return _outermost(select(tree, ", ".join((extract.main or "", *extract.also))))
+    if len(main) == 1 and extract.also:
+        return _outermost(select(tree, ", ".join((extract.main or "", *extract.also))))
+    return main if len(main) == 1 else []
 
 
 def _outermost(nodes: list[Element]) -> list[Element]:
@@ -135,14 +136,11 @@ def _together(parts: list[Element]) -> Element:
     if len(parts) == 1 and parts[0].tag in ("body", "main", "article", "div", "section"):
         root = parts[0]
     else:
-        holders = ["table" if part.tag in _TABLE_PARTS else "div" for part in parts]
-        root = Element("div", None, map(_within, holders, parts))
+        root = Element("div")
+        for part in parts:
+            root.append(Element("table" if part.tag in _TABLE_PARTS else "div", None, [part]))
     make_plain(root)
     return root
-
-
-def _within(tag: str, part: Element) -> Element:
-    return Element(tag, None, [part])
 
 
 def _warning_for_parts(parts: list[Element]) -> PageWarning | None:
@@ -163,10 +161,5 @@ def _warning_for_page(tree: Tree) -> PageWarning | None:
 
 
 def _has_text(root: Element) -> bool:
-    for node in root.descendants:
-        if not isinstance(node, Text) or not node.data.strip():
-            continue
-        holder = node.parent.closest(_SELDOM_SHOWN) if node.parent else None
-        if holder is None or holder == root or is_tex(holder):
-            return True
-    return False
+    texts = texts_in(root, lambda node: node.tag in _SELDOM_SHOWN and not is_tex(node))
+    return next(texts, None) is not None

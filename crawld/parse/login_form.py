@@ -72,14 +72,9 @@ def _fittest(forms: dict[Element, list[Element]], fields: set[str]) -> Element |
         least = _Purpose.UNKNOWN
 
     def fit(form: Element) -> tuple[int, int, int]:
-        names = set(
-            _names_of([each for each in forms[form] if not each.matches("[type=hidden i]")])
-        )
-        return (
-            len(fields.intersection(_names_of(forms[form]))),
-            purposes[form],
-            -len(names - fields),
-        )
+        filled = fields.intersection(_names_of(forms[form]))
+        unfilled = set(_names_of(forms[form], ":not([type=hidden i])")) - fields
+        return len(filled), purposes[form], -len(unfilled)
 
     return max((form for form in forms if purposes[form] >= least), key=fit, default=None)
 
@@ -164,14 +159,15 @@ def _submitted(form: Element, controls: list[Element], links: Links, page: Tree,
         enctype=attribute("enctype").lower(),
         values=_values(enabled, button, encoding),
         names=_names_of(controls),
-        passwords=_names_of([each for each in enabled if each.matches(_PASSWORD)]),
-        files=_names_of([each for each in enabled if each.matches("input[type=file i]")]),
+        passwords=_names_of(enabled, _PASSWORD),
+        files=_names_of(enabled, "input[type=file i]"),
         encoding=codec_of(encoding),
     )
 
 
-def _names_of(controls: list[Element]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (control.attr("name") for control in controls))))
+def _names_of(controls: list[Element], selector: str = "*") -> list[str]:
+    names = (control.attr("name") for control in controls if control.matches(selector))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def _encoding_of(form: Element, page: Tree) -> str:
@@ -184,9 +180,8 @@ def _encoding_of(form: Element, page: Tree) -> str:
 def _values(
     controls: list[Element], button: Element | None, encoding: str
 ) -> list[tuple[str, str]]:
-    ticked = {
-        each.attr("name"): each for each in controls if each.matches("[type=radio i][checked]")
-    }
+    radios = (each for each in controls if each.matches("[type=radio i][checked]"))
+    ticked = {each.attr("name"): each for each in radios}
     values = []
     for control in controls:
         name = control.attr("name") or ""
@@ -201,8 +196,6 @@ def _values(
             values.append((name, encoding.upper() if encoding == "utf-8" else encoding))
         elif control.matches("input[type=file i]"):
             values.append((name, ""))
-        else:
-            alone = Element("form")  # turbohtml reads only what a form contains
-            alone.append(copy.deepcopy(control))
-            values += alone.form_data()
+        else:  # turbohtml reads only what a form contains
+            values += Element("form", None, [copy.deepcopy(control)]).form_data()
     return values

@@ -6,6 +6,7 @@ from turbohtml import Document as Tree
 from turbohtml import Element
 
 from crawld.model.dates import date_in
+from crawld.model.noise import squeezed
 from crawld.model.parsing import MAX_FIELD, Options, Parsed, split_field
 from crawld.model.profile import ProfileExtract
 from crawld.model.robots import directives
@@ -80,4 +81,4 @@ def _name_of(meta: Element) -> str:
 
 
 def as_field(text: str | None) -> str | None:
-    return " ".join((text or "").split())[:MAX_FIELD] or None
+    return squeezed(text or "")[:MAX_FIELD] or None

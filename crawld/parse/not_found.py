@@ -4,7 +4,9 @@ import re
 
 from turbohtml import Document as Tree
 
+from crawld.model.noise import squeezed
 from crawld.parse.main_content.furniture import unlinked_size
+from crawld.parse.tags import outermost_in
 from crawld.runtime.regex import regex
 
 MOST_TEXT = 500  # characters outside links, spaces aside. An article on the error has more
@@ -37,7 +39,7 @@ _SITE_PARTS = "script,style,template,noscript,nav,footer,aside,select"
 
 def says_not_found(tree: Tree, title: str | None, url: str) -> bool:
     """By its title or its heading. A short page whose URL names the error explains it."""
-    headings = [" ".join(each.text.split()) for each in tree.select("h1")[:2]]
+    headings = [squeezed(each.text) for each in tree.select("h1")[:2]]
     said = [*_SEPARATOR.split(title or ""), *headings]
     said = [each for each in said if _SAYS_NOT_FOUND.fullmatch(each[:100])]
     if all(map(_A_NUMBER.fullmatch, said)):
@@ -45,8 +47,7 @@ def says_not_found(tree: Tree, title: str | None, url: str) -> bool:
     root = tree.select_one("main") or tree.select_one("body")
     if not root:
         return True
-    parts = root.select(f":is({_SITE_PARTS}):not(:is({_SITE_PARTS}) *)")
-    size = unlinked_size(root) - sum(map(unlinked_size, parts))
+    size = unlinked_size(root) - sum(map(unlinked_size, outermost_in(root, _SITE_PARTS)))
     is_bare = size - sum(map(len, headings)) <= _MOST_IF_BARE
     if not (is_bare or _IS_OF_A_PAGE.search(" ".join(said)) or _APOLOGISES.search(root.text)):
         return False  # a boiler's error 404, or a program's "File not found"

@@ -133,10 +133,7 @@ def _grouped(text: str) -> str:
 
 def _character_before(node: Element) -> str:
     before = node.previous_sibling
-    if (
-        before is None
-        and isinstance(node.parent, Element)
-        and node.parent.tag in ("span", "i", "b")
-    ):
-        before = node.parent.previous_sibling
+    parent = node.parent
+    if before is None and isinstance(parent, Element) and parent.tag in ("span", "i", "b"):
+        before = parent.previous_sibling
     return before.text[-1:] if before else ""

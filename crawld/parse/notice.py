@@ -3,9 +3,10 @@
 import re
 
 from turbohtml import Document as Tree
-from turbohtml import Text
 
+from crawld.model.noise import squeezed
 from crawld.model.parsing import Notice
+from crawld.parse.tags import texts_in
 from crawld.runtime.regex import regex
 
 # Characters of a page's own text, which is what its menus, links and controls leave.
@@ -28,17 +29,16 @@ _SAYS_IT_FAILED = regex(
 def notice_in(tree: Tree) -> Notice | None:
     """None if it has content. An alert says that it failed, in whatever language."""
     body = tree.select_one("body")
+    if not body or body.closest(_NOT_ITS_OWN):
+        return "short"
     length = 0
     has_failed = False
-    for node in body.descendants if body else ():
-        if not isinstance(node, Text) or not node.data.strip() or not node.parent:
-            continue
-        if not node.parent.closest(_NOT_ITS_OWN):
-            length += len(" ".join(node.data.split()))
-            if length > MOST_BESIDE_A_FAILURE:
-                return None
-            is_alert = node.parent.closest("[role=alert]:not([id*=announcer])") is not None
-            has_failed = has_failed or is_alert or bool(_SAYS_IT_FAILED.search(node.data))
+    for text in texts_in(body, lambda node: node.matches(_NOT_ITS_OWN)):
+        length += len(squeezed(text.data))
+        if length > MOST_BESIDE_A_FAILURE:
+            return None
+        alert = text.parent and text.parent.closest("[role=alert]:not([id*=announcer])")
+        has_failed = has_failed or bool(alert or _SAYS_IT_FAILED.search(text.data))
     if has_failed:
         return "failure"
     return "short" if length <= MOST_FOR_A_NOTICE else None

@@ -1,13 +1,13 @@
 """Tells a shell: a page that has next to nothing until its scripts have run."""
 
-from collections.abc import Container, Iterator
-
 from turbohtml import Document as Tree
-from turbohtml import Element, Text
+from turbohtml import Element
 
+from crawld.model.noise import squeezed
 from crawld.model.parsing import Shell
 from crawld.model.selectors import select
 from crawld.model.shells import SITE_PARTS, is_loading
+from crawld.parse.tags import texts_in
 
 # Characters of text, from which a page is taken to have its content.
 ENOUGH = 200
@@ -36,7 +36,8 @@ def shows_a_notice(root: Element, tree: Tree | None = None) -> bool:
 
     With a body, give its tree, whose index spares a walk.
     """
-    return is_loading(_texts_within((tree or root).select_one("main") or root, _NOT_CONTENT))
+    main = (tree or root).select_one("main") or root
+    return is_loading(text.data for text in texts_in(main, lambda node: node.tag in _NOT_CONTENT))
 
 
 def _type_of(script: Element) -> str:
@@ -64,20 +65,8 @@ def _length_of_text(tree: Tree) -> int:
 
 def _length_within(root: Element) -> int:
     length = 0
-    for text in _texts_within(root, _NOT_SHOWN):
-        length += len(" ".join(text.split()))
+    for text in texts_in(root, lambda node: node.tag in _NOT_SHOWN):
+        length += len(squeezed(text.data))
         if length >= ENOUGH:
             break
     return length
-
-
-def _texts_within(root: Element, left_out: Container[str]) -> Iterator[str]:
-    unread = [iter(root.children)]
-    while unread:
-        node = next(unread[-1], None)
-        if node is None:
-            unread.pop()
-        elif isinstance(node, Text):
-            yield node.data
-        elif isinstance(node, Element) and node.tag not in left_out:
-            unread.append(iter(node.children))

@@ -5,10 +5,11 @@ from collections.abc import Container
 from itertools import takewhile
 
 from turbohtml import Document as Tree
-from turbohtml import Element, Node, Text
+from turbohtml import Element, Node
 
+from crawld.model.noise import squeezed
 from crawld.model.walls import is_sign_in_url
-from crawld.parse.tags import heading_before
+from crawld.parse.tags import MAIN, heading_before, texts_in
 from crawld.parse.visible import HIDING_STYLE
 from crawld.runtime.regex import regex
 
@@ -96,10 +97,8 @@ def _asks_without_password(tree: Tree, fields: list[Element], title: str) -> boo
         return False
     main = _main_of(tree)
     asks = any(_is_for_a_name(field) and _is_central(field, main) for field in fields[:50])
-    is_plain_about_it = hands_over or asks or " required" in title.lower()
-    return (
-        is_plain_about_it and len(_prose_of(main, MOST_WITHOUT_PASSWORD)) <= MOST_WITHOUT_PASSWORD
-    )
+    is_plain = hands_over or asks or " required" in title.lower()
+    return is_plain and len(_prose_of(main, MOST_WITHOUT_PASSWORD)) <= MOST_WITHOUT_PASSWORD
 
 
 def _is_named_so(tree: Tree, title: str) -> bool:
@@ -121,7 +120,7 @@ def _is_for_a_name(field: Element) -> bool:
 
 
 def _main_of(tree: Tree) -> Element | None:
-    return tree.select_one("main,[role=main]") or tree.select_one("body")
+    return tree.select_one(MAIN) or tree.select_one("body")
 
 
 def _is_central(field: Element, main: Element | None) -> bool:
@@ -152,16 +151,15 @@ def _name_of(node: Element) -> str:
 
 def _prose_of(main: Element | None, enough: int, without: Container[Node] = ()) -> str:
     """Its text outside menus and controls, read only until it is longer than `enough`."""
+
+    def skips(node: Element) -> bool:
+        return node in without or node.matches(_NOT_PROSE) or _is_aside(node)
+
     prose = ""
-    unread = list(main.children)[::-1] if main else []
-    while unread and len(prose) <= enough:
-        node = unread.pop()
-        if node in without:
-            continue
-        if isinstance(node, Text) and node.data.strip():
-            prose += " " + " ".join(node.data.split())
-        elif isinstance(node, Element) and not node.matches(_NOT_PROSE) and not _is_aside(node):
-            unread += list(node.children)[::-1]
+    for text in texts_in(main, skips) if main else ():
+        prose += f" {squeezed(text.data)}"
+        if len(prose) > enough:
+            break
     return prose.strip()
 
 

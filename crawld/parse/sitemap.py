@@ -47,8 +47,10 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
         found.pages = _URL_LINE.findall(data.decode(errors="replace").replace("\r", "\n"))
     links = Links(url, options.drop_params)
     pages = links.resolve([*found.pages, *found.translations], sitemaps.MAX_URLS)
-    lastmods = _resolved(found.lastmods, Links(url, options.drop_params), options)
-    dates = _dates_of(found, links.uncounted()) if options.dates else {}
+    wanted = islice(found.lastmods.items(), sitemaps.MAX_URLS if options.lastmods else 0)
+    uncounted = links.uncounted()
+    lastmods = {page: date for loc, date in wanted for page in uncounted.resolve([loc])}
+    dates = _dates_of(found, uncounted) if options.dates else {}
     found.pages = []  # lxml keeps its target until the next full collection
     found.translations = {}
     found.lastmods = {}
@@ -63,11 +65,6 @@ def parse_sitemap(data: bytes, url: str, options: Options) -> Parsed:
         is_feed=root is not None and root[1] not in (b"urlset", b"sitemapindex"),
         dates=dates,
     )
-
-
-def _resolved(lastmods: dict[str, str], links: Links, options: Options) -> dict[str, str]:
-    wanted = islice(lastmods.items(), sitemaps.MAX_URLS if options.lastmods else 0)
-    return {url: date for reference, date in wanted for url in links.resolve([reference])}
 
 
 def _dates_of(found: "_Entries", links: Links) -> dict[str, int]:
@@ -164,7 +161,9 @@ class _Entries:
         if text and place in (("url", "loc"), ("url", "lastmod")):
             self._entry[name] = text
         elif name == "url":
-            self._end_entry()
+            if "loc" in self._entry and "lastmod" in self._entry:
+                self.lastmods[self._entry["loc"]] = self._entry["lastmod"][:MAX_LASTMOD]
+            self._entry = {}
         if text and place in (("sitemap", "loc"), ("sitemapindex", "sitemap")):
             self.sitemaps.append(text)
         elif text and place in (("url", "loc"), ("item", "link")):
@@ -183,8 +182,3 @@ class _Entries:
 
     def close(self) -> None:
         pass
-
-    def _end_entry(self) -> None:
-        if "loc" in self._entry and "lastmod" in self._entry:
-            self.lastmods[self._entry["loc"]] = self._entry["lastmod"][:MAX_LASTMOD]
-        self._entry = {}

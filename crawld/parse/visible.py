@@ -1,16 +1,15 @@
 """Takes out of a tree what no reader sees. What a click reveals stays."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
-from turbohtml import Element, Node, Text
+from turbohtml import Element, Text
 
 from crawld.model.rendering import DISPLAY
 from crawld.parse.icons import read_icons
 from crawld.parse.main_content.cuts import Cuts
-from crawld.parse.tags import all_of, by_tag
+from crawld.parse.tags import all_of, by_tag, first_element, outermost_in
 from crawld.runtime.regex import regex
 
 _NOT_FOR_READING = ("script", "style", "iframe", "noembed", "noframes", "title", "datalist")
@@ -80,9 +79,9 @@ def opens_a_panel(button: Element) -> bool:
     """It says so, has an accordion's name, asks a question, or has a script and a hidden block."""
     if button.matches("[aria-expanded],[aria-controls],[role=tab]"):
         return True
-    if _has_a_panel_name(button) or button.text.rstrip().endswith(("?", "\uff1f")):
+    if _names_a_panel(button.attr("class")) or button.text.rstrip().endswith(("?", "\uff1f")):
         return True
-    after = _first_element(button.next_siblings)
+    after = first_element(button.next_siblings)
     return any(map(button.attr, _CLICK_HANDLERS)) and after is not None and _hides(after)
 
 
@@ -101,10 +100,8 @@ def _remove_fallback(player: Element) -> None:
 
 
 def _hides(node: Element) -> bool:
-    if _is_dialog(node) or node.attr(DISPLAY) == "none":
-        return node.attr("hidden") != "until-found"
     hidden = node.attr("hidden")
-    if hidden is not None:
+    if hidden is not None or _is_dialog(node) or node.attr(DISPLAY) == "none":
         return hidden != "until-found"
     return bool(HIDING_STYLE.search(node.attr("style") or ""))
 
@@ -127,11 +124,12 @@ def _is_panel(node: Element, revealed: set[str]) -> bool:
         return False
     if node.attr("role") in ("tabpanel", "region") or node.attr("id") in revealed:
         return True
-    if _NOTICE_NAME.search(node.attr("class") or "") and not node.matches("[class*=accordion]"):
+    classes = node.attr("class")
+    if _NOTICE_NAME.search(classes or "") and not node.matches("[class*=accordion]"):
         return False
-    if _has_a_panel_name(node) or (node.attr(DISPLAY) and _may_be_revealed(node)):
+    if _names_a_panel(classes) or (node.attr(DISPLAY) and _may_be_revealed(node)):
         return True
-    opener = _first_element(node.previous_siblings)
+    opener = first_element(node.previous_siblings)
     if opener is None:
         return False
     is_closed = opener.attr("aria-expanded") == "false"
@@ -147,30 +145,20 @@ def _may_be_revealed(node: Element) -> bool:
     around = [each for each in (node, *islice(node.ancestors, 3)) if isinstance(each, Element)]
     if any(_HOLDS_PANELS.search(f"{each.attr('class')} {each.attr('id')}") for each in around):
         return True
-    before, after = map(_first_element, (node.previous_siblings, node.next_siblings))
+    before, after = map(first_element, (node.previous_siblings, node.next_siblings))
     if before and (before.tag == "label" or before.select_one("[aria-expanded]")):
         return True
-    alike = any(
-        each and _first_class(each) == (_first_class(node) or None) for each in (before, after)
-    )
-    return alike and node.select_one(_STRUCTURE) is not None
+    beside = [_first_class(each) for each in (before, after) if each]
+    return (_first_class(node) or None) in beside and node.select_one(_STRUCTURE) is not None
 
 
 def _first_class(node: Element) -> str:
     return (node.attr("class") or "").strip().partition(" ")[0]
 
 
-def _has_a_panel_name(node: Element) -> bool:
-    return _names_a_panel(node.attr("class"))
-
-
 @lru_cache(maxsize=1000)
 def _names_a_panel(classes: str | None) -> bool:
     return _PANEL_NAME.search(classes or "") is not None
-
-
-def _first_element(nodes: Iterable[Node]) -> Element | None:
-    return next((node for node in nodes if isinstance(node, Element)), None)
 
 
 def _wraps_the_page(node: Element, titles: int) -> bool:
@@ -201,7 +189,7 @@ def _size_of_own_text(root: Element) -> int:
     size = sum(len(each.to_text()) for each in paragraphs if not each.closest(_SITE_PARTS))
     if size > _MOST_FOR_A_SHELL:
         return size
-    parts = root.select(f":is({_SITE_PARTS}):not(:is({_SITE_PARTS}) *)")
+    parts = outermost_in(root, _SITE_PARTS)
     return max(0, len(root.to_text()) - sum(len(part.to_text()) for part in parts))
 
 

@@ -222,6 +222,12 @@ def test_a_page_is_empty_if_the_job_leaves_nothing_of_it():
     assert warning(html, main="#app, p") is None
 
 
+def test_a_part_that_the_job_takes_from_within_noscript_is_not_empty():
+    parsed = read("<div id=app></div><noscript><p>Words</p></noscript>", "text", main="p")
+
+    assert (parsed.content, parsed.warning) == (b'"Words"', None)
+
+
 @pytest.mark.parametrize(
     "html",
     ["<a href='mailto:{}@site.test?subject=Tea'>Write</a>", "<p>https://site.test?to={}@site.test"],

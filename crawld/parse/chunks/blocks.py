@@ -125,9 +125,8 @@ def _markdown_block(lines: list[str], start: int) -> tuple[Block, int]:
 
 
 def _starts_table(lines: list[str], place: int) -> bool:
-    return place + 1 < len(lines) and bool(
-        _ROW.match(lines[place]) and _RULE.match(lines[place + 1])
-    )
+    is_last = place + 1 >= len(lines)
+    return not is_last and bool(_ROW.match(lines[place]) and _RULE.match(lines[place + 1]))
 
 
 def _ends_paragraph(lines: list[str], place: int) -> bool:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from turbohtml import Element, Node, Text
 
+from crawld.model.noise import squeezed
 from crawld.parse import tables
-from crawld.parse.tags import ANY_HEADING
+from crawld.parse.tags import ANY_HEADING, texts_in
 from crawld.runtime.regex import regex
 
 MAX_HEADING = 200  # characters, since each chunk below a heading repeats it
@@ -75,7 +76,7 @@ def _text_of(heading: Element) -> str:
             parts.append(node.data)
         elif isinstance(node, Element) and node.tag == "br":
             parts.append(" ")
-    return " ".join("".join(parts).split())[:MAX_HEADING]
+    return squeezed("".join(parts))[:MAX_HEADING]
 
 
 def _mark_table(table: Element, for_text: bool) -> None:
@@ -106,23 +107,20 @@ def _row_of(mark: str) -> Element:
 
 def _mark_start(node: Element, mark: str) -> None:
     """In its first words, so that the mark gets no line of its own."""
-    for each in node.descendants:
-        if isinstance(each, Text) and each.data.strip():
-            each.replace_with(Text(mark + each.data.lstrip()))
-            return
+    if first := next(texts_in(node), None):
+        first.replace_with(Text(mark + first.data.lstrip()))
 
 
 def _anchor_of(heading: Element) -> str | None:
     """Generators put it on the heading, in it, on the section that it opens, or just before it."""
     for node in (heading, *heading.select("[id],a[name]")):
-        name = _name_of(node)
-        if name:
+        if name := _name_of(node):
             return name
     node = heading
     empty_before = None
     while True:
         for sibling in node.previous_siblings:
-            if _has_text(sibling):
+            if sibling.text.strip():
                 return empty_before
             empty_before = empty_before or _name_of(sibling)
         if not isinstance(node.parent, Element) or node.parent.tag == "body":
@@ -136,9 +134,3 @@ def _name_of(node: Node) -> str | None:
     if not isinstance(node, Element):
         return None
     return node.attr("id") or (node.attr("name") if node.tag == "a" else None)
-
-
-def _has_text(node: Node) -> bool:
-    if isinstance(node, Text):
-        return bool(node.data.strip())
-    return isinstance(node, Element) and bool(node.text.strip())

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html import escape
 from typing import NamedTuple
 
@@ -29,13 +29,11 @@ def html_of(document: anydoc.Document) -> Page:
     """Up to the size of the largest page that is parsed."""
     notes = document.notes
     writer = _Writer({note.id: number for number, note in enumerate(notes, 1)})
-    try:
+    with suppress(_Full):
         writer.blocks(document.blocks)
         for note in notes:
             writer.note(note)
-    except _Full:
-        return writer.page(is_cut=True)
-    return writer.page(is_cut=False)
+    return writer.page()
 
 
 class _Full(Exception):
@@ -51,8 +49,8 @@ class _Writer:
         self._room = MAX_PAGE
         self._has_text = False
 
-    def page(self, is_cut: bool) -> Page:
-        return Page(_SCRIPT.sub(_script, "".join(self._pieces)), self._has_text, is_cut)
+    def page(self) -> Page:
+        return Page(_SCRIPT.sub(_script, "".join(self._pieces)), self._has_text, self._room <= 0)
 
     def blocks(self, blocks: list[anydoc.Block]) -> None:
         for block in blocks:

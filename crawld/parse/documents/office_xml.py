@@ -70,12 +70,8 @@ def is_read(name: str) -> bool:
 
 
 def _with_mark(tag: re.Match[bytes]) -> bytes:
-    return b"%b&#%d;%b&#%d;" % (
-        tag[1],
-        ord(RAISED if tag[2] == b"p" else LOWERED),
-        tag[3],
-        ord(LEVEL),
-    )
+    opening = ord(RAISED if tag[2] == b"p" else LOWERED)
+    return b"%b&#%d;%b&#%d;" % (tag[1], opening, tag[3], ord(LEVEL))
 
 
 def edited_rtf(data: bytes) -> bytes:
@@ -105,10 +101,8 @@ def _looks(holder: Element) -> Looks:
             looks["hidden"] = "" if attribute(vanish, "val") in _OFF else "yes"
         places = [attribute(each, "val") for each in node.iterchildren("{*}vertAlign")]
         if place := "".join(places) or node.get("baseline") or attribute(node, "text-position"):
-            is_level = place.startswith(("0", "baseline"))
-            looks["script"] = (
-                "" if is_level else LOWERED if place.startswith(("sub", "-")) else RAISED
-            )
+            mark = LOWERED if place.startswith(("sub", "-")) else RAISED
+            looks["script"] = "" if place.startswith(("0", "baseline")) else mark
     return looks
 
 

@@ -33,9 +33,7 @@ _RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationship
 
 def html_of_sheets(archive: ZipFile) -> Page:
     """Without empty rows and columns, and up to the size of the largest page that is parsed."""
-    sheets = (
-        _Workbook(archive).sheets() if WORKBOOK in archive.namelist() else _open_sheets(archive)
-    )
+    sheets = _Workbook(archive).sheets() if WORKBOOK in archive.namelist() else _ods_sheets(archive)
     tables = []
     room = MAX_PAGE
     for name, source in sheets:
@@ -59,10 +57,9 @@ def html_of_sheets(archive: ZipFile) -> Page:
 
 def _streamed(archive: ZipFile, part: str, *tags: str) -> Iterator[Element]:
     """Each of those elements, which is forgotten when the next is asked for."""
+    names = [f"{{*}}{tag}" for tag in tags]
     with archive.open(part) as xml:
-        for _, node in etree.iterparse(
-            xml, tag=[f"{{*}}{t}" for t in tags], resolve_entities=False
-        ):
+        for _, node in etree.iterparse(xml, tag=names, resolve_entities=False):
             yield node
             node.clear()
             while node.getprevious() is not None:
@@ -86,9 +83,8 @@ class _Workbook:
         for each in tree_of(archive.read("xl/_rels/workbook.xml.rels")).iterfind("*"):
             part = posixpath.normpath(posixpath.join("/xl", each.get("Target", "")))[1:]
             if part in archive.NameToInfo:
-                self._parts[each.get("Id")] = self._parts[each.get("Type", "").split("/")[-1]] = (
-                    part
-                )
+                kind = each.get("Type", "").split("/")[-1]
+                self._parts[each.get("Id")] = self._parts[kind] = part
         shared = self._parts.get("sharedStrings")
         self._strings = [*map(_string, _streamed(archive, shared, "si"))] if shared else []
 
@@ -114,10 +110,9 @@ class _Workbook:
                     column = _column(cell.get("r", "")) or column + 1
                     if column not in hidden and len(cell) and (value := self._value(cell)):
                         row[column] = value
-                        if cell.get("t", "n") == "n" and (
-                            "." in value or cell.get("s", "0") != "0"
-                        ):
-                            numbers.append((row, column, cell.get("s", "0")))
+                        style = cell.get("s", "0")
+                        if cell.get("t", "n") == "n" and ("." in value or style != "0"):
+                            numbers.append((row, column, style))
             if max(len(numbers), len(rows)) >= _BATCH:
                 self._format(numbers)
                 yield from rows
@@ -187,7 +182,7 @@ def _column(reference: str) -> int:
     return number
 
 
-def _open_sheets(archive: ZipFile) -> Iterator[Sheet]:
+def _ods_sheets(archive: ZipFile) -> Iterator[Sheet]:
     """Each sheet's rows must be read before the next is asked for."""
     hidden = set[str]()
     nodes = _streamed(archive, "content.xml", "table-properties", "table-row")
@@ -196,10 +191,10 @@ def _open_sheets(archive: ZipFile) -> Iterator[Sheet]:
             styles = (each.getparent() for each in rows if attribute(each, "display") == "false")
             hidden.update(attribute(style, "name") for style in styles)
         elif attribute(table, "style-name") not in hidden:
-            yield attribute(table, "name"), (row for node in rows for row in _open_rows(node))
+            yield attribute(table, "name"), (row for node in rows for row in _ods_rows(node))
 
 
-def _open_rows(node: Element) -> Iterator[Row]:
+def _ods_rows(node: Element) -> Iterator[Row]:
     is_in_outline = node.getparent().tag.endswith("group")
     if attribute(node, "visibility") in ("collapse", "filter") and not is_in_outline:
         return
@@ -207,13 +202,13 @@ def _open_rows(node: Element) -> Iterator[Row]:
     column = 0
     for cell in node.iterchildren("{*}table-cell", "{*}covered-table-cell"):
         end = min(column + int(attribute(cell, "number-columns-repeated") or 1), MAX_COLUMNS)
-        if text := "<br>".join(filter(None, map(_open_text, cell.iterchildren("{*}p", "{*}h")))):
+        if text := "<br>".join(filter(None, map(_ods_text, cell.iterchildren("{*}p", "{*}h")))):
             row |= dict.fromkeys(range(column, end), text)
         column = end
     yield from repeat(row, int(attribute(node, "number-rows-repeated") or 1) if row else 0)
 
 
-def _open_text(paragraph: Element) -> str:
+def _ods_text(paragraph: Element) -> str:
     for gap in paragraph.iter("{*}s", "{*}tab", "{*}line-break"):
         gap.text = " "
     text = _html("".join(paragraph.itertext()))

@@ -1,5 +1,7 @@
 """The steps from a page to its main content."""
 
+from collections.abc import Iterable
+
 from turbohtml import Element
 
 from crawld.parse.main_content import rules
@@ -42,9 +44,8 @@ def choose(blocks: list[Block], chances: dict[Block, float], claims: Claims) -> 
     kept = _worth_keeping(blocks, chances)
     if kept:
         texts = list(chances)
-        for rule in (rules.bulk_of, rules.never_lost):
-            for block in list(rule(blocks[0], texts, kept, claims)):
-                _keep(block, kept)
+        kept |= _with_holders(rules.bulk_of(blocks[0], texts, kept))
+        kept |= _with_holders(rules.never_lost(texts, kept, claims))
     return kept
 
 
@@ -78,10 +79,13 @@ def _certainty(chances: dict[Block, float]) -> float:
     return max(2 * both / (content + chosen), LIKELY)
 
 
-def _keep(block: Block | None, kept: set[Block]) -> None:
-    while block and block not in kept:
-        kept.add(block)
-        block = block.parent
+def _with_holders(blocks: Iterable[Block | None]) -> set[Block]:
+    found: set[Block] = set()
+    for block in blocks:
+        while block and block not in found:
+            found.add(block)
+            block = block.parent
+    return found
 
 
 def _smallest_holder(kept: list[Block]) -> Element:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from turbohtml import Element
 
 from crawld.parse.main_content.cuts import Cuts
-from crawld.parse.tags import ANY_HEADING, by_tag, heading_before
+from crawld.parse.tags import ANY_HEADING, MAIN, by_tag, heading_before
 from crawld.parse.visible import opens_a_panel
 
 # In order of trust, with the share of the page's text that each must hold. One counts only if the
@@ -24,7 +24,6 @@ _SURROUNDINGS = "header,aside,[role=banner],[role=complementary]"
 # A quotation's source, an article's closing notes and the labels of tabs are no menus.
 _NOTES = "article footer:has(> p),footer[class*=footnote]"
 _NO_MENU = f":is(blockquote,figure) *,{_NOTES},:has(button[role=tab])"
-MAIN = "main,[role=main]"
 _MOST_FOR_A_NOTICE = 2_000  # characters
 _PERMALINK_SIGNS = frozenset("¶#§🔗\uf0c1\u200b")
 

@@ -9,7 +9,7 @@ from itertools import islice
 from crawld.parse.main_content.blocks import Block
 from crawld.parse.main_content.claims import Claims
 from crawld.parse.main_content.features import PRICE
-from crawld.parse.main_content.furniture import MAIN
+from crawld.parse.tags import MAIN
 from crawld.runtime.regex import regex
 
 _LONG = 20_000  # characters, which no teaser or footer has
@@ -25,7 +25,7 @@ _BETWEEN_DIGITS = r"[.,\s]?"
 _NOTE = regex(r"caption|footnote|endnote|\breferences\b|ref-?list|biblio")
 
 
-def bulk_of(body: Block, texts: list[Block], kept: set[Block], _: Claims) -> Iterator[Block]:
+def bulk_of(body: Block, texts: list[Block], kept: set[Block]) -> Iterator[Block]:
     """What is content by its size alone, unless it is links. The scorer misjudges such sizes.
 
     That is a very long block, or a block or a series of like ones with most of the page's text.
@@ -73,16 +73,13 @@ def _is_banner(block: Block, blocks: list[Block]) -> bool:
     return bool(title.element.closest(MAIN)) and not block.element.closest(MAIN)
 
 
-def never_lost(_: Block, texts: list[Block], kept: set[Block], claims: Claims) -> list[Block]:
+def never_lost(texts: list[Block], kept: set[Block], claims: Claims) -> list[Block]:
     """What stays whatever its score. `kept` must have some text."""
     title = _title(texts, kept)
     spared = [*_structure(texts, kept), *_like_those_kept(texts, kept)]
     if title:
-        spared += [
-            title,
-            *_lead(texts[texts.index(title) :], kept),
-            *_in_article_of(title, texts, kept),
-        ]
+        lead = _lead(texts[texts.index(title) :], kept)
+        spared += [title, *lead, *_in_article_of(title, texts, kept)]
     spared = [block for block in spared if not _is_links(block)]
     return [*spared, *_authors_own(texts, kept), *_price(texts, title, claims)]
 
@@ -116,9 +113,8 @@ def _authors_own(texts: list[Block], kept: set[Block]) -> Iterator[Block]:
 
     A template names its parts, and an author seldom does.
     """
-    sections = {
-        (each.parent, each.tag, each.classes) for each in texts if each.prose and each in kept
-    }
+    prose = (block for block in texts if block.prose and block in kept)
+    sections = {(block.parent, block.tag, block.classes) for block in prose}
     for block in texts:
         if block in kept or not (around := block.parent):
             continue

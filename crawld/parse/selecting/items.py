@@ -36,9 +36,8 @@ def add_items(named: list[tuple[str, Row]], document: Document, parsed: Parsed) 
     kinds = unpack_selections(document.options.selections).items
     for name in dict.fromkeys(name for name, _ in named):
         found = parsed.items.setdefault(parse_name(name), PageItems())
-        rows = (
-            {str(key): value for key, value in row.items()} for kind, row in named if kind == name
-        )
+        own = (row for kind, row in named if kind == name)
+        rows = ({str(key): value for key, value in row.items()} for row in own)
         _add(rows, kinds.get(name), document.url, found, parsed)
 
 

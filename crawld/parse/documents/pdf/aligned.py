@@ -17,6 +17,7 @@ from crawld.parse.documents.pdf.spans import (
     CAPTION,
     LOWERED,
     RAISED,
+    Band,
     Interval,
     Rule,
     Span,
@@ -28,8 +29,6 @@ from crawld.parse.documents.pdf.spans import (
     share,
 )
 from crawld.runtime.regex import regex
-
-Band = list[Span]
 
 _TICK = regex(r"-?[0-9][0-9.,]{0,12}(?=%?\Z)")
 _PROSE = regex(r"[a-z].{20,}\.")  # the end of a sentence, after which a space may be wide
@@ -243,9 +242,8 @@ def _is_table(
 
 def _is_an_axis(labels: list[str]) -> bool:
     """A chart's scale falls by equal steps."""
-    ticks = [
-        int(tick[0].replace(",", "").replace(".", "")) for tick in map(_TICK.match, labels) if tick
-    ]
+    numbers = filter(None, map(_TICK.match, labels))
+    ticks = [int(number[0].replace(",", "").replace(".", "")) for number in numbers]
     steps = [above - below for above, below in pairwise(ticks)]
     step = mode(steps or [0])
     return steps.count(step) >= max(2, len(labels) / 2) and step > 1 and min(ticks) < 1900

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from crawld.parse.documents.pdf.aligned import Band, with_aligned_tables
+from crawld.parse.documents.pdf.aligned import with_aligned_tables
 from crawld.parse.documents.pdf.spans import (
+    Band,
     Interval,
     Rule,
     Span,

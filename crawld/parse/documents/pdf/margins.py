@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from crawld.parse.documents.pdf.spans import Page, Span, bands_of, gap_between
+from crawld.parse.documents.pdf.spans import Band, Page, bands_of, gap_between
 from crawld.runtime.regex import regex
 
 _MARGIN = 0.17  # of a page's height
@@ -34,7 +34,7 @@ def remove_running_lines(pages: dict[int, Page], body_size: float) -> None:
                 break
 
 
-def _outer_bands(page: Page, body_size: float) -> Iterator[list[Span]]:
+def _outer_bands(page: Page, body_size: float) -> Iterator[Band]:
     """Up to five lines at the head and the foot, which a gap parts from the body."""
     bands = bands_of(span for span in page.spans if not span.is_turned)
     for inwards in (bands[:6], bands[:-7:-1]):
@@ -52,13 +52,13 @@ def _outer_bands(page: Page, body_size: float) -> Iterator[list[Span]]:
                 waiting = []
 
 
-def _are_rows(band: list[Span], inner: list[Span]) -> bool:
+def _are_rows(band: Band, inner: Band) -> bool:
     """A table's header recurs too. Two columns of prose have longer lines than cells do."""
     is_wide = len(band) > 2 or all(span.is_bold for span in band)
     return 1 < len(band) <= len(inner) and (is_wide or len(inner[-1].text) < 20)
 
 
-def _keys(band: list[Span], page: int) -> Iterator[object]:
+def _keys(band: Band, page: int) -> Iterator[object]:
     """What it has in common with its like on other pages."""
     texts = [span.text for span in sorted(band, key=lambda span: span.left)]
     line = " ".join(texts)

@@ -52,14 +52,12 @@ class Markup:
         page = 0
         for block, rank in zip(self._blocks, ranks, strict=True):
             first = block.first
-            marker = (
-                None if rank or block.is_code or " " not in first.text else marker_of(first.text)
-            )
+            may_be_item = not rank and not block.is_code and " " in first.text
+            marker = marker_of(first.text) if may_be_item else None
             tag = {"bullet": "ul", "number": "ol" if numbers_items else ""}.get(marker or "", "")
             number = int(first.text.partition(".")[0]) if tag == "ol" else 0
-            while lists and not (
-                tag and page == block.page and _admits(lists[-1], first, tag, number)
-            ):
+            may_go_on = tag and page == block.page
+            while lists and not (may_go_on and _admits(lists[-1], first, tag, number)):
                 yield f"</{lists.pop()[1]}>"
             if page != block.page:
                 page = block.page

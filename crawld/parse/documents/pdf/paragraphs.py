@@ -54,9 +54,8 @@ def ends_sentence(line: Span) -> bool:
 def _paragraphs(column: list[Span], pitch: float, has_code: bool) -> Iterator[list[Span]]:
     lines = column[:1]
     for at, line in enumerate(column[1:], 1):
-        edge = max(
-            each.right for each in column[max(at - 3, 0) : at + 2] if each is line or not each.rows
-        )
+        about = column[max(at - 3, 0) : at + 2]
+        edge = max(each.right for each in about if each is line or not each.rows)
         if has_code and line.is_mono and all(each.is_mono for each in (lines[0], lines[-1])):
             is_new = not 0 < line.base - lines[-1].base < line.size * 3
         else:
@@ -138,9 +137,8 @@ def _add(blocks: list[Block], block: Block) -> None:
         is_open = is_full and not ends_sentence(last) and before.page >= block.page - 1
         runs_on = not first.text[0].isupper() or (len(before.lines) > 1 and is_next)
         is_around = _flows_around(before, block, is_full or before is not blocks[-1])
-        is_heading = last.is_bold or not (
-            before.lines[1:] or block.lines[1:] or ends_sentence(first)
-        )
+        are_single = len(before.lines) == len(block.lines) == 1
+        is_heading = last.is_bold or (are_single and not ends_sentence(first))
         if is_around or (is_open and runs_on and is_elsewhere and not is_heading):
             moved = len(block.lines)
             if before.page < block.page and moved > _MOST_MOVED:

@@ -44,6 +44,9 @@ class Span(msgspec.Struct, gc=False):
         return (self.top + self.base) / 2
 
 
+Band = list[Span]  # side by side
+
+
 class Rule(NamedTuple):
     """A straight line, across a page or down it."""
 
@@ -101,9 +104,9 @@ def lines_of(spans: Iterable[Span]) -> list[list[Span]]:
     return lines
 
 
-def bands_of(spans: Iterable[Span]) -> list[list[Span]]:
+def bands_of(spans: Iterable[Span]) -> list[Band]:
     """From the top, parted wherever a ruler could be laid across without touching any."""
-    bands: list[list[Span]] = []
+    bands: list[Band] = []
     base = float("-inf")
     for span in sorted(spans, key=lambda span: span.top):
         if span.top >= base:
@@ -113,10 +116,10 @@ def bands_of(spans: Iterable[Span]) -> list[list[Span]]:
     return bands
 
 
-def drawn_together(bands: list[list[Span]]) -> list[list[list[Span]]]:
+def drawn_together(bands: list[Band]) -> list[list[Band]]:
     """Runs of bands, parted where all that is above is drawn before all that is below."""
     firsts = [min(span.order for span in band) for band in reversed(bands)]
-    runs: list[list[list[Span]]] = []
+    runs: list[list[Band]] = []
     last = -1
     for band, first in zip(bands, reversed([*accumulate(firsts, min)]), strict=True):
         if first > last:
@@ -126,8 +129,8 @@ def drawn_together(bands: list[list[Span]]) -> list[list[list[Span]]]:
     return runs
 
 
-def gap_between(upper: list[Span], lower: list[Span]) -> float:
-    """Of two bands, in ems."""
+def gap_between(upper: Band, lower: Band) -> float:
+    """In ems."""
     return (lower[0].top - max(span.base for span in upper)) / min(upper[0].size, lower[0].size)
 
 
