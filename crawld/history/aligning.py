@@ -24,11 +24,11 @@ def aligned(old: Sequence[str], new: Sequence[str]) -> list[Stretch]:
     stretches = [Stretch(True, 0, 0, 0, 0)]
     for is_same, went, came in _sizes(old, new):
         last = stretches[-1]
-        ends = {"old_end": last.old_end + went, "new_end": last.new_end + came}
+        old_end, new_end = last.old_end + went, last.new_end + came
         if is_same == last.is_same:
-            stretches[-1] = Stretch(is_same, last.old_start, new_start=last.new_start, **ends)
+            stretches[-1] = Stretch(is_same, last.old_start, old_end, last.new_start, new_end)
         elif went or came:
-            stretches.append(Stretch(is_same, last.old_end, new_start=last.new_end, **ends))
+            stretches.append(Stretch(is_same, last.old_end, old_end, last.new_end, new_end))
     ending = Stretch(True, len(old), len(old), len(new), len(new))
     return stretches if stretches[-1].is_same else [*stretches, ending]
 

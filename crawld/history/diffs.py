@@ -34,7 +34,7 @@ class Edit(NamedTuple):
     lead: str = ""  # a heading or label above it, where its own words are too few to place it
 
     @property
-    def gist(self) -> object:
+    def key(self) -> object:
         """What went and came, between the nearest words of its sentence."""
         (_, before), *changed, (_, after) = self.pieces
         before, after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
@@ -102,14 +102,12 @@ class Comparer:
 
     def _content(self, version: Version) -> str:
         text = version.content or ""
-        return self._mask(
-            text if self._kind == "text" else without_parameters(text, self._drop_params)
-        )
+        steady = text if self._kind == "text" else without_parameters(text, self._drop_params)
+        return self._mask(steady)
 
     def _about(self, version: Version) -> dict[str, str]:
-        return {
-            part: squeezed(self._mask(_as_text(value))) for part, value in version.about.items()
-        }
+        parts = version.about.items()
+        return {part: squeezed(self._mask(_as_text(value))) for part, value in parts}
 
     def _lines(self, version: Version) -> list[str]:
         return list(filter(None, map(squeezed, self._content(version).splitlines())))

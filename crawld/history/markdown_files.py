@@ -36,13 +36,13 @@ def export(db: sqlite3.Connection, job: str, folder: Path) -> dict[str, str]:
     folder.mkdir(parents=True, exist_ok=True)
     listing = folder / f".crawld-{job}.json"
     before = _listed(listing)
-    taken = set(map(_key, before.values()))
+    taken = {name.casefold() for name in before.values()}  # since some disks ignore case
     names = {}
     for url in questions.current_urls(db):
-        unused = (each for each in _names_for(url) if _key(each) not in taken)
+        unused = (each for each in _names_for(url) if each.casefold() not in taken)
         free = (each for each in unused if not os.path.lexists(folder / each))
         names[url] = before.get(url) or next(free)
-        taken.add(_key(names[url]))
+        taken.add(names[url].casefold())
     write_whole(listing, [msgspec.json.encode(before | names)])  # in case it is interrupted
     written = {}
     for url, name in (before | names).items():
@@ -80,11 +80,6 @@ def _names_for(url: str) -> Iterator[str]:
 def _safe(part: str) -> str:
     cut = unicodedata.normalize("NFC", unquote(part)).encode()[:LONGEST_NAME]
     return _UNSAFE.sub("_", cut.decode(errors="ignore"))
-
-
-def _key(name: str) -> str:
-    """The folder may be on a disk that ignores case, or be copied to one."""
-    return name.casefold()
 
 
 def _inside(folder: Path, name: str) -> Path:

@@ -58,7 +58,9 @@ class News(msgspec.Struct):
 
 
 def comparer_of(db: sqlite3.Connection) -> Comparer:
-    ignore, drop_params = (questions.listed(db, key) for key in ("ignore", "drop_params"))
+    """By what the job had in its newest run."""
+    lists = (msgspec.json.decode(meta(db, key) or "[]") for key in ("ignore", "drop_params"))
+    ignore, drop_params = map(tuple, lists)
     return Comparer(ignore, drop_params, meta(db, "content"))
 
 
@@ -133,7 +135,8 @@ class _Gathering:
 
     def _add_edited(self, url: str, before: Version, after: Version) -> None:
         edits = list(islice(self._comparer.edits(before, after), MOST_COMPARED))
-        key = _hash_of([edit.gist for edit in edits] if len(edits) < MOST_COMPARED else url)
+        said = [edit.key for edit in edits] if len(edits) < MOST_COMPARED else url
+        key = hashlib.sha256(msgspec.json.encode(said)).digest()
         if key in self._by_edits:
             self._by_edits[key].urls.append(url)
         elif edits:
@@ -148,7 +151,3 @@ class _Gathering:
 
 def _keys_of(lines: set[str]) -> list[int]:
     return [hash(line) for line in heapq.nlargest(5, lines, key=lambda line: (len(line), line))]
-
-
-def _hash_of(value: object) -> bytes:
-    return hashlib.sha256(msgspec.json.encode(value)).digest()

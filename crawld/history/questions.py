@@ -82,9 +82,8 @@ def newest_run(db: sqlite3.Connection) -> int:
 
 
 def time_of(db: sqlite3.Connection, run: int) -> str | None:
-    at: str | None = value_of(
-        db, "SELECT at FROM runs WHERE run <= ? ORDER BY run DESC LIMIT 1", run
-    )
+    sql = "SELECT at FROM runs WHERE run <= ? ORDER BY run DESC LIMIT 1"
+    at: str | None = value_of(db, sql, run)
     return at
 
 
@@ -93,15 +92,9 @@ def oldest_run(db: sqlite3.Connection) -> int:
     return meta(db, "forgotten_to") or value_of(db, "SELECT MIN(run) FROM runs") or 0
 
 
-def listed(db: sqlite3.Connection, key: str) -> tuple[str, ...]:
-    """What the job had under that key in its newest run."""
-    return tuple(msgspec.json.decode(meta(db, key) or "[]"))
-
-
 def knows(db: sqlite3.Connection, url: str) -> bool:
-    sql = (
-        "SELECT 1 FROM pages WHERE url = ?1 UNION ALL SELECT 1 FROM changes WHERE url = ?1 LIMIT 1"
-    )
+    sql = """SELECT 1 FROM pages WHERE url = ?1
+             UNION ALL SELECT 1 FROM changes WHERE url = ?1 LIMIT 1"""
     return bool(value_of(db, sql, url))
 
 
@@ -143,15 +136,12 @@ def changes_between(
     with_rereads: bool = True,
 ) -> Iterator[Change]:
     """After one run, and up to another. Removals come first."""
-    where = (
-        "url = ?3 AND run + 0 BETWEEN ?1 AND ?2" if url else "run BETWEEN ?1 AND ?2 AND ?3 IS NULL"
-    )
+    of_page = "url = ?3 AND run + 0" if url else "?3 IS NULL AND run"  # + 0 keeps off its index
     sql = f"""SELECT url, change, reason, moved_to, MAX(id), SUM(reason IS NOT 'reread')
-              FROM changes WHERE {where}
+              FROM changes WHERE {of_page} BETWEEN ?1 AND ?2
               GROUP BY url || '' ORDER BY change = 'removed' DESC, url"""
-    for each, change, reason, moved_to, _, edits in db.execute(
-        sql, [since + 1, until, url]
-    ).fetchall():
+    rows = db.execute(sql, [since + 1, until, url]).fetchall()
+    for each, change, reason, moved_to, _, edits in rows:
         if change != "removed":
             reason = None if edits else "reread"
         if not (edits or with_rereads):

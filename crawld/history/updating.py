@@ -135,9 +135,8 @@ class Updater:
         if _said(old) == _said(new):
             return
         change = "removed" if not new else "changed" if old else "added"
-        sql = (
-            "INSERT INTO changes (run, url, change, reason, moved_to, before) VALUES (?,?,?,?,?,?)"
-        )
+        sql = """INSERT INTO changes (run, url, change, reason, moved_to, before)
+                 VALUES (?, ?, ?, ?, ?, ?)"""
         db.execute(sql, [self._run, url, change, line.reason, line.moved_to, old and old.packed()])
         if not new:
             db.execute("DELETE FROM pages WHERE id = ?", [page])

@@ -152,9 +152,8 @@ def _changes(db: sqlite3.Connection, since: int) -> Iterator[budget.Result]:
 
 
 def _result(answer: budget.Result) -> CallToolResult:
-    return CallToolResult(
-        content=[TextContent(type="text", text=budget.as_text(answer))], structured_content=answer
-    )
+    text = TextContent(type="text", text=budget.as_text(answer))
+    return CallToolResult(content=[text], structured_content=answer)
 
 
 @contextmanager

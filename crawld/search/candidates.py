@@ -52,9 +52,8 @@ class Candidates:
         """Those to ask for, and a wider one in case they give too few."""
         terms = self._optional
         if self._required:
-            return [_all_of(*self._required, _any_of(terms))], _all_of(
-                *self._required
-            ) if terms else ""
+            required = _all_of(*self._required)
+            return [_all_of(required, _any_of(terms))], required if terms else ""
         totals = accumulate(self._counts[term] for term in terms)
         cut = sum(total <= MOST_SCORED for total in totals)
         rare, common = terms[:cut], terms[cut:]
@@ -67,10 +66,9 @@ class Candidates:
 
     def _narrowed(self, common: list[Term]) -> str:
         """As many of the words are required as it takes."""
-        cuts = (
-            n for n in range(2, len(common)) if self._count(_all_of(*common[:n])) <= MOST_SCORED
-        )
-        cut = next(cuts, len(common))
+        cut = 2
+        while cut < len(common) and self._count(_all_of(*common[:cut])) > MOST_SCORED:
+            cut += 1
         return _all_of(*common[:cut], _any_of(common[cut:]))
 
     def _is_too_slow(self, term: Term) -> bool:

@@ -10,7 +10,6 @@ import msgspec
 
 from crawld.runtime.regex import regex
 from crawld.search.candidates import Candidates
-from crawld.search.index import Chunk
 from crawld.search.query import Match, Matcher, Term, terms_of, without_parts
 from crawld.search.words import as_read, linked_share
 
@@ -49,12 +48,9 @@ class Hit(msgspec.Struct):
 
 
 class _Found(NamedTuple):
-    chunk: Chunk
+    hit: Hit  # as yet without a snippet or a score
     prose: str
     place: int
-    page_url: str
-    title: str | None
-    read_at: str
 
 
 def search(db: sqlite3.Connection, query: str, limit: int) -> list[Hit]:
@@ -66,15 +62,15 @@ def search(db: sqlite3.Connection, query: str, limit: int) -> list[Hit]:
         scores = candidates.best(max(CANDIDATES, 2 * limit))
         found = {row: each for row in scores if (each := _read(db, row))}
     weights = candidates.weights
-    texts = (text for each in found.values() for text in (each.prose, _label(each)))
+    texts = (text for each in found.values() for text in (each.prose, _label(each.hit)))
     matcher = Matcher(list(weights), texts)
     top = max(scores.values(), default=1)
     definition = re.compile(_DEFINITION.format(re.escape(query.strip().rstrip("()?"))))
     by_page = defaultdict(list)
     for row, each in found.items():
         score = scores[row] / top + _bonus(each, matcher, weights)
-        score += DEFINES * bool(definition.search(as_read(each.chunk.text)))
-        by_page[each.page_url].append((max(score, 0), row))
+        score += DEFINES * bool(definition.search(as_read(each.hit.text)))
+        by_page[each.hit.page_url].append((max(score, 0), row))
     ranked = sorted((pair for page in by_page.values() for pair in _spread(page)), reverse=True)
     return [_hit(found[row], score, matcher, weights) for score, row in ranked[:limit]]
 
@@ -82,14 +78,14 @@ def search(db: sqlite3.Connection, query: str, limit: int) -> list[Hit]:
 def _read(db: sqlite3.Connection, row: int) -> _Found | None:
     sql = """SELECT chunks.url, headings, text, place, pages.url, title, at
              FROM chunks JOIN pages ON pages.id = page JOIN runs USING (run) WHERE chunks.id = ?"""
-    for url, headings, text, *about in db.execute(sql, [row]):
-        prose = " ".join(as_read(_NOT_PROSE.sub("", text)).split())
-        return _Found(Chunk(url, msgspec.json.decode(headings), text), prose, *about)
+    for url, headings, text, place, page_url, title, at in db.execute(sql, [row]):
+        hit = Hit(url, page_url, title, msgspec.json.decode(headings), text, "", 0, at)
+        return _Found(hit, " ".join(as_read(_NOT_PROSE.sub("", text)).split()), place)
     return None
 
 
-def _label(found: _Found) -> str:
-    return " ".join([found.title or "", *found.chunk.headings[-1:]])
+def _label(hit: Hit) -> str:
+    return " ".join([hit.title or "", *hit.headings[-1:]])
 
 
 def _bonus(found: _Found, matcher: Matcher, weights: Mapping[Term, float]) -> float:
@@ -98,10 +94,10 @@ def _bonus(found: _Found, matcher: Matcher, weights: Mapping[Term, float]) -> fl
     together = _densest(matcher.matches(found.prose), weights)
     return (
         TOGETHER * _weight(together, weights) / whole
-        + IN_TITLE * _weight(matcher.matches(_label(found)), weights) / whole
+        + IN_TITLE * _weight(matcher.matches(_label(found.hit)), weights) / whole
         + OPENS_PAGE / (1 + found.place)
         + SAYS_LITTLE / (1 + len(found.prose) / 80)
-        + ALL_LINKS * linked_share(found.chunk.text)
+        + ALL_LINKS * linked_share(found.hit.text)
     )
 
 
@@ -127,10 +123,7 @@ def _densest(matches: Sequence[Match], weights: Mapping[Term, float]) -> Sequenc
 def _hit(found: _Found, score: float, matcher: Matcher, weights: Mapping[Term, float]) -> Hit:
     matches = without_parts(matcher.matches(found.prose))
     snippet = _snippet(found.prose, matches, next(iter(_densest(matches, weights)), None))
-    url, headings, text = msgspec.structs.astuple(found.chunk)
-    return Hit(
-        url, found.page_url, found.title, headings, text, snippet, round(score, 3), found.read_at
-    )
+    return msgspec.structs.replace(found.hit, snippet=snippet, score=round(score, 3))
 
 
 def _snippet(prose: str, matches: Sequence[Match], first: Match | None) -> str:

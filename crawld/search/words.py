@@ -109,11 +109,8 @@ def parts_of(word: str) -> str:
 
 def unspaced_script(word: str) -> str:
     """Such as `KATAKANA`; empty for a script that has spaces."""
-    return (
-        unicodedata.name(word[0], "?").split()[0][:8]
-        if not word.isascii() and _IS_UNSPACED.match(word)
-        else ""
-    )
+    is_unspaced = not word.isascii() and _IS_UNSPACED.match(word)
+    return unicodedata.name(word[0], "?").split()[0][:8] if is_unspaced else ""
 
 
 def stems_of(words: Collection[str]) -> dict[str, str]:

@@ -86,7 +86,7 @@ def test_a_short_line_is_placed_by_the_one_above():
 
 def test_edits_are_the_same_only_in_the_same_words():
     def gist(text):
-        return edits(text.format(30), text.format(10))[0].gist
+        return edits(text.format(30), text.format(10))[0].key
 
     rule = "Answer within {} days."
     assert gist(f"On dogs. {rule} Woof.") == gist(f"On cats. {rule} Miaow.")
