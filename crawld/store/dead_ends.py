@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from crawld.model import dead_ends
-from crawld.model.dead_ends import DeadEnd, History, Trust, Worth
+from crawld.model.dead_ends import PATIENCE, DeadEnd, History, Trust, Worth
 from crawld.model.settlement import Settlement
 from crawld.model.url_patterns import is_a_listing
 from crawld.model.work import Task, Want
@@ -123,9 +123,8 @@ class Judge:
         lines = _lines_of(settlement)
         is_copy = page in self._read
         is_new = any(map(self._read.isdisjoint, (lines or {}).items()))
-        new = [each for each in (page, *_hashes_in(lines)) if each not in self._read][
-            :MOST_LINES_KEPT
-        ]
+        unread = [each for each in (page, *_hashes_in(lines)) if each not in self._read]
+        new = unread[:MOST_LINES_KEPT]
         self._read.update(new)
         self._newly_read += new
         parsed = settlement.result.parsed
@@ -197,10 +196,8 @@ def _release(run: LockedRun, name: Name, order: str, most: int, is_sample: bool)
 
 def _sum_up(run: LockedRun) -> None:
     where = f"p.run = ? AND parked > 0 ORDER BY parked DESC, pattern LIMIT {2 * MOST_SHOWN}"
-    found = _dead_ends(run.tx, where, run.id)
-    run.tally.dead_ends = [each for each in found if each.useless >= dead_ends.PATIENCE][
-        :MOST_SHOWN
-    ]
+    spent = [each for each in _dead_ends(run.tx, where, run.id) if each.useless >= PATIENCE]
+    run.tally.dead_ends = spent[:MOST_SHOWN]
 
 
 def _dead_ends(tx: Tx, where: str, parameter: int) -> list[DeadEnd]:

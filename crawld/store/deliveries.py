@@ -123,9 +123,8 @@ def note_deleted(tx: Tx, job: str, number: int) -> None:
 
 def last_done(tx: Tx, job: str) -> int | None:
     """The number of the last run that all of the job's destinations have, if it has any."""
-    done: int | None = tx.value(
-        "SELECT MIN(done) FROM deliveries WHERE job = ? AND active = 1", job
-    )
+    sql = "SELECT MIN(done) FROM deliveries WHERE job = ? AND active = 1"
+    done: int | None = tx.value(sql, job)
     return done
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-import msgspec
+from msgspec.json import decode, encode
 
 from crawld.model.errors import Fatal
 from crawld.store.database import Tx
@@ -48,8 +48,8 @@ def join(tx: Tx, node: Member, period: float) -> None:
 def stay(tx: Tx, node: Member, period: float) -> None:
     sql = """UPDATE nodes SET expires_at = ?, labels = ?, declines = ?, willing = ?
              WHERE name = ? AND home = ?"""
-    labels = msgspec.json.encode(node.labels)
-    declines = msgspec.json.encode(node.declines)
+    labels = encode(node.labels)
+    declines = encode(node.declines)
     if not tx.run(sql, tx.after(period), labels, declines, int(node.willing), node.name, node.home):
         raise Fatal(f'another node has taken the name "{node.name}"; give each one of its own')
 
@@ -63,12 +63,7 @@ def living(tx: Tx) -> list[Member]:
     """The nodes that would take work."""
     sql = f"SELECT name, home, labels, declines FROM nodes WHERE name IN {ALIVE} AND willing = 1"
     return [
-        Member(
-            name=name,
-            home=home,
-            labels=tuple(msgspec.json.decode(labels)),
-            declines=tuple(msgspec.json.decode(declines)),
-        )
+        Member(name, home, tuple(decode(labels)), declines=tuple(decode(declines)))
         for name, home, labels, declines in tx.rows(sql, tx.now)
     ]
 

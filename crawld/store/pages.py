@@ -21,6 +21,7 @@ from crawld.store.url_rows import key_of
 FORGET_AMONG = 5000
 PAGES_BY_KEY = each_of("pages", "job", "key")
 
+_READ = "url, depth, referrer, bounds, seen_in, fingerprint, known, needs, needs_path, gist, length"
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Known).decode
 
@@ -89,13 +90,8 @@ def move_content(tx: Tx, job: str, source: str, target: str, shifts: Mapping[str
 
 def remember(run: LockedRun, batch: Sequence[Settlement]) -> None:
     """Note the pages that were read, and forget what turned out to be of no use."""
-    into = """pages (job, key, url, depth, referrer, bounds, seen_in, fingerprint, known, needs,
-                     needs_path, gist, length)"""
-    tail = """ON CONFLICT (job, key) DO UPDATE SET depth = excluded.depth,
-              referrer = excluded.referrer, bounds = excluded.bounds, seen_in = excluded.seen_in,
-              fingerprint = excluded.fingerprint, known = excluded.known, needs = excluded.needs,
-              needs_path = excluded.needs_path, gist = excluded.gist, length = excluded.length"""
-    run.tx.insert(into, [_row(settlement) for settlement in batch if settlement.change], tail)
+    rows = [_row(settlement) for settlement in batch if settlement.change]
+    run.tx.upsert("pages", "job, key", _READ, rows)
     forget_validators(run, [settlement.task.url for settlement in batch if settlement.step.forget])
 
 
@@ -104,12 +100,32 @@ def forget_validators(run: LockedRun, urls: Sequence[str]) -> None:
     update(run, urls, "known = NULL, needs = NULL")
 
 
+def select(run: LockedRun, urls: Sequence[str], columns: str, where: str = "TRUE") -> list[Row]:
+    """Those of these pages that meet the condition. Each `?` stands for the run's number."""
+    sql = f"SELECT {columns} FROM pages WHERE {PAGES_BY_KEY} AND ({where})"
+    keys = [key_of(url) for url in urls]
+    return run.tx.rows(sql, run.job.name, keys, *numbers_for(run, where)) if keys else []
+
+
+def among(run: LockedRun, urls: Sequence[str], where: str = "TRUE") -> set[str]:
+    return {url for (url,) in select(run, urls, "url", where)}
+
+
 def update(run: LockedRun, urls: Sequence[str], changes: str, where: str = "TRUE") -> None:
-    """Change those of these pages that meet the condition. Each `?` stands for the run's number."""
-    if urls:
+    """Change what `select` would find."""
+    if keys := [key_of(url) for url in urls]:
         sql = f"UPDATE pages SET {changes} WHERE ({where}) AND "
-        numbers = [run.number] * sql.count("?")
-        run.tx.run(sql + PAGES_BY_KEY, *numbers, run.job.name, [key_of(url) for url in urls])
+        run.tx.run(sql + PAGES_BY_KEY, *numbers_for(run, sql), run.job.name, keys)
+
+
+def forget(run: LockedRun, urls: Sequence[str]) -> None:
+    if keys := [key_of(url) for url in urls]:
+        run.tx.run(f"DELETE FROM pages WHERE {PAGES_BY_KEY}", run.job.name, keys)
+
+
+def numbers_for(run: LockedRun, sql: str) -> list[int]:
+    """The run's number, for each `?`."""
+    return [run.number] * sql.count("?")
 
 
 def forget_unseen(tx: Tx, job: str, run: int, after: str, kept: str) -> str | None:

@@ -14,14 +14,7 @@ PRUNE_AT_ONCE = 2000
 _ENDED = "SELECT number FROM runs WHERE job = ? AND state = 'ended'"
 _RUN_IS_GONE = f"""NOT EXISTS (SELECT 1 FROM runs
                    WHERE job = o.job AND number = o.number {FIRST_ONLY})"""
-_LARGE_TABLES = {
-    "urls": "id",
-    "backlog": "id",
-    "robots": "lane",
-    "lastmods": "id",
-    "patterns": "id",
-    "texts": "id",
-}  # with their keys
+_LARGE_TABLES = ("urls", "backlog", "robots", "lastmods", "patterns", "texts")
 
 
 class Expired(NamedTuple):
@@ -38,8 +31,7 @@ def keeping_jobs(tx: Tx) -> list[str]:
 def note_originals(run: LockedRun, captures: Iterable[Capture]) -> None:
     """The run has written these responses, or refers to them."""
     rows = {(run.job.name, capture.run, capture.path, run.number) for capture in captures}
-    tail = "ON CONFLICT (job, number, path) DO UPDATE SET used_in = excluded.used_in"
-    run.tx.insert("originals (job, number, path, used_in)", sorted(rows), tail)
+    run.tx.upsert("originals", "job, number, path", "used_in", sorted(rows))
 
 
 def expired(tx: Tx, job: str, leasable: list[str], after: int) -> Expired | None:
@@ -49,10 +41,9 @@ def expired(tx: Tx, job: str, leasable: list[str], after: int) -> Expired | None
         return None
     last = tx.value(f"{_ENDED} ORDER BY number DESC LIMIT 1 OFFSET ?", job, keep) or 0
     delivered = deliveries.last_done(tx, job)
+    last = last if delivered is None else min(last, delivered)
     sql = f"{_ENDED} AND pruned = 1 AND number > ? AND number <= ? ORDER BY number LIMIT ?"
-    old = tx.column(
-        sql, job, after, last if delivered is None else min(last, delivered), RUNS_AT_ONCE
-    )
+    old = tx.column(sql, job, after, last, RUNS_AT_ONCE)
     if not old:
         return None
     finished = tx.value(f"{_ENDED} AND ending = 'finished' ORDER BY number DESC LIMIT 1", job)
@@ -94,8 +85,8 @@ def next_to_prune(tx: Tx) -> tuple[int, str] | None:
 def prune(tx: Tx, run: int) -> None:
     """Delete a slice of the run's rows, and with the last mark it as pruned."""
     deleted = 0
-    for table, key in _LARGE_TABLES.items():
-        deleted += delete_some(tx, table, run, key)
+    for table in _LARGE_TABLES:
+        deleted += delete_some(tx, table, run)
         if deleted >= PRUNE_AT_ONCE:
             return
     doomed = f"SELECT id FROM lanes WHERE run = ? LIMIT {PRUNE_AT_ONCE}"
@@ -112,8 +103,9 @@ def prune(tx: Tx, run: int) -> None:
     tx.run("UPDATE runs SET pruned = 1 WHERE id = ?", run)
 
 
-def delete_some(tx: Tx, table: str, run: int, key: str = "id") -> int:
+def delete_some(tx: Tx, table: str, run: int) -> int:
     """Delete a slice of the run's rows from a table, and say how many that was."""
+    key = "lane" if table == "robots" else "id"
     doomed = f"SELECT {key} FROM {table} WHERE run = ? LIMIT {PRUNE_AT_ONCE}"
     return tx.run(f"DELETE FROM {table} WHERE {key} IN ({doomed})", run)
 

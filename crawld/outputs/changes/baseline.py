@@ -12,7 +12,7 @@ from crawld.outputs.changes.policy import Reason
 from crawld.outputs.changes.state import NAME, Entry
 from crawld.store.database import LOCK, Database, Row, Tx
 from crawld.store.locked_run import LockedRun
-from crawld.store.pages import PAGES_BY_KEY, update, want_whole_run
+from crawld.store.pages import PAGES_BY_KEY, forget, numbers_for, select, update, want_whole_run
 from crawld.store.url_rows import key_of
 
 AT_ONCE = 2000
@@ -36,14 +36,9 @@ IS_HELD = f"held > {NOT_HELD} AND held = {HELD}"
 
 
 def count(run: LockedRun, where: str, most: int = 2**62) -> int:
-    sql = (
-        f"SELECT COUNT(*) FROM (SELECT 1 FROM pages WHERE job = ? AND ({where}) LIMIT {most}) AS p"
-    )
-    return int(run.tx.value(sql, run.job.name, *_numbers(run, where)))
-
-
-def among(run: LockedRun, urls: Sequence[str], where: str) -> set[str]:
-    return {url for (url,) in _select(run, urls, "url", where)}
+    found = f"SELECT 1 FROM pages WHERE job = ? AND ({where}) LIMIT {most}"
+    sql = f"SELECT COUNT(*) FROM ({found}) AS found"
+    return int(run.tx.value(sql, run.job.name, *numbers_for(run, where)))
 
 
 def note_entries(tx: Tx, run: Run, tasks: Sequence[Task]) -> None:
@@ -90,12 +85,6 @@ def unmark_gone(run: LockedRun, urls: Sequence[str], keep_approved: bool = False
     update(run, urls, f"gone_in = NULL, held = {NOT_HELD}", where)
 
 
-def forget(run: LockedRun, urls: Sequence[str]) -> None:
-    if urls:
-        keys = [key_of(url) for url in urls]
-        run.tx.run(f"DELETE FROM pages WHERE {PAGES_BY_KEY}", run.job.name, keys)
-
-
 def distrust(run: LockedRun) -> None:
     """The run's feed is lost, so its readers may not have what the baseline says."""
     undecided = "SELECT key FROM undecided WHERE run = ? AND change IS NOT NULL"
@@ -110,7 +99,7 @@ def distrust(run: LockedRun) -> None:
 
 def set_duplicate_keys(run: LockedRun, by_url: Mapping[str, tuple[str | None, str | None]]) -> None:
     """Each with its precedence."""
-    for url, key, *stored in _select(run, list(by_url), "url, key, twin, standing", "TRUE"):
+    for url, key, *stored in select(run, list(by_url), "url, key, twin, standing"):
         if tuple(stored) != by_url[url]:
             sql = "UPDATE pages SET twin = ?, standing = ? WHERE job = ? AND key = ?"
             run.tx.run(sql, *by_url[url], run.job.name, key)
@@ -140,7 +129,7 @@ def remove_duplicates(run: LockedRun, urls: Sequence[str]) -> None:
 
 def approved_hashes(run: LockedRun, urls: Sequence[str]) -> dict[str, str | None]:
     """For each of these pages whose change is approved, what it was to change into."""
-    return dict(_select(run, urls, "url, held_gist", f"held = {APPROVED}"))
+    return dict(select(run, urls, "url, held_gist", f"held = {APPROVED}"))
 
 
 def held_among(run: LockedRun, words_hashes: list[str]) -> set[str]:
@@ -166,7 +155,7 @@ def hold_some_gone(run: LockedRun) -> int:
 
 def remove_some(run: LockedRun, where: str) -> int:
     urls = some(run, where)
-    rows = _select(run, urls, "url, gone_for, gone_to", "TRUE")
+    rows = select(run, urls, "url, gone_for, gone_to")
     run.tx.insert("removals (run, url, reason, moved_to)", [(run.id, *row) for row in rows])
     forget(run, urls)
     return len(urls)
@@ -212,14 +201,4 @@ def removals(store: Database, run: int) -> Iterator[list[Row]]:
 
 def some(run: LockedRun, where: str) -> list[str]:
     sql = f"SELECT url FROM pages WHERE job = ? AND ({where}) LIMIT {AT_ONCE}"
-    return run.tx.column(sql, run.job.name, *_numbers(run, where))
-
-
-def _select(run: LockedRun, urls: Sequence[str], columns: str, where: str) -> list[Row]:
-    sql = f"SELECT {columns} FROM pages WHERE {PAGES_BY_KEY} AND ({where})"
-    keys = [key_of(url) for url in urls]
-    return run.tx.rows(sql, run.job.name, keys, *_numbers(run, where)) if keys else []
-
-
-def _numbers(run: LockedRun, where: str) -> list[int]:
-    return [run.number] * where.count("?")
+    return run.tx.column(sql, run.job.name, *numbers_for(run, where))

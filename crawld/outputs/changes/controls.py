@@ -13,6 +13,7 @@ from crawld.model.settlement import Settlement
 from crawld.model.work import Chain, Kind
 from crawld.outputs.changes import baseline, missed, policy, undecided
 from crawld.outputs.changes.state import entry_of, progress_of
+from crawld.store import pages
 from crawld.store.admission import Admission
 from crawld.store.database import FIRST_ONLY
 from crawld.store.locked_run import LockedRun, add_count
@@ -117,8 +118,8 @@ def _ask_at_random(run: LockedRun) -> bool:
 
 def _look_at(run: LockedRun, urls: list[str]) -> tuple[int, int]:
     """How many of them have answered, and how many of those are in doubt."""
-    doubtful = baseline.among(run, urls, baseline.GONE) | undecided.in_doubt_among(run, urls)
-    return len(doubtful | baseline.among(run, urls, baseline.READ)), len(doubtful)
+    doubtful = pages.among(run, urls, baseline.GONE) | undecided.in_doubt_among(run, urls)
+    return len(doubtful | pages.among(run, urls, baseline.READ)), len(doubtful)
 
 
 def _links(run: LockedRun, where: str, *params: object) -> list[Link]:

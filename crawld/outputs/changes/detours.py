@@ -13,7 +13,7 @@ from crawld.outputs.changes import policy
 from crawld.outputs.changes.state import NAME, Entry, entry_of, progress_of
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
-from crawld.store.pages import PAGES_BY_KEY
+from crawld.store.pages import among
 from crawld.store.url_rows import URLS_BY_KEY, key_of
 
 MOST_WATCHED = 100  # pages; they are in the run's tally, which each commit stores
@@ -67,10 +67,10 @@ def _watch_links_of(run: LockedRun, settlement: Settlement) -> None:
     if not keys or len(watched) >= MOST_WATCHED:
         return
     sql = f"SELECT key, url FROM urls WHERE {URLS_BY_KEY} AND referrer = ?"
-    found: dict[str, str] = dict(run.tx.rows(sql, run.id, keys, settlement.task.url))
-    known = run.tx.column(f"SELECT key FROM pages WHERE {PAGES_BY_KEY}", run.job.name, list(found))
-    for key in sorted(found.keys() - known)[: MOST_WATCHED - len(watched)]:
-        watched.setdefault(found[key], False)
+    found = [url for _, url in sorted(run.tx.rows(sql, run.id, keys, settlement.task.url))]
+    known = among(run, found)
+    for url in [url for url in found if url not in known][: MOST_WATCHED - len(watched)]:
+        watched.setdefault(url, False)
 
 
 def _links_of(settlement: Settlement) -> list[str]:

@@ -14,7 +14,7 @@ from crawld.outputs.changes.undecided import Undecided
 from crawld.store.database import Tx
 from crawld.store.dead_ends import in_dead_ends
 from crawld.store.locked_run import LockedRun, Tally, add_count
-from crawld.store.pages import forget_validators, want_whole_run
+from crawld.store.pages import among, forget, forget_validators, want_whole_run
 from crawld.store.url_rows import key_of
 
 Phase = Callable[[LockedRun], bool]  # says whether it has more to do
@@ -94,7 +94,7 @@ def _weigh(run: LockedRun, pages: list[Undecided]) -> None:
     approved = baseline.approved_hashes(run, _urls(changes))
     accepted = [page for page in changes if approved.get(page.url, "") == page.words_hash]
     private = [page for page in pages if page.doubt in policy.PRIVATE]
-    going = baseline.among(run, _urls(private), baseline.GOING)
+    going = among(run, _urls(private), baseline.GOING)
     undecided.set_doubt(run, accepted + [page for page in private if page.url in going], None)
     staying = [page.doubt for page in private if page.url not in going]
     progress = progress_of(run)
@@ -160,7 +160,7 @@ def _hold(run: LockedRun, pages: list[Undecided]) -> None:
     junk = in_dead_ends(run, [page.key for page in pages if page.doubt == "useless"])
     add_count(run.tally.counts.changes, "useless", len(junk))
     withheld += [page for page in pages if page.key in junk]
-    baseline.forget(run, _urls(withheld))
+    forget(run, _urls(withheld))
     private = policy.PRIVATE if progress.refusals else ("login",)
     sign_ins = [page.url for page in pages if page.doubt in private]
     if progress.rest_are_read:
@@ -195,7 +195,7 @@ def _release(run: LockedRun, pages: list[Undecided]) -> None:
     """Let the other lines stand, but for those of duplicates."""
     read = [page for page in pages if page.change and not page.withheld]
     originals = _originals_of(run, read)
-    entries = baseline.among(run, list(originals), baseline.IN_FEED)
+    entries = among(run, list(originals), baseline.IN_FEED)
     if not progress_of(run).complete:  # it removes nothing, so these stay entries of their own
         originals = {url: original for url, original in originals.items() if url not in entries}
         entries = set()

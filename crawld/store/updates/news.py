@@ -5,7 +5,6 @@ The table `sources` remembers each of those files, so that one which is as it wa
 
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -22,11 +21,10 @@ from crawld.model.updates import Source, teller_of
 from crawld.model.url import authority_of, origin_of
 from crawld.model.values import compile_pattern
 from crawld.model.work import GUESSED, Chain, Kind, Result, Run, Task
-from crawld.store import backlog
+from crawld.store import backlog, pages
 from crawld.store.backlog import News
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun, add_count, decode_tally
-from crawld.store.pages import PAGES_BY_KEY
 from crawld.store.updates import visits
 from crawld.store.updates.visits import Visit
 from crawld.store.url_rows import Link, key_of
@@ -39,12 +37,7 @@ MOST_AHEAD = 2 * DAY  # a date beyond that is no date
 _BY_KEY = each_of("sources", "job", "key")
 _NOTHING_NEW = pack(Parsed(is_sitemap=True))
 
-
-class Listed(NamedTuple):
-    """What a sitemap or a feed gives a run."""
-
-    rest: Parsed  # its links and sitemaps, as far as they are to be offered
-    news: list[News]
+Listed = tuple[Parsed, list[News]]  # the links and sitemaps that are to be offered, and the news
 
 
 def add_past(tx: Tx, run: Run, tasks: list[Task]) -> None:
@@ -78,16 +71,16 @@ def read(run: LockedRun, result: Result, step: Step, parsed: Parsed) -> Listed:
                  RETURNING entries"""
         entries = run.tx.value(sql, run.number, run.tx.now, run.job.name, _key(task.url))
         update.feeds_unread -= entries is not None
-        return Listed(Parsed(is_sitemap=True), [])
+        return Parsed(is_sitemap=True), []
     if is_as_it_was and not parsed.sitemaps and update.site.cut_in < run.number - 1:
-        return Listed(Parsed(is_sitemap=True), [])
+        return Parsed(is_sitemap=True), []
     if parsed.is_feed:
         return _read_feed(run, result, step, parsed)
     _remember(run, result, step, parsed, None)
     dates = {url: parsed.dates[url] for url in parsed.links if url in parsed.dates}
     links = [url for url in parsed.links if url not in dates or not update.is_partial]
     rest = replace(parsed, links=links, sitemaps=_worth_reading(run, parsed))
-    return Listed(rest, [News(Source.SITEMAP, some) for some in backlog.in_slices(dates)])
+    return rest, [News(Source.SITEMAP, some) for some in backlog.in_slices(dates)]
 
 
 def _read_feed(run: LockedRun, result: Result, step: Step, parsed: Parsed) -> Listed:
@@ -103,30 +96,25 @@ def _read_feed(run: LockedRun, result: Result, step: Step, parsed: Parsed) -> Li
     before = set(msgspec.msgpack.decode(stored)) if has_baseline else set()
     oldest = min(dates.values(), default=0)
     reaches_back = 0 < oldest < run.tx.on_the_wall(read_at) // 1000 - DAY
-    if (
-        before
-        and len(entries) >= max(2, len(before))
-        and before.isdisjoint(entries)
-        and not reaches_back
-    ):
+    is_all_new = before and len(entries) >= max(2, len(before)) and before.isdisjoint(entries)
+    if is_all_new and not reaches_back:
         update.overflowed = url[:200]
     _remember(run, result, step, parsed, list(entries))
-    news = _pages_of(
-        run, result, {link: dates[link] for n, link in entries.items() if n not in before}
-    )
+    unseen = {link: dates[link] for entry, link in entries.items() if entry not in before}
+    news = _pages_of(run, result, unseen)
     if result.task.depth == GUESSED and run.job.limits.max_depth is not None:
         news = {url: news[url] for url in visits.depths_among(run, list(news))}  # no depth is known
         links = []
     else:
         links = [] if update.is_partial else list(news)
     slices = [News(Source.FEED, some, has_baseline) for some in backlog.in_slices(news)]
-    return Listed(replace(parsed, links=links), slices)
+    return replace(parsed, links=links), slices
 
 
 def _pages_of(run: LockedRun, result: Result, dates: dict[str, int]) -> dict[str, int]:
     """A wiki's entries lead to what has changed in each page, and its profile knows to which."""
     profiles = unpack_profiles(result.run.profiles)
-    pages: dict[str, int] = {}
+    latest: dict[str, int] = {}
     for url, date in dates.items():
         name, base = run.tally.update.products.get(origin_of(url), ("", ""))
         if profile := profiles.get(name):
@@ -134,8 +122,8 @@ def _pages_of(run: LockedRun, result: Result, dates: dict[str, int]) -> dict[str
             url = base + entry[1] if entry else url
             if any_of(profile.scope.exclude)(url):
                 continue
-        pages[url] = max(date, pages.get(url, 0))
-    return pages
+        latest[url] = max(date, latest.get(url, 0))
+    return latest
 
 
 def _remember(
@@ -146,9 +134,7 @@ def _remember(
     stored = known and msgspec.msgpack.encode(replace(known, memo=_NOTHING_NEW))
     packed = None if entries is None else msgspec.msgpack.encode(entries)
     row = (run.job.name, _key(result.task.url), run.number, run.tx.now, stored, packed)
-    tail = """ON CONFLICT (job, key) DO UPDATE SET read_in = excluded.read_in,
-              read_at = excluded.read_at, known = excluded.known, entries = excluded.entries"""
-    run.tx.insert("sources (job, key, read_in, read_at, known, entries)", [row], tail)
+    run.tx.upsert("sources", "job, key", "read_in, read_at, known, entries", [row])
 
 
 def _worth_reading(run: LockedRun, index: Parsed) -> list[str]:
@@ -162,10 +148,8 @@ def _worth_reading(run: LockedRun, index: Parsed) -> list[str]:
             del dates[key]
             if update.is_partial and read_in > update.site.cut_in and read_at > run.tx.after(-DAY):
                 skipped.add(key)
-    tail = "ON CONFLICT (job, key) DO UPDATE SET dated = excluded.dated, read_at = 0"
-    run.tx.insert(
-        "sources (job, key, dated)", [(run.job.name, *each) for each in dates.items()], tail
-    )
+    rows = [(run.job.name, key, date, 0) for key, date in dates.items()]
+    run.tx.upsert("sources", "job, key", "dated, read_at", rows)
     return [url for url in index.sitemaps if _key(url) not in skipped]
 
 
@@ -181,20 +165,14 @@ def mark(run: LockedRun, news: News, scope: Scope) -> None:
         visit = known.get(url)
         if not visit:
             if not scope.refusal(url):
-                key = visits.key_for(url)
-                new.append(
-                    Visit(
-                        key, url, turn_from=run.tx.now, named_by=Source.CERTAIN.value, dated=dated
-                    )
-                )
+                visit = Visit(visits.key_for(url), url, turn_from=run.tx.now, dated=dated)
+                visit.named_by = Source.CERTAIN.value
+                new.append(visit)
             continue
         is_later = dated is not None and dated > (visit.dated or 0)
         is_later |= dated not in (None, visit.dated) and _is_after_reading(run, visit, date)
-        if (
-            len(marked) >= PROBES
-            and update.is_partial
-            and update.site.is_doubted(teller_of(news.source, url))
-        ):
+        has_had_probes = len(marked) >= PROBES and update.is_partial
+        if has_had_probes and update.site.is_doubted(teller_of(news.source, url)):
             continue
         if _is_news(run, visit, news, date, is_later):
             visit.named_by = max(visit.named_by, int(news.source))
@@ -223,8 +201,7 @@ def name(run: LockedRun, urls: Sequence[str]) -> list[Link]:
     """A trigger has named these. One that the job does not know is as deep as a seed."""
     known = visits.load(run, urls).values()
     visits.save(run, (replace(visit, named_by=Source.CERTAIN.value) for visit in known))
-    sql = f"SELECT url, depth, referrer FROM pages WHERE {PAGES_BY_KEY}"
-    rows = run.tx.rows(sql, run.job.name, list(map(key_of, urls)))
+    rows = pages.select(run, urls, "url, depth, referrer")
     places = {url: (depth, referrer) for url, depth, referrer in rows}
     add_count(run.tally.counts.asked, "named", len(urls))
     return [Link(url, Kind.PAGE, *places.get(url, (0, None)), Chain()) for url in urls]

@@ -12,12 +12,11 @@ from msgspec.structs import replace
 from crawld.model import freshness
 from crawld.model.policy import is_transient
 from crawld.model.updates import Source, teller_of
+from crawld.store import pages
 from crawld.store.admission import Admission
 from crawld.store.locked_run import LockedRun, add_count
-from crawld.store.pages import PAGES_BY_KEY
 from crawld.store.updates import news, visits
 from crawld.store.updates.visits import Visit
-from crawld.store.url_rows import key_of
 
 AT_ONCE = 1000
 ON_CREDIT = 20  # pages that a source may name before any has been seen to be true
@@ -67,7 +66,7 @@ def _ask_in_turn(run: LockedRun, kept: str) -> bool:
     max_age = run.job.recrawl.max_age
     until = run.tx.after(-max_age) + min(run.tally.update.gap, int(max_age * 500))
     due = _select(run, f"turn_from <= ? ORDER BY turn_from LIMIT {AT_ONCE}", until)
-    needed = visits.remembered_among(run, [visit.url for visit in due], kept)
+    needed = pages.among(run, [visit.url for visit in due], kept)
     given_up_before = run.tx.after(-max_age)
     wanted: list[Visit] = []
     forgotten: list[Visit] = []
@@ -75,10 +74,9 @@ def _ask_in_turn(run: LockedRun, kept: str) -> bool:
         is_awaited = (visit.missing_since or 0) > given_up_before or visit.url in needed
         (wanted if visit.pace is not None or is_awaited else forgotten).append(visit)
     if forgotten:
-        job = run.job.name
-        run.tx.run(f"DELETE FROM visits WHERE {visits.BY_KEY}", job, [v.key for v in forgotten])
-        keys = [key_of(visit.url) for visit in forgotten]
-        run.tx.run(f"DELETE FROM pages WHERE {PAGES_BY_KEY}", job, keys)
+        keys = [visit.key for visit in forgotten]
+        run.tx.run(f"DELETE FROM visits WHERE {visits.BY_KEY}", run.job.name, keys)
+        pages.forget(run, [visit.url for visit in forgotten])
     _ask(run, _still_pages(run, wanted), "due")
     return bool(due)
 
@@ -121,7 +119,7 @@ def _samples(run: LockedRun) -> int:
 
 def _still_pages(run: LockedRun, some: list[Visit]) -> list[Visit]:
     """Without the pages that the feed has had forgotten, as a detour's and a dead end's."""
-    remembered = visits.remembered_among(run, [visit.url for visit in some])
+    remembered = pages.among(run, [visit.url for visit in some])
     dropped = [visit for visit in some if visit.pace is not None and visit.url not in remembered]
     kept = [visit for visit in some if visit.pace is None or visit.url in remembered]
     for visit in dropped:

@@ -17,9 +17,9 @@ from crawld.model.policy import is_transient
 from crawld.model.settlement import Settlement
 from crawld.model.updates import Source, teller_of
 from crawld.model.work import Chain, Kind
+from crawld.store import pages
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
-from crawld.store.pages import PAGES_BY_KEY
 from crawld.store.states import PARKED
 from crawld.store.url_rows import Link, key_of
 
@@ -55,9 +55,6 @@ class Visit(msgspec.Struct):
 
 
 COLUMNS = ", ".join(Visit.__struct_fields__)
-_REPLACE = "ON CONFLICT (job, key) DO UPDATE SET " + ", ".join(
-    f"{name} = excluded.{name}" for name in Visit.__struct_fields__[2:]
-)
 
 
 def key_for(url: str) -> str:
@@ -77,20 +74,15 @@ def load(run: LockedRun, urls: Iterable[str]) -> dict[str, Visit]:
 
 def save(run: LockedRun, visits: Iterable[Visit]) -> None:
     rows = [(run.job.name, *msgspec.structs.astuple(visit)) for visit in visits]
-    run.tx.insert(f"visits (job, {COLUMNS})", rows, _REPLACE)
+    run.tx.upsert("visits", "job, key", COLUMNS.removeprefix("key, "), rows)
 
 
 def depths_among(run: LockedRun, urls: Sequence[str]) -> dict[str, int]:
     """Of those that the job knows."""
-    by_key, key = (BY_KEY, key_for) if run.job.updates else (PAGES_BY_KEY, key_of)
-    sql = f"SELECT url, depth FROM {'visits' if run.job.updates else 'pages'} WHERE {by_key}"
-    return dict(run.tx.rows(sql, run.job.name, list(map(key, urls)))) if urls else {}
-
-
-def remembered_among(run: LockedRun, urls: Sequence[str], where: str = "TRUE") -> set[str]:
-    """Those that have a row in `pages`."""
-    sql = f"SELECT url FROM pages WHERE {PAGES_BY_KEY} AND ({where})"
-    return set(run.tx.column(sql, run.job.name, list(map(key_of, urls)))) if urls else set()
+    if not run.job.updates:
+        return dict(pages.select(run, urls, "url, depth"))
+    sql = f"SELECT url, depth FROM visits WHERE {BY_KEY}"
+    return dict(run.tx.rows(sql, run.job.name, list(map(key_for, urls)))) if urls else {}
 
 
 def keep_parked(run: LockedRun) -> None:
