@@ -9,10 +9,21 @@ from crawld.cli import inputs, views
 from crawld.files import manifest
 from crawld.model.errors import Fatal, Invalid
 from crawld.model.files import Manifest
+from crawld.model.hints import missing_assets
+from crawld.model.parsing import WALLS
 from crawld.model.units import format_size, plural, quoted
 from crawld.outputs.warc.export.run import export
+from crawld.outputs.warc.index import INDEX
 
 _FULL = "`--full` makes a run of the whole site"
+_ERRORS = {
+    "connect": "could not connect to the site",
+    "dns": "could not look up the site's name",
+    "tls": "could not make a secure connection to the site",
+    "timeout": "got no answer from the site in time",
+    "robots": "was kept out by the site's robots.txt, or could not read it",
+    "address": "was refused an address that is not public; see network.allow",
+}
 
 
 def export_run(output_dir: Path, job: str, number: int | None, target: Path, as_json: bool) -> None:
@@ -25,14 +36,20 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path, as_
             signal.signal(each, lambda number, _: sys.exit(128 + number))  # to clear the draft
     try:
         folder, run = _find_run(output_dir, job, number)
+        _check_archive(run)
         exported = export(folder, run, target)
     except OSError as error:
         path = f"{error.filename}: " if error.filename else ""
         raise Fatal(f"cannot write {target}: {path}{error.strerror or error}") from None
     except sqlite3.OperationalError as error:
         raise Fatal(f"cannot write {target}: {error}") from None
+    if run.state != "finished":
+        views.say(f"warning: {_fate(run)}", err=True)
+    for gap in missing_assets(run.counts):
+        views.say(f"warning: {gap}", err=True)
     if as_json:
-        views.print_json({"path": str(target), "run": run.run} | exported._asdict())
+        elsewhere = {"assets_elsewhere": run.counts.skipped.get("assets", 0)}
+        views.print_json({"path": str(target), "run": run.run} | exported._asdict() | elsewhere)
         return
     pages = plural(exported.pages, "page")
     captures = plural(exported.captures, "capture")
@@ -40,10 +57,33 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path, as_
     views.say(f"{target}: run {run.run} of {job}, with {pages} and {captures}, {size}")
 
 
+def _check_archive(run: Manifest) -> None:
+    """Each run of a job that has `warc` has an index, even if nothing answered."""
+    names = [file.name for file in run.files]
+    if INDEX not in names:
+        fix = 'add "warc" to the job\'s outputs, and run it again'
+        raise Invalid(f"run {run.run} of job {quoted(run.job)} has no WARC file; {fix}")
+    if not any(name.endswith(".warc.gz") for name in names):
+        raise Invalid(f"job {quoted(run.job)} has nothing to export: {_fate(run)}")
+
+
+def _fate(run: Manifest) -> str:
+    """Of a run that has not finished, or that has no response."""
+    if run.state == "cancelled":
+        return f"run {run.run} was cancelled"
+    if run.reason != "no_usable_seed":
+        return f"run {run.run} {run.state} ({run.reason})"
+    counts = run.counts
+    causes = [_ERRORS.get(error, f"met the error {error}") for error in counts.errors]
+    causes += [f"met a {wall} in place of a page" for wall in WALLS if wall in counts.warnings]
+    answers = f"got no page, but the status {', '.join(counts.statuses)}"
+    return f"run {run.run} failed, as it {' and '.join(causes) or answers}"
+
+
 def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Manifest]:
     """Without a number, the newest whole one that has finished."""
     folders = manifest.run_folders(inputs.job_folder(output_dir, job))
-    ended = []
+    ended: list[Manifest] = []
     updates = 0
     for each, folder in sorted(folders.items(), reverse=True):
         run = manifest.read(folder)
@@ -60,10 +100,16 @@ def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Man
             if updates and number is None:
                 later = plural(updates, "later update run")
                 views.say(f"warning: run {each} lacks the changes of {later}; {_FULL}", err=True)
+            if ended and number is None:
+                views.say(f"warning: {_fate(ended[0])}, so this is run {each}", err=True)
             return folder, run
-        ended.append(str(each))
+        ended.append(run)
     wanted = "finished run" if number is None else f"run {number} that has ended"
-    fix = f"--run can be {', '.join(ended[:5])}" if ended else "wait for its run to end"
+    numbers = ", ".join(str(run.run) for run in ended[:5])
+    fix = f"--run can be {numbers}" if ended else "wait for its run to end"
+    if ended and number is None:
+        has_responses = any(run.counts.bytes for run in ended[:5])
+        fix = f"{_fate(ended[0])}; {fix}" if has_responses else _fate(ended[0])
     if updates and not ended:
         wanted, fix = "whole run left", _FULL
     raise Invalid(f"job {quoted(job)} has no {wanted}; {fix}")

@@ -83,7 +83,7 @@ def _scope(job: Job, url: str, result: Result) -> Scope:
 def _links(job: Job, parsed: Parsed, kind: Kind, scope: Scope) -> list[dict[str, str | None]]:
     """Each link, with the rule that would keep it out of a run, and an action's sign."""
     outlinks = leads.outlinks_of(parsed, kind, job)
-    found = leads.leads_of(outlinks, scope)
+    found = leads.leads_of(outlinks, job, scope)
     barred = set(leads.nofollow_links(parsed, kind, job)) - set(found.assets)
     skipped = dict.fromkeys(barred, "nofollow") | found.skipped
     harms = {url: action_verdict(sign) for url, sign in parsed.actions.items()}

@@ -130,6 +130,8 @@ class Binder:
             return _BOOLEANS[word]
         is_short_form = node.pairs is None and _is_section(options[-1])
         hint = options[0 if is_short_form else -1]
+        if bool in options and get_origin(hint) is Literal:  # so that a problem names them all
+            hint = Literal[("true", "false", *get_args(hint))]
         if get_origin(hint) is tuple:
             return self._list(node, item_type(hint, self._outputs), key)
         if get_origin(hint) is dict:

@@ -164,7 +164,7 @@ def _check_robots_for_assets(job: Job, binder: Binder) -> None:
     if job.politeness.robots_for_assets:
         return
     key = "politeness.robots_for_assets"
-    may_have_assets = job.scope.assets or job.renders or binder.faulted("scope.assets")
+    may_have_assets = job.assets or job.renders or binder.faulted("scope.assets")
     if not job.politeness.robots:
         binder.problem(key, "has no effect with robots: false; remove one")
     elif not may_have_assets:

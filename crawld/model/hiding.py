@@ -14,6 +14,7 @@ def shown(job: Job) -> dict[str, Any]:
     """The job as plain data, with credentials hidden."""
     data: dict[str, Any] = msgspec.to_builtins(job)
     del data["folder"]
+    data["scope"]["assets"] = job.assets
     fetch = data["fetch"]
     hide_credentials(fetch)
     if job.fetch.login:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from crawld.model.files import Counts
+from crawld.model.units import plural
 from crawld.model.url import host_of
 
 CANNOT_LOG_IN = "cannot log in: "
@@ -83,7 +84,7 @@ def hints_of(signs: Signs, counts: Counts, read: int, is_partial: bool = False) 
     """`read` is how many pages the run has read."""
     if is_partial:  # its few pages link to as much that is out of scope as a whole run's do
         signs = msgspec.structs.replace(signs, outside=0)
-    hints = list(_gaps(signs, counts, read))
+    hints = [*_gaps(signs, counts, read), *missing_assets(counts)]
     if signs.login_failure:
         hints.append(CANNOT_LOG_IN + signs.login_failure)
     elif signs.turned_away:
@@ -122,6 +123,20 @@ def hints_of(signs: Signs, counts: Counts, read: int, is_partial: bool = False) 
             "approval removes them"
         )
     return hints
+
+
+def missing_assets(counts: Counts) -> Iterator[str]:
+    """What a replay of the run would lack. An export says it too."""
+    if elsewhere := counts.skipped.get("assets"):
+        yield (
+            f"the run lacks {plural(elsewhere, 'asset')} on other sites; "
+            "`scope.assets: true` fetches assets wherever they are"
+        )
+    if scripts := counts.skipped.get("computed_import"):
+        yield (
+            f"the archive may not replay, for the computed imports in {plural(scripts, 'file')}; "
+            "`--render always` or `render: {when: always}` archives what scripts load"
+        )
 
 
 def is_about_a_server(hint: str) -> bool:

@@ -15,6 +15,7 @@ from crawld.model.schedule import Schedule
 from crawld.model.units import quoted
 from crawld.model.url import authority_of, without_fragment
 
+Assets = bool | Literal["site"]
 Content = Literal["text", "markdown", "html", "none"]
 OutputName = NewType("OutputName", str)  # whoever reads a job says which there are
 
@@ -35,9 +36,13 @@ class ScopeRules(Section, frozen=True):
         tuple[v.Pattern, ...], PlainKey("RE2 patterns; if there are any, one must match the URL.")
     ] = ()
     exclude: Annotated[tuple[v.Pattern, ...], PlainKey("RE2 patterns that keep a URL out.")] = ()
-    assets: Annotated[bool, RecordKey("Also fetch images, scripts and styles, on any host.")] = (
-        False
-    )
+    assets: Annotated[
+        Assets | None,
+        RecordKey(
+            "Also fetch images, scripts and styles: true on any host, site on the seeds' own. "
+            "Default: site with warc, else false."
+        ),
+    ] = None
     drop_params: Annotated[
         tuple[v.Glob, ...], RecordKey("Parameters to take out of URLs; * is a wildcard.")
     ] = ("utm_*", "gclid", "fbclid", "jsessionid", "PHPSESSID")
@@ -401,6 +406,13 @@ class Job(Section, frozen=True):
         tuple[v.Label, ...], PlainKey("Only nodes that have all of these crawl the job.")
     ] = ()
     folder: Annotated[Folder | None, Internal] = None  # if that is what its seeds are
+
+    @property
+    def assets(self) -> Assets:
+        """`scope.assets`, or its default, which goes by the outputs."""
+        if self.scope.assets is not None:
+            return self.scope.assets
+        return "site" if "warc" in self.outputs else False
 
     @property
     def reads_robots(self) -> bool:

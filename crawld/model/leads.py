@@ -36,7 +36,7 @@ def outlinks_of(parsed: Parsed, kind: Kind, job: Job) -> Outlinks:
     unwanted = unwanted_links(parsed, kind, job)
     return Outlinks(
         deeper=[url for url in links if url not in unwanted] if unwanted else links,
-        level=parsed.assets if job.scope.assets else [],
+        level=parsed.assets if job.assets else [],
     )
 
 
@@ -81,7 +81,7 @@ def nofollow_links(parsed: Parsed, kind: Kind, job: Job) -> list[str]:
     return [*parsed.links, *parsed.actions] if _is_barred(parsed, kind, job) else []
 
 
-def leads_of(outlinks: Outlinks, scope: Scope) -> Leads:
+def leads_of(outlinks: Outlinks, job: Job, scope: Scope) -> Leads:
     leads = Leads([], [], {})
     for url in outlinks.deeper:
         rule = scope.refusal(url)
@@ -90,12 +90,20 @@ def leads_of(outlinks: Outlinks, scope: Scope) -> Leads:
         else:
             leads.pages.append(url)
     for url in outlinks.level:
-        if scope.excludes(url):
-            leads.skipped[url] = "exclude"
+        if rule := asset_refusal(url, job, scope):
+            leads.skipped[url] = rule
         else:
             leads.assets.append(url)
             leads.skipped.pop(url, None)
     return leads
+
+
+def asset_refusal(url: str, job: Job, scope: Scope) -> str | None:
+    """The rule that keeps an asset out, if one does."""
+    if scope.excludes(url):
+        return "exclude"
+    is_wanted = scope.on_site(url) if job.assets == "site" else job.assets
+    return None if is_wanted else "assets"
 
 
 def rule_for_action(url: str, job: Job, scope: Scope) -> str:
@@ -110,7 +118,7 @@ def kind_of_asset(url: str, scope: Scope) -> Kind:
 
 
 def kind_of_target(task: Task) -> Kind:
-    """Why a redirect's target is fetched. An image is wanted wherever it has moved to."""
+    """Why a redirect's target is fetched. An image is an asset wherever it has moved to."""
     return Kind.ASSET if task.embedded else task.kind
 
 
@@ -125,6 +133,8 @@ def redirect_refusal(target: str, kind: Kind, job: Job, scope: Scope) -> str | N
         return trap
     if kind is Kind.PAGE or (kind is Kind.SEED and job.folder):  # a folder cannot move
         return scope.refusal(target)
+    if kind is Kind.ASSET:
+        return asset_refusal(target, job, scope)
     if kind.has_record and scope.excludes(target):
         return "exclude"
     return None

@@ -38,6 +38,7 @@ OFFICE_TYPES = (
     "application/vnd.oasis.opendocument.spreadsheet",
     "application/epub+zip",
 )
+DOCUMENT_TYPES = (*HTML_TYPES, *OFFICE_TYPES, PDF_TYPE, "application/x-pdf", "text/plain")
 VAGUE_TYPES = (None, "unknown/unknown", "application/unknown")
 
 
@@ -90,6 +91,7 @@ class Options(msgspec.Struct, frozen=True, array_like=True):
     plugins: tuple[Plugin, ...] = ()
     wants_items: bool = False
     click: tuple[str, ...] = ()
+    imports: bool = False  # the modules that scripts import are among the assets
 
     @property
     def wants_main(self) -> bool:
@@ -264,6 +266,7 @@ class Parsed(msgspec.Struct, array_like=True):
     structured_data: bytes = b"[]"  # already JSON
     items: dict[str, PageItems] = {}  # by kind
     blames_plugin: bool = False  # for the error
+    has_computed_import: bool = False  # it loads a module whose URL only running it would show
 
     @property
     def about(self) -> tuple[object, ...]:

@@ -18,6 +18,7 @@ def signature_of(job: Job) -> str:
     """
     defaults = dict(record_shapers(type(job)()))
     values = dict(record_shapers(job)) | {"outputs": tuple(sorted(job.outputs))}
+    values["scope.assets"] = job.assets or None  # the same whether it is given or the default
     given = [(path, value) for path, value in values.items() if value != defaults.get(path)]
     if job.fetch.has_credentials and "warc" in job.outputs:
         given.append(("tokens", "hidden"))  # a 304 must not stand for a response that has them

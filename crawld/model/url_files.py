@@ -1,6 +1,6 @@
 """Files that are read only for the URLs in them.
 
-They are SVG images, web app manifests, and the sitemaps and feeds that are given as seeds.
+They are SVG images, scripts, web app manifests, and the sitemaps and feeds that are given as seeds.
 """
 
 import posixpath
@@ -20,6 +20,10 @@ def may_be_url_file(url: str, media_type: str | None, is_seed: bool, wants_asset
 
 def is_svg(media_type: str | None) -> bool:
     return media_type == "image/svg+xml"
+
+
+def is_script(media_type: str | None) -> bool:
+    return (media_type or "").endswith(("javascript", "ecmascript"))
 
 
 def may_be_manifest(url: str, media_type: str | None) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from crawld.model.cookies import Keeping, Passing, keeping_for
 from crawld.model.http import Failure, Request, Response
 from crawld.model.job import Job
-from crawld.model.parsing import Parsed
+from crawld.model.parsing import DOCUMENT_TYPES, Parsed
 from crawld.model.past import Known, Past
 from crawld.model.plugins import Plugin
 from crawld.model.rendering import Loaded, Rendered, Rendering
@@ -266,6 +266,14 @@ class Result(msgspec.Struct):
         if past and isinstance(self.answer, Response) and self.answer.status == 304:
             return past.known
         return None
+
+    @property
+    def is_asset(self) -> bool:
+        """Whether it is only a part of a page. In scope, a frame or a document is more."""
+        if not self.task.embedded or self.task.kind is Kind.ASSET:
+            return self.task.kind is Kind.ASSET
+        source = self.revalidated or self.answer
+        return isinstance(source, Known | Response) and source.media_type not in DOCUMENT_TYPES
 
     @property
     def remembered(self) -> Known | None:

@@ -20,6 +20,7 @@ from crawld.model.parsing import (
 )
 from crawld.model.past import Span
 from crawld.model.patterns import any_of
+from crawld.model.url_files import is_script
 from crawld.parse.body import body_of
 from crawld.parse.css import css_references
 from crawld.parse.decoding import text_of_body
@@ -28,6 +29,7 @@ from crawld.parse.documents.data import format_of, parse_data, select_from_feed
 from crawld.parse.documents.plain import parse_plain
 from crawld.parse.headers import with_header_links
 from crawld.parse.html import parse_html
+from crawld.parse.imports import add_imports
 from crawld.parse.link_report import style_refs
 from crawld.parse.links import Links
 from crawld.parse.robots import parse_robots
@@ -53,6 +55,9 @@ def parse(document: Document) -> Parsed:
 
         return parse_sitemap(_read(document, sitemaps.MAX_SIZE)[0], document.url, document.options)
     parsed = with_header_links(parse_url_file(document) or _page(document), document)
+    if document.options.imports and is_script(media_type_of(document.content_type)):
+        code = text_of_body(body_of(document, MAX_PAGE), document.content_type)
+        add_imports(code, Links(document.url, ()), parsed)
     if parsed.is_sitemap and document.options.selections:
         select_from_feed(document, parsed)
     has_text = parsed.readable and document.options.content in ("text", "markdown")

@@ -13,6 +13,7 @@ from crawld.parse.actions import set_actions_aside, unlink_log_outs
 from crawld.parse.content import read_content
 from crawld.parse.decoding import decode
 from crawld.parse.html_urls import assets_in, feeds_in, link_references
+from crawld.parse.imports import add_inline_imports
 from crawld.parse.lines import read_lines
 from crawld.parse.link_report import read_refs
 from crawld.parse.links import Links, Routes
@@ -88,6 +89,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         apply_profile(tree, profile, links, document, parsed)
     if to_assets:
         parsed.assets = links.for_assets().resolve(to_assets)
+    if options.imports:
+        add_inline_imports(tree, links.for_assets(), parsed)
     if leads_below(document.url, parsed):
         parsed.likeness = _likeness_of(tree, to_pages + to_assets)
     parsed.skipped = links.skipped

@@ -7,7 +7,7 @@ from turbohtml import Document as Tree
 from turbohtml import Element
 
 from crawld.model.http import media_type_of
-from crawld.model.parsing import HTML_TYPES, OFFICE_TYPES, PDF_TYPE
+from crawld.model.parsing import DOCUMENT_TYPES
 from crawld.parse.css import css_references
 from crawld.parse.refresh import read_refresh
 from crawld.parse.relations import Relation
@@ -23,7 +23,6 @@ _LAZY_SRCSETS = ("data-srcset", "data-lazy-srcset")
 _LAZY_BACKGROUNDS = ("data-bg", "data-background-image")
 _PLACEHOLDER = regex(r"blank|placeholder|spacer|transparent|pixel|1x1")
 _MEDIA = ("img", "source", "video", "audio", "track", "embed", "script", "input", "frame", "iframe")
-_DOCUMENT_TYPES = (*HTML_TYPES, *OFFICE_TYPES, PDF_TYPE, "application/x-pdf", "text/plain")
 _NAMES_A_DOCUMENT = regex(
     r"[^?#]*\.(?:[sx]?html?|pdf|txt|docx?|pptx?|xlsx?|od[tps]|rtf|epub)\s*(?:[?#]|\Z)", re.I
 )
@@ -128,7 +127,7 @@ def _in(node: Element, references: Iterable[str | None]) -> list[Written]:
 def _is_document(embed: Element, reference: str) -> bool:
     """What says nothing of its kind may be a picture or a film, and so is only an asset."""
     stated = media_type_of(embed.attr("type") or "")
-    return stated in _DOCUMENT_TYPES if stated else bool(_NAMES_A_DOCUMENT.match(reference))
+    return stated in DOCUMENT_TYPES if stated else bool(_NAMES_A_DOCUMENT.match(reference))
 
 
 def _relation(link: Element) -> Relation:

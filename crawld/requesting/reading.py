@@ -121,7 +121,8 @@ def _options(run: Run, needs: Needs) -> Options:
     items, follow = job.extract.items, job.scope.follow
     return Options(
         content=job.content if needs.content else "none",
-        assets=job.scope.assets or needs.assets,
+        assets=bool(job.assets) or needs.assets,
+        imports=bool(job.assets),
         drop_params=job.scope.drop_params,
         agent=product_token(job.fetch.user_agent),
         main=job.extract.main,
@@ -176,7 +177,7 @@ def _context(result: Result) -> Context:
     if not kind.has_record:
         return Context()
     succeeded = 200 <= response.status < 300
-    is_for_plugins = bool(result.run.plugins) and kind in (Kind.SEED, Kind.PAGE)
+    is_for_plugins = bool(result.run.plugins) and not result.is_asset
     headers = response.headers if is_for_plugins else {}
     return Context(
         is_for_plugins=is_for_plugins,

@@ -13,7 +13,7 @@ from crawld.model import changes, policy, shells
 from crawld.model.errors import Fatal
 from crawld.model.http import Failure
 from crawld.model.parsing import HTML_TYPES, Parsed
-from crawld.model.url_files import may_be_url_file
+from crawld.model.url_files import is_script, may_be_url_file
 from crawld.model.work import Kind, Result
 from crawld.node.current_settings import CurrentSettings
 from crawld.node.queues import Queues
@@ -138,7 +138,9 @@ def _may_lead_on(result: Result) -> bool:
     if "link" in response.headers or "refresh" in response.headers:
         return True
     job = result.run.job
-    wants_assets = job.scope.assets or needs_of(job).assets
+    if job.assets and is_script(response.media_type):
+        return True
+    wants_assets = bool(job.assets) or needs_of(job).assets
     is_seed = result.task.kind is Kind.SEED
     return may_be_url_file(result.task.url, response.media_type, is_seed, wants_assets)
 

@@ -130,13 +130,20 @@ class Admission:
 
     def skip(self, rules: dict[str, str], are_links: bool = False) -> None:
         """Count URLs that are kept out, each by its rule. Plain links may show a gap."""
-        self._tally.skip(Counter(rules.values()))
+        counts = Counter(rules.values())
+        if counts["assets"]:  # each of these counts once, however many pages have it
+            counts["assets"] = self.note_assets(url for url in rules if rules[url] == "assets")
+        self._tally.skip(counts)
         for url in self.scope.near_misses(url for url, rule in rules.items() if rule == "scope"):
             if not self.scope.on_site(url):
                 if self.scope.covers_www_variant(url):
                     self._tally.signs.add_www_link(url)
             elif are_links and self._seen.is_news("beside", url):
                 self._tally.signs.add_outside(url)
+
+    def note_assets(self, urls: Iterable[str]) -> int:
+        """From now on these do not count as left out. Returns how many of them are new."""
+        return sum(self._seen.is_news("asset", url) for url in urls)
 
     def work_off_backlog(self) -> None:
         """As much of it as one transaction may do, and one slice at least."""
@@ -242,7 +249,7 @@ class Admission:
         return []
 
     def _judge(self, found: Found) -> list[Link]:
-        judged = leads.leads_of(found.outlinks, self.scope)
+        judged = leads.leads_of(found.outlinks, self._job, self.scope)
         if judged.skipped:
             self.skip(judged.skipped, are_links=True)
         patterns = [pattern_of(url, found.source, found.pattern) for url in judged.pages]

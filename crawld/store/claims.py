@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from crawld.model.leads import kind_of_asset
+from crawld.model.leads import asset_refusal, kind_of_asset
 from crawld.model.url import domain_of
 from crawld.model.work import MAX_SIBLINGS, Chain, Claim, Jar, Kind, LaneRef, Run, Task, Want
 from crawld.store import robots
@@ -166,7 +166,7 @@ def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
     for place, task in enumerate(tasks):
         if task.kind is Kind.ASSET:
             kind = kind_of_asset(task.url, scope)
-            embedded = run.job.scope.assets and not scope.excludes(task.url)
+            embedded = not asset_refusal(task.url, run.job, scope)
             unwanted = kind is Kind.ASSET and not embedded
             tasks[place] = replace(task, kind=kind, embedded=embedded, unwanted=unwanted)
         elif task.kind is Kind.PAGE and was_edited and scope.refusal(task.url):

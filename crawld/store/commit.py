@@ -284,6 +284,7 @@ class RunCommit:
                 self._tally.skip({"repeated_page": len(outlinks.deeper) + len(outlinks.level)})
                 return []
         self._keep_outlinks(task, outlinks)
+        self.admission.note_assets(each.request.url for each in result.loaded)
         beside = self._feeds_named(task, parsed) + self._by_profile(result, parsed)
         return beside + self.admission.links_of(task, parsed, depth, trust)
 

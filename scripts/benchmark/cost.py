@@ -1,5 +1,6 @@
 """CPU a page for crawld and its peers, start-up included, in interleaved runs."""
 
+import json
 import statistics
 import sys
 from argparse import Namespace
@@ -43,15 +44,18 @@ PEERS = Path(__file__).with_name("peers")
 Figures = dict[str, float]
 
 
-def crawld(url: str, *flags: str) -> list[object]:
-    return [CRAWLD, "run", url, "--delay", "0", "--per-host", "50", *flags]
+def crawld(target: str, *flags: str) -> list[object]:
+    return [CRAWLD, "run", target, "--delay", "0", "--per-host", "50", *flags]
 
 
 def commands(url: str, options: Namespace, ca_bundle: Path) -> dict[str, list[object]]:
     """Those of the crawlers that were asked for, by name."""
     every = {}
+    # No peer fetches assets, as `warc` would by default, and only a job file can turn that off.
+    job = ca_bundle.with_name("pages.yaml")
+    job.write_text(json.dumps({"seeds": [url], "scope": {"assets": False}}))
     for name, flags in FLAGS.items():
-        every |= with_baseline(name, crawld(url, *flags), options)
+        every |= with_baseline(name, crawld(str(job), *flags), options)
     for name, (script, *arguments) in SCRIPTS.items():
         every[name] = [options.peers / "bin/python", PEERS / script, *arguments, url]
     wget = ["--recursive", "--level=0", "--no-parent", "--follow-tags=a", "--quiet", url]

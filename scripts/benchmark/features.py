@@ -57,9 +57,10 @@ def _steps(www: Path, folder: Path, times: int) -> Iterator[Step]:
         file.write_text(json.dumps(job | keys))
         return name, ["run", file]
 
-    limits = {"limits": {"max_pages": PAGES * times}}
+    # Assets would count towards the limit, so that jobs with `warc` would read fewer pages.
+    same_pages = {"limits": {"max_pages": PAGES * times}, "scope": {"assets": False}}
     for name, keys in JOBS.items():
-        step = run(name, f"{ORIGIN}/postgresql/index.html", keys | limits)
+        step = run(name, f"{ORIGIN}/postgresql/index.html", keys | same_pages)
         yield step
     yield "all four again, with nothing changed", step[1]
     yield "export", ["export", "all-four-outputs", folder / "site.wacz"]

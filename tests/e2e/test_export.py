@@ -16,10 +16,11 @@ from crawld.files import manifest
 from crawld.outputs.warc.export import indexes
 from crawld.outputs.warc.export.run import export
 from tests.support import outside, releases, warc
+from tests.support.browser import visit
 from tests.support.living import Living
 from tests.support.program import job
 from tests.support.rendering import PNG, rendering, shell
-from tests.support.replay import pywb, replay_web_page, replayed, validate
+from tests.support.replay import pywb, replay_web_page, replayed, search, validate
 from tests.support.site import Reply, folder_without_outside, page, redirect
 
 
@@ -128,6 +129,82 @@ def test_what_a_page_posts_replays_in_the_browser(crawld, sites):
     with replay_web_page(sites(), exported(crawld)) as tab:
         tab.get_by_role("link", name="Made by a script").click()
         replayed(tab).get_by_text("One A and Two B").wait_for()
+        tab.go_back()
+        search(tab, "two", "Made by a script")
+
+
+def test_a_default_archive_is_searched_and_its_modules_and_links_work(crawld, sites, tmp_path):
+    site = sites("127.0.0.2")
+    links = {
+        "/promo.html?utm_source=nav": "Promo",
+        "/list/?gclid=1&page=2#top": "Second",
+        f"/list/?PHPSESSID={'0f' * 16}": "First",
+        "/moved": "Promo",
+        "/refresh": "First",
+    }
+    module = "<script type=module src=app.js></script>"
+    site["/"] = page(*links, title="Home", text="Where", head=module)
+    script = {"Content-Type": "text/javascript"}
+    site["/app.js"] = Reply(
+        body="import {n} from './util.js'; document.body.append(n)", headers=script
+    )
+    site["/util.js"] = Reply(body="export const n = 'Imported'", headers=script)
+    site["/promo.html"] = page(title="Offer", text="Promo for a zebrafish")
+    site["/list/"] = page(title="List", text="First")
+    site["/list/?page=2"] = page(title="More", text="Second")
+    site["/moved"] = redirect("/promo.html?fbclid=2")
+    site["/refresh"] = "<meta http-equiv=refresh content='0; url=/list/?utm_id=3'>"
+    crawld("run", site.url(), "--name", "job", "--delay", "0", "--outputs", "warc")
+    site.stop()
+
+    wacz = exported(crawld)
+
+    def click_each(frame, go_home):
+        for place, words in enumerate(links.values()):
+            go_home()
+            frame.get_by_text("Imported").wait_for()
+            frame.get_by_role("link").nth(place).click()
+            frame.get_by_text(words).wait_for()
+
+    validate(wacz)
+    warc.check(warcs_in(wacz))
+    assert pages_in(wacz).keys() == {"/", "/promo.html", "/list/", "/list/?page=2"}
+    with replay_web_page(sites(), wacz) as tab:
+        search(tab, "zebrafish", "Offer")
+        home = f"location.hash = 'url={site.url()}'"
+        click_each(replayed(tab), lambda: tab.evaluate(home))
+    with pywb(tmp_path / "pywb", [wacz], True, config="client_side_replay: true") as get:
+        home = f"{get.collection}/{site.url()}"
+        with visit(home) as tab:
+            click_each(tab.frame_locator("iframe"), lambda: tab.goto(home))
+
+
+def test_only_the_parameters_that_the_job_dropped_are_redirected(crawld, site):
+    site["/"] = page("/a?ref=nav", "/a?utm_id=1", "/a?page=2", "/out?ref=nav")
+    site["/a"] = page(text="A")
+    scope = {"drop_params": ["ref"], "exclude": ["utm_|page=|out"]}
+    crawld.crawl(job(site.url(), outputs=["warc", "jsonl"], scope=scope))
+
+    _, links = warcs_in(exported(crawld))
+
+    assert warc.responses([links]) == [(site.url("/a?ref=nav"), 302)]
+
+
+def test_a_run_that_failed_is_refused_or_passed_over_with_its_cause(crawld, site):
+    archive = job(site.url(), outputs=["warc"], fetch={"retries": 0})
+    site.stop()
+    crawld.crawl(archive, status=1)
+    for flags in ([], ["--run", "1"]):
+        said = crawld("export", "job", "out.wacz", *flags, status=2).stderr
+        assert said.endswith("run 1 failed, as it could not connect to the site\n")
+    site.start()
+    site["/"] = [page(text="Home"), Reply(403)]
+    crawld.crawl(archive)
+    crawld.crawl(archive, status=1)
+
+    said = crawld("export", "job", "out.wacz").stderr
+
+    assert "run 3 failed, as it got no page, but the status 403, so this is run 2" in said
 
 
 @pytest.mark.parametrize("outputs", [["warc"], ["warc", "jsonl"]], ids="+".join)

@@ -14,11 +14,11 @@ from tests.support import releases, warc
 from tests.support.browser import visit
 from tests.support.members import Members
 from tests.support.rendering import rendering
-from tests.support.replay import pywb, replay_web_page, replayed, validate
+from tests.support.replay import pywb, replay_web_page, replayed, search, validate
 from tests.support.site import Reply, page, redirect
 
 FORMAT_4 = "99a87f1"
-APP = """<title>App</title><meta name=csrf-token content={meta}><body><script>
+APP = """<title>App {titled}</title><meta name=csrf-token content={meta}><body><script>
 const t = '{inline}', u = '{unnamed}', v = '{in_header}';
 const post = (body, kind) =>
     fetch('/api', {{method: 'POST', body, headers: {{'Content-Type': kind}}}})
@@ -29,7 +29,7 @@ fetch('/me', {{headers: {{'X-V': v}}}}).then(me => Promise.all([
     json({{q: 'Two', auth: {{token: t}}}}),
     post('q=Three&_token=' + t, 'application/x-www-form-urlencoded'),
     json({{q: 'Four', u}}),
-])).then(all => document.body.append(all.join(' ')))</script>"""
+])).then(all => document.body.append(all.join(' '), ` (${{t}}), ${{u}}.`))</script>"""
 
 
 class Private:
@@ -38,7 +38,7 @@ class Private:
     def __init__(self, site):
         self.members = members = Members(site, pages=0)
         self.tokens = []
-        app = APP.format_map(defaultdict(self.token))
+        app = APP.format_map(defaultdict(self.token, titled=(meta := self.token()), meta=meta))
         zipped = {"Content-Encoding": "gzip", "Content-Type": "text/html"}
         same = gzip.compress(f"<p>The same<input name=_token value={self.token()}>".encode())
         members.pages = {
@@ -132,6 +132,7 @@ def test_no_token_is_archived_and_the_pages_replay(crawld, sites, tmp_path, old_
         with visit(f"{get.collection}/{site.url('/app')}") as tab:
             tab.frame_locator("iframe").get_by_text("One Two Three Four").wait_for()
     with replay_web_page(sites(), wacz) as tab:
+        search(tab, "three", "App")
         tab.get_by_role("link", name="App").click()
         replayed(tab).get_by_text("One Two Three Four").wait_for()
         for path, words in [("/same", "The same"), ("/kept", "Kept"), ("/moved", "Arrived")]:

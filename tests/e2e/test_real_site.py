@@ -46,7 +46,7 @@ def test_every_page_of_the_python_manual_has_one_record_from_the_daemon_and_from
     assert (output.path.parent / "latest").resolve() == output.path
 
     assert crawld.stop() == 0
-    again = crawld.crawl({**manual, "outputs": ["jsonl"]})
+    again = crawld.crawl({**manual, "outputs": ["jsonl"], "scope": {"assets": "site"}})
     assert again.path.name == "000002"
     assert texts(again) == texts(output)
 

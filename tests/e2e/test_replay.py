@@ -74,9 +74,12 @@ def test_assets_and_urls_with_session_ids_replay_as_the_page_asks_for_them(crawl
             assert (response.status, body.decode()) == (200, path)
 
 
-def test_a_vitepress_site_replays_in_chromium_and_its_sidebar_works(crawld, site, tmp_path):
+def test_a_vitepress_site_asks_for_rendering_and_then_its_sidebar_works(crawld, site, tmp_path):
     (tmp_path / "site").mkdir()
     site.default = apps.vitepress(tmp_path / "site", chapters=3)
+    summary = crawld("run", site.url(), "--name", "plain", "--delay", "0", "--outputs", "warc")
+    for said in (summary.stdout, crawld("export", "plain", "plain.wacz").stderr):
+        assert "may not replay" in said and "`render: {when: always}`" in said
     output = crawld.crawl(rendering(site.url(), when="always", outputs=["warc"]))
     site.stop()
 

@@ -10,7 +10,7 @@ INSIDE, OUTSIDE, PRIVATE = f"{SEED}a", "https://b.example/", f"{SEED}private"
 
 def leads(parsed, kind=Kind.PAGE, assets=False, **keys):
     job = Job(seeds=(SEED,), scope=ScopeRules(exclude=("private",), assets=assets), **keys)
-    found = leads_of(outlinks_of(parsed, kind, job), Scope(job.scope, job.seeds))
+    found = leads_of(outlinks_of(parsed, kind, job), job, Scope(job.scope, job.seeds))
     found.skipped.update(dict.fromkeys(nofollow_links(parsed, kind, job), "nofollow"))
     return found
 
@@ -37,7 +37,7 @@ def test_an_asset_gives_its_own_assets_but_no_links():
 
 
 def test_only_a_pages_redirect_must_stay_in_scope():
-    job = Job(seeds=(SEED,))
+    job = Job(seeds=(SEED,), scope=ScopeRules(assets=True))
     scope = Scope(job.scope, job.seeds)
     refused = [kind for kind in Kind if redirect_refusal(OUTSIDE, kind, job, scope)]
     assert refused == [Kind.PAGE, Kind.CHECK]

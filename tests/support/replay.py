@@ -118,3 +118,10 @@ def replay_web_page(server, wacz):
 def replayed(tab):
     """The frame in which ReplayWeb.page shows a page."""
     return tab.frame_locator("wr-coll-replay iframe")
+
+
+def search(tab, words, title):
+    """Waits until ReplayWeb.page lists just the page with that title."""
+    tab.get_by_placeholder("Search by Page URL, Title, or Text").fill(words)
+    found = tab.locator("wr-page-entry")
+    wait_until(lambda: found.count() == 1 and found.get_by_role("link", name=title).count())

@@ -62,7 +62,7 @@ def belongs_in_feed(result: Result) -> bool:
     if _obeys_noindex(result) or is_left_out(result):
         return False
     # A page that turns into something without text is changed, or its old text would stand.
-    return parsed.readable or is_in_feed(result)
+    return (parsed.readable and not result.is_asset) or is_in_feed(result)
 
 
 def is_left_out(result: Result) -> bool:

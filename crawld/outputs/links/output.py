@@ -92,4 +92,5 @@ def _not_crawled(settlement: Settlement, job: Job, scope: Scope) -> list[str]:
     outside = [url for url in followed if scope.refusal(url)]
     linked = {task.url, *followed} if parsed.mentions else ()
     mentions = [url for url in parsed.mentions if url not in linked]
-    return outside + mentions + ([] if job.scope.assets else parsed.assets)
+    assets = [url for url in parsed.assets if leads.asset_refusal(url, job, scope)]
+    return outside + mentions + assets

@@ -55,6 +55,9 @@ class Archive(Output):
     def commit(
         self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
     ) -> None:
+        if run.job.render.when != "always":
+            readings = filter(None, (each.result.parsed for each in settlements))
+            run.tally.skip({"computed_import": sum(each.has_computed_import for each in readings)})
         if not appended:
             return
         row = (run.id, appended.before.id, appended.note)

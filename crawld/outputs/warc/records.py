@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import itertools
+import json
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from crawld import __version__
+from crawld.model.job import ScopeRules
 from crawld.model.units import format_time
 
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
@@ -27,6 +29,30 @@ class Record(NamedTuple):
 
     fields: dict[str, str]
     block: bytes
+
+
+class About(NamedTuple):
+    """What an export must know of a run's job. Each `warcinfo` of the run has it."""
+
+    drop_params: tuple[str, ...]
+    hides_tokens: bool
+
+    @classmethod
+    def read(cls, paths: Iterable[Path]) -> "About":
+        """Of all the files together. One that does not say had the default `drop_params`."""
+        drop_params: set[str] = set()
+        hides_tokens = False
+        for path in paths:
+            lines = read_record(path, 0, 2**24).block.decode().split("\r\n")
+            fields = dict(line.partition(": ")[::2] for line in lines)
+            given = fields.get("drop-params")
+            drop_params.update(json.loads(given) if given else ScopeRules().drop_params)
+            hides_tokens |= "tokens" in fields
+        return cls(tuple(drop_params), hides_tokens)
+
+    def fields(self) -> Fields:
+        tokens = "hidden" if self.hides_tokens else None
+        return {"drop-params": json.dumps(self.drop_params), "tokens": tokens}
 
 
 def member(fields: Fields, size: int, block: Iterable[bytes]) -> Iterator[bytes]:

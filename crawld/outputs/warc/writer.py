@@ -203,6 +203,7 @@ def _about_run(run: Run) -> Fields:
         "robots": "obey" if job.politeness.robots else "ignore",
         "robots-for-assets": None if job.politeness.robots_for_assets else "ignore",
         "http-header-user-agent": job.fetch.user_agent,
+        **records.About(job.scope.drop_params, job.fetch.has_credentials).fields(),
     }
 
 

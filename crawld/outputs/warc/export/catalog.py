@@ -20,6 +20,7 @@ CREATE INDEX urls ON captures (url);
 CREATE TABLE originals (id INTEGER PRIMARY KEY, stamp, url, digest, folder, line,
     UNIQUE (stamp, url, digest));
 CREATE TABLE pages (url PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE redirects (url PRIMARY KEY, target, stamp) WITHOUT ROWID;
 """
 _STATUS_LINE = len(b"HTTP/1.1 304")
 
@@ -82,19 +83,22 @@ class Catalog:
 
     def captured_in(self, filename: str) -> Iterator[Captured]:
         """In the file's order."""
-        sql = """SELECT c.line, c.has_304, o.folder, o.line
-                 FROM captures c LEFT JOIN originals o ON o.id = c.original
-                 WHERE c.filename = ? ORDER BY c.offset"""
-        for text, has_304, folder, original in self._db.execute(sql, [filename]):
-            own = Located(self._folder, Line.read(text))
-            yield Captured(own, _located(folder, original) if original else own, bool(has_304))
+        return self._captured("c.filename = ? ORDER BY c.offset", filename)
+
+    def find(self, url: str) -> Captured | None:
+        """Its last GET, since a redirect that sets a cookie may have led back to it."""
+        found = self._captured("c.url = ? ORDER BY c.filename DESC, c.offset DESC", url)
+        return next((each for each in found if each.own.line.entry.method == "GET"), None)
 
     def originals(self) -> Iterator[Located]:
         sql = "SELECT folder, line FROM originals ORDER BY stamp"
         return (_located(*row) for row in self._db.execute(sql))
 
-    def has_url(self, url: str) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM captures WHERE url = ?", [url]).fetchone())
+    def add_redirect(self, url: str, target: str, stamp: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO redirects VALUES (?, ?, ?)", [url, target, stamp])
+
+    def redirects(self) -> Iterator[tuple[str, str, str]]:
+        return self._db.execute("SELECT url, target, stamp FROM redirects")
 
     def is_new_page(self, url: str) -> bool:
         return self._db.execute("INSERT OR IGNORE INTO pages VALUES (?)", [url]).rowcount > 0
@@ -102,6 +106,13 @@ class Catalog:
     @property
     def has_originals(self) -> bool:
         return bool(self._stamps)
+
+    def _captured(self, where: str, value: str) -> Iterator[Captured]:
+        sql = f"""SELECT c.line, c.has_304, o.folder, o.line
+                  FROM captures c LEFT JOIN originals o ON o.id = c.original WHERE {where}"""
+        for text, has_304, folder, original in self._db.execute(sql, [value]):
+            own = Located(self._folder, Line.read(text))
+            yield Captured(own, _located(folder, original) if original else own, bool(has_304))
 
     def _add(self, text: bytes) -> None:
         own = Located(self._folder, Line.read(text))

@@ -12,19 +12,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from crawld.files import durable, manifest
-from crawld.model.errors import Fatal, Invalid
+from crawld.model.errors import Fatal
 from crawld.model.files import File, Manifest
-from crawld.model.url import without_fragment
-from crawld.outputs.warc import tokens
-from crawld.outputs.warc.export import copying, page_list
+from crawld.outputs.warc.export import copying
 from crawld.outputs.warc.export.catalog import Catalog
 from crawld.outputs.warc.export.indexes import Indexes
-from crawld.outputs.warc.export.page_list import Page
+from crawld.outputs.warc.export.link_redirects import redirects_file
+from crawld.outputs.warc.export.page_list import Page, PageList
 from crawld.outputs.warc.export.wacz import Wacz
 from crawld.outputs.warc.index import INDEX
+from crawld.outputs.warc.records import About
 
 _PAGES_HEADER = {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
 
@@ -38,9 +37,6 @@ class Exported(NamedTuple):
 
 def export(folder: Path, run: Manifest, target: Path) -> Exported:
     """`folder` is the run's. Raises Fatal if the file would not replay, and OSError."""
-    if not _named(run, "*.warc.gz"):
-        fix = 'add "warc" to the job\'s outputs, and run it again'
-        raise Invalid(f'run {run.run} of job "{run.job}" has no WARC file; {fix}')
     for file in _named(run, "*.warc.gz", INDEX, "pages-*.jsonl"):
         _verify(folder, file)
     with (
@@ -53,11 +49,11 @@ def export(folder: Path, run: Manifest, target: Path) -> Exported:
         draft = Path(scratch, "draft")
         with open(draft, "wb") as out:
             with zipfile.ZipFile(out, "w") as zip_file:
-                pages = _Export(folder, run, catalog, index).write(Wacz(zip_file))
+                exported = _Export(folder, run, catalog, index).write(Wacz(zip_file))
             out.flush()
             os.fsync(out.fileno())
         durable.rename(draft, target)
-        return Exported(pages, index.count)
+        return exported
 
 
 class _Export:
@@ -70,20 +66,24 @@ class _Export:
         self._first_page: Page | None = None
         self._page_count = 0
 
-    def write(self, wacz: Wacz) -> int:
-        """Returns the number of pages."""
+    def write(self, wacz: Wacz) -> Exported:
         catalog = self._catalog
+        stem = f"{self._run.job}-{self._run.run:06}"
         for name in self._warcs:
             chunks = copying.own_file(self._folder / name, catalog.captured_in(name), self._index)
             wacz.add(f"archive/{name}", chunks)
         if catalog.has_originals:
-            name = f"{self._run.job}-{self._run.run:06}-earlier.warc.gz"
+            name = f"{stem}-earlier.warc.gz"
             chunks = copying.earlier_file(name, catalog.originals(), self._index)
             wacz.add(f"archive/{name}", chunks)
-        self._index.write(wacz)
+        captures = self._index.count
         wacz.add("pages/pages.jsonl", self._page_lines())
+        if any(catalog.redirects()):
+            name = f"{stem}-links.warc.gz"
+            wacz.add(f"archive/{name}", redirects_file(name, catalog, self._index))
+        self._index.write(wacz)
         wacz.finish(self._about())
-        return self._page_count
+        return Exported(self._page_count, captures)
 
     def _page_lines(self) -> Iterator[bytes]:
         yield msgspec.json.encode(_PAGES_HEADER) + b"\n"
@@ -93,20 +93,12 @@ class _Export:
             yield msgspec.json.encode(page) + b"\n"
 
     def _pages(self) -> Iterator[Page]:
+        pages = PageList(self._catalog, About.read(self._folder / name for name in self._warcs))
         records = [self._folder / file.name for file in _named(self._run, "pages-*.jsonl")]
         if records:
-            return self._as_archived(page_list.from_records(records, self._run.finished_at))
+            return pages.from_records(records)
         captured = itertools.chain.from_iterable(map(self._catalog.captured_in, self._warcs))
-        pages = page_list.from_responses(captured)
-        return (page for page in pages if self._catalog.is_new_page(page.url))  # a shell repeats
-
-    def _as_archived(self, pages: Iterator[Page]) -> Iterator[Page]:
-        """Page records have the tokens in their URLs, which the archive may have hidden."""
-        for page in pages:
-            for url in (tokens.without_named(page.url.encode()).decode(), page.url):
-                if self._catalog.has_url(without_fragment(url)):
-                    yield replace(page, url=url)
-                    break
+        return pages.from_responses(captured)
 
     def _about(self) -> dict[str, str]:
         run = self._run

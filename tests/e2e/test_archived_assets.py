@@ -1,0 +1,90 @@
+"""An archive has its site's own assets by default, and says what it lacks."""
+
+import pytest
+
+from tests.support import warc
+from tests.support.program import job
+from tests.support.rendering import PNG, rendering
+from tests.support.site import Reply, page, redirect
+
+OWN = {"/a.css", "/b.css", "/b.png", "/moved.png", "/docs/app.js", "/util.js", "/deep.js"}
+
+
+def file(kind, body):
+    return Reply(body=body, headers={"Content-Type": kind, "ETag": '"1"'})
+
+
+@pytest.fixture
+def cdn(site, sites):
+    """Another host, to which the site refers in five ways."""
+    cdn = sites("127.0.0.2")
+    cdn.default = PNG
+    parts = f"""<link rel=stylesheet href=/a.css><img src=/moved.png><img src={cdn.url("/1")}>
+        <script type=module src=app.js></script><iframe src={cdn.url("/2")}></iframe>"""
+    site["/docs/"] = page("more", text=f"Home {parts}")
+    site["/docs/more"] = page(text=f"More {parts}")
+    site["/a.css"] = file("text/css", f"@import 'b.css'; @import '{cdn.url('/3')}';")
+    site["/b.css"] = file("text/css", "p {background: url(b.png)}")
+    site["/b.png"] = PNG
+    site["/moved.png"] = redirect(cdn.url("/4"))
+    site["/docs/app.js"] = file("text/javascript", "import '../util.js'")
+    site["/util.js"] = file(
+        "application/javascript", f"import('./deep.js'); import('{cdn.url('/5')}')"
+    )
+    site["/deep.js"] = file("text/javascript", "")
+    return cdn
+
+
+def test_the_sites_own_assets_are_archived_and_the_others_counted(crawld, site, cdn):
+    flags = ["--name", "job", "--delay", "0", "--outputs", "warc,changes"]
+    summary = crawld("run", site.url("/docs/"), *flags).stdout
+    exported = crawld("export", "job", "out.wacz", "--json")
+
+    output = crawld.output()
+    archived = {url.removeprefix(site.url("")) for url, _ in warc.responses(output.warcs)}
+    assert archived == OWN | {"/robots.txt", "/docs/", "/docs/more"}
+    assert cdn.log == []
+    for said in (summary, exported.stderr):
+        assert "lacks 5 assets on other sites; `scope.assets: true`" in said
+    assert '"assets_elsewhere": 5' in exported.stdout
+    feed = {line["url"] for line in output.lines("changes.jsonl")}
+    assert feed == {site.url("/docs/"), site.url("/docs/more")}
+
+
+@pytest.mark.parametrize(("assets", "own", "others"), [(True, OWN, 5), (False, set(), 0)])
+def test_a_jobs_own_word_stands_whatever_the_outputs(crawld, site, cdn, assets, own, others):
+    file = crawld.job_file(job(site.url("/docs/"), scope={"assets": assets}))
+
+    assert "lacks" not in crawld("run", file, "--outputs", "warc").stdout
+
+    assert set(site.paths()) == own | {"/docs/", "/docs/more"}
+    assert len(cdn.paths()) == others
+
+
+def test_a_link_report_still_checks_the_assets_that_are_not_fetched(crawld, site, cdn):
+    crawld.crawl(job(site.url("/docs/"), outputs=["warc", "links"], links={"external": True}))
+
+    assert {(hit.method, hit.path) for hit in cdn.log if hit.path != "/robots.txt"} == {
+        ("HEAD", f"/{n}") for n in range(1, 6)
+    }
+
+
+def test_what_a_browser_has_loaded_is_not_lacking(crawld, site, sites):
+    cdn = sites("127.0.0.2")
+    cdn.default = PNG
+    site["/"] = page(text=f"Home <img src={cdn.url('/a.png')}><script>import(location)</script>")
+
+    output = crawld.crawl(rendering(site.url(), when="always", outputs=["warc"]))
+
+    assert (cdn.url("/a.png"), 200) in warc.responses(output.warcs)
+    assert output.manifest["counts"]["skipped"] == {}
+
+
+def test_check_shows_the_default_and_names_the_values(crawld):
+    def check(status=0, **keys):
+        file = crawld.job_file(job("http://127.0.0.1/", **keys))
+        return crawld("check", file, "--json", status=status)
+
+    assert '"assets": false' in check().stdout
+    assert '"assets": "site"' in check(outputs=["warc"]).stdout
+    assert "is not one of true, false, site" in check(2, scope={"assets": "all"}).stderr
