@@ -26,6 +26,8 @@ _TOKEN = regex(
 
 _PIECE = regex(rf"{_STRING}|/\*.*?\*/|\\.|.", re.S)
 
+_LITERAL_OR_PREDICATE = regex(r""""[^"]*"|'[^']*'|\[[^\[\]"']*\]""")  # in XPath
+
 Test = Callable[[Element], bool]
 
 
@@ -58,6 +60,15 @@ def xpath(selector: str) -> XPath:
     except TypeError as error:
         raise ValueError(str(error)) from None
     return compiled
+
+
+@lru_cache(maxsize=1000)
+def gives_prose(selector: str) -> bool:
+    """Whether the strings that it finds are a page's text, and not attributes or JSON."""
+    path, found = selector, 1
+    while found:
+        path, found = _LITERAL_OR_PREDICATE.subn("", path)
+    return path.startswith(XPATH) and "@" not in path and "attribute::" not in path
 
 
 @lru_cache(maxsize=1000)

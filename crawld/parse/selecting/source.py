@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
-from turbohtml import Comment, Element, ProcessingInstruction, Text
+from turbohtml import Comment, Element, ProcessingInstruction
 from turbohtml import Document as Tree
 
+from crawld.model.noise import squeezed
 from crawld.model.parsing import split_field
 from crawld.model.selectors import JSON, XPATH, json_path, select, xpath
 from crawld.parse.links import Links
@@ -66,11 +67,7 @@ class Source:
     def text_of(self, match: Match) -> str:
         if not isinstance(match, Element):
             return match if isinstance(match, str) else msgspec.json.encode(match).decode()
-        return _text(match) if self.is_html else " ".join(" ".join(texts_in(match)).split())
-
-
-def texts_in(element: Element) -> list[str]:
-    return [node.data for node in element.descendants if isinstance(node, Text)]
+        return _text(match) if self.is_html else squeezed(" ".join(match.strings))
 
 
 def _itself(root: Tree | Element, css: str) -> list[Element]:
@@ -91,7 +88,7 @@ def _plain(result: Any) -> Match:
 
 def _text(node: Element) -> str:
     if node.tag in ("script", "style", "title") or not node.select_one("*"):
-        return " ".join(node.text.split())
+        return squeezed(node.text)
     own = copy.copy(node)
     remove_unseen(own)
     holder = Element("div", None, [own])
@@ -100,4 +97,4 @@ def _text(node: Element) -> str:
     elif own.tag in ("del", "s", "strike"):  # whoever selects an old price knows that it is one
         own.tag = "span"
     make_plain(holder)
-    return " ".join(text_of(holder).split())
+    return squeezed(text_of(holder))

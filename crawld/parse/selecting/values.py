@@ -7,10 +7,11 @@ from turbohtml import Element
 
 from crawld.model.dates import date_in, date_of_unix_time
 from crawld.model.items import ItemField
+from crawld.model.selectors import gives_prose
 from crawld.model.url import WEB
 from crawld.model.values import compile_pattern
 from crawld.parse.selecting.numbers import finite, number_in
-from crawld.parse.selecting.source import Match, Source, texts_in
+from crawld.parse.selecting.source import Match, Source
 from crawld.runtime.regex import regex
 
 _ATTRIBUTES = {"number": ("content",), "date": ("datetime", "content"), "url": ("href", "src")}
@@ -40,8 +41,7 @@ def _written(
     names = () if field.pattern else _ATTRIBUTES.get(field.type, ())
     if not isinstance(match, Element):
         text = "" if match is None else source.text_of(match).strip()
-        is_prose = field.type == "date" or "text()" in field.select or "string(" in field.select
-        language = language if is_prose else None
+        language = language if field.type == "date" or gives_prose(field.select) else None
     elif field.type == "html":
         text = match.inner_html.strip()
     elif name := next((name for name in names if name in match.attrs), None):
@@ -52,8 +52,8 @@ def _written(
             marked = match.closest("[lang]")
             language = marked.attr("lang") if marked else language
         is_number = field.type == "number" and not field.pattern
-        if is_number and _PARTED.search("\0".join(texts_in(match))):
-            text = " | ".join(texts_in(match))  # euros and cents in boxes of their own are two
+        if is_number and _PARTED.search("\0".join(match.strings)):
+            text = " | ".join(match.strings)  # euros and cents in boxes of their own are two
     if field.pattern:
         kept = compile_pattern(field.pattern).search(text)
         text = kept and kept[min(1, len(kept.groups()))]

@@ -157,6 +157,24 @@ def test_a_number_for_programs_is_not_read_in_the_pages_language():
     assert rows(read(PRODUCT, item=item)) == [{"price": None}]
 
 
+@pytest.mark.parametrize(
+    ("path", "number"),
+    [
+        ("//b/text()", 1299),
+        ("normalize-space(//b[@id='a]'])", 1299),
+        ("substring-before(//p[b[@id]], '@')", 1299),
+        ("string(//b/@data-kg)", None),
+        ("//b[text()]/@data-kg", None),
+        ("string(//b/attribute::data-kg)", None),
+    ],
+)
+def test_only_the_text_that_xpath_gives_is_read_in_the_pages_language(path, number):
+    html = "<html lang=de><p><b id='a]' data-kg=1.250>1.299</b>@"
+    item = ItemKind(fields={"it": ItemField(select=f"xpath:{path}", type="number")})
+
+    assert rows(read(html, item=item)) == [{"it": number}]
+
+
 def test_json_is_a_page_with_items_links_and_a_cursor():
     body = json.dumps(
         {
