@@ -7,12 +7,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import dropwhile, islice, takewhile
 
-import webencodings
-
 from crawld.config.binder import Binder
 from crawld.config.credentials import may_hold_one
-from crawld.config.tree import MAX_SIZE, Malformed
-from crawld.model.units import format_size, quoting
+from crawld.config.tree import Malformed, text_of_file
+from crawld.model.units import quoting
 from crawld.model.values import parse_seed
 from crawld.runtime.regex import regex
 
@@ -37,7 +35,7 @@ def read_seeds(data: bytes, source: str) -> tuple[str, ...]:
     binder = Binder(source)
     seeds: dict[str, None] = {}
     try:
-        text = _text_of(data)
+        text = text_of_file(data, "CSV or as text", "replace")  # only its URLs must be UTF-8
         lines = text.split("\n")
         above_urls = takewhile(lambda line: not _IS_URL.match(line), lines[:HEADER_WITHIN])
         has_private_column = any(may_hold_one(line) for line in above_urls if line[:1] != "#")
@@ -57,15 +55,6 @@ def read_seeds(data: bytes, source: str) -> tuple[str, ...]:
         binder.problem("", "it has no URL; put one on each line, or in a column named url")
     binder.raise_problems()
     return tuple(seeds)
-
-
-def _text_of(data: bytes) -> str:
-    if len(data) > MAX_SIZE:
-        raise ValueError(f"the file is larger than {format_size(MAX_SIZE)}; split it")
-    text: str = webencodings.decode(data, "utf-8")[0]
-    if "\0" in text:
-        raise ValueError("it is not UTF-8 text; save it as CSV or as text, in UTF-8")
-    return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
 
 
 def _url_of(text: str) -> str:

@@ -1,6 +1,9 @@
 """A job or settings file as a tree that remembers lines, with every scalar still text."""
 
+import re
 from dataclasses import dataclass, field
+
+from crawld.model.units import format_size
 
 MAX_SIZE = 32_000_000
 
@@ -23,11 +26,27 @@ class YamlNode:
 
 
 class Malformed(Exception):
-    """The file is not YAML that crawld reads."""
+    """The file is not one that crawld reads."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
         self.line = line
+
+
+def text_of_file(data: bytes, form: str = "text", errors: str = "strict") -> str:
+    """UTF-8, or what its byte-order mark says, with plain line ends. Raises Malformed."""
+    import webencodings  # a bare URL needs no file
+
+    not_utf8 = f"the file is not UTF-8 text; save it as {form}, in UTF-8"
+    if len(data) > MAX_SIZE:
+        raise Malformed(1, f"the file is larger than {format_size(MAX_SIZE)}; split it")
+    try:
+        text: str = webencodings.decode(data, "utf-8", errors)[0]
+    except UnicodeDecodeError as error:
+        raise Malformed(error.object.count(b"\n", 0, error.start) + 1, not_utf8) from None
+    if "\0" in text:
+        raise Malformed(text.count("\n", 0, text.index("\0")) + 1, not_utf8)
+    return re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
 
 
 def read_documents(data: bytes) -> list[YamlNode]:

@@ -4,7 +4,6 @@ The type that a key expects decides what its text means, so `name: no` stays "no
 and aliases are bounded while the events stream in, before anything is built from them.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -12,8 +11,7 @@ from collections.abc import Iterator
 import yaml
 
 from crawld.config.credentials import has_swallowed_one, private_lines
-from crawld.config.tree import MAX_SIZE, Malformed, YamlNode
-from crawld.model.units import format_size
+from crawld.config.tree import Malformed, YamlNode, text_of_file
 from crawld.runtime.regex import regex
 
 MAX_NESTING = 20
@@ -22,12 +20,6 @@ MAX_VALUES = 1_000_000
 _READ_AS_ALIAS = "a value that starts with * is read as an alias; put the value in quotes"
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 _NULLS = ("", "~", "null", "Null", "NULL")
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # What word processors and web pages slip into pasted text.
 _LOOKALIKES = str.maketrans("\u00a0\u2007\u202f", "   ", "\ufeff\u200b")
 _JSON_ESCAPE = regex(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
@@ -38,8 +30,6 @@ _KEY = regex(r"\s*(?:- )?([\w-]+)\s*:(?:\s|$)")  # not the start of name:passwor
 
 def parse_yaml(data: bytes) -> list[YamlNode]:
     """The documents in `data` that are not empty. Raises Malformed."""
-    if len(data) > MAX_SIZE:
-        raise Malformed(1, f"the file is larger than {format_size(MAX_SIZE)}; split it")
     text = _decode(data)
     if text.lstrip().startswith("{"):
         text = _JSON_ESCAPE.sub(_as_yaml_escape, text)
@@ -60,15 +50,7 @@ def _as_yaml_escape(escape: re.Match[str]) -> str:
 
 
 def _decode(data: bytes) -> str:
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8")
-    if encoding == "utf-8" and data[:2].count(0) == 1:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Malformed(line, "the file is not UTF-8 text; save it as UTF-8") from None
-    text = re.sub(r"\r+\n?", "\n", text).rstrip("\x1a")
+    text = text_of_file(data)
     if not text.isascii():
         text = text.translate(_LOOKALIKES)
     control = yaml.reader.Reader.NON_PRINTABLE.search(text)

@@ -35,7 +35,7 @@ def problems(text, reader=read):
 @pytest.mark.parametrize(
     "text",
     [
-        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16")),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(" ", "\u00a0"),
         CLEAN.replace("max_pages", "Max-Pages"),
@@ -49,6 +49,12 @@ def test_a_file_saved_or_typed_another_way_is_the_same_job(text):
     assert [job] == read(CLEAN)
     assert (job.name, job.seeds) == ("café", ("https://a.example/",))
     assert (job.limits.max_pages, job.fetch.timeout) == (100, 20)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32", "cp1252"])
+def test_a_file_in_another_encoding_is_refused_with_that_cause(encoding):
+    (problem,) = problems(CLEAN.encode(encoding))
+    assert "is not UTF-8 text" in problem
 
 
 @pytest.mark.parametrize("name", ["no", "2024", "007", "1.10", "ドキュメント"])
