@@ -13,13 +13,13 @@ from crawld.model.units import plural, printable
 from crawld.runtime.extras import lack_of
 from crawld.search import index, ranking
 
-_OPTIONS = ("--limit", "--json", "--output", "--data", "--config")
 _MARKED = ".+?".join(map(re.escape, ranking.MARKS))
 
 
 def search(output_dir: Path, job: str, query: str, limit: int, as_json: bool) -> None:
+    options = [name for each in click.get_current_context().command.params for name in each.opts]
     for word in re.findall(r"(?<!\S)--\w+", query):
-        if meant := get_close_matches(word, _OPTIONS, 1, 0.8):
+        if meant := get_close_matches(word, options, 1, 0.8):
             views.say(f"warning: {word} is taken as a word; did you mean {meant[0]}?", err=True)
     with sites.opened(inputs.job_folder(output_dir, job), index.CONTENTS) as db:
         hits = ranking.search(db, query, limit)

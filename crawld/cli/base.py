@@ -15,6 +15,9 @@ Command = Callable[..., int | None]
 PATH = click.Path(readable=False)  # so that shells complete it; crawld itself says what is wrong
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+output = click.option(
+    "--output", type=PATH, metavar="DIR", help="The output folder.  [default: DATA/out]"
+)
 seeds = click.option(
     "--seeds", type=PATH, metavar="FILE", help="Add seeds from a list or a CSV file; - is stdin."
 )
@@ -41,11 +44,11 @@ def command(system_settings: bool = True, **context: Any) -> Callable[[Command],
             "--data", type=PATH, metavar="DIR", help="The data folder.  [default: ./crawld-data]"
         )
         @functools.wraps(function)
-        def run(config: str | None, data: str | None, **options: Any) -> None:
+        def run(config: str | None, data: str | None, output: str = "", **options: Any) -> None:
             from crawld.cli.inputs import load_settings
 
             load = click.get_current_context().obj = functools.partial(
-                load_settings, config, data, system_settings
+                load_settings, config, data, system_settings, output
             )
             try:
                 status = function(load(), **options)

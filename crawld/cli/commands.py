@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawld.cli.base import PATH, as_json, command, seeds
+from crawld.cli.base import PATH, as_json, command, output, seeds
 from crawld.search import HITS, MAX_HITS
 
 if TYPE_CHECKING:
@@ -18,9 +18,6 @@ render = click.option(
     "--render", metavar="WHEN", help="Run pages' scripts: never, needed or always."
 )
 delay = click.option("--delay", metavar="TIME", help="Between requests to one host.  [default: 1s]")
-output = click.option(
-    "--output", type=PATH, metavar="DIR", help="The output folder.  [default: DATA/out]"
-)
 
 
 @command()
@@ -62,7 +59,6 @@ def run(
     restart: bool,
     full: bool,
     render: str | None,
-    output: str | None,
     as_json: bool,
     **flags: str | None,
 ) -> int:
@@ -71,7 +67,6 @@ def run(
 
     if not targets and not seeds:
         raise click.UsageError("give a job file, one or more URLs, or --seeds FILE")
-    settings = inputs.with_output(settings, output)
     jobs = inputs.jobs_to_run(targets, seeds, flags, inputs.render_flag(render), settings)
     return foreground.run(settings, jobs, foreground.Start(restart, full), as_json)
 
@@ -85,11 +80,10 @@ def run(
 @delay
 @output
 @as_json
-def links(settings: "Settings", target: str, output: str | None, **flags: Any) -> int:
+def links(settings: "Settings", target: str, **flags: Any) -> int:
     """Check the links of a site or a folder, and print the problems."""
-    from crawld.cli import inputs, link_check
+    from crawld.cli import link_check
 
-    settings = inputs.with_output(settings, output)
     return link_check.check_links(settings, target, link_check.Wishes(**flags))
 
 
@@ -174,28 +168,21 @@ def get(settings: "Settings", url: str, content: str, render: str | None, as_jso
 @output
 @as_json
 def search(
-    settings: "Settings",
-    job: str,
-    words: tuple[str, ...],
-    limit: int,
-    output: str | None,
-    as_json: bool,
+    settings: "Settings", job: str, words: tuple[str, ...], limit: int, as_json: bool
 ) -> None:
     """Find the passages of a job's pages that best match some words, or a question."""
-    from crawld.cli import answers, inputs
+    from crawld.cli import answers
 
-    answers.search(
-        inputs.with_output(settings, output).output_dir, job, " ".join(words), limit, as_json
-    )
+    answers.search(settings.output_dir, job, " ".join(words), limit, as_json)
 
 
 @command()
 @output
-def mcp(settings: "Settings", output: str | None) -> None:
+def mcp(settings: "Settings") -> None:
     """Let an MCP client search and read the jobs' pages, over standard input and output."""
-    from crawld.cli import answers, inputs
+    from crawld.cli import answers
 
-    answers.serve_mcp(inputs.with_output(settings, output).output_dir)
+    answers.serve_mcp(settings.output_dir)
 
 
 @command()
@@ -208,28 +195,19 @@ def mcp(settings: "Settings", output: str | None) -> None:
 @output
 @as_json
 def export(
-    settings: "Settings",
-    job: str,
-    target: str,
-    markdown: bool,
-    run: int | None,
-    output: str | None,
-    as_json: bool,
+    settings: "Settings", job: str, target: str, markdown: bool, run: int | None, as_json: bool
 ) -> None:
     """Write a run's archive as one WACZ file, or a job's pages as Markdown files."""
-    from crawld.cli import inputs
-
-    output_dir = inputs.with_output(settings, output).output_dir
     if markdown and run:
         raise click.UsageError("--markdown writes the current pages, and takes no --run")
     if markdown:
         from crawld.cli.answers import export_markdown
 
-        export_markdown(output_dir, job, Path(target), as_json)
+        export_markdown(settings.output_dir, job, Path(target), as_json)
     else:
         from crawld.cli.export import export_run
 
-        export_run(output_dir, job, run, Path(target), as_json)
+        export_run(settings.output_dir, job, run, Path(target), as_json)
 
 
 @command()
@@ -237,11 +215,11 @@ def export(
 @click.argument("url", required=False)
 @output
 @as_json
-def log(settings: "Settings", job: str, url: str | None, output: str | None, as_json: bool) -> None:
+def log(settings: "Settings", job: str, url: str | None, as_json: bool) -> None:
     """List the changes of a job's pages, or of one, newest first."""
-    from crawld.cli import history, inputs
+    from crawld.cli import history
 
-    history.log(inputs.with_output(settings, output).output_dir, job, url, as_json)
+    history.log(settings.output_dir, job, url, as_json)
 
 
 @command()
@@ -250,18 +228,11 @@ def log(settings: "Settings", job: str, url: str | None, output: str | None, as_
 @click.option("--since", metavar="WHEN", help=f"{_WHEN}  [default: the run before the newest]")
 @output
 @as_json
-def diff(
-    settings: "Settings",
-    job: str,
-    url: str | None,
-    since: str | None,
-    output: str | None,
-    as_json: bool,
-) -> None:
+def diff(settings: "Settings", job: str, url: str | None, since: str | None, as_json: bool) -> None:
     """Show how a job's pages have changed, or one."""
-    from crawld.cli import history, inputs
+    from crawld.cli import history
 
-    history.diff(inputs.with_output(settings, output).output_dir, job, url, since, as_json)
+    history.diff(settings.output_dir, job, url, since, as_json)
 
 
 @command()
@@ -270,13 +241,11 @@ def diff(
 @click.option("--at", metavar="WHEN", help=f"{_WHEN}  [default: now]")
 @output
 @as_json
-def show(
-    settings: "Settings", job: str, url: str, at: str | None, output: str | None, as_json: bool
-) -> None:
+def show(settings: "Settings", job: str, url: str, at: str | None, as_json: bool) -> None:
     """Print what a page says, or what it said."""
-    from crawld.cli import history, inputs
+    from crawld.cli import history
 
-    history.show(inputs.with_output(settings, output).output_dir, job, url, at, as_json)
+    history.show(settings.output_dir, job, url, at, as_json)
 
 
 @command(system_settings=False)

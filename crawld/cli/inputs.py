@@ -31,7 +31,9 @@ _SECTION_OF_FLAG = {
 }
 
 
-def load_settings(config: str | None, data: str | None, use_system: bool) -> Settings:
+def load_settings(
+    config: str | None, data: str | None, use_system: bool, output: str = ""
+) -> Settings:
     if not config and use_system and os.path.exists(SYSTEM_SETTINGS):
         config = SYSTEM_SETTINGS
     if config:
@@ -41,15 +43,12 @@ def load_settings(config: str | None, data: str | None, use_system: bool) -> Set
         settings = read_settings(read_file(config), config, folder, DESTINATIONS)
     else:
         settings = read_settings(b"", "", Path.cwd())
-    return replace(settings, data=_folder("--data", data)) if data else settings
+    flagged = {"data": data, "output": output}
+    return replace(settings, **{key: _folder(f"--{key}", v) for key, v in flagged.items() if v})
 
 
 def with_listen(settings: Settings, listen: str | None) -> Settings:
     return _flagged(settings, "listen", listen) if listen else settings
-
-
-def with_output(settings: Settings, output: str | None) -> Settings:
-    return replace(settings, output=_folder("--output", output)) if output else settings
 
 
 def read_file(path: str) -> bytes:
