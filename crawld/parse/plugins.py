@@ -2,9 +2,11 @@
 
 import importlib
 import inspect
+import itertools
 import os
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +24,8 @@ from crawld.parse.digests import digest_of
 from crawld.parse.selecting.items import add_items
 from crawld.parse.tree import build_tree
 from crawld.plugin import Page
+
+_TICKS = 10  # in a time limit; a freeze of any length costs one
 
 _loaded: dict[str, tuple[str, Callable[[Page], None]]] = {}  # by source, with the version
 
@@ -67,16 +71,18 @@ def run_plugins(document: Document, parsed: Parsed) -> None:
 
 
 def _call(plugin: Plugin, page: Page) -> None:
-    def interrupt(*_: object) -> None:
-        raise _OutOfTime(f"it took over {format_duration(plugin.time_limit)}")
+    def on_tick(*_: object) -> None:
+        if next(ticks) >= _TICKS or time.process_time() > cpu_limit:
+            raise _OutOfTime(f"it took over {format_duration(plugin.time_limit)}")
 
     if plugin.source not in _loaded:
         _loaded[plugin.source] = plugin.version, _import(plugin.source)[1]
     version, function = _loaded[plugin.source]
     if version != plugin.version:  # Python cannot unload it; the page goes to a new child
         os._exit(0)
-    signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, plugin.time_limit)
+    ticks, cpu_limit = itertools.count(1), time.process_time() + plugin.time_limit
+    signal.signal(signal.SIGALRM, on_tick)
+    signal.setitimer(signal.ITIMER_REAL, plugin.time_limit / _TICKS, plugin.time_limit / _TICKS)
     try:
         function(page)
     finally:

@@ -1,12 +1,15 @@
 """Plug-ins, with the example of the docs."""
 
 import json
+import os
 import re
+import signal
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.support.program import job
+from tests.support.program import job, wait_until
 from tests.support.site import Reply, page
 
 EXAMPLE = re.search(
@@ -102,6 +105,33 @@ def test_one_that_misbehaves_costs_one_page(crawld, site):
     said = crawld("explain", "job", site.url("/raises")).stdout
     assert re.search(r"KeyError: 'no price'.*shop.py, line 5, in helper; .* in see", said)
     assert re.search(r"took over 2.5s.*in see", crawld("explain", "job", site.url("/hangs")).stdout)
+
+
+FREEZES = """
+import os, signal
+
+def see(page):
+    open(f"{os.path.dirname(__file__)}/frozen-{os.getpid()}", "w").close()
+    os.kill(os.getppid(), signal.SIGSTOP)
+    os.kill(os.getpid(), signal.SIGSTOP)
+    page.fields["woke"] = True
+"""
+
+
+def test_a_freeze_does_not_use_up_its_time(crawld, site):
+    site["/"] = page(text="Text")
+    install(crawld, FREEZES, "see", pools={"parser": {"timeout": 5}})
+    crawld.serve().drop(job(site.url(), plugins=["mine"]))
+    [frozen] = wait_until(lambda: list(crawld.root.glob("frozen-*")))
+    child = int(frozen.name.removeprefix("frozen-"))
+    wait_until(lambda: ") T " in Path(f"/proc/{child}/stat").read_text())
+
+    time.sleep(2.6)
+    os.kill(child, signal.SIGCONT)
+    crawld.daemon.send_signal(signal.SIGCONT)
+
+    record = crawld.wait_for().pages["/"]
+    assert (record["error"], record["fields"]) == (None, {"woke": True})
 
 
 @pytest.mark.parametrize(
