@@ -4,11 +4,11 @@ It notes progress only after the destination has said yes, so what a crash inter
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 import gevent
 
@@ -31,6 +31,8 @@ from crawld.runtime.scratch import Scratch
 from crawld.store.database import Database, Unavailable
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 BATCH_BYTES = 2_000_000
 MAX_GAP = 60.0  # between tries, unless the destination asks for more
@@ -106,7 +108,7 @@ class DeliveryWorker:
                 gevent.sleep(rest)
 
     def _advance(self, claim: DeliveryClaim, progress: Progress) -> None:
-        if self._store.write(claims.advance, claim, progress):
+        if self._note(claims.advance, claim, progress):
             self._wakeups.run_delivered(claim.job)
         if claim.failures:
             log.info("%s: delivering to %s again", *claim.key)
@@ -122,8 +124,15 @@ class DeliveryWorker:
         self._metrics.delivery_failures[self._name] += 1
         then = f"trying again in {format_duration(gap)}"
         log.warning("%s: cannot deliver to %s: %s; %s", *claim.key, cause, then)
-        self._store.write(claims.fail, claim, cause, gap)
+        self._note(claims.fail, claim, cause, gap)
         return max(asked, REST)
+
+    def _note(self, outcome: Callable[..., T], *args: object) -> T:
+        """It waits for the store, since only this tells whether a batch may have come late."""
+        while True:
+            with suppress(Unavailable):
+                return self._store.write(outcome, *args)
+            gevent.sleep(REST)
 
     def _send(self, claim: DeliveryClaim) -> Progress:
         folder = self._settings.output_dir / run_folder(claim.job, claim.run)

@@ -257,3 +257,24 @@ def test_a_receiver_that_recovers_ends_equal_to_the_site(tmp_path, database, sit
 
             assert (receiver.torn, status.backlog, status.refused) == ([], 0, 0), seed
             assert receiver.copy == mishaps.site, seed
+
+
+def test_a_late_batch_is_made_good_though_its_node_has_lost_the_database(
+    tmp_path, postgres, receiver
+):
+    url = postgres.new_database()
+    with closing(Delivering(tmp_path, url)) as delivering:
+        delivering.configure("http", url=receiver.url)
+        delivering.run({"a": "Old"})
+        mishaps = Mishaps(delivering, receiver, seed=0)
+        mishaps.freeze()
+        delivering.run({"a": "New"})
+        delivering.deliver()
+        ours = "application_name = 'crawld' AND datname = current_database()"
+        postgres.query(url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {ours}")
+
+        mishaps.thaw()
+        assert receiver.copy == {"a": "Old"}
+        delivering.deliver()
+
+        assert receiver.copy == {"a": "New"}
