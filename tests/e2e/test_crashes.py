@@ -2,34 +2,56 @@ import random
 import signal
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.support.chaos import HOSTS, Ordeal, alive
-from tests.support.crashing import STEPS
+from tests.support.chaos.ordeal import Ordeal
+from tests.support.crashing import steps_of
 from tests.support.documents import slow_pdf
-from tests.support.program import job, wait_until
+from tests.support.program import alive, job, wait_until
 from tests.support.site import page
 
 
 @pytest.fixture
-def ordeal(crawld, sites):
-    crawld.configure(lease="1h")  # so that a restart that waited for old leases would never end
-    return Ordeal(crawld, [sites(f"127.0.0.{n + 1}") for n in range(HOSTS)], pages=300)
+def ordeal(crawld):
+    with closing(Ordeal(crawld, pages=150)) as made:
+        yield made
 
 
-@pytest.mark.parametrize("stage", ["intake", "commit", "seal", "end"])
-def test_nothing_is_lost_or_doubled_by_a_kill_at_each_step(ordeal, stage):
+def kill_at_each(ordeal, *phases):
+    for step in steps_of(*phases, updates=ordeal.is_update):
+        assert ordeal.kill_at(step), f"never reached: {step}"
+
+
+def test_nothing_is_lost_or_doubled_by_a_kill_at_each_step_of_the_crawl(ordeal):
     ordeal.drop()
-    if stage == "commit":  # so that there is committed output to damage
-        assert ordeal.kill_at("commit: committed", 3)
 
-    for step in STEPS:
-        if step.startswith(stage):
-            assert ordeal.kill_at(step), f"never reached: {step}"
+    kill_at_each(ordeal, "intake")
+    assert ordeal.kill_at("commit: committed", 3)  # so that there is committed output to damage
+    kill_at_each(ordeal, "plug-in", "commit")
 
     ordeal.finish()
+
+
+def test_nothing_is_lost_or_doubled_by_a_kill_at_each_step_of_the_end(ordeal):
+    ordeal.drop()
+
+    kill_at_each(ordeal, "seal", "end", "history")
+
+    ordeal.finish()
+
+
+def test_an_update_on_postgres_finds_its_news_and_delivers_it_through_kills(crawld, postgres):
+    with closing(Ordeal(crawld, 150, postgres.new_database(), budget=10)) as ordeal:
+        ordeal.drop()
+        ordeal.finish()
+        ordeal.drop()
+
+        kill_at_each(ordeal, "update", "deliver")
+
+        ordeal.finish()
 
 
 def test_nothing_is_lost_or_doubled_by_kills_at_random_moments(ordeal):
@@ -37,7 +59,7 @@ def test_nothing_is_lost_or_doubled_by_kills_at_random_moments(ordeal):
     ordeal.drop()
 
     for _ in range(6):
-        ordeal.kill_after(moments.uniform(0, 0.4))
+        ordeal.kill_after(moments.uniform(0, 0.2))
 
     ordeal.finish()
 

@@ -10,9 +10,8 @@ import yaml
 from tests.support import outside
 from tests.support.applications import WordPress
 from tests.support.catalogue import Catalogue
-from tests.support.chaos import PROJECT
 from tests.support.feeds import feed, feeding, held
-from tests.support.program import COMMAND, job
+from tests.support.program import COMMAND, PROJECT, job
 from tests.support.site import Reply, page
 
 NAMES = ["Kanne", '=1+1;"x"\nneu', "Чашка", "Sieb", "Dose"]

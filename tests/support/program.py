@@ -17,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 COMMAND = [sys.executable, "-m", "crawld"]
 PATIENCE = 60
+PROJECT = Path(__file__).parents[2]
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -28,6 +29,13 @@ def wait_until(condition, timeout=PATIENCE):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.03)
     return value
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
 
 
 def job(*seeds, name="job", **keys):

@@ -1,4 +1,4 @@
-"""Runs the real daemon through kills, freezes and reloads, and checks its output and its growth."""
+"""Runs real daemons through kills, freezes and cut-offs, and checks their output and growth."""
 
 import argparse
 import json
@@ -7,10 +7,14 @@ import shutil
 import signal
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
-from tests.support.soak.checks import Failed
+from tests.support.audits.checks import Failed
 from tests.support.soak.soak import Soak
+from tests.support.soak.stores import PostgresStore, SqliteStore
+
+STORES = {"sqlite": SqliteStore, "postgres": PostgresStore}
 
 
 def minutes(text):
@@ -31,20 +35,26 @@ def main():
     parser.add_argument(
         "--seed", metavar="N", type=int, default=1, help="for the random choices (default: 1)"
     )
+    parser.add_argument("--database", choices=STORES, default="sqlite", help="(default: sqlite)")
+    parser.add_argument("--nodes", type=int, choices=(1, 2, 3), default=1, help="(default: 1)")
     options = parser.parse_args()
+    if options.nodes > 1 and options.database == "sqlite":
+        parser.error("several nodes need --database postgres")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # leave no frozen daemon behind
     folder = Path(tempfile.mkdtemp(prefix="crawld-soak-"))
-    soak = Soak(folder, options.minutes * 60, options.seed)
-    try:
-        soak.run()
-    except Failed as failure:
-        print(json.dumps(soak.summary(), indent=2))
-        sys.exit(f"soak failed: {failure}\nThe daemon's log and data are kept in {folder}")
-    except KeyboardInterrupt:
-        shutil.rmtree(folder)
-        sys.exit("soak interrupted")
+    with closing(STORES[options.database]()) as store:
+        soak = Soak(folder, store, options.nodes, options.minutes * 60, options.seed)
+        try:
+            soak.run()
+        except Failed as failure:
+            sys.exit(f"soak failed: {failure}\nThe logs and the data are kept in {folder}")
+        except KeyboardInterrupt:
+            shutil.rmtree(folder)
+            sys.exit("soak interrupted")
+        finally:
+            about = {"database": options.database, "nodes": options.nodes}
+            print(json.dumps(about | soak.summary(), indent=2))
     shutil.rmtree(folder)
-    print(json.dumps(soak.summary(), indent=2))
 
 
 if __name__ == "__main__":

@@ -1,37 +1,38 @@
 """Reads one job's runs in order, as a reader of its feed would, and holds each to the site."""
 
-import hashlib
-import os
 import time
 from collections import Counter
 from datetime import datetime
 
-from tests.support.soak.archive import check_captures
-from tests.support.soak.checks import Failed, require, require_same
+from tests.support.audits.archive import check_captures, check_kept_runs
+from tests.support.audits.checks import SHOWN, Failed, require, require_same
+from tests.support.audits.feed import FeedCopy
+from tests.support.audits.items import check_items
+from tests.support.audits.pages import NOT_FOUND, stands_for
+from tests.support.audits.run import check_manifest, check_no_other_files, records_of
+from tests.support.audits.site_database import check_search, check_site_database
 from tests.support.soak.daemon import FETCH_TIMEOUT
-from tests.support.soak.web import NOT_FOUND
+from tests.support.soak.jobs import KEEP_RUNS
 
 SHARING = FETCH_TIMEOUT  # seconds; a new run may join a request that another job has under way
 LONGEST_RUN = 300.0
-MAX_AGE = 10  # seconds, for the job with a budget
 
 
 class Audit:
-    """`hanging` are the job's seeds that never answer. Every other URL is on `site`."""
+    """For a job whose every run is whole."""
 
-    lag = SHARING  # a run that starts so long after the site's last change leaves the copy right
-
-    def __init__(self, crawld, name, site, hanging, consumers):
-        self.name = name
-        self.site = site
-        self.hanging = set(hanging)
+    def __init__(self, crawld, plan, consumers, webhook):
+        self.name = plan.name
+        self.site = plan.site
+        self.hanging = set(plan.hanging)
         self.counts = Counter()
         self.last_start = 0.0  # of the newest run that has been checked
         self._crawld = crawld
         self._consumers = consumers
+        self._webhook = webhook
         self._run = 1
         self._waiting_since = time.monotonic()
-        self._copy = {}  # the text by URL, as the feeds give it
+        self._copy = FeedCopy()
         self._broken = None
 
     def catch_up(self):
@@ -45,36 +46,48 @@ class Audit:
         waited = time.monotonic() - self._waiting_since
         require(waited < LONGEST_RUN, f"no run {self._run} of {self.name} after {waited:.0f} s")
 
-    def check_against_quiet_site(self):
+    def check_at_the_end(self):
+        """The site is quiet, all has been delivered, and the daemons have stopped."""
+        self.catch_up()
+        try:
+            check_kept_runs(self._crawld, self.name, KEEP_RUNS)
+            self._webhook.check(self.name, self._copy)
+            newest = self._crawld.output(self.name, self._run - 1)
+            require(check_site_database(newest, self._copy), "site.sqlite has a later run")
+            versions = {version for _, version in self.site.outdated_by(time.time())}
+            versions.update(map(self._copy.version_of, list(self._copy.pages)[-SHOWN:]))
+            check_search(self._crawld, self.name, self._copy, sorted(versions)[-50:])
+            if not self.hanging:
+                self._check_against_quiet_site()
+        except Failed as failure:
+            raise Failed(f"{self.name}, at the end: {failure}") from None
+
+    def _check_against_quiet_site(self):
         answers = self.site.now()
-        what = f"{self.name}, against the quiet site"
-        require_same(set(self._copy.items()), _texts(answers), f"{what}: the feed's copy")
+        self._copy.check_against(answers)
         if self._broken is not None:
-            require_same(self._broken, _dead_links(answers), f"{what}: the link report")
+            require_same(self._broken, _dead_links(answers), "the link report")
 
     def _check(self, output):
-        manifest = output.manifest
-        ending = (manifest["state"], manifest["reason"])
-        require(ending == ("finished", None), f"it ended as {ending}")
-        _check_files(output)
-        start = datetime.fromisoformat(manifest["started_at"]).timestamp()
-        end = datetime.fromisoformat(manifest["finished_at"]).timestamp()
-        records = output.lines("pages-*.jsonl")
+        check_manifest(output)
+        check_no_other_files(output, but_drafts=True)
+        start = datetime.fromisoformat(output.manifest["started_at"]).timestamp()
+        end = datetime.fromisoformat(output.manifest["finished_at"]).timestamp()
+        records = records_of(output)
         feed = output.lines("changes.jsonl")
-        counted = sum(manifest["counts"]["outcomes"].values())
-        require(counted == len(records), f"the manifest counts {counted} of {len(records)} records")
 
-        answers = self._match(records, self.site.served(start - SHARING, end + SHARING))
-        self._check_urls(records, answers)
+        answers = self._match(records.values(), self.site.served(start - SHARING, end + SHARING))
         check_captures(output, answers)
-        self._apply(feed)
-        self._check_copy(answers)
-        self._check_links(output, answers)
+        known = set(self._copy.pages)
+        self._copy.apply(feed)
+        self._check_reach(output, answers, known, start)
+        self.counts["site_database_checks"] += check_site_database(output, self._copy)
 
         removals = [line for line in feed if line["change"] == "removed"]
-        self._consumers.expect(self.name, records + removals)
+        self._consumers.expect(self.name, [*records.values(), *removals])
+        self._webhook.expect(self.name, feed)
         self.counts.update(runs=1, records=len(records), feed_lines=len(feed))
-        self.counts["rendered"] += sum(record["rendered"] for record in records)
+        self.counts["rendered"] += sum(record["rendered"] for record in records.values())
         self.last_start = start
 
     def _match(self, records, served):
@@ -87,34 +100,19 @@ class Audit:
             require(result == expected, f"{url} is {result}, not {expected}")
             if url in self.hanging:
                 continue
-            matches = [answer for answer in served[url] if _stands_for(record, answer)]
+            matches = [answer for answer in served[url] if stands_for(record, answer)]
             require(matches, f"the site did not serve this during the run: {record}")
             answers[url] = matches[0]
         return answers
 
-    def _check_urls(self, records, answers):
+    def _check_reach(self, output, answers, known, start):
         """A run has its seeds, the pages that the feed had, and whatever those lead to."""
-        expected = {self.site.home, *self.hanging, *self._copy}
-        for answer in answers.values():
-            expected.update(answer.links)
-            if answer.redirect:
-                expected.add(answer.redirect)
-        require_same(_urls_of(records), expected, "records")
-
-    def _apply(self, feed):
-        for line in feed:
-            url = line["url"]
-            change = line["change"]
-            is_new = url not in self._copy
-            require(is_new == (change == "added"), f"the feed wrongly has {url} as {change}")
-            if change == "removed":
-                del self._copy[url]
-                continue
-            require(self._copy.get(url) != line["text"], f"the feed repeats {url} unchanged")
-            self._copy[url] = line["text"]
-
-    def _check_copy(self, answers):
-        require_same(set(self._copy.items()), _texts(answers), "the feed's copy")
+        expected = {self.site.home, *self.hanging, *known}
+        expected.update(*(answer.leads_to for answer in answers.values()))
+        require_same(records_of(output), expected, "records")
+        self._copy.check_against(answers)
+        self._check_links(output, answers)
+        self.counts["items"] += check_items(output, answers)
 
     def _check_links(self, output, answers):
         problems = [line for line in output.lines("links.jsonl") if line["state"] != "fixed"]
@@ -126,45 +124,17 @@ class Audit:
 
 
 class UpdateAudit(Audit):
-    """For a job with a budget, whose runs answer only for the pages that they ask for."""
+    """For a job with a budget, whose runs ask for the site's news and for a few other pages."""
 
-    lag = SHARING + MAX_AGE
-
-    def _check_urls(self, records, answers):
-        require(self.site.home in _urls_of(records), "the seed has no record")
-
-    def _check_copy(self, answers):
-        asked = {(url, text) for url, text in self._copy.items() if url in answers}
-        require_same(asked, _texts(answers), "the feed's copy")
-
-    def _check_links(self, output, answers):
-        """It can have no link report."""
-
-
-def _urls_of(records):
-    urls = Counter(record["url"] for record in records)
-    doubled = [url for url, count in urls.items() if count > 1]
-    require(not doubled, f"more than one record for {doubled}")
-    return set(urls)
-
-
-def _check_files(output):
-    listed = {file["name"]: file for file in output.manifest["files"]}
-    require_same(set(os.listdir(output.path)), {*listed, "manifest.json"}, "files")
-    for name, file in listed.items():
-        data = (output.path / name).read_bytes()
-        found = (len(data), hashlib.sha256(data).hexdigest())
-        require(found == (file["size"], file["sha256"]), f"{name} does not match the manifest")
-
-
-def _stands_for(record, answer):
-    if record["status"] != answer.status or record["redirect"] != answer.redirect:
-        return False
-    return answer.status != 200 or record["text"] == answer.text
-
-
-def _texts(answers):
-    return {(url, answer.text) for url, answer in answers.items() if answer.status == 200}
+    def _check_reach(self, output, answers, known, start):
+        require(self.site.home in answers, "the seed has no record")
+        self._copy.check_against(answers, only_those=True)
+        outdated = self.site.outdated_by(start - SHARING)
+        missed = [url for url, version in outdated if self._copy.version_of(url) == version]
+        require(not missed, f"it missed changes that the site's feed had named: {missed[:SHOWN]}")
+        is_update = output.manifest["partial"]
+        require(is_update == (self._run > 1), f"its manifest has partial: {is_update}")
+        self.counts["update_runs"] += is_update
 
 
 def _dead_links(answers):

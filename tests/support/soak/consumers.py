@@ -6,9 +6,9 @@ from collections import Counter
 
 import requests
 
+from tests.support.audits.checks import require
 from tests.support.consumer import call
 from tests.support.program import PATIENCE
-from tests.support.soak.checks import require
 
 GROUP = "soak"
 TTL = 5
@@ -18,10 +18,11 @@ ABANDON_EVERY = 20  # leases, starting with the first
 class Consumers:
     """One group. Records count as received only from a lease that is not abandoned."""
 
-    def __init__(self, daemon, jobs):
+    def __init__(self, nodes, jobs):
         self.counts = Counter(leases=0, leased_records=0, abandoned_leases=0)
         self.abandoning = True
-        self._daemon = daemon
+        self._daemons = nodes.daemons
+        self._excuses = (503,) if nodes.store.can_be_cut_off else ()
         self._jobs = jobs
         self._lock = threading.Lock()
         # A record is in one of these from when it is published or received until it is both.
@@ -38,17 +39,18 @@ class Consumers:
         with self._lock:
             return sorted(self._published)
 
-    def consume(self):
-        """One consumer's turn: a lease from each job."""
+    def consume(self, place):
+        """The turn of the consumer in this place: a lease from each job, on its own node."""
+        daemon = self._daemons[place % len(self._daemons)]
         try:
             for job in self._jobs:
-                self._consume(job)
+                self._consume(daemon, job)
         except requests.RequestException:
-            pass  # the daemon has been killed, and what this consumer held is offered again
+            pass  # the daemon has been killed or cut off, and what it gave is offered again
 
-    def _consume(self, job):
+    def _consume(self, daemon, job):
         wanted = {"job": job, "group": GROUP, "ttl": TTL, "limit": 200}
-        answer = self._post("/leases", (200, 204), json=wanted)
+        answer = self._post(daemon, "/leases", (200, 204), json=wanted)
         if answer.status_code == 204:
             return
         lease = answer.json()
@@ -59,13 +61,15 @@ class Consumers:
                 return
             self._received.update(_key(job, record) for record in lease["records"])
             self._strike_off()
-        self._post(f"/leases/{lease['id']}/ack", (200, 409))  # it may lapse in a freeze
+        self._post(daemon, f"/leases/{lease['id']}/ack", (200, 409))  # it may lapse in a freeze
 
-    def _post(self, path, statuses, **options):
-        if not self._daemon.is_up:  # its old port may be another program's by now
+    def _post(self, daemon, path, statuses, **options):
+        if not daemon.is_up:  # its old port may be another program's by now
             raise requests.ConnectionError
-        answer = call(self._daemon.crawld, path, timeout=PATIENCE, **options)
+        answer = call(daemon.crawld, path, timeout=PATIENCE, **options)
         status = answer.status_code
+        if status in self._excuses:
+            raise requests.ConnectionError
         require(status in statuses, f"POST {path} gave a consumer {status}: {answer.text}")
         return answer
 

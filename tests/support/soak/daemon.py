@@ -1,37 +1,37 @@
-"""The daemon under the soak, and what is done to it: kills, freezes and reloads."""
+"""A daemon under the soak, and what is done to it: kills, freezes and reloads."""
 
 import contextlib
 import os
 import signal
 import subprocess
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 
-from tests.support.chaos import PROJECT, alive
+from tests.support.audits.checks import require
 from tests.support.consumer import TOKEN
-from tests.support.program import COMMAND, PATIENCE, Crawld
-from tests.support.soak.checks import require
+from tests.support.program import COMMAND, PATIENCE, PROJECT, Crawld, alive
+from tests.support.soak.probed import GREENLETS
 
 FETCH_TIMEOUT = 3
 PARSE_TIMEOUTS = (5, 6)
-LEASES = (6, 60)
 # Longer than each of those timeouts, but not than two parse timeouts, which would fail a page.
 LONG_FREEZE = 7.0
 LONG_FREEZE_EVERY = 3  # freezes, starting with the first
 
 
 class Daemon:
-    """Only the main thread signals it. `sleep` is how that thread waits."""
+    """Only the main thread signals it. Each reload picks one of `leases`."""
 
-    def __init__(self, folder, rng, sleep):
+    def __init__(self, folder, leases, rng, loops):
+        self.name = folder.name
         self.crawld = Crawld(folder)
         self.counts = Counter(kills=0, freezes=0, long_freezes=0, reloads=0)
-        self.greenlets_file = folder / "greenlets"
+        self.greenlets_file = folder / GREENLETS
         self.is_up = False
         self._rng = rng
-        self._sleep = sleep
+        self._leases = leases
+        self._loops = loops
         token_file = folder / "token"
         token_file.write_text(TOKEN)
         self.crawld.env["PYTHONPATH"] = str(PROJECT)
@@ -50,8 +50,7 @@ class Daemon:
         return [int(pid) for pid in listing.split()]
 
     def start(self):
-        counting = [sys.executable, "-m", "tests.support.soak.counting", self.greenlets_file]
-        self.crawld.command = counting
+        self.crawld.command = [sys.executable, "-m", "tests.support.soak.probed"]
         try:
             self.crawld.serve()
         except AssertionError:
@@ -64,7 +63,13 @@ class Daemon:
         """It is running, and has logged no traceback."""
         self._check_log()
         status = self.crawld.daemon.poll()
-        require(status is None, f"the daemon exited with {status}:\n{self.crawld.log[-2000:]}")
+        require(
+            status is None, f"node {self.name} exited with {status}:\n{self.crawld.log[-2000:]}"
+        )
+
+    def is_healthy(self):
+        status, _ = self.crawld.get("/healthz")
+        return status == 200
 
     def kill_and_restart(self):
         self.check()
@@ -73,10 +78,9 @@ class Daemon:
         self.crawld.stop(signal.SIGKILL)
         self.counts["kills"] += 1
         self._check_log()
-        deadline = time.monotonic() + PATIENCE
-        while any(alive(child) for child in children):
-            require(time.monotonic() < deadline, "a child outlived the daemon")
-            self._sleep(0.05)
+        self._loops.wait_for(
+            lambda: not any(map(alive, children)), lambda: "a child outlived the daemon", every=0.05
+        )
         self.start()
 
     def freeze(self):
@@ -92,7 +96,7 @@ class Daemon:
                     thaw.callback(os.close, handle)
                     thaw.callback(_send, handle, signal.SIGCONT)
                     _send(handle, signal.SIGSTOP)
-            self._sleep(LONG_FREEZE if is_long else self._rng.uniform(0.1, 2))
+            self._loops.sleep(LONG_FREEZE if is_long else self._rng.uniform(0.1, 2))
         self.counts.update(freezes=1, long_freezes=int(is_long))
 
     def reload(self):
@@ -114,7 +118,7 @@ class Daemon:
 
     def _check_log(self):
         _, traceback, rest = self.crawld.log.partition("Traceback")
-        require(not traceback, f"the daemon logged a traceback{rest[:3000]}")
+        require(not traceback, f"node {self.name} logged a traceback{rest[:3000]}")
 
     def _new_settings(self):
         choose = self._rng.choice
@@ -125,7 +129,7 @@ class Daemon:
                 "parser": {"size": choose([2, 3]), "timeout": choose(PARSE_TIMEOUTS)},
             },
             "politeness": {"min_delay": choose(["0s", "5ms"]), "max_per_host": choose([2, 64])},
-            "lease": choose(LEASES),
+            "lease": choose(self._leases),
             "segment_size": choose(["30KB", "1GB"]),
         }
 

@@ -3,17 +3,16 @@
 import contextlib
 import os
 import re
-import sqlite3
 import statistics
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support.audits.checks import require
 from tests.support.rendering import browser_processes, command_of
-from tests.support.soak.checks import require
+from tests.support.soak.stores import MB
 
 SHORTEST_WINDOW = 60.0  # seconds; a site takes over half of that to change all its pages
-MB = 1_000_000
 
 
 class Tolerance(NamedTuple):
@@ -40,8 +39,9 @@ TOLERANCES = {
 class Levels:
     """The process's life has four quarters: warming up, the early window, a gap, the late one."""
 
-    def __init__(self, daemon, life):
-        self._daemon = daemon
+    def __init__(self, nodes, life):
+        self._daemons = nodes.daemons
+        self._store = nodes.store
         self._start = time.monotonic()
         self._window = life / 4
         self._early = []
@@ -54,7 +54,7 @@ class Levels:
     def sample(self):
         quarter = (time.monotonic() - self._start) // self._window
         window = {1: self._early, 3: self._late}.get(quarter)
-        if window is not None and self._daemon.greenlets_file.exists():
+        if window is not None and all(each.greenlets_file.exists() for each in self._daemons):
             window.append(self._measure())
 
     def figures(self):
@@ -62,7 +62,8 @@ class Levels:
         if not (self._early and self._late):
             return {}
         figures = {}
-        for name, tolerance in TOLERANCES.items():
+        for name in self._early[0]:
+            tolerance = TOLERANCES[name]
             early = _median(self._early, name)
             limit = round(early * (1 + tolerance.share) + tolerance.amount, 2)
             figures[name] = {"early": early, "late": _median(self._late, name), "limit": limit}
@@ -79,19 +80,27 @@ class Levels:
         require(not grown, "; ".join(grown))
 
     def _measure(self):
-        daemon = self._daemon
-        greenlets = int(daemon.greenlets_file.read_text())
-        children = [pid for pid in daemon.children() if "crawld.parse" in command_of(pid)]
+        """Work moves between nodes, so each measure of a process is that of the highest."""
+        each = [_measure_process(daemon) for daemon in self._daemons]
+        crawld = self._daemons[0].crawld
         return {
-            "memory_mb": _memory_of(daemon.pid) / MB,
-            "largest_parser_child_mb": max(map(_memory_of, children), default=0) / MB,
-            "browser_mb": sum(map(_memory_of, browser_processes(daemon.pid))) / MB,
-            "descriptors": len(os.listdir(f"/proc/{daemon.pid}/fd")),
-            "greenlets_besides_workers": greenlets - daemon.workers,  # reloads resize the pools
-            "parser_children": len(children),
-            **_measure_database(daemon.crawld.data / "state" / "crawld.db"),
-            "output_mb": _size_of(daemon.crawld.out) / MB,
+            **{name: max(node[name] for node in each) for name in each[0]},
+            **self._store.measure(crawld.data),
+            "output_mb": _size_of(crawld.out) / MB,
         }
+
+
+def _measure_process(daemon):
+    greenlets = int(daemon.greenlets_file.read_text())
+    children = [pid for pid in daemon.children() if "crawld.parse" in command_of(pid)]
+    return {
+        "memory_mb": _memory_of(daemon.pid) / MB,
+        "largest_parser_child_mb": max(map(_memory_of, children), default=0) / MB,
+        "browser_mb": sum(map(_memory_of, browser_processes(daemon.pid))) / MB,
+        "descriptors": len(os.listdir(f"/proc/{daemon.pid}/fd")),
+        "greenlets_besides_workers": greenlets - daemon.workers,  # reloads resize the pools
+        "parser_children": len(children),
+    }
 
 
 def _memory_of(pid):
@@ -101,27 +110,6 @@ def _memory_of(pid):
     except (FileNotFoundError, ProcessLookupError):  # a child that has just ended
         return 0
     return 1024 * sum(int(size) for size in re.findall(r"Vm(?:RSS|Swap):\s*(\d+)", status))
-
-
-def _measure_database(path):
-    """The write-ahead log is measured apart, because it is large enough to hide a table."""
-    with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", 60, uri=True)) as database:
-        (pages,) = database.execute("PRAGMA page_count").fetchone()
-        (page_size,) = database.execute("PRAGMA page_size").fetchone()
-        rows = _rows_in(database)
-    return {
-        "database_mb": pages * page_size / MB,
-        "database_rows": rows,
-        "write_ahead_log_mb": os.path.getsize(f"{path}-wal") / MB,
-    }
-
-
-def _rows_in(database):
-    """Consumers' leases are left out, because they are kept for an hour."""
-    sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'result_leases'"
-    tables = [name for (name,) in database.execute(sql)]
-    counts = [database.execute(f'SELECT COUNT(*) FROM "{name}"').fetchone() for name in tables]
-    return sum(count for (count,) in counts)
 
 
 def _size_of(folder):

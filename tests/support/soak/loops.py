@@ -1,6 +1,10 @@
 """Threads that each repeat one step, and whose failures reach the main thread."""
 
 import threading
+import time
+
+from tests.support.audits.checks import Failed
+from tests.support.program import PATIENCE
 
 
 class Loops:
@@ -19,6 +23,13 @@ class Loops:
         self._stopping.wait(max(0, seconds))
         if self._errors:
             raise self._errors[0]
+
+    def wait_for(self, condition, complaint, every=0.2):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            if time.monotonic() > deadline:
+                raise Failed(complaint())
+            self.sleep(every)
 
     def stop(self):
         self._stopping.set()

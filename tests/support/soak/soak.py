@@ -4,36 +4,40 @@ import random
 import sys
 import time
 from collections import Counter
+from functools import partial
 
-from tests.support.program import PATIENCE, job
-from tests.support.soak.archive import check_kept_runs
-from tests.support.soak.audit import MAX_AGE, SHARING, Audit, UpdateAudit
-from tests.support.soak.checks import SHOWN, require
+from tests.support.audits.checks import SHOWN
+from tests.support.audits.jobs import settings_for
+from tests.support.audits.webhook import Webhook, is_delivered
+from tests.support.soak.audit import SHARING, Audit, UpdateAudit
 from tests.support.soak.consumers import Consumers
-from tests.support.soak.daemon import FETCH_TIMEOUT, Daemon
+from tests.support.soak.jobs import Plan
 from tests.support.soak.levels import SHORTEST_WINDOW, Levels
 from tests.support.soak.loops import Loops
+from tests.support.soak.nodes import Nodes
 from tests.support.soak.web import ChangingSite, silent_site, trickling_site
 
 WITH_KILLS = 1 / 3  # of the time
 SHORTEST_JUDGED = 4 * SHORTEST_WINDOW / (1 - WITH_KILLS)
 CONSUMERS = 2
-KEEP_RUNS = 5
+WEBHOOK_FAILS_EVERY = 25  # batches
 
 
 class Soak:
-    """Sites, audits, consumers and samples have threads. The main one troubles the daemon."""
+    """Sites, audits, consumers and samples have threads. The main one troubles the nodes."""
 
-    def __init__(self, folder, seconds, seed):
+    def __init__(self, folder, store, nodes, seconds, seed):
         self._seconds = seconds
         self._seed = seed
         self._start = time.monotonic()
         self._rng = self._random("troubles")
         self._loops = Loops()
-        self._daemon = Daemon(folder, self._random("daemon"), self._loops.sleep)
-        self._crawld = self._daemon.crawld
+        self._nodes = Nodes(folder, store, nodes, self._random("nodes"), self._loops)
+        self._crawld = self._nodes.daemons[0].crawld
+        self._webhook = Webhook(WEBHOOK_FAILS_EVERY)
         self._levels = None
         self._verdict = "not judged: the soak failed first"
+        self._has_had_a_round = False
         self._changing = True
         self._last_change = 0.0
 
@@ -42,22 +46,19 @@ class Soak:
         scripted = ChangingSite("127.0.0.5", self._random("scripted"), has_shells=True)
         self._sites = [shared, other, scripted]
         self._hanging = [silent_site("127.0.0.3"), trickling_site("127.0.0.4")]
-        hanging = [site.url() for site in self._hanging]
-        plan = {
-            "first": (shared, []),
-            "second": (shared, []),
-            "third": (other, []),
-            "hanging": (other, hanging),
-            "rendered": (scripted, []),
-            "updated": (shared, []),
-        }
-        self._consumers = Consumers(self._daemon, list(plan))
-        self._jobs = []
+        self._plans = [
+            Plan("first", shared),
+            Plan("second", shared),
+            Plan("third", other),
+            Plan("hanging", other, tuple(site.url() for site in self._hanging)),
+            Plan("rendered", scripted),
+            Plan("updated", shared, has_budget=True),
+        ]
+        self._consumers = Consumers(self._nodes, [plan.name for plan in self._plans])
         self._audits = []
-        for name, (site, seeds) in plan.items():
-            self._jobs.append(_job(name, site, seeds))
-            audit = UpdateAudit if name == "updated" else Audit
-            self._audits.append(audit(self._crawld, name, site, seeds, self._consumers))
+        for plan in self._plans:
+            audit = UpdateAudit if plan.has_budget else Audit
+            self._audits.append(audit(self._crawld, plan, self._consumers, self._webhook))
 
     def run(self):
         try:
@@ -67,10 +68,11 @@ class Soak:
             self._end_quietly()
             self._judge_levels()
         finally:
-            self._daemon.close()
+            for daemon in self._nodes.daemons:
+                daemon.close()
             self._loops.stop()
-            for site in self._sites + self._hanging:
-                site.stop()
+            for server in (*self._sites, *self._hanging, self._webhook):
+                server.stop()
 
     def summary(self):
         return {
@@ -82,61 +84,75 @@ class Soak:
         }
 
     def _begin(self):
-        self._daemon.start()
-        self._crawld.drop(*self._jobs)
+        for daemon in self._nodes.daemons:
+            daemon.crawld.configure(**settings_for(self._webhook))
+            daemon.start()
+        self._crawld.drop(*(plan.job for plan in self._plans))
         self._wait_for(self._jobs_are_stored, lambda: "the daemon did not take the jobs")
         self._loops.start(self._change_sites, every=0.7)
         self._loops.start(self._audit, every=0.3)
         self._loops.start(self._report, every=30)
-        for _ in range(CONSUMERS):
-            self._loops.start(self._consumers.consume, every=1.5)
+        for place in range(CONSUMERS):
+            self._loops.start(partial(self._consumers.consume, place), every=1.5)
 
     def _go_through_kills(self):
-        daemon = self._daemon
-        troubles = [daemon.kill_and_restart, daemon.kill_and_restart, daemon.freeze, daemon.reload]
+        nodes = self._nodes
+        troubles = [nodes.kill_and_restart, nodes.kill_and_restart, *nodes.lasting_troubles]
         self._trouble(troubles, self._seconds * WITH_KILLS)
 
     def _live_long(self):
-        self._say("no more kills; this process lives to the end")
+        self._say("no more kills; each process lives to the end")
         life = self._seconds * (1 - WITH_KILLS)
-        self._levels = Levels(self._daemon, life)
+        self._levels = Levels(self._nodes, life)
         self._loops.start(self._levels.sample, every=1)
-        self._trouble([self._daemon.freeze, self._daemon.reload], life)
+        self._trouble(self._nodes.lasting_troubles, life)
 
     def _trouble(self, troubles, seconds):
-        """In shuffled rounds, so that even the shortest soak has each trouble."""
+        """In shuffled rounds. Even the shortest soak has one whole round, the first."""
         end = time.monotonic() + seconds
-        waiting = self._rng.sample(troubles, len(troubles))
-        is_first_round = True
-        while is_first_round or time.monotonic() < end:
+        waiting = []
+        while time.monotonic() < end or (waiting and not self._has_had_a_round):
+            waiting = waiting or self._rng.sample(troubles, len(troubles))
             self._loops.sleep(min(self._rng.uniform(1, 10), seconds / 8))
-            self._daemon.check()
+            self._nodes.check()
             waiting.pop()()
-            if not waiting:
-                waiting = self._rng.sample(troubles, len(troubles))
-                is_first_round = False
+            self._has_had_a_round |= not waiting
 
     def _end_quietly(self):
         self._say("the sites are quiet; waiting for the last runs")
         self._changing = False
         self._consumers.abandoning = False
+        self._wait_for(self._is_healthy, lambda: "a node's /healthz says that it is unwell")
+        self._end_schedules(plan for plan in self._plans if plan.hanging)
         while not all(self._has_last_run(audit) for audit in self._audits):
-            self._daemon.check()
+            self._nodes.check()
             self._loops.sleep(0.2)  # an audit fails if its next run does not come
+        self._end_schedules(plan for plan in self._plans if not plan.hanging)
+        self._wait_for(self._is_delivered, lambda: f"undelivered: {self._crawld('status').stdout}")
         self._wait_for_consumers()
-        self._wait_for(self._is_healthy, lambda: f"/healthz says {self._crawld.get('/healthz')}")
         self._loops.stop()
         self._loops.sleep(0)
-        self._daemon.stop()
+        for daemon in self._nodes.daemons:
+            daemon.stop()
         for audit in self._audits:
-            check_kept_runs(self._crawld, audit.name, KEEP_RUNS)
-            if not audit.hanging:
-                audit.check_against_quiet_site()
+            audit.check_at_the_end()
+
+    def _end_schedules(self, plans):
+        """Each job that has no run under way gets one more."""
+        spool = self._crawld.spool
+        self._crawld.drop(*(plan.job | {"schedule": None} for plan in plans))
+        self._wait_for(
+            lambda: not any(spool.glob("*.yaml")) and not any(spool.glob(".taken/*")),
+            lambda: "the daemon did not take the jobs without their schedules",
+        )
+
+    def _is_delivered(self):
+        return all(is_delivered(self._crawld.status(plan.name)) for plan in self._plans)
 
     def _has_last_run(self, audit):
         if audit.hanging:  # its runs are slow, and another job crawls the same site
             return audit.counts["runs"] > 0
-        return audit.last_start >= self._last_change + audit.lag
+        return audit.last_start >= self._last_change + SHARING
 
     def _wait_for_consumers(self):
         owed = set(self._consumers.owed())
@@ -160,19 +176,13 @@ class Soak:
         self._verdict = "level"
 
     def _wait_for(self, condition, complaint):
-        deadline = time.monotonic() + PATIENCE
-        self._daemon.check()
-        while not condition():
-            require(time.monotonic() < deadline, complaint())
-            self._loops.sleep(0.2)
-            self._daemon.check()
+        self._loops.wait_for(lambda: self._nodes.check() or condition(), complaint)
 
     def _jobs_are_stored(self):
         return all(self._crawld.status(audit.name) for audit in self._audits)
 
     def _is_healthy(self):
-        status, _ = self._crawld.get("/healthz")
-        return status == 200
+        return all(daemon.is_healthy() for daemon in self._nodes.daemons)
 
     def _change_sites(self):
         if self._changing:
@@ -188,10 +198,10 @@ class Soak:
             site.forget(before=oldest - SHARING)
 
     def _counts(self):
-        audited = Counter(runs=0, records=0, rendered=0, feed_lines=0)
+        audited = Counter(runs=0)
         for audit in self._audits:
             audited.update(audit.counts)
-        return {**audited, **self._consumers.counts, **self._daemon.counts}
+        return {**audited, **self._consumers.counts, **self._webhook.counts, **self._nodes.counts}
 
     def _report(self):
         counts = self._counts()
@@ -204,24 +214,3 @@ class Soak:
     def _random(self, purpose):
         """Each part has its own, so that the timing of one does not change another's choices."""
         return random.Random(f"{self._seed} {purpose}")
-
-
-def _job(name, site, hanging):
-    fetch = {"timeout": FETCH_TIMEOUT}
-    if hanging:
-        fetch |= {"retries": 1, "max_outage": 0}
-    outputs = ["jsonl", "warc", "changes"]
-    recrawl = {"budget": 10, "max_age": MAX_AGE} if name == "updated" else {}
-    return job(
-        site.home,
-        *hanging,
-        name=name,
-        outputs=outputs if recrawl else [*outputs, "links"],
-        recrawl=recrawl,
-        schedule={"every": 5},
-        keep_runs=KEEP_RUNS,
-        politeness={"per_host": 3},
-        fetch=fetch,
-        render={"when": "needed" if name == "rendered" else "never"},
-        changes={"max_removed": "100%"},
-    )

@@ -4,32 +4,13 @@ import collections
 import itertools
 import threading
 import time
-from typing import NamedTuple
 
-from tests.support.rendering import script
-from tests.support.site import Reply, Site, redirect, trickle
+from tests.support.audits.pages import NOT_FOUND, SCRIPT, Answer, atom_feed, unlogged_site
+from tests.support.site import Reply, trickle
 
 PAGES = 50
 REDIRECTS = 5  # of removed pages; the oldest then becomes a 404
-
-
-class Answer(NamedTuple):
-    """What a URL is at one moment. No two versions of a page have the same text."""
-
-    status: int
-    text: str | None = None
-    links: tuple[str, ...] = ()
-    redirect: str | None = None
-    etag: str | None = None
-
-
-NOT_FOUND = Answer(404)
-
-
-def unlogged_site(host):
-    site = Site(host)
-    site.log = collections.deque(maxlen=0)
-    return site
+FEED_ENTRIES = 300  # some minutes of changes
 
 
 def silent_site(host):
@@ -45,29 +26,35 @@ def trickling_site(host):
 
 
 class ChangingSite:
-    """Its size stays the same, no URL comes back, and the home page links to every page."""
+    """Its size stays the same, no URL comes back, and the home page links to every page.
+
+    Its feed names each page that is edited or removed.
+    """
 
     def __init__(self, host, rng, has_shells=False):
-        self._has_shells = has_shells
+        self.has_shells = has_shells
         self._site = unlogged_site(host)
         self.home = self._site.url("/")
+        self.feed = self._site.url("/feed.atom")
         self._rng = rng
         self._lock = threading.Lock()
         self._numbers = itertools.count()
         self._pages = {}  # the one that has gone longest without a change is first
         self._moved = {}
         self._served = collections.deque()  # (time, URL, answer)
+        self._news = collections.deque(maxlen=FEED_ENTRIES)  # (time, URL, its former version)
         for _ in range(PAGES):
             self._write(self._new_url("page"))
         self._write_home()
-        self._site["/app.js"] = script("app.innerHTML = content.innerHTML")
+        self._site["/app.js"] = SCRIPT
+        self._site["/feed.atom"] = self._reply_with_feed
         self._site.default = self._reply
 
     def change(self):
         """Edit the stalest page, or remove it and add another."""
         with self._lock:
             url = next(iter(self._pages))
-            del self._pages[url]
+            self._news.append((time.time(), url, self._pages.pop(url).version))
             if self._rng.random() < 0.6:
                 self._write(url)
                 return
@@ -83,6 +70,11 @@ class ChangingSite:
         """Every URL that is not a 404, with its answer."""
         with self._lock:
             return self._answers()
+
+    def outdated_by(self, moment):
+        """The URL and version of each page that had been edited or removed by then, of late."""
+        with self._lock:
+            return [(url, version) for at, url, version in self._news if at < moment]
 
     def served(self, start, end):
         """The answers that each URL gave between two times. A 304 stands for its page."""
@@ -122,26 +114,15 @@ class ChangingSite:
         }
 
     def _version(self, links):
-        number = next(self._numbers)
-        text = f"Version {number}" + " word" * 100
-        etag = f'"{number}"' if self._rng.random() < 0.8 else None
-        return Answer(200, text, tuple(links), etag=etag)
+        return Answer(200, next(self._numbers), tuple(links), has_etag=self._rng.random() < 0.8)
+
+    def _reply_with_feed(self, hit):
+        with self._lock:
+            return atom_feed((url, at) for at, url, _ in reversed(self._news))
 
     def _reply(self, hit):
         url = self._site.url(hit.path)
         with self._lock:
             answer = self._answers().get(url, NOT_FOUND)
             self._served.append((time.time(), url, answer))
-        if answer.redirect:
-            return redirect(answer.redirect, answer.status)
-        if answer.status != 200:
-            return Reply(answer.status)
-        headers = {"ETag": answer.etag}
-        if answer.etag and hit.headers.get("if-none-match") == answer.etag:
-            return Reply(304, headers=headers)
-        menu = "".join(f'<a href="{link}">go</a>' for link in answer.links)
-        body = f"<title>{hit.path}</title><nav>{menu}</nav><p>{answer.text}</p>"
-        if self._has_shells and hit.path.endswith("0"):
-            body = f"<div id=app></div><template id=content>{body}</template><script src=/app.js>"
-            body += "</script>"
-        return Reply(body=body, headers=headers, delay=0.02)
+        return answer.reply(hit, is_shell=self.has_shells and hit.path.endswith("0"))

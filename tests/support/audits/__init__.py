@@ -1,0 +1,1 @@
+"""What the chaos run and the soak both hold a job to. Each check raises `checks.Failed`."""
