@@ -5,7 +5,6 @@ fetched waits for it. But those for a page on demand take turns with the rows. W
 waits for the answer, and holds no fetcher meanwhile.
 """
 
-import time
 from collections import deque
 
 from gevent.event import Event
@@ -24,9 +23,7 @@ from crawld.runtime.pool import CalledOff
 class Subrequests:
     """Senders call `send`, and the dispatcher takes what they leave here."""
 
-    def __init__(
-        self, frontier: Frontier, wake_dispatcher: Event, clock: Clock = time.monotonic
-    ) -> None:
+    def __init__(self, frontier: Frontier, wake_dispatcher: Event, clock: Clock) -> None:
         self.lines: dict[Host, deque[Pending]] = {}  # none is empty
         self.is_closed = False
         self._frontier = frontier

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -65,23 +66,19 @@ class KnownRules:
             return rules
 
 
+@dataclass(eq=False, repr=False)
 class RunClient:
     """One run's. Its requests take their turns with the rows, and are judged as those are."""
 
-    def __init__(
-        self,
-        run: Run,
-        settings: Settings,
-        subrequests: Subrequests,
-        children: Children,
-        known_rules: KnownRules | None = None,
-    ) -> None:
-        self.run = run
-        self.configure(settings)
-        self._subrequests = subrequests
+    run: Run
+    settings: Settings
+    _subrequests: Subrequests
+    _children: Children
+    known_rules: KnownRules = field(default_factory=KnownRules)
+
+    def __post_init__(self) -> None:
+        self.configure(self.settings)
         self.needs_drawing = False  # one of its pages did, and so most will
-        self._children = children
-        self.known_rules = known_rules or KnownRules()
         self._hanging_hosts: TTLCache[str, None] = TTLCache(math.inf, FAILURE_STANDS_FOR)
         self._locks: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
 

@@ -21,41 +21,21 @@ ASSET_BYTES = 100_000_000  # large bodies are in temporary files
 
 
 class _Asset(NamedTuple):
-    asker: Hashable
+    """A script, a style or an image that a page has loaded."""
+
+    asker: Hashable  # all about the page that could have changed the response
     loaded: Loaded
     size: int
 
 
-class AssetCache:
-    """The scripts, styles and images that pages have loaded. Runs share its room, and no more."""
-
-    def __init__(self) -> None:
-        self._entries: LRUCache[tuple[int, str], _Asset] = LRUCache(ASSET_BYTES, lambda e: e.size)
-
-    def add(self, run: int, loaded: Loaded, asker: Hashable) -> None:
-        """`asker` is all about the page that could have changed the response."""
-        entry = _Asset(asker, loaded, loaded.response.weight + 5000)
-        if entry.size <= self._entries.maxsize:
-            self._entries[run, loaded.request.url] = entry
-
-    def get(self, run: int, url: str, asker: Hashable = None) -> Loaded | None:
-        """With no `asker`, whoever it was for."""
-        entry = self._entries.get((run, url))
-        return entry.loaded if entry and asker in (None, entry.asker) else None
-
-    def drop(self, run: int) -> None:
-        for key in [key for key in self._entries if key[0] == run]:
-            del self._entries[key]
-
-
 class RunResources:
-    """Each run's client, cookies and cached assets. Runs share none of them."""
+    """Each run's client, cookies and cached assets. Runs share only the cache's room."""
 
     def __init__(
         self, settings: CurrentSettings, subrequests: Subrequests, children: Children
     ) -> None:
         self.cookies = Cookies()
-        self._assets = AssetCache()
+        self._assets: LRUCache[tuple[int, str], _Asset] = LRUCache(ASSET_BYTES, lambda e: e.size)
         self._clients: dict[int, RunClient] = {}
         self._settings = settings
         self._subrequests = subrequests
@@ -73,13 +53,15 @@ class RunResources:
         if run.id in self._clients:
             self._clients[run.id].configure(settings)
         else:
+            rules = rules or KnownRules()
             self._clients[run.id] = RunClient(
                 run, settings, self._subrequests, self._children, rules
             )
 
     def drop(self, run: int) -> None:
         self._clients.pop(run, None)
-        self._assets.drop(run)
+        for key in [key for key in self._assets if key[0] == run]:
+            del self._assets[key]
         self.cookies.replace(run, [])
 
     def client_of(self, run: Run) -> RunClient:
@@ -96,11 +78,14 @@ class RunResources:
         return self._clients[task.run].builder.request(task)
 
     def asset(self, run: int, url: str, asker: Hashable = None) -> Loaded | None:
-        return self._assets.get(run, url, asker)
+        """With no `asker`, whoever it was for."""
+        entry = self._assets.get((run, url))
+        return entry.loaded if entry and asker in (None, entry.asker) else None
 
     def keep_asset(self, run: int, loaded: Loaded, asker: Hashable) -> None:
-        if run in self._clients:
-            self._assets.add(run, loaded, asker)
+        entry = _Asset(asker, loaded, loaded.response.weight + 5000)
+        if run in self._clients and entry.size <= self._assets.maxsize:
+            self._assets[run, loaded.request.url] = entry
 
     def unload_idle_cookies(self, frontier: Frontier) -> None:
         """Those of domains without a lane, which the store has. Some runs need all theirs."""

@@ -7,7 +7,6 @@ one result, or is put back. `Subrequests` says when one of those goes before a r
 
 import logging
 import math
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
@@ -54,7 +53,7 @@ class Dispatcher(Stage):
     _queues: Queues
     _parser: Receiver
     _metrics: Metrics
-    _clock: Clock = time.monotonic
+    _clock: Clock
 
     def __post_init__(self) -> None:
         self.wake = self._scheduler.wake_dispatcher

@@ -3,7 +3,6 @@
 Its answers serve politeness alone. The guard looks a name up again for each connection.
 """
 
-import time
 from contextlib import suppress
 
 from gevent.pool import Pool
@@ -26,9 +25,7 @@ class DnsPrefetcher(Stage):
 
     name = "DNS prefetcher"
 
-    def __init__(
-        self, scheduler: HostScheduler, client: Client, clock: Clock = time.monotonic
-    ) -> None:
+    def __init__(self, scheduler: HostScheduler, client: Client, clock: Clock) -> None:
         self.wake = scheduler.wake_prefetcher
         self._scheduler = scheduler
         self._client = client

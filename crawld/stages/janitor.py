@@ -48,7 +48,10 @@ class Janitor(Stage):
     def step(self) -> float:
         self.check_disk()
         self._tidy()
-        self._collect_cycles()
+        # Python goes by the number of objects, but one error's traceback can hold many pages.
+        if self._clock() >= self._collect_at:
+            self._collect_at = self._clock() + COLLECT_EVERY
+            gc.collect()
         return TIDY_EVERY
 
     def check_disk(self) -> None:
@@ -78,9 +81,3 @@ class Janitor(Stage):
         self._resources.unload_idle_cookies(frontier)
         parsers = self._settings.get().pools.parser
         self._children.trim(size_of(parsers.size) if frontier.runs else 0)
-
-    def _collect_cycles(self) -> None:
-        """Python goes by the number of objects, but one error's traceback can hold many pages."""
-        if self._clock() >= self._collect_at:
-            self._collect_at = self._clock() + COLLECT_EVERY
-            gc.collect()

@@ -4,7 +4,6 @@ Fencing protects the data from a node that has lost its leases, but only stoppin
 the sites. So fetches may start only until shortly before the leases would lapse.
 """
 
-import time
 from dataclasses import dataclass
 
 from crawld.frontier.frontier import Frontier
@@ -36,7 +35,7 @@ class Renewer(Stage):
     _pause: FetchPause
     _metrics: Metrics
     _wakeups: Wakeups
-    _clock: Clock = time.monotonic
+    _clock: Clock
 
     def __post_init__(self) -> None:
         self.wake = self._wakeups.renewer

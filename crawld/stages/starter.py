@@ -4,7 +4,6 @@ A thousand jobs may fall due in one second. Started together, they would fill ev
 and each run that came after them would wait behind them all.
 """
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,7 +33,7 @@ class Starter(Stage):
     _identity: Identity
     _queues: Sequence[Queue[Any]]
     _wakeups: Wakeups
-    _clock: Clock = time.monotonic
+    _clock: Clock
 
     def __post_init__(self) -> None:
         self.wake = self._wakeups.starter

@@ -5,7 +5,6 @@ second. Its work therefore does not grow with the number of runs that are under 
 """
 
 import math
-import time
 from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -50,7 +49,7 @@ class Sweeper(Stage):
     _committer: Committer
     _metrics: Metrics
     _wakeups: Wakeups
-    _clock: Clock = time.monotonic
+    _clock: Clock
 
     def __post_init__(self) -> None:
         self.wake = self._wakeups.sweeper

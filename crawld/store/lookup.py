@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from crawld.model.dead_ends import DeadEnd
+from crawld.model.errors import NotFound
 from crawld.model.job import Job
 from crawld.model.robots import Robots
 from crawld.model.scope import Scope
@@ -60,8 +61,12 @@ class Finding(NamedTuple):
 
 
 def find(tx: Tx, name: str, url: str) -> Finding:
-    sql = "SELECT id, number, edition, tally FROM runs WHERE job = ? ORDER BY number DESC LIMIT 1"
-    [(run, number, edition, tally)] = tx.rows(sql, name)
+    """Raises NotFound if the job has been removed since that run, and its rows with it."""
+    sql = """SELECT id, number, edition, tally, pruned FROM runs WHERE job = ?
+             ORDER BY number DESC LIMIT 1"""
+    [(run, number, edition, tally, is_pruned)] = tx.rows(sql, name)
+    if is_pruned:
+        raise NotFound(f"{name} was removed, with its URLs; ask once its next run has started")
     job = spec_of(tx, run, edition).job
     scope = scope_of(tx, run)
     tx.cache.clear()  # questions are rare, and a run's seeds may be many
