@@ -86,6 +86,12 @@ def read_one_page(
         return follow(task_for(url, kind), lambda task: page.get(task, is_paced=is_paced))
 
 
+def why_unread(step: policy.Step) -> str:
+    if step.wall:
+        return f"this is not the page, but {step.detail or 'a sign-in form'}"
+    return f"{step.outcome}: {step.detail}" if step.detail else f"status {step.status}"
+
+
 @contextmanager
 def _engine_for(settings: Settings, hosts: set[str]) -> Iterator[Fetching]:
     """Its folder holds only large bodies."""

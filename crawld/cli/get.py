@@ -5,11 +5,10 @@ import time
 import click
 import msgspec
 
-from crawld.api.one_page import read_one_page
+from crawld.api.one_page import read_one_page, why_unread
 from crawld.cli import logs, proxies, views
 from crawld.model.errors import Fatal
 from crawld.model.job import Job
-from crawld.model.policy import Step
 from crawld.model.record import record_line
 from crawld.model.settings import Settings
 from crawld.model.url import cleaner
@@ -27,7 +26,7 @@ def get(settings: Settings, job: Job, as_json: bool) -> None:
     if as_json:
         views.print_json(record)
     if not step.was_read:
-        raise Fatal(f"{result.task.url}: {_why_unread(step)}")
+        raise Fatal(f"{result.task.url}: {why_unread(step)}")
     if not as_json and content is None:
         kind = record["content_type"] or "file"
         raise Fatal(f"{result.task.url}: this {kind} gives no {job.content}; --json has its record")
@@ -39,9 +38,3 @@ def get(settings: Settings, job: Job, as_json: bool) -> None:
         views.say("crawld: warning: the page says that it was not found", err=True)
     if record["truncated"]:
         views.say("crawld: warning: only a part of it could be read", err=True)
-
-
-def _why_unread(step: Step) -> str:
-    if step.wall:
-        return f"this is not the page, but {step.detail or 'a sign-in form'}"
-    return f"{step.outcome}: {step.detail}" if step.detail else f"status {step.status}"

@@ -5,7 +5,7 @@ import time
 import click
 import msgspec
 
-from crawld.api.one_page import read_one_page
+from crawld.api.one_page import read_one_page, why_unread
 from crawld.cli import logs, proxies, views
 from crawld.frontier.refusals import refusal_of
 from crawld.login.session import LoginFailed
@@ -59,10 +59,8 @@ def preview(settings: Settings, job: Job, url: str, as_json: bool) -> int:
         )
     if parsed.warning == "empty":
         views.say(f"crawld: no text was found. {views.WHY_EMPTY}", err=True)
-    if step.wall:
-        views.say(f"crawld: this is not the page, but {step.detail or 'a sign-in form'}", err=True)
-    if step.error:
-        views.say(f"crawld: {result.task.url}: {step.outcome}: {step.detail}", err=True)
+    if step.wall or step.error:
+        views.say(f"crawld: {result.task.url}: {why_unread(step)}", err=True)
     return 0 if step.was_read else 1
 
 
