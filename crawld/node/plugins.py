@@ -7,8 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from crawld.model.errors import Invalid
-from crawld.model.parsing import CHILD_MODULE, Document, Options, Parsed
-from crawld.model.plugins import Plugin
+from crawld.model.plugins import Plugin, Trial
 from crawld.model.settings import Settings
 from crawld.model.units import quoted
 from crawld.model.work import Run
@@ -22,7 +21,7 @@ class Plugins:
     def __init__(self, settings: Settings) -> None:
         self._sources = settings.plugins
         self._parser_time = settings.pools.parser.timeout
-        self._tried: dict[str, Parsed] = {}
+        self._tried: dict[str, Trial] = {}
 
     def check(self, names: Iterable[str]) -> None:
         """Raises Invalid with each that cannot be used."""
@@ -37,23 +36,22 @@ class Plugins:
             return run
         time_limit = self._parser_time / 2 / len(names)
         plugins = tuple(
-            Plugin(name, self._sources.get(name, ""), self._try(name).fingerprint or "", time_limit)
+            Plugin(name, self._sources.get(name, ""), self._try(name).version, time_limit)
             for name in names
         )
         versions = "".join(plugin.version for plugin in plugins)
         return replace(run, plugins=plugins, signature=run.signature + versions)
 
-    def _try(self, name: str) -> Parsed:
-        """A child of its own imports it, and answers with its version as the fingerprint."""
+    def _try(self, name: str) -> Trial:
+        """A child of its own imports it."""
         if name not in self._sources:
-            return Parsed(error=f"this node's settings have no plug-in {quoted(name)}")
+            return Trial(error=f"this node's settings have no plug-in {quoted(name)}")
         if name not in self._tried:
-            options = Options(plugins=(Plugin(name, self._sources[name]),))
-            request = msgspec.msgpack.encode(Document("plugin", "", "", b"", None, options))
-            answer = Parsed(error="importing it ran out of time, or ended the process")
-            children = Children(CHILD_MODULE)
+            request = self._sources[name].encode()
+            answer = Trial(error="importing it ran out of time, or ended the process")
+            children = Children("crawld.parse.plugins")
             with given(self._parser_time), suppress(ChildDied):
-                answer = msgspec.msgpack.decode(children.ask(request), type=Parsed)
+                answer = msgspec.msgpack.decode(children.ask(request), type=Trial)
             children.trim()
             self._tried[name] = answer
         return self._tried[name]

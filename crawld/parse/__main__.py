@@ -11,8 +11,6 @@ from crawld.model.parsing import Document, Parsed
 from crawld.parse.document import parse
 from crawld.runtime.child_loop import serve
 
-MEMORY_LIMIT = 2 * 1024**3
-
 _decode = msgspec.msgpack.Decoder(Document).decode
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -30,4 +28,4 @@ if __name__ == "__main__":
     gc.freeze()
     gc.set_threshold(20_000)  # a page makes thousands of objects, and few of them cycles
     gc.enable()
-    serve(answer, MEMORY_LIMIT)
+    serve(answer)

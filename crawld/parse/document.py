@@ -44,10 +44,6 @@ def parse(document: Document) -> Parsed:
         data, cut = _read(document, robots.MAX_SIZE)
         found = parse_robots(data, document.url, document.options.agent, cut or document.cut)
         return Parsed(robots=found)
-    if document.kind == "plugin":
-        from crawld.parse.plugins import try_plugin
-
-        return try_plugin(*document.options.plugins)
     if document.kind == "memo":
         return _from_memo(document)
     if document.kind == "sitemap":

@@ -1,4 +1,4 @@
-"""Imports a job's plug-ins, and lets each see a page."""
+"""Imports a job's plug-ins, and lets each see a page. As a child's program, it only tries them."""
 
 import importlib
 import inspect
@@ -16,7 +16,7 @@ import msgspec
 
 from crawld.model.http import media_type_of
 from crawld.model.parsing import HTML_TYPES, MAX_PAGE, Document, Parsed
-from crawld.model.plugins import Plugin
+from crawld.model.plugins import Plugin, Trial
 from crawld.model.units import format_duration
 from crawld.parse.actions import add_links
 from crawld.parse.body import body_of
@@ -24,6 +24,7 @@ from crawld.parse.digests import digest_of
 from crawld.parse.selecting.items import add_items
 from crawld.parse.tree import build_tree
 from crawld.plugin import Page
+from crawld.runtime.child_loop import serve
 
 _TICKS = 10  # in a time limit; a freeze of any length costs one
 
@@ -34,18 +35,17 @@ class _OutOfTime(BaseException):
     """A plug-in's `except Exception` does not stop it."""
 
 
-def try_plugin(plugin: Plugin) -> Parsed:
-    """Its version as the fingerprint, or else why it cannot be used."""
+def try_plugin(source: str) -> Trial:
     try:
-        module, function = _import(plugin.source)
+        module, function = _import(source)
         if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
             raise TypeError("it must be a plain function that calls page.add_item and page.follow")
         inspect.signature(function).bind("page")
         path = module.__file__ or ""
         code = Path(path).read_bytes() if os.path.isfile(path) else b""
     except BaseException as error:
-        return Parsed(error=f"cannot import {plugin.source}: {_described(error)}")
-    return Parsed(fingerprint=digest_of(plugin.source.encode() + code)[:16])
+        return Trial(error=f"cannot import {source}: {_described(error)}")
+    return Trial(digest_of(source.encode() + code)[:16])
 
 
 def run_plugins(document: Document, parsed: Parsed) -> None:
@@ -135,3 +135,7 @@ def _described(error: BaseException) -> str:
     what = traceback.format_exception_only(error)[-1].strip()[:300]
     what = str(error) if isinstance(error, _OutOfTime) else what
     return f"{what} (traceback, the innermost first: {places})" if places else what
+
+
+if __name__ == "__main__":
+    serve(lambda source: msgspec.msgpack.encode(try_plugin(source.decode())))

@@ -11,12 +11,13 @@ from collections.abc import Callable
 from crawld.runtime.heap import keep_freed_memory
 
 HEADER = struct.Struct("!I")
+MEMORY_LIMIT = 2 * 1024**3
 MOST_KEPT = 200_000_000  # bytes of memory, after an answer
 
 _PR_SET_PDEATHSIG = 1
 
 
-def serve(answer: Callable[[bytes], bytes], memory_limit: int) -> None:
+def serve(answer: Callable[[bytes], bytes], memory_limit: int = MEMORY_LIMIT) -> None:
     """Answer requests from standard input until it closes or the parent dies.
 
     A child that has grown ends too, since libraries seldom give memory back. It is then replaced.
