@@ -4,32 +4,37 @@ import contextlib
 import os
 import sys
 import time
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from crawld.cli.views import say
 from crawld.model.status import JobStatus
+from crawld.model.units import printable
+from crawld.node.activity import SILENCE, SLOW, Activity, format_rate
 
 LINE_EVERY = 5.0
-RATE_OVER = 10.0
 
 Show = Callable[[Sequence[JobStatus]], None]
 
 
 class _Figures:
+    """A run's rate is worked out as on the status page, but from the work of all nodes."""
+
     def __init__(self) -> None:
-        self._samples: dict[str, deque[tuple[float, int]]] = {}
+        self._activities = defaultdict[tuple[str, int], Activity](Activity)
 
     def of(self, job: JobStatus) -> str:
         now = time.monotonic()
-        samples = self._samples.setdefault(job.job, deque())
-        samples.append((now, job.done))
-        while samples[0][0] < now - RATE_OVER:
-            samples.popleft()
-        since, done = samples[0]
-        rate = (job.done - done) / (now - since) if now > since else 0.0
+        activity = self._activities[job.job, job.run]
+        activity.requested[job.job] = job.requested
+        activity.sample(now)
+        is_paused = job.state == "paused"
+        rate = 0.0 if is_paused else activity.rate_of(job.job, now)
+        is_slow = rate < SLOW and now - activity.samples[0].at > SILENCE
+        reason = "paused" if is_paused else job.problem or (is_slow and job.waits_for)
         failed = job.outcomes["failed"]
-        return f"{job.done:,} done, {failed:,} failed, {job.pending:,} pending, {rate:,.1f}/s"
+        counts = f"{job.done:,} done, {failed:,} failed, {job.pending:,} pending"
+        return f"{counts}, {format_rate(rate)}" + (f"; {printable(reason)}" if reason else "")
 
 
 def progress() -> contextlib.AbstractContextManager[Show]:
@@ -56,13 +61,14 @@ def _lines() -> Iterator[Show]:
 def _bar() -> Iterator[Show]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+    from rich.table import Column
 
     figures = _Figures()
     tasks = dict[str, TaskID]()
     with Progress(
         TextColumn("{task.description}", style="bold", markup=False),
         BarColumn(bar_width=None),
-        TextColumn("{task.fields[figures]}", markup=False),
+        TextColumn("{task.fields[figures]}", markup=False, table_column=Column()),
         TimeElapsedColumn(),
         console=Console(stderr=True),
         auto_refresh=False,

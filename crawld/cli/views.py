@@ -142,6 +142,7 @@ def summary(job: JobStatus) -> None:
         "next run": job.next_run_at,
         "output": job.output,
         "held": job.removals_held and about_held(job),
+        "notify": job.notify_problem and f"the last try failed: {job.notify_problem}",
     }.items():
         if text:
             say(f"  {label:<9}{text}")

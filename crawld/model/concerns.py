@@ -72,6 +72,8 @@ def _rest(job: JobStatus) -> Iterator[str]:
         yield f"no text was found (empty) in {job.warnings['empty']:,} of the pages"
     if job.links_broken:
         yield f"broken links: {job.links_broken:,}"
+    if job.notify_problem:
+        yield f"cannot notify: {job.notify_problem}"
     for delivery in job.deliveries:
         if delivery.backlog or delivery.lacks_pages:
             yield f"delivery to {delivery.destination}: {delivery.progress}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from crawld.model.files import Counts
+from crawld.model.shown_urls import shown_url
 from crawld.model.units import plural
 from crawld.model.url import host_of
 
@@ -54,7 +55,7 @@ class Signs(msgspec.Struct):
 
     def add_outside(self, url: str) -> None:
         self.outside += 1
-        self.first_outside = self.first_outside or url[:200]
+        self.first_outside = self.first_outside or shown_url(url)
 
     def add_www_link(self, url: str) -> None:
         self.www_links += 1
@@ -147,7 +148,7 @@ def is_about_a_server(hint: str) -> bool:
 def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
     """What has kept out much of what the site offers."""
     urls = sum(counts.outcomes.values())
-    of_them = f"of the {read:,} pages that were read"
+    of_them = f"of the {read:,} pages that were read" if read != 1 else "page, the only one read,"
     if signs.nofollow_pages > read * MUCH:
         yield (
             f"{signs.nofollow_pages:,} {of_them} said nofollow, so their links were not followed; "
@@ -165,7 +166,7 @@ def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
         )
     if signs.outside > urls * MUCH:
         yield (
-            f"the site has {signs.outside:,} more URLs outside the seed's folder, such as "
+            f"the site has {plural(signs.outside, 'more URL')} outside the seed's folder, such as "
             f"{signs.first_outside}; `scope.mode: host` follows them"
         )
     for rule in ("exclude", "include"):

@@ -15,6 +15,8 @@ ENDED = ("finished", "failed", "cancelled")
 MANY_EMPTY = 100
 MANY_EMPTY_SHARE = 0.2
 KEPT_FAILURES = 10  # of a run
+KEPT_CHANGES = 10  # of each kind, of a run
+KEPT_ACTIONS = 10  # signs of them
 SHOWN_REFUSALS = 10  # of a destination
 _ASKED = {  # the keys of `counts.asked`
     "named": "named by a trigger",
@@ -97,6 +99,9 @@ class JobStatus(msgspec.Struct, frozen=True):
     items: dict[str, int] = {}
     fields: dict[str, int] = {}
     unreadable: dict[str, int] = {}
+    missing: dict[str, int] = {}  # pages or items that lack each field
+    actions: dict[str, int] = {}  # skipped links, by what showed them to be actions
+    requested: int = 0  # of the URLs that are done
     changes: dict[str, int] = {}
     links: dict[str, int] = {}
     removals_held: int = 0
@@ -105,6 +110,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     waits_for: str | None = None  # on this node, while it is slow and has no such problem
     hints: list[str] = []  # why the run may have found less than was meant
     deliveries: list[Delivery] = []
+    notify_problem: str | None = None  # why its last manifest has not reached `notify`
     links_broken: int | None = None  # in the job's newest finished run, if that had a link report
     failing: bool = False  # the job's newest run that has ended has failed
     profiles: dict[str, dict[str, int]] = {}  # as in the manifest
@@ -150,11 +156,19 @@ class JobDetail(JobStatus, frozen=True, kw_only=True):
     definition: dict[str, Any]
 
 
+class Change(NamedTuple):
+    """A page that a run found `added`, `changed` or `removed`."""
+
+    run: int
+    kind: str
+    url: str
+
+
 class History(NamedTuple):
-    """A job's last runs, and what went wrong in the newest. Each list has its newest first."""
+    """A job's last runs, their changes and the newest's failures. The newest come first."""
 
     runs: list[JobStatus]
-    errors: dict[str, int]  # records, by their `error`
+    changes: list[Change]
     failures: list[Failed]
 
 

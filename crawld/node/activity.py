@@ -73,3 +73,9 @@ class Activity:
             return 1 / gap
         start = samples[bisect_left(samples, now - RATE_OVER, key=lambda each: each.at)]
         return (count - start.requested[job]) / (now - start.at) if now > start.at else 0.0
+
+
+def format_rate(a_second: float) -> str:
+    if 0 < a_second < SLOW:
+        return f"{60 * a_second:.1f}/min"
+    return f"{a_second:,.0f}/s" if a_second >= 100 else f"{a_second:.1f}/s"

@@ -38,7 +38,7 @@ class Notifier(Stage):
     wake: Event
 
     def __post_init__(self) -> None:
-        self._posts: dict[gevent.Greenlet[..., float | None], notices.Notice] = {}
+        self._posts: dict[gevent.Greenlet[..., str | None], notices.Notice] = {}
 
     def step(self) -> float:
         self._settle_finished()
@@ -51,7 +51,7 @@ class Notifier(Stage):
     def _settle_finished(self) -> None:
         for greenlet, notice in list(self._posts.items()):
             if greenlet.ready():
-                self._store.write(notices.settle, notice.id, greenlet.get())
+                self._settle(notice, greenlet.get())
                 del self._posts[greenlet]
 
     def _start_due(self) -> None:
@@ -60,20 +60,18 @@ class Notifier(Stage):
             notice = self._store.write(notices.take, self._identity.only, busy, TIMEOUT + 5)
             if not notice:
                 return
-            greenlet = gevent.spawn(self._deliver, notice)
+            greenlet = gevent.spawn(self._post, notice)
             greenlet.rawlink(lambda _: self.wake.set())
             self._posts[greenlet] = notice
 
-    def _deliver(self, notice: notices.Notice) -> float | None:
-        """Returns how long to wait before trying again, if that is to be."""
-        job = notice.job
-        cause = self._post(notice)
-        if not cause:
-            return None
-        gap = backoff(notice.attempts, MAX_GAP) if notice.attempts + 1 < MAX_ATTEMPTS else None
-        then = f"trying again in {format_duration(gap)}" if gap else "giving up"
-        log.warning("%s: cannot notify %s: %s; %s", job.name, job.notify_site, cause, then)
-        return gap
+    def _settle(self, notice: notices.Notice, cause: str | None) -> None:
+        is_over = not cause or notice.attempts + 1 >= MAX_ATTEMPTS
+        gap = None if is_over else backoff(notice.attempts, MAX_GAP)
+        self._store.write(notices.settle, notice, cause, gap)
+        if cause:
+            job = notice.job
+            then = f"trying again in {format_duration(gap)}" if gap else "giving up"
+            log.warning("%s: cannot notify %s: %s; %s", job.name, job.notify_site, cause, then)
 
     def _post(self, notice: notices.Notice) -> str | None:
         """What went wrong, if anything did."""

@@ -297,6 +297,7 @@ class Admission:
                 self._tally.count_rule(signs[url])
             elif rule == "action":
                 verdicts[url] = action_verdict(signs[url])
+                self._tally.count_action(signs[url])
         self._rows.insert_unrequested(verdicts, actions.depth + 1, actions.source)
 
     def _depth_by_now(self, found: Found) -> int:

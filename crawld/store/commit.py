@@ -166,6 +166,7 @@ class RunCommit:
             counts.bytes += result.answer.received
         if settlement.change and settlement.counted:
             add_count(counts.changes, settlement.change)
+            self._tally.note_change(settlement.change, result.task.url)
         if step.action != "done":
             return
         if result.parsed and result.task.kind is not Kind.CHECK:
@@ -175,6 +176,7 @@ class RunCommit:
         if not result.task.kind.has_record:
             return
         add_count(counts.outcomes, step.outcome)
+        self._tally.requested += settlement.was_requested
         if step.status:
             add_count(counts.statuses, str(step.status))
         if settlement.warning:
@@ -198,6 +200,7 @@ class RunCommit:
         parsed = result.parsed or Parsed()
         counts = self._tally.counts
         counts.noindex += parsed.noindex
+        self._tally.with_fields += bool(parsed.fields)
         self._tally.signs.nofollow_pages += bool(
             leads.nofollow_links(parsed, result.task.kind, self._job)
         )

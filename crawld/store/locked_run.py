@@ -15,8 +15,9 @@ from crawld.model.hints import Signs
 from crawld.model.job import Job
 from crawld.model.logins import LoginProgress
 from crawld.model.profile import parts_of_rule
+from crawld.model.shown_urls import shown_sign, shown_url
 from crawld.model.signature import scope_hash_of, signature_of
-from crawld.model.status import Failed
+from crawld.model.status import KEPT_ACTIONS, KEPT_CHANGES, Failed
 from crawld.model.updates import Update
 from crawld.model.work import LaneRef
 from crawld.store.database import LOCK, Tx
@@ -43,6 +44,11 @@ class Tally(msgspec.Struct):
     signs: Signs = msgspec.field(default_factory=Signs)
     errors: dict[str, int] = {}  # records, by their `error`; stored runs have them under this name
     failures: list[Failed] = []  # the latest few
+    changed: dict[str, list[str]] = {}  # the first few URLs of each kind of change
+    actions: dict[str, int] = {}  # skipped links, by their first few signs
+    requested: int = 0  # records that took a request
+    with_fields: int = 0  # pages in which the job's fields were looked for
+    notify_problem: str | None = None  # of the last try at posting its manifest
     dead_ends: list[DeadEnd] = []  # the largest few
     update: Update = msgspec.field(default_factory=Update)
 
@@ -63,6 +69,15 @@ class Tally(msgspec.Struct):
     def skip(self, rules: Mapping[str, int]) -> None:
         for rule, count in rules.items():
             add_count(self.counts.skipped, rule, count)
+
+    def note_change(self, kind: str | None, url: str) -> None:
+        if kind and kind != "unchanged" and len(self.changed.setdefault(kind, [])) < KEPT_CHANGES:
+            self.changed[kind].append(shown_url(url))
+
+    def count_action(self, sign: str) -> None:
+        sign = shown_sign(sign)
+        if sign in self.actions or len(self.actions) < KEPT_ACTIONS:
+            add_count(self.actions, sign)
 
     def count_rule(self, rule: str) -> None:
         """A profile's rule has applied."""

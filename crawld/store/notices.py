@@ -8,6 +8,7 @@ import msgspec
 
 from crawld.model.job import Job
 from crawld.store.database import SKIP_LOCKED, Tx
+from crawld.store.locked_run import LockedRun
 from crawld.store.only import among_jobs
 
 
@@ -45,12 +46,19 @@ def take(tx: Tx, only: Collection[str] | None, busy: list[str], hold: float) -> 
     return None
 
 
-def settle(tx: Tx, notice: int, retry_in: float | None) -> None:
+def settle(tx: Tx, notice: Notice, problem: str | None, retry_in: float | None) -> None:
+    """Its run keeps the problem, so that it still shows once the notice is given up."""
+    number = msgspec.json.decode(notice.manifest)["run"]
+    sql = "SELECT id FROM runs WHERE job = ? AND number = ?"
+    for run_id in tx.column(sql, notice.job.name, number):
+        run = LockedRun(tx, run_id)
+        run.tally.notify_problem = problem
+        run.close()
     if retry_in is None:
-        tx.run("DELETE FROM notices WHERE id = ?", notice)
+        tx.run("DELETE FROM notices WHERE id = ?", notice.id)
     else:
         sql = "UPDATE notices SET attempts = attempts + 1, not_before = ? WHERE id = ?"
-        tx.run(sql, tx.after(retry_in), notice)
+        tx.run(sql, tx.after(retry_in), notice.id)
 
 
 def untried(tx: Tx, jobs: Collection[str]) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crawld.model.files import run_folder
 from crawld.model.hints import hints_of
-from crawld.model.status import Delivery, History, JobStatus, no_such_job
+from crawld.model.status import Change, Delivery, History, JobStatus, no_such_job
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES
 from crawld.store import deliveries
@@ -81,8 +81,15 @@ def of_job(tx: Tx, job: str) -> JobStatus:
 def history(tx: Tx, job: str, most: int) -> History:
     sql = f"{_STARTED} WHERE j.name = ? ORDER BY r.number DESC LIMIT ?"
     rows = [_JobRow(*row) for row in tx.rows(sql, job, most)]
-    newest = decode_tally(rows[0].tally) if rows and rows[0].tally else Tally()
-    return History([_status(row, {}) for row in rows], newest.counts.errors, newest.failures)
+    tallies = {row.number: decode_tally(row.tally) for row in rows if row.tally}
+    changes = [
+        Change(number, kind, url)
+        for number, tally in tallies.items()
+        for kind in ("changed", "removed", "added")
+        for url in tally.changed.get(kind, [])
+    ]
+    failures = tallies[rows[0].number].failures if rows else []
+    return History([_status(row, {}) for row in rows], changes, failures)
 
 
 def of_run(tx: Tx, job: str, number: int) -> JobStatus | None:
@@ -117,6 +124,7 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
     finished = tally if state == "finished" else None
     if row.finished_tally:
         finished = decode_tally(row.finished_tally)
+    last_ended = tally if row.state == "ended" else finished
     return JobStatus(
         job=row.name,
         run=row.number,
@@ -138,6 +146,9 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         items=counts.items,
         fields=counts.fields,
         unreadable=counts.unreadable,
+        missing=_missing(tally),
+        actions=tally.actions,
+        requested=tally.requested,
         changes=counts.changes,
         links=counts.links,
         removals_held=row.removals_held,
@@ -146,12 +157,22 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         profiles=counts.profiles,
         dead_ends=tally.dead_ends,
         deliveries=deliveries_by_job.get(row.name, []),
+        notify_problem=last_ended.notify_problem if last_ended else None,
         links_broken=finished.counts.links.get("broken") if finished else None,
         failing=row.last_ending == "failed",
         partial=update.is_partial,
         asked=counts.asked,
         freshness=update.site.freshness,
     )
+
+
+def _missing(tally: Tally) -> dict[str, int]:
+    def sought_in(field: str) -> int:
+        items = (n for kind, n in tally.counts.items.items() if field.startswith(f"{kind}."))
+        return next(items, tally.with_fields or tally.usable)
+
+    missing = {field: sought_in(field) - found for field, found in tally.counts.fields.items()}
+    return {field: count for field, count in missing.items() if count > 0}
 
 
 def _state(row: _JobRow) -> str:

@@ -163,6 +163,12 @@ def check_refusals_are_told_from_troubles(crawld, site, opensearch):
     assert delivery["refused"] == 1
     assert delivery["last_refusal"].startswith(f"{site.url('/a')}: mapper_parsing_exception")
     assert [each["title"] for each in opensearch.search("numbers", {"match_all": {}})] == ["1"]
+    assert "in the field" in crawld("status", "numbers").stdout
+    for path in ("/", "/jobs/numbers"):
+        assert "Needs attention" in crawld.get(path)[1]
+        assert "delivery to numbers: 1 refused" in crawld.get(path)[1]
+    assert delivery["refusals"] == [f"{site.url('/a')}: mapper_parsing_exception"]
+    assert delivery["refusals"][0] in crawld.get("/jobs/numbers")[1]
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import threading
+from urllib.parse import quote
 
 import pytest
 
@@ -84,6 +85,105 @@ def test_the_page_says_what_each_job_waits_for_and_which_worker_was_killed(crawl
         shows(tab, "#any-killed", hanging.url())
         shows(tab, "#kills", hanging.url())
     assert "blocked by 'Disallow: /'" in crawld("explain", "shut").stdout
+
+
+def test_a_fast_job_that_stalls_has_no_rate_and_says_why_everywhere(crawld, sites):
+    stalling = {name: sites(f"127.0.0.{n}") for n, name in enumerate(("down", "hung", "busy"), 1)}
+    for site in stalling.values():
+        site["/"] = page(*(f"/{number}.html" for number in range(300)))
+        site.default = lambda hit: page(text=hit.path)
+    jobs = [job(s.url(), name=name, fetch={"timeout": "5m"}) for name, s in stalling.items()]
+    for number in range(20, 300):
+        stalling["down"][f"/{number}.html"] = Reply(502)
+        stalling["hung"][f"/{number}.html"] = trickle
+        stalling["busy"][f"/{number}.html"] = Reply(429, headers={"Retry-After": "50"})
+    waiting = crawld.serve().start("submit", "--wait", crawld.job_file(*jobs))
+    reasons = {"down": "is down (status 502)", "hung": "waiting for answers", "busy": "Retry-After"}
+
+    with browser.visit(crawld.url) as tab:
+        for name, reason in reasons.items():
+            shows(tab, f'[id="job {name}"]', re.compile(rf"{re.escape(reason)}.*\s0\.0/s", re.S))
+            assert reason in crawld("status", name).stdout
+            assert reason in str(crawld.status(name))
+        shows(tab, "#rate", re.compile(r"^0\.0/s"))
+    assert re.search("^hung: .*waiting for answers", crawld("status").stdout, re.M)
+    assert any(re.match(r"hung: .* 0.0/s; .*waiting for answers", line) for line in waiting.stderr)
+
+
+def test_urls_that_are_given_up_with_their_site_are_not_counted_as_requested(crawld, site):
+    site["/"] = page("/old", *(f"/{number}.html" for number in range(900)))
+    site["/old"] = Reply(301, headers={"Location": "/"})
+    site.default = Reply(502)
+    site["/robots.txt"] = Reply(404)
+    crawld.serve().drop(job(site.url(), fetch={"max_outage": 0, "retries": 0}))
+    crawld.wait_for()
+
+    status = crawld.status()
+    assert status["outcomes"]["failed"] > 800
+    assert status["requested"] == len(site.log) - len(site.hits("/robots.txt")) < 100
+    text = wait_until(lambda: re.search(r"URLs, up to ([\d.]+)/s", crawld.get("/")[1]))
+    assert float(text[1]) <= 50
+
+
+def test_a_failing_notify_needs_attention_and_a_paused_job_has_no_next_run(crawld, site, database):
+    site["/"], site["/Hush"] = page(text="Words"), Reply(500)
+    crawld.configure(database=database)
+    keys = {"notify": site.url("/Hush"), "schedule": {"every": "1d"}, "outputs": ["links"]}
+    crawld.serve().drop(job(site.url(), **keys))
+    wait_until(lambda: "cannot notify: status 500" in crawld.get("/")[1])
+    crawld("pause", "job")
+
+    status, text = crawld.get("/jobs/job/")
+    assert status == 200
+    assert "cannot notify: status 500" in text
+    assert "No broken links." in text
+    assert "Hush" not in text
+    assert crawld.status()["next_run_at"] is None
+    table = crawld("status").stdout
+    assert "job: cannot notify: status 500" in table
+    assert "NEXT RUN" not in table
+
+    site["/Hush"] = Reply(200)
+    crawld("resume", "job")
+    wait_until(lambda: "Nothing needs attention" in crawld.get("/jobs")[1])
+    assert crawld.status()["next_run_at"]
+
+
+def test_a_jobs_page_shows_what_was_left_out_and_what_changed_also_on_a_phone(crawld, site):
+    long = ["/" + quote("статья-" * 30) + end for end in "12"]
+    actions = ["/w?action=delete&id=1&hash=Hush", "/w?action=delete&id=2", "/w?_wpnonce=Hush"]
+    price = "<b class=price>Hush</b>"
+    site["/"] = page("/a", "/b?key=Hush", "/days/1", *long, *actions, text=f"Hush {price}")
+    site["/a"] = [page(text="Hush, old"), page(text="Hush, new")]
+    site["/b?key=Hush"] = [page(text="Hush b"), Reply(404)]
+    for day in range(1, 100):
+        site[f"/days/{day}"] = page(f"/days/{day + 1}", text="No events")
+    offers = {"each": ".price", "fields": {"price": {"select": "xpath:.", "type": "number"}}}
+    extract = {"fields": {"author": ".author"}, "items": {"offers": offers}}
+    crawld.serve().drop(job(site.url(), outputs=["changes", "items"], extract=extract))
+    crawld.wait_for()
+    crawld("trigger", "job")
+    crawld.wait_for(run=2)
+
+    with browser.visit(f"{crawld.url}/jobs/job/") as tab:
+        tab.set_viewport_size({"width": 390, "height": 800})
+        shows(tab, "#items", re.compile(r"offers\s*1"))
+        shows(tab, '[id="field offers.price"]', re.compile(r"price\s*1\s*1\s*0"))
+        shows(tab, '[id="field author"]', re.compile(r"author\s*\d\d\s*0\s*0"))
+        shows(tab, "#actions", re.compile(r"its parameter action says delete\s*2"))
+        shows(tab, "#dead-ends", "/days/{n}")
+        shows(tab, "#latest-changes tr", re.compile(rf"run 2\s*changed\s*{site.url('/a')}"))
+        shows(tab, "#latest-changes tr", re.compile(r"run 2\s*removed.*/b\?key=\[hidden]", re.S))
+        lines = [line for run in (1, 2) for line in crawld.output(run=run).lines("changes.jsonl")]
+        assert tab.locator("#latest-changes tbody tr").count() == len(lines)
+        for end in "12":
+            shows(tab, "#failures", re.compile(f"{'статья-' * 30}{end}\\s*status 404"))
+        edges = "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+        assert max(tab.locator("#failures td, #latest-changes td").evaluate_all(edges)) <= 390
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
+        assert "Hush" not in tab.content() + crawld.get("/")[1] + crawld.get("/api/v1/jobs")[1]
+        tab.get_by_role("link", name="crawld").click()
+        shows(tab, "#jobs", "finished")
 
 
 def test_the_rejected_files_are_those_in_the_folder(crawld, site):

@@ -38,12 +38,15 @@ def check_host(header: str, address: str, settings: Settings) -> None:
 
 
 def public_status(job: JobStatus) -> JobStatus:
-    """Without what a login's form or a destination has said, and the credentials in URLs."""
+    """Without what a login's form, a destination or `notify` has said, and URLs' credentials."""
     hints = [
         CANNOT_LOG_IN + _SEE_STATUS if hint.startswith(CANNOT_LOG_IN) else with_safe_urls(hint)
         for hint in job.hints
     ]
-    return replace(job, hints=hints, deliveries=list(map(_public_delivery, job.deliveries)))
+    deliveries = list(map(_public_delivery, job.deliveries))
+    return replace(
+        job, hints=hints, deliveries=deliveries, notify_problem=_kind_of(job.notify_problem)
+    )
 
 
 def _public_delivery(delivery: Delivery) -> Delivery:

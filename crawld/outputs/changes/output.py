@@ -9,13 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
-from crawld.files.reader import urls_of
+from crawld.files.reader import read_lines, urls_of
 from crawld.files.segment import Appender
 from crawld.files.sorter import Sorter
 from crawld.model.changes import change_since, is_only_reread
+from crawld.model.consuming import Label
 from crawld.model.files import FEED, Appended, File, Segment
 from crawld.model.job import Job
 from crawld.model.parsing import Needs, Parsed
@@ -36,7 +38,7 @@ from crawld.outputs.changes import (
 )
 from crawld.outputs.changes.state import NAME, entry_of, progress_of
 from crawld.outputs.changes.undecided import Undecided
-from crawld.outputs.ending import Ending, FinishedFeed
+from crawld.outputs.ending import LINES_AT_ONCE, Ending, FinishedFeed
 from crawld.runtime.heartbeat import beat
 from crawld.store import retention, segments
 from crawld.store.admission import Admission
@@ -156,6 +158,9 @@ class ChangeFeed(Output):
                 ending.thread.call(removals.add, [_removal_line(ending, *row) for row in rows])
             file = ending.write_from_parts(FEED, self._lines(ending, removals))
         ending.last_steps.append(partial(_announce, file, removals.count, removals.size))
+        starts = {0: file.records - removals.count, file.size - removals.size: removals.count}
+        labels = ending.thread.call(_first_labels, ending.draft_of(FEED), starts)
+        ending.last_steps.append(partial(_note_changes, labels))
         store, job = ending.store, ending.job.name
         ending.feed = FinishedFeed(
             path=ending.draft_of(FEED),
@@ -236,6 +241,19 @@ def _not_withheld(ending: Ending, lines: list[bytes]) -> list[bytes]:
     urls = ending.thread.call(urls_of, lines)
     withheld = ending.store.read(undecided.withheld_among, ending.run, urls)
     return [line for line, url in zip(lines, urls, strict=True) if url not in withheld]
+
+
+def _first_labels(feed: Path, starts: dict[int, int]) -> list[Label]:
+    """`starts` has how many lines follow each of some places in the file."""
+    parts = (read_lines(feed, start, min(count, LINES_AT_ONCE)) for start, count in starts.items())
+    return [msgspec.json.decode(line, type=Label) for lines in parts for line in lines]
+
+
+def _note_changes(labels: list[Label], run: LockedRun) -> None:
+    """In place of those that were noted on the way, some of which may have been withheld."""
+    run.tally.changed = {}
+    for label in labels:
+        run.tally.note_change(label.change, label.url)
 
 
 def _announce(feed: File, removals: int, removals_size: int, run: LockedRun) -> None:

@@ -1,5 +1,6 @@
-"""One job's page. Of what was crawled it shows only URLs, and of the job none of its keys."""
+"""One job's page. Of what was crawled it shows only URLs, and of the job only its names."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from crawld.model.status import History, JobStatus
 from crawld.model.units import seconds_of
 
 MAX_RUNS = 30
+MAX_CHANGES = 30
+MAX_FIELDS = 30
 
 
 class PastRun(NamedTuple):
@@ -40,7 +43,8 @@ def render(
         explanation=explanation,
         hints=listed.job.hints + listed.job.unchecked,
         runs=[_past(replace(run, paused=False), now) for run in history.runs],
-        errors=history.errors,
+        changes=history.changes[:MAX_CHANGES],
+        missing=Counter(listed.job.missing).most_common(MAX_FIELDS),
         failures=history.failures,
         consumers=consumers,
     )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 import flask
+from msgspec.structs import replace
 from werkzeug import Response
 
 from crawld.api.service import Service
@@ -55,7 +56,7 @@ def add_routes(app: flask.Flask, service: Service, engine: Engine, spool: Spool)
             text = job_page.render(
                 now,
                 listed(job, service.nodes()),
-                explainer.about_job(job),
+                explainer.about_job(replace(job, dead_ends=[])),  # they have a section
                 service.history(job.job, job_page.MAX_RUNS),
                 consumers={group: count for (owner, group), count in backlogs if owner == job.job},
             )

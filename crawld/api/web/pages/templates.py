@@ -9,8 +9,8 @@ from urllib.parse import quote
 import jinja2
 
 from crawld.model.shown_urls import abridged, with_shown_urls
-from crawld.model.units import format_duration, format_size, format_time, seconds_of
-from crawld.node.activity import SLOW
+from crawld.model.units import format_duration, format_size, format_time, plural, seconds_of
+from crawld.node.activity import format_rate
 from crawld.runtime.regex import regex
 
 MAX_TEXT = 1000  # characters: enough for a URL and its cause
@@ -58,12 +58,6 @@ def _relative(moment: float | str, now: float, past: str) -> str:
     return f"in {span}" if seconds > 0 else f"{span} {past}"
 
 
-def _rate(a_second: float) -> str:
-    if 0 < a_second < SLOW:
-        return f"{60 * a_second:.1f}/min"
-    return f"{a_second:,.0f}/s" if a_second >= 100 else f"{a_second:.1f}/s"
-
-
 @cache
 def _source(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
@@ -85,8 +79,9 @@ def _environment() -> jinja2.Environment:
         size=format_size,
         time=format_time,
         relative=_relative,
-        rate=_rate,
+        rate=format_rate,
         around_code=_CODE.split,
+        plural=plural,
         in_url=in_url,
     )
     return environment
