@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from crawld.files import manifest
-from crawld.outputs.warc.export import indexes
+from crawld.outputs.warc.export import indexes, run
 from crawld.outputs.warc.export.run import export
 from tests.support import outside, releases, warc
 from tests.support.browser import visit
@@ -188,6 +188,22 @@ def test_only_the_parameters_that_the_job_dropped_are_redirected(crawld, site):
     _, links = warcs_in(exported(crawld))
 
     assert warc.responses([links]) == [(site.url("/a?ref=nav"), 302)]
+
+
+def test_the_pages_share_the_text_that_a_browser_can_hold(crawld, site, tmp_path, monkeypatch):
+    site["/"] = page("/repeats", "/long", text="Short")
+    site["/repeats"] = page(text="tea " * 100 + "zebrafish")
+    site["/long"] = page(text=" ".join(map(str, range(1000))))
+    output = crawld.crawl(job(site.url(), outputs=["warc"]))
+    monkeypatch.setattr(run, "MOST_TEXT", 100)
+
+    export(output.path, manifest.read(output.path), tmp_path / "a.wacz")
+
+    with zipfile.ZipFile(tmp_path / "a.wacz") as file:
+        _, *pages = map(json.loads, file.read("pages/pages.jsonl").splitlines())
+    home, repeats, long = (each["text"] for each in pages)
+    assert (home, repeats) == ("Short\nlink link", "tea zebrafish")
+    assert long.startswith("0 1 2") and len(home + repeats + long) == 100
 
 
 def test_a_run_that_failed_is_refused_or_passed_over_with_its_cause(crawld, site):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from crawld.model.parsing import HTML_TYPES
 from crawld.outputs.warc.index import INDEX, REVISIT, Line, stamp_of
 from crawld.outputs.warc.records import read_record
 
@@ -57,6 +58,7 @@ class Catalog:
 
     def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
         self.missing = 0
+        self.most_pages = 0  # its captures that may be HTML
         self._db = db
         self._folder = folder
         self._stamps: set[bytes] = set()  # of the originals
@@ -123,6 +125,7 @@ class Catalog:
             fields, block = read_record(own.path, own.offset, _STATUS_LINE)
             original = self._want(stamp_of(fields["WARC-Refers-To-Date"]), entry.url, entry.digest)
             has_304 = block.endswith(b" 304")
+        self.most_pages += entry.mime in (*HTML_TYPES, REVISIT)
         row = [entry.filename, own.offset, text, original, has_304, entry.url]
         self._db.execute("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?)", row)
 

@@ -34,6 +34,12 @@ class Page(msgspec.Struct, frozen=True, omit_defaults=True):
     title: str | None = None
     text: str | None = None
 
+    def within(self, most: int) -> "Page":
+        """If its text has more characters than that, it has each word once, as far as they fit."""
+        if not self.text or len(self.text) <= most:
+            return self
+        return msgspec.structs.replace(self, text=" ".join(dict.fromkeys(self.text.split()))[:most])
+
 
 class _PageRecord(msgspec.Struct):
     url: str

@@ -25,6 +25,9 @@ from crawld.outputs.warc.export.wacz import Wacz
 from crawld.outputs.warc.index import INDEX
 from crawld.outputs.warc.records import About
 
+MOST_TEXT = 50_000_000  # characters in all pages together, which a browser must hold at once
+
+# With `hasText`, ReplayWeb.page would search only the pages in the first megabyte of the file.
 _PAGES_HEADER = {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
 
 
@@ -87,7 +90,10 @@ class _Export:
 
     def _page_lines(self) -> Iterator[bytes]:
         yield msgspec.json.encode(_PAGES_HEADER) + b"\n"
-        for page in self._pages():
+        room = MOST_TEXT
+        for whole in self._pages():
+            page = whole.within(room // max(1, self._catalog.most_pages - self._page_count))
+            room -= len(page.text or "")
             self._first_page = self._first_page or page
             self._page_count += 1
             yield msgspec.json.encode(page) + b"\n"
