@@ -12,10 +12,9 @@ from crawld.deliver.base import Place
 from crawld.model.record import url_id
 from crawld.model.status import AWAITS_LIST
 from crawld.store import deliveries, jobs, pages
-from crawld.store.database import SKIP_LOCKED, Tx
+from crawld.store.database import SKIP_LOCKED, Only, Tx, among_jobs
 from crawld.store.deliveries import ONE
 from crawld.store.nodes import ALIVE
-from crawld.store.only import Only, among_jobs
 
 _NEXT_RUN = """(SELECT MIN(number) FROM runs
                 WHERE job = deliveries.job AND number > deliveries.done AND state = 'ended')"""

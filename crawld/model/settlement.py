@@ -4,7 +4,7 @@ import msgspec
 
 from crawld.model import changes, policy
 from crawld.model.http import Failure, Response
-from crawld.model.parsing import PageItems, PageWarning
+from crawld.model.parsing import PageItems, PageWarning, has_value
 from crawld.model.past import Capture, Known, Span
 from crawld.model.policy import Step
 from crawld.model.record import record_line, warning_of
@@ -23,9 +23,7 @@ class Settlement(msgspec.Struct):
     deferred_record: bytes | None = None  # a redirect's, which must wait for its chain to end
     fingerprint: str | None = None  # None unless the page was read
     change: str | None = None  # None where that cannot be told
-    is_useless: bool = (
-        False  # nothing vouches for it, and it says nothing new; set as it is settled
-    )
+    is_useless: bool = False  # nothing vouches for it, and it says nothing new
     counted: bool = True  # its change counts in the manifest
     content: Span | None = None  # where an output has put the page's content
     chunks: Span | None = None  # and its chunks
@@ -51,6 +49,13 @@ class Settlement(msgspec.Struct):
             return answer.asked
         has_failed = isinstance(answer, Failure) and self.step.outcome == "failed"
         return has_failed or self.task.deferred_record is not None
+
+    @property
+    def matches(self) -> dict[str, bool]:
+        """Whether each field has a value, if the page was read."""
+        parsed = self.result.parsed
+        fields = parsed.fields if parsed and self.step.was_read else {}
+        return {name: has_value(value) for name, value in fields.items()}
 
     @property
     def warning(self) -> PageWarning | None:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping
 
 from crawld.model.http import Failure, Response
-from crawld.model.parsing import has_value
 from crawld.model.settlement import Settlement
 from crawld.model.status import JobStatus
 from crawld.node.activity import Activity
@@ -64,10 +63,9 @@ class Metrics:
             self.fields.update(
                 {(job.name, f"{kind}.{n}"): items.matched.get(n, 0) for n in declared}
             )
-        if settlement.result.parsed and step.was_read:
-            found = settlement.result.parsed.fields
-            names = job.extract.fields | job.extract.lists
-            self.fields.update({(job.name, n): int(has_value(found.get(n))) for n in names})
+        if names := job.extract.fields | job.extract.lists:
+            matches = settlement.matches
+            self.fields.update((job.name, name) for name in names if matches.get(name))
         failure = settlement.failure
         if failure:
             self.activity.failures.append(failure)

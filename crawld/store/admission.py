@@ -33,14 +33,7 @@ from crawld.store.backlog import (
 )
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
 from crawld.store.seen_cache import SeenCache
-from crawld.store.states import (
-    DEAD_END,
-    DONE,
-    PARKED,
-    PENDING,
-    SEED,
-    SITEMAP,
-)
+from crawld.store.states import DEAD_END, DONE, PARKED, PENDING, SEED, SITEMAP
 from crawld.store.updates import news, visits
 from crawld.store.url_rows import URLS_BY_KEY, Link, UrlRows, key_of, nearest_by_key
 
@@ -86,10 +79,10 @@ class Admission:
 
     def seeds(self, urls: list[str]) -> list[Link]:
         """The caller must offer what this and the next three methods return."""
-        return self._now_or_later([Seeds(some) for some in backlog.in_slices(urls)])
+        return self.now_or_later([Seeds(some) for some in backlog.in_slices(urls)])
 
     def named(self, urls: list[str]) -> list[Link]:
-        return self._now_or_later([Named(some) for some in backlog.in_slices(urls)])
+        return self.now_or_later([Named(some) for some in backlog.in_slices(urls)])
 
     def links_of(self, task: Task, parsed: Parsed, depth: int, trust: Trust) -> list[Link]:
         """What a page at `depth` adds to the run."""
@@ -98,10 +91,10 @@ class Admission:
         self._tally.signs.links += len(outlinks.deeper)
         if parsed.actions and leads.follows_links(parsed, task.kind, self._job):
             signs = backlog.in_slices(parsed.actions)
-            self._now_or_later([Actions(task.url, depth, some) for some in signs])
+            self.now_or_later([Actions(task.url, depth, some) for some in signs])
         unwanted = leads.unwanted_links(parsed, task.kind, self._job)
         rules = {url: rule for url, rule in unwanted.items() if self._seen.is_news("skip", url)}
-        self._now_or_later(
+        self.now_or_later(
             [Actions(task.url, depth, some, True) for some in backlog.in_slices(rules)]
         )
         is_sitemap = leads.is_sitemap(parsed, task.kind)  # which vouches for rows that there are
@@ -115,18 +108,25 @@ class Admission:
         if len(slices) * backlog.SLICE > URLS_AT_ONCE:  # it takes several transactions anyway
             backlog.add(self._run, slices)
             return []
-        return self._now_or_later(slices)
+        return self.now_or_later(slices)
 
     def checks(self, urls: Iterable[str], referrer: str) -> list[Link]:
         """Those of these URLs that may be checked, and are new."""
         new = [url for url in urls if _as_check(url) not in self._seen]
-        return self._now_or_later([Checks(referrer, some) for some in backlog.in_slices(new)])
+        return self.now_or_later([Checks(referrer, some) for some in backlog.in_slices(new)])
 
     def note_lastmods(self, dates: dict[str, str]) -> None:
-        self._now_or_later([Lastmods(some) for some in backlog.in_slices(dates)])
+        self.now_or_later([Lastmods(some) for some in backlog.in_slices(dates)])
 
-    def note_news(self, slices: list[News]) -> None:
-        self._now_or_later(slices)
+    def now_or_later(self, slices: Sequence[Slice]) -> list[Link]:
+        """Carry out the slices that there is room for, and leave the rest to the backlog."""
+        links: list[Link] = []
+        for place, piece in enumerate(slices):
+            if self._is_full() or backlog.size_of(piece) > self._room:
+                backlog.add(self._run, slices[place:])
+                break
+            links += self._carry_out(piece)
+        return links
 
     def skip(self, rules: dict[str, str], are_links: bool = False) -> None:
         """Count URLs that are kept out, each by its rule. Plain links may show a gap."""
@@ -172,9 +172,8 @@ class Admission:
         lowered = {}
         trusted = []
         sql = f"SELECT key, id, state, depth, lane, pattern, trust FROM urls WHERE {URLS_BY_KEY}"
-        for key, row, state, depth, lane, pattern, trust in self._tx.rows(
-            sql, self._run.id, list(new)
-        ):
+        rows = self._tx.rows(sql, self._run.id, list(new))
+        for key, row, state, depth, lane, pattern, trust in rows:
             link = new.pop(key)
             if link.trust == Trust.NEVER_PARKED != trust and state != DONE:
                 trusted.append(row)
@@ -194,7 +193,7 @@ class Admission:
     def admit_parked(self) -> None:
         """Those that the limits have room for now, the nearest first."""
         if not self._tally.waits_for_sitemaps and not backlog.has(self._run, Unparking):
-            self._now_or_later([Unparking()])
+            self.now_or_later([Unparking()])
 
     def _trust(self, rows: list[int]) -> None:
         if rows:
@@ -205,15 +204,6 @@ class Admission:
 
     def _is_full(self) -> bool:
         return self._room <= 0 or self._seconds_left <= 0
-
-    def _now_or_later(self, slices: Sequence[Slice]) -> list[Link]:
-        links: list[Link] = []
-        for place, piece in enumerate(slices):
-            if self._is_full() or backlog.size_of(piece) > self._room:
-                backlog.add(self._run, slices[place:])
-                break
-            links += self._carry_out(piece)
-        return links
 
     def _carry_out(self, piece: Slice) -> list[Link]:
         # Counted first, which bounds how deep the steps that lead to further steps recurse.
@@ -311,7 +301,7 @@ class Admission:
     def _lower(self, depths: dict[str, int]) -> None:
         """These URLs are nearer to a seed than their rows say, and so is all they link to."""
         if depths and self._limits.max_depth is not None:
-            self._now_or_later([Nearer(some) for some in backlog.in_slices(depths)])
+            self.now_or_later([Nearer(some) for some in backlog.in_slices(depths)])
 
     def _pass_depths_on(self, depths: dict[str, int]) -> None:
         further: dict[str, int] = {}

@@ -13,7 +13,7 @@ from crawld.model.dead_ends import Trust, trust_in_links
 from crawld.model.files import Appended
 from crawld.model.http import Response
 from crawld.model.leads import Outlinks
-from crawld.model.parsing import Parsed, has_value
+from crawld.model.parsing import Parsed
 from crawld.model.policy import Step
 from crawld.model.profile import unpack_profiles
 from crawld.model.settlement import Settlement
@@ -181,8 +181,8 @@ class RunCommit:
             add_count(counts.statuses, str(step.status))
         if settlement.warning:
             add_count(counts.warnings, settlement.warning)
-        for name, value in result.parsed.fields.items() if result.parsed and step.was_read else ():
-            counts.fields[name] = counts.fields.get(name, 0) + has_value(value)
+        for name, has_matched in settlement.matches.items():
+            counts.fields[name] = counts.fields.get(name, 0) + has_matched
         counts.truncated += changes.was_read_in_part(result)
         if step.error:
             add_count(counts.errors, step.error)
@@ -324,7 +324,7 @@ class RunCommit:
             self.admission.move_root(task.url, url_files.root_of(task.url, sitemap))
         if self._job.updates:
             sitemap, slices = news.read(self.run, result, step, sitemap)
-            self.admission.note_news(slices)
+            self.admission.now_or_later(slices)
         self.admission.note_lastmods(sitemap.lastmods)
         files = leads.nested_sitemaps(sitemap, depth, result.run)
         nested = [Link(url, Kind.SITEMAP, max(depth, 0) + 1, task.url) for url in files]
@@ -345,10 +345,8 @@ class RunCommit:
             self._tx.run("UPDATE urls SET links = ? WHERE id = ?", stored, task.id)
 
     def _mark_lanes_that_served(self) -> None:
-        served = [
-            each for each in self.batch if each.step.status is not None and each.step.status < 500
-        ]
-        lanes = {each.task.lane for each in served if each.task.kind.has_record}
+        served = (each.task for each in self.batch if 0 < (each.step.status or 0) < 500)
+        lanes = {task.lane for task in served if task.kind.has_record}
         if lanes:
             self._tx.run("UPDATE lanes SET served = 1 WHERE id IN ? AND served = 0", list(lanes))
 

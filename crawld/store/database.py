@@ -7,7 +7,7 @@ differently. Times are integer milliseconds, from the database's wall clock.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -18,6 +18,7 @@ from crawld.runtime.thread import Thread
 P = ParamSpec("P")
 R = TypeVar("R")
 Row = tuple[Any, ...]
+Only = Collection[str] | None  # the jobs that this process works on; None for all
 
 # For queries that are f-strings. A locked row waits for its holder, or else is passed over.
 LOCK = "{lock}"
@@ -41,6 +42,11 @@ def each_of(table: str, owner: str, name: str) -> str:
     To change rows by this, hold the lock of their run.
     """
     return f"{{each of {table} {owner} {name}}}"
+
+
+def among_jobs(only: Only, column: str = "job") -> tuple[str, list[list[str]]]:
+    """A further condition, and its parameters, that keeps a foreground run to its own jobs."""
+    return ("", []) if only is None else (f"AND {column} IN ?", [list(only)])
 
 
 class Unavailable(Exception):

@@ -7,9 +7,8 @@ from crawld.model.destinations import DestinationSettings
 from crawld.model.record import url_id
 from crawld.model.status import SHOWN_REFUSALS, Delivery
 from crawld.store import pages
-from crawld.store.database import LOCK, Tx
+from crawld.store.database import LOCK, Only, Tx, among_jobs
 from crawld.store.migrations import MIGRATIONS
-from crawld.store.only import Only, among_jobs
 
 ONE = "job = ? AND destination = ?"
 MOST_OLD_REMOVALS = 20_000  # of a job

@@ -12,9 +12,8 @@ from crawld.model.url import cleaner
 from crawld.model.work import Kind
 from crawld.store import consumer_leases, deliveries, pages, retention
 from crawld.store.admission import Admission
-from crawld.store.database import LOCK, SKIP_LOCKED, Tx
+from crawld.store.database import LOCK, SKIP_LOCKED, Tx, among_jobs
 from crawld.store.locked_run import LockedRun, Tally, decode_tally
-from crawld.store.only import among_jobs
 from crawld.store.seen_cache import latest_moves
 from crawld.store.updates import course
 from crawld.store.url_rows import Link

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from crawld.model.job import Job
-from crawld.store.database import SKIP_LOCKED, Tx
+from crawld.store.database import SKIP_LOCKED, Tx, among_jobs
 from crawld.store.locked_run import LockedRun
-from crawld.store.only import among_jobs
 
 
 class Notice(NamedTuple):

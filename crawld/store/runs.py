@@ -17,10 +17,9 @@ from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES, Run
 from crawld.store import backlog, dead_ends, notices, retention, segments
 from crawld.store.admission import Admission
-from crawld.store.database import SKIP_LOCKED, Tx
+from crawld.store.database import SKIP_LOCKED, Only, Tx, among_jobs
 from crawld.store.locked_run import LockedRun, decode_tally, forget_all_but, spec_of
 from crawld.store.nodes import ALIVE
-from crawld.store.only import Only, among_jobs
 from crawld.store.states import LANE_HAS_ROWS
 from crawld.store.updates import course
 
