@@ -17,6 +17,7 @@ from crawld.model.errors import Invalid
 from crawld.model.job import Job
 from crawld.model.scope import Scope
 from crawld.model.settings import PolitenessSettings, Settings
+from crawld.model.shown_urls import shown_url
 from crawld.model.status import ENDED, JobStatus, exit_status
 from crawld.model.units import format_duration
 from crawld.model.url import host_of
@@ -187,4 +188,4 @@ def say_why_no_seed_was_usable(job: JobStatus, store: Database) -> None:
             cause = f"{miss.outcome} ({miss.error}): {miss.detail}"
         elif miss.wall:
             cause += f", {miss.detail or 'a sign-in form'}"
-        views.say(f"  {miss.url}: {cause}", err=True)
+        views.say(f"  {shown_url(miss.url)}: {cause}", err=True)

@@ -17,7 +17,7 @@ from tests.support import outside
 from tests.support.delivering import Delivering
 from tests.support.feeds import feeding
 from tests.support.living import Living, conditional
-from tests.support.program import job, wait_until
+from tests.support.program import Crawld, job, wait_until
 from tests.support.services import OpenSearch, SeaweedFS
 from tests.support.site import Reply, folder, page
 
@@ -163,12 +163,27 @@ def check_refusals_are_told_from_troubles(crawld, site, opensearch):
     assert delivery["refused"] == 1
     assert delivery["last_refusal"].startswith(f"{site.url('/a')}: mapper_parsing_exception")
     assert [each["title"] for each in opensearch.search("numbers", {"match_all": {}})] == ["1"]
-    assert "in the field" in crawld("status", "numbers").stdout
-    for path in ("/", "/jobs/numbers"):
-        assert "Needs attention" in crawld.get(path)[1]
-        assert "delivery to numbers: 1 refused" in crawld.get(path)[1]
-    assert delivery["refusals"] == [f"{site.url('/a')}: mapper_parsing_exception"]
-    assert delivery["refusals"][0] in crawld.get("/jobs/numbers")[1]
+
+
+def test_each_node_says_that_a_refused_page_needs_attention(tmp_path, postgres, site, opensearch):
+    mappings = {"dynamic": False, "properties": {"title": {"type": "integer"}}}
+    opensearch.ask("PUT", "/strict", {"mappings": mappings})
+    site["/"], site["/a"] = page("/a", title="1", text="Home"), page(title="Hush", text="Hush")
+    shared = {"database": postgres.new_database(), "output": str(tmp_path / "out")}
+    shared["destinations"] = {"search": index_at(opensearch, "strict")}
+    with closing(Crawld(tmp_path / "a")) as one, closing(Crawld(tmp_path / "b")) as other:
+        for node in (one, other):
+            node.configure(node={"name": node.root.name}, **shared)
+            node.serve()
+        one.drop(feeding(site, deliver=["search"]))
+        wait_until(lambda: one.metric("crawld_delivery_refused"))
+
+        for node in (one, other):
+            overview, of_job = node.get("/")[1], node.get("/jobs/job")[1]
+            for text in (overview, of_job):
+                assert re.search("Needs attention.*delivery to search: 1 refused", text, re.S)
+            assert f"{site.url('/a')}: mapper_parsing_exception<" in of_job
+            assert "mapper_parsing_exception in the field title" in node("status").stdout
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from crawld.model.patterns import any_of
 from crawld.model.policy import Step
 from crawld.model.profile import unpack_profiles
 from crawld.model.scope import Scope
+from crawld.model.shown_urls import shown_url
 from crawld.model.updates import Source, teller_of
 from crawld.model.url import authority_of, origin_of
 from crawld.model.values import compile_pattern
@@ -98,7 +99,7 @@ def _read_feed(run: LockedRun, result: Result, step: Step, parsed: Parsed) -> Li
     reaches_back = 0 < oldest < run.tx.on_the_wall(read_at) // 1000 - DAY
     is_all_new = before and len(entries) >= max(2, len(before)) and before.isdisjoint(entries)
     if is_all_new and not reaches_back:
-        update.overflowed = url[:200]
+        update.overflowed = shown_url(url)
     _remember(run, result, step, parsed, list(entries))
     unseen = {link: dates[link] for entry, link in entries.items() if entry not in before}
     news = _pages_of(run, result, unseen)
