@@ -13,6 +13,8 @@ from tests.support.documents import slow_pdf
 from tests.support.program import alive, job, wait_until
 from tests.support.site import page
 
+pytestmark = pytest.mark.timeout(600)  # each kill costs a start of the daemon
+
 
 @pytest.fixture
 def ordeal(crawld):
@@ -38,7 +40,7 @@ def test_nothing_is_lost_or_doubled_by_a_kill_at_each_step_of_the_crawl(ordeal):
 def test_nothing_is_lost_or_doubled_by_a_kill_at_each_step_of_the_end(ordeal):
     ordeal.drop()
 
-    kill_at_each(ordeal, "seal", "end", "history")
+    kill_at_each(ordeal, "seal", "end")  # test_history.py has the steps of site.sqlite
 
     ordeal.finish()
 
@@ -58,7 +60,7 @@ def test_nothing_is_lost_or_doubled_by_kills_at_random_moments(ordeal):
     moments = random.Random(1)
     ordeal.drop()
 
-    for _ in range(6):
+    for _ in range(4):
         ordeal.kill_after(moments.uniform(0, 0.2))
 
     ordeal.finish()

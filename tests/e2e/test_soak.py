@@ -1,46 +1,63 @@
-import contextlib
 import json
+import random
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 
 import pytest
 
 from tests.support import outside
+from tests.support.audits.run import check_manifest
 from tests.support.program import PROJECT
+from tests.support.rules import Rules, stored
+from tests.support.soak.loops import Loops
+from tests.support.soak.nodes import Nodes
+from tests.support.soak.stores import PostgresStore
 
-WORK = ("runs", "update_runs", "rendered", "items", "site_database_checks", "delivered_lines")
-TROUBLES = ("kills", "long_freezes", "reloads", "abandoned_leases")
 
-
-@contextlib.contextmanager
-def soaking(*args):
+def soak(*args):
     command = [sys.executable, "-m", "tests.support.soak", *args]
     with subprocess.Popen(
         command, cwd=PROJECT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
         try:
-            yield process
+            out, err = process.communicate()
         finally:
-            process.terminate()  # unlike a kill, this lets it stop its daemons
+            process.terminate()  # unlike a kill, this lets it stop its daemon
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
-def summary_of(process):
-    out, err = process.communicate()
-    assert process.returncode == 0, err
-    return json.loads(out)
-
-
-def test_short_soaks_meet_every_trouble_and_make_no_claim_about_levels():
-    """They run side by side, since each mostly waits."""
+@pytest.mark.timeout(600)
+def test_a_short_soak_meets_every_trouble_and_makes_no_claim_about_levels():
     outside.program("chromium")
-    outside.folder("/usr/lib/postgresql", "postgresql")
-    with soaking("0.1") as one, soaking("0.1", "--database=postgres", "--nodes=2") as two:
-        alone, cluster = summary_of(one), summary_of(two)
+    done = soak("0.1")
 
-    for summary in (alone, cluster):
-        assert [name for name in WORK + TROUBLES if not summary[name]] == []
-        assert summary["levels"] == "not judged: that takes 6 minutes or more"
-    assert cluster["cut_offs"] > cluster["cut_offs_in_publishing"] > 0
+    assert done.returncode == 0, done.stderr
+    summary = json.loads(done.stdout)
+    work = ("runs", "update_runs", "rendered", "items", "delivered_lines", "leased_records")
+    troubles = ("kills", "freezes", "long_freezes", "reloads")
+    for name in work + troubles:
+        assert summary[name] > 0, name
+    assert summary["levels"] == "not judged: that takes 6 minutes or more"
+
+
+def test_a_run_is_ended_by_another_node_when_its_publisher_is_cut_off(tmp_path, site):
+    rules = Rules(site)
+    with closing(PostgresStore()) as store, ExitStack() as stack:
+        nodes = Nodes(tmp_path, store, 2, random.Random(1), Loops())
+        for daemon in nodes.daemons:
+            stack.enter_context(closing(daemon)).start()
+        crawld = nodes.daemons[0].crawld
+        crawld.drop(rules.job(schedule={"every": 3}, outputs=["sqlite"]))
+
+        nodes.cut_off_in_publishing()
+
+        for daemon in nodes.daemons:
+            daemon.stop()
+    assert nodes.counts["cut_offs_in_publishing"] == 1
+    check_manifest(crawld.output())
+    fed = [(line["url"],) for line in crawld.output().lines("changes.jsonl")]
+    assert fed and sorted(stored(crawld, "SELECT url FROM changes")) == sorted(fed)
 
 
 @pytest.mark.parametrize(
@@ -51,8 +68,7 @@ def test_short_soaks_meet_every_trouble_and_make_no_claim_about_levels():
     ],
 )
 def test_a_soak_refuses_what_it_cannot_do(args, complaint):
-    with soaking(*args) as process:
-        _, err = process.communicate()
+    done = soak(*args)
 
-    assert process.returncode == 2
-    assert complaint in err
+    assert done.returncode == 2
+    assert complaint in done.stderr

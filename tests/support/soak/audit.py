@@ -13,9 +13,9 @@ from tests.support.audits.run import check_manifest, check_no_other_files, recor
 from tests.support.audits.site_database import check_search, check_site_database
 from tests.support.soak.daemon import FETCH_TIMEOUT
 from tests.support.soak.jobs import KEEP_RUNS
+from tests.support.soak.loops import LONGEST_WAIT
 
 SHARING = FETCH_TIMEOUT  # seconds; a new run may join a request that another job has under way
-LONGEST_RUN = 300.0
 
 
 class Audit:
@@ -44,7 +44,7 @@ class Audit:
             self._run += 1
             self._waiting_since = time.monotonic()
         waited = time.monotonic() - self._waiting_since
-        require(waited < LONGEST_RUN, f"no run {self._run} of {self.name} after {waited:.0f} s")
+        require(waited < LONGEST_WAIT, f"no run {self._run} of {self.name} after {waited:.0f} s")
 
     def check_at_the_end(self):
         """The site is quiet, all has been delivered, and the daemons have stopped."""

@@ -4,7 +4,8 @@ import threading
 import time
 
 from tests.support.audits.checks import Failed
-from tests.support.program import PATIENCE
+
+LONGEST_WAIT = 300.0  # seconds; on a busy machine, a run in a cluster takes minutes
 
 
 class Loops:
@@ -25,7 +26,7 @@ class Loops:
             raise self._errors[0]
 
     def wait_for(self, condition, complaint, every=0.2):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + LONGEST_WAIT
         while not condition():
             if time.monotonic() > deadline:
                 raise Failed(complaint())

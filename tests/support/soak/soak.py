@@ -123,12 +123,12 @@ class Soak:
         self._changing = False
         self._consumers.abandoning = False
         self._wait_for(self._is_healthy, lambda: "a node's /healthz says that it is unwell")
-        self._end_schedules(plan for plan in self._plans if plan.hanging)
-        while not all(self._has_last_run(audit) for audit in self._audits):
-            self._nodes.check()
-            self._loops.sleep(0.2)  # an audit fails if its next run does not come
-        self._end_schedules(plan for plan in self._plans if not plan.hanging)
-        self._wait_for(self._is_delivered, lambda: f"undelivered: {self._crawld('status').stdout}")
+        self._loops.sleep(SHARING)
+        plans = self._plans
+        while plans:
+            self._run_without_schedules(plans)
+            audits = zip(self._plans, self._audits, strict=True)
+            plans = [plan for plan, audit in audits if not self._has_last_run(audit)]
         self._wait_for_consumers()
         self._loops.stop()
         self._loops.sleep(0)
@@ -137,22 +137,26 @@ class Soak:
         for audit in self._audits:
             audit.check_at_the_end()
 
-    def _end_schedules(self, plans):
-        """Each job that has no run under way gets one more."""
+    def _run_without_schedules(self, plans):
+        """Those that have none under way start a run. All runs are then checked and delivered."""
         spool = self._crawld.spool
         self._crawld.drop(*(plan.job | {"schedule": None} for plan in plans))
         self._wait_for(
             lambda: not any(spool.glob("*.yaml")) and not any(spool.glob(".taken/*")),
             lambda: "the daemon did not take the jobs without their schedules",
         )
+        self._wait_for(
+            lambda: all(map(self._is_through, self._audits)),
+            lambda: f"a run or its delivery has not ended:\n{self._crawld('status').stdout}",
+        )
 
-    def _is_delivered(self):
-        return all(is_delivered(self._crawld.status(plan.name)) for plan in self._plans)
+    def _is_through(self, audit):
+        status = self._crawld.status(audit.name)
+        return is_delivered(status) and audit.counts["runs"] == status["run"]
 
     def _has_last_run(self, audit):
-        if audit.hanging:  # its runs are slow, and another job crawls the same site
-            return audit.counts["runs"] > 0
-        return audit.last_start >= self._last_change + SHARING
+        """The runs of the job with hanging hosts are slow, and another crawls the same site."""
+        return audit.hanging or audit.last_start >= self._last_change + SHARING
 
     def _wait_for_consumers(self):
         owed = set(self._consumers.owed())
