@@ -58,7 +58,7 @@ class Catalog:
 
     def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
         self.missing = 0
-        self.most_pages = 0  # its captures that may be HTML
+        self.most_pages = 0  # its captures that may be HTML that was served
         self._db = db
         self._folder = folder
         self._stamps: set[bytes] = set()  # of the originals
@@ -125,7 +125,7 @@ class Catalog:
             fields, block = read_record(own.path, own.offset, _STATUS_LINE)
             original = self._want(stamp_of(fields["WARC-Refers-To-Date"]), entry.url, entry.digest)
             has_304 = block.endswith(b" 304")
-        self.most_pages += entry.mime in (*HTML_TYPES, REVISIT)
+        self.most_pages += entry.mime in (*HTML_TYPES, REVISIT) and (has_304 or entry.status < "3")
         row = [entry.filename, own.offset, text, original, has_304, entry.url]
         self._db.execute("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?)", row)
 
