@@ -18,7 +18,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from crawld.config.tree import YamlNode
 from crawld.model.destinations import DestinationSettings
 from crawld.model.errors import Invalid
-from crawld.model.job import Auth, OutputName
+from crawld.model.fetch_keys import Auth
+from crawld.model.job import OutputName
 from crawld.model.keys import Section, fields_of
 from crawld.model.units import printable, quoted, quoting
 from crawld.model.values import HeaderName, quoted_url

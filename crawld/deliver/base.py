@@ -13,8 +13,8 @@ import msgspec
 from crawld.deliver.answers import Refusal
 from crawld.model import values as v
 from crawld.model.destinations import DestinationSettings
+from crawld.model.fetch_keys import Auth
 from crawld.model.files import Manifest
-from crawld.model.job import Auth
 
 if TYPE_CHECKING:
     from crawld.deliver.access import Access

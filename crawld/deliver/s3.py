@@ -14,8 +14,8 @@ from crawld.deliver.answers import TIMEOUT, RunGone, Trouble
 from crawld.deliver.base import Destination, Place
 from crawld.files.manifest import MANIFEST, is_intact
 from crawld.model import values as v
+from crawld.model.fetch_keys import Auth
 from crawld.model.files import Manifest, run_folder
-from crawld.model.job import Auth
 from crawld.model.keys import Scalar
 from crawld.runtime.extras import lack_of
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from crawld.model.errors import Invalid
-from crawld.model.job import Auth
+from crawld.model.fetch_keys import Auth
 from crawld.model.settings import Secret
 from crawld.model.values import MAX_TEXT, SECRET
 

@@ -7,8 +7,8 @@ lost link costs no pages.
 import math
 from typing import NamedTuple
 
+from crawld.model.fetch_keys import Fetch
 from crawld.model.http import Failure, Response
-from crawld.model.job import Fetch
 from crawld.model.units import format_duration
 from crawld.model.work import Kind, Task, Verdict
 

@@ -9,7 +9,8 @@ from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
-from crawld.model.job import Fetch, Job
+from crawld.model.fetch_keys import Fetch
+from crawld.model.job import Job
 from crawld.model.logins import STILL_TURNED_AWAY, LoginProgress, Proof
 from crawld.model.policy import backoff
 from crawld.model.url import domain_of, host_of

@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from crawld.model.job import HARMLESS_HEADERS, Job
+from crawld.model.fetch_keys import HARMLESS_HEADERS
+from crawld.model.job import Job
 from crawld.model.units import HIDDEN as HIDDEN
 from crawld.model.url import authority_of
 from crawld.model.values import SECRET, split_proxy

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from crawld.model.job import Login
+from crawld.model.fetch_keys import Login
 from crawld.model.url import without_fragment
 from crawld.model.walls import is_sign_in_url
 

@@ -5,7 +5,7 @@ import hashlib
 from contextlib import closing
 
 from crawld.deliver import s3
-from crawld.model.job import Auth
+from crawld.model.fetch_keys import Auth
 from tests.support.delivering import Delivering
 from tests.support.site import Reply
 

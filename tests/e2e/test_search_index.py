@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from crawld.model.job import Auth
+from crawld.model.fetch_keys import Auth
 from tests.support import outside
 from tests.support.delivering import Delivering
 from tests.support.feeds import feeding

@@ -1,6 +1,6 @@
 from crawld.frontier.outage import Outage
+from crawld.model.fetch_keys import Fetch
 from crawld.model.http import Failure
-from crawld.model.job import Fetch
 from tests.support.samples import response, task
 
 TIMEOUT = Failure("timeout", "too slow")

@@ -5,8 +5,9 @@ import pytest
 
 from crawld.login.conversation import Conversation
 from crawld.login.session import LoginFailed, LoginInterrupted
+from crawld.model.fetch_keys import Fetch, Login
 from crawld.model.http import Failure
-from crawld.model.job import Fetch, Job, Login, Politeness
+from crawld.model.job import Job, Politeness
 from crawld.model.parsing import Document
 from crawld.model.settings import Settings
 from crawld.model.work import Run

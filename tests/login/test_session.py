@@ -3,7 +3,8 @@
 import pytest
 
 from crawld.login.session import LoginFailed, Session, State
-from crawld.model.job import Fetch, Job
+from crawld.model.fetch_keys import Fetch
+from crawld.model.job import Job
 from crawld.model.logins import LoginProgress, Proof
 from crawld.store.locked_run import Tally
 

@@ -3,7 +3,8 @@ from typing import Annotated
 import pytest
 from msgspec.structs import replace
 
-from crawld.model.job import Auth, Extract, Fetch, Job, Limits, Politeness, ScopeRules
+from crawld.model.fetch_keys import Auth, Fetch
+from crawld.model.job import Extract, Job, Limits, Politeness, ScopeRules
 from crawld.model.keys import PlainKey, RecordKey, Section, keys_of
 from crawld.model.signature import signature_of
 

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from crawld.model.job import Auth, Fetch
+from crawld.model.fetch_keys import Auth, Fetch
 from crawld.model.settings import Secret
 from crawld.node.identity import Identity
 from crawld.stages.sweeper import sweep_runs

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
 
+from crawld.model.fetch_keys import HARMLESS_HEADERS
 from crawld.model.hiding import HIDDEN
 from crawld.model.http import media_type_of
-from crawld.model.job import HARMLESS_HEADERS
 from crawld.outputs.warc import tokens
 from crawld.runtime.regex import regex
 

@@ -1,9 +1,10 @@
 import pytest
 from msgspec.structs import replace
 
+from crawld.model.fetch_keys import Fetch
 from crawld.model.files import Counts
 from crawld.model.http import Failure
-from crawld.model.job import Changes, Fetch, Job, Limits, ScopeRules
+from crawld.model.job import Changes, Job, Limits, ScopeRules
 from crawld.model.parsing import Parsed
 from crawld.model.past import Past
 from crawld.model.policy import next_step
