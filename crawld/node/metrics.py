@@ -63,9 +63,10 @@ class Metrics:
             self.fields.update(
                 {(job.name, f"{kind}.{n}"): items.matched.get(n, 0) for n in declared}
             )
-        if names := job.extract.fields | job.extract.lists:
+        if settlement.result.parsed and step.was_read:
             matches = settlement.matches
-            self.fields.update((job.name, name) for name in names if matches.get(name))
+            names = job.extract.fields | job.extract.lists
+            self.fields.update({(job.name, name): int(matches.get(name, 0)) for name in names})
         failure = settlement.failure
         if failure:
             self.activity.failures.append(failure)
