@@ -192,7 +192,7 @@ class RunCommit:
         if failure:
             self._tally.failures = [failure, *self._tally.failures[: KEPT_FAILURES - 1]]
         self._tally.signs.turned_away += result.turned_away
-        if step.was_read:
+        if step.was_read and not result.is_asset:
             self._tally.usable += 1
             self._count_page(result)
 

@@ -88,3 +88,13 @@ def test_check_shows_the_default_and_names_the_values(crawld):
     assert '"assets": false' in check().stdout
     assert '"assets": "site"' in check(outputs=["warc"]).stdout
     assert "is not one of true, false, site" in check(2, scope={"assets": "all"}).stderr
+
+
+def test_the_assets_of_a_sign_in_page_do_not_make_a_run_succeed(crawld, site):
+    form = "<form method=post><input name=user><input type=password name=password></form>"
+    site["/"] = page(title="Sign in", text=f"<img src=logo.png>{form}")
+    site["/logo.png"] = PNG
+
+    output = crawld.crawl(job(site.url(), outputs=["warc"]), status=1)
+
+    assert site.hits("/logo.png") and output.manifest["reason"] == "no_usable_seed"
