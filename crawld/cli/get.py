@@ -11,6 +11,7 @@ from crawld.model.errors import Fatal
 from crawld.model.job import Job
 from crawld.model.record import record_line
 from crawld.model.settings import Settings
+from crawld.model.units import without_controls
 from crawld.model.url import cleaner
 from crawld.model.work import Kind
 
@@ -31,7 +32,7 @@ def get(settings: Settings, job: Job, as_json: bool) -> None:
         kind = record["content_type"] or "file"
         raise Fatal(f"{result.task.url}: this {kind} gives no {job.content}; --json has its record")
     if not as_json and content:
-        click.echo(views.without_controls(content))
+        click.echo(without_controls(content))
     if record["warning"] == "empty":
         views.say(f"crawld: no text was found. {views.WHY_EMPTY}", err=True)
     if record["warning"] == "not_found":

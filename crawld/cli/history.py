@@ -7,13 +7,13 @@ import click
 import msgspec
 
 from crawld.cli import inputs, views
-from crawld.cli.views import without_controls
 from crawld.history import file, questions, sites
 from crawld.history.diffs import Edit
 from crawld.history.file import Version
 from crawld.history.news import comparer_of
 from crawld.history.questions import Change, Logged
 from crawld.model.errors import Fatal
+from crawld.model.units import without_controls
 
 _MARKS = {"old": ("[-", "-]", "red"), "new": ("{+", "+}", "green")}
 

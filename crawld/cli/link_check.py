@@ -150,7 +150,11 @@ def _report(run: JobStatus, job: Job, checked_folder: str, as_json: bool) -> Non
             f"{n:,} {state}" for state, n in run.links.items() if n or state != "fixed"
         )
         counts = f"{', '.join(others)} and {last}"
+        if run.all_clear:
+            views.say(f"{run.all_clear}.")
         views.say(f"{checked} checked: {counts}. The report is {folder / 'links.html'}")
+    if run.link_coverage.external:
+        views.say(f"{run.link_coverage.about_external('--external')}.", err=as_json)
     hints = [hint for hint in run.hints if not (job.folder and is_about_a_server(hint))]
     warnings = [*run.unchecked, *hints]
     if run.has_many_empty_pages and not job.renders:

@@ -17,7 +17,6 @@ from crawld.model.shown_urls import with_shown_urls
 from crawld.model.status import JobStatus, Overview, no_such_job
 from crawld.model.units import format_duration, format_size, plural, printable
 from crawld.model.work import OUTCOMES
-from crawld.runtime.regex import regex
 
 WHY_EMPTY = (
     "A page may need scripts, which `--render needed` or `render: {when: needed}` runs; "
@@ -27,17 +26,10 @@ _ABOUT_ITEMS = {
     "fields": "a required field is missing, as `fields` above shows; try `crawld preview`",
     "items_lost": "a table has shrunk, and pages could not be read; `--full` takes it as it is",
 }
-# What could drive a terminal, or turn its text around.
-_CONTROLS = regex("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def say(text: str, err: bool = False) -> None:
     click.echo(printable(text), err=err)
-
-
-def without_controls(text: str) -> str:
-    """Its lines and tabs stay."""
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def print_json(data: Any) -> None:
@@ -121,6 +113,7 @@ def _notes(job: JobStatus) -> None:
 
 def summary(job: JobStatus) -> None:
     counts = job.outcomes | {"pending": job.pending}
+    coverage = job.link_coverage
     say(f"{job.job}: run {job.run} {_state(job)}")
     for label, text in {
         "URLs": _tally(counts) or "none",
@@ -134,7 +127,8 @@ def summary(job: JobStatus) -> None:
         "items": ", ".join(f"{count:,} {kind}" for kind, count in job.items.items()),
         "fields": ", ".join(_matches(job, name) for name in job.fields),
         "changes": _tally(job.changes),
-        "links": _tally(job.links),
+        "links": "; ".join(filter(None, (job.all_clear, _tally(job.links)))),
+        "outside": coverage.external and coverage.about_external("`links.external`"),
         "fresh": job.freshness is not None and f"about {job.freshness:.1%} of the pages",
         "received": format_size(job.bytes),
         "started": job.started_at,

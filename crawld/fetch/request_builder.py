@@ -8,6 +8,7 @@ from crawld.model import robots, sitemaps
 from crawld.model.errors import Invalid
 from crawld.model.http import Request
 from crawld.model.job import Job
+from crawld.model.parsing import MAX_PAGE
 from crawld.model.secrets import secret_problems
 from crawld.model.settings import Settings
 from crawld.model.url import authority_of, domain_of, host_of, origin_of, without_fragment
@@ -65,6 +66,8 @@ class RequestBuilder:
             max_size = robots.MAX_SIZE
         elif kind is Kind.SITEMAP:
             max_size = sitemaps.MAX_SIZE
+        elif task.wants_anchors:
+            max_size = min(max_size, MAX_PAGE)
         elif kind is Kind.CHECK and not task.is_css:
             max_size = ENOUGH_TO_CHECK
         if task.past and task.past.known:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from crawld.model.link_coverage import LinkCoverage
+
 FEED = "changes.jsonl"
 CHANGES_PAGE = "changes.html"
 HISTORY = "site.sqlite"  # in the job's folder
@@ -71,6 +73,7 @@ class Counts(msgspec.Struct):
     incomplete: dict[str, int] = {}  # of those, how many lack a required field
     fields: dict[str, int] = {}  # pages or items that have each; an item's is KIND.NAME
     unreadable: dict[str, int] = {}  # matches that are not of their field's type
+    link_coverage: LinkCoverage | None = None
 
 
 class Manifest(msgspec.Struct, frozen=True):

@@ -1,6 +1,6 @@
 """Why a run may have found less than its job meant, in words for its summary."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import msgspec
 
@@ -14,16 +14,6 @@ MUCH = 0.25  # of a run's pages
 
 _REFUSED = "were refused; `fetch.login` or `fetch.auth` gives credentials"
 _FAILED = "failed; a longer `politeness.delay` or `fetch.timeout` may help"
-
-_UNCHECKED = {
-    "nofollow": "links on pages that say nofollow",
-    "action": "links that look like actions, which links.html lists as unverified",
-    "dead_end": "URLs in dead ends, which `scope.dead_ends: follow` requests",
-    "max_depth": "pages beyond limits.max_depth",
-    "unread_page": "pages that were too large, or could not be parsed or rendered",
-    "too_many_links": "links past the most that one page may have",
-    "outside_base": "relative links that leave --base, which only --external checks",
-}
 
 
 class Signs(msgspec.Struct):
@@ -189,17 +179,3 @@ def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
             f"the site's links have a new value of `{signs.passing_parameter}`, which changes no "
             f"page; add it to `scope.drop_params`, and the pages keep their URLs"
         )
-
-
-def unchecked(state: str, reason: str | None, skipped: Mapping[str, int], urls: int) -> list[str]:
-    """Why a link report may list less than is wrong. `urls` is how many the run fetched."""
-    warnings = []
-    if state != "finished":
-        warnings.append(f"little may have been checked; the run's state is {state}")
-    elif reason:
-        warnings.append(f"not all was checked; limits.{reason} ended the run early")
-    for rule, what in _UNCHECKED.items():
-        if skipped.get(rule):
-            extent = "little" if rule == "nofollow" and skipped[rule] >= urls else "not all"
-            warnings.append(f"{extent} was checked; {what}: {skipped[rule]:,}")
-    return warnings

@@ -14,8 +14,9 @@ from crawld.model.robots import Robots
 
 T = TypeVar("T")
 FieldValue = Any  # a text, a list of them or None; from a plug-in, any value of JSON
+# Of `anchors`, a page that is only checked, nothing else is read.
 # A `file` has no content, but may lead to other URLs. A `memo` is a `Parsed.memo`.
-DocumentKind = Literal["page", "file", "robots", "sitemap", "memo", "form", "plugin"]
+DocumentKind = Literal["page", "anchors", "file", "robots", "sitemap", "memo", "form", "plugin"]
 PageWarning = Literal[
     "empty", "challenge", "login", "not_found"
 ]  # why a record's content is not the page
@@ -151,6 +152,7 @@ class Refs(msgspec.Struct, array_like=True):
     lines: list[int | None] = []  # of the first edges, in the page's source
     faults: dict[str, str] = {}  # why an edge's URL can lead nowhere, for each that cannot
     onward: str | None = None  # the fragment that it redirects to
+    has_links: bool = True  # else only its anchors were read
 
 
 class Pruned(msgspec.Struct):
@@ -267,6 +269,7 @@ class Parsed(msgspec.Struct, array_like=True):
     items: dict[str, PageItems] = {}  # by kind
     blames_plugin: bool = False  # for the error
     has_computed_import: bool = False  # it loads a module whose URL only running it would show
+    redirect_line: int | None = None  # of its `meta`
 
     @property
     def about(self) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from crawld.model import url as urls
 from crawld.model.cookies import passed_on
 from crawld.model.http import Failure, Response
 from crawld.model.job import Job
-from crawld.model.parsing import PageWarning
+from crawld.model.parsing import HTML_TYPES, PageWarning
 from crawld.model.robots import Robots
 from crawld.model.work import HARMS, PARKING, Chain, Kind, Outcome, Result, Task, Verdict
 
@@ -76,16 +76,23 @@ def next_step(result: Result) -> Step:
         step = _after_failure(result, answer)
     else:
         step = _after(result, answer)
-    if task.method == "HEAD" and not isinstance(answer, Verdict) and _deserves_get(step):
+    if task.method == "HEAD" and not isinstance(answer, Verdict) and _deserves_get(result, step):
         return Step("retry", task.attempts, wait=step.wait, host_wait=step.host_wait)
     if task.kind is Kind.ROBOTS and step.action == "done" and step.outcome != "expired":
         return msgspec.structs.replace(step, robots=_robots_from(result, step))
     return step
 
 
-def _deserves_get(step: Step) -> bool:
+def _deserves_get(result: Result, step: Step) -> bool:
     """Many servers get HEAD wrong, so only GET can show that a link is broken."""
-    return step.outcome == "failed" or (step.status or 0) >= 300
+    return step.outcome == "failed" or (step.status or 0) >= 300 or _has_anchors(result)
+
+
+def _has_anchors(result: Result) -> bool:
+    """Whether it is a page that is only checked, and whose anchors are wanted."""
+    answer = result.answer
+    is_page = isinstance(answer, Response) and answer.media_type in HTML_TYPES
+    return is_page and result.task.wants_anchors
 
 
 def is_transient(status: int) -> bool:
@@ -98,7 +105,8 @@ def wants_parsing(result: Result) -> bool:
     if not isinstance(response, Response) or response.challenge:
         return False
     if result.task.kind is Kind.CHECK:
-        return result.task.is_css and response.status == 200
+        is_read = result.task.is_css or (_has_anchors(result) and result.task.method == "GET")
+        return is_read and response.status == 200
     if 200 <= response.status < 300 or result.revalidated:
         return True
     return result.task.kind.has_record and response.status >= 400 and not _may_retry(result)

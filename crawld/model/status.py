@@ -7,7 +7,7 @@ import msgspec
 
 from crawld.model.dead_ends import DeadEnd
 from crawld.model.errors import NotFound
-from crawld.model.hints import unchecked
+from crawld.model.link_coverage import LinkCoverage, all_clear, warnings_of
 from crawld.model.units import quoted
 
 ENDED = ("finished", "failed", "cancelled")
@@ -104,6 +104,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     requested: int = 0  # of the URLs that are done
     changes: dict[str, int] = {}
     links: dict[str, int] = {}
+    link_coverage: LinkCoverage = LinkCoverage()
     removals_held: int = 0
     next_run_at: str | None = None  # none while it is paused
     problem: str | None = None  # what keeps this node from working on it
@@ -129,7 +130,14 @@ class JobStatus(msgspec.Struct, frozen=True):
         """Why the run's link report, if it has one, may list less than is wrong."""
         if not self.links:
             return []
-        return unchecked(self.state, self.reason, self.skipped, self.outcomes["fetched"])
+        return warnings_of(self.state, self.reason, self.skipped, self.link_coverage)
+
+    @property
+    def all_clear(self) -> str:
+        """What to say of its link report, if that has no broken link."""
+        if not self.links:
+            return ""
+        return all_clear(self.state, self.links["broken"], self.link_coverage, self.unchecked)
 
     @property
     def asked_for(self) -> str:
@@ -188,4 +196,6 @@ def exit_status(runs: Sequence[JobStatus]) -> int:
         return 1
     if any(delivery.lacks_pages for run in runs for delivery in run.deliveries):
         return 1
-    return 3 if any(run.links.get("broken") for run in runs) else 0
+    if any(run.links.get("broken") for run in runs):
+        return 3
+    return 1 if any(run.link_coverage.too_little for run in runs) else 0

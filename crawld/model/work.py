@@ -2,6 +2,7 @@
 
 import enum
 import math
+import os
 import zlib
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -16,6 +17,7 @@ from crawld.model.past import Known, Past
 from crawld.model.plugins import Plugin
 from crawld.model.rendering import Loaded, Rendered, Rendering
 from crawld.model.robots import Robots
+from crawld.model.url import path_of
 
 Outcome = Literal["fetched", "failed", "blocked", "expired"]
 OUTCOMES: tuple[Outcome, ...] = ("fetched", "failed", "blocked", "expired")
@@ -23,6 +25,8 @@ OUTCOMES: tuple[Outcome, ...] = ("fetched", "failed", "blocked", "expired")
 # So many lanes of one origin are claimed together, at a cost that grows with the square.
 MAX_SIBLINGS = 16
 GUESSED = -1  # the depth of a sitemap that nobody has named, and that need not exist
+
+_PAGE_SUFFIXES = ("", ".html", ".htm", ".php", ".aspx")
 
 
 class Kind(enum.IntEnum):
@@ -126,6 +130,7 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     past: Past | None = None
     former_job: Job | None = None  # as the last run had it, if the page is now read by other rules
     embedded: bool = False  # it was found as an asset, even if it is a page by its scope
+    wants_anchors: bool = False  # it is a check of what may be a page of the run's own site
     lastmod: str | None = None  # under `recrawl.trust_lastmod`, what this run's sitemaps say
     notes: dict[str, Any] = {}  # by the name of the output that made each
     pattern: str | None = None  # these four: see `crawld.model.dead_ends`
@@ -144,9 +149,11 @@ class Task(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def method(self) -> str:
-        """A link is checked with HEAD first, unless it is a style sheet, which has links too."""
-        is_first_check = self.kind is Kind.CHECK and not self.version
-        return "HEAD" if is_first_check and not self.is_css else "GET"
+        """A link is checked with HEAD first, unless its body is likely to be read."""
+        if self.kind is not Kind.CHECK or self.version or self.is_css:
+            return "GET"
+        suffix = os.path.splitext(path_of(self.url))[1].lower()
+        return "GET" if self.wants_anchors and suffix in _PAGE_SUFFIXES else "HEAD"
 
     @property
     def is_css(self) -> bool:

@@ -15,7 +15,7 @@ from crawld.parse.decoding import decode
 from crawld.parse.html_urls import assets_in, feeds_in, link_references
 from crawld.parse.imports import add_inline_imports
 from crawld.parse.lines import read_lines
-from crawld.parse.link_report import read_refs
+from crawld.parse.link_report import read_anchors, read_refs
 from crawld.parse.links import Links, Routes
 from crawld.parse.login_form import login_form, says_refused
 from crawld.parse.metadata import read_metadata, read_selected
@@ -57,6 +57,9 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     redirect = page_redirect(tree, links, document)
     if redirect:
         return redirect
+    whole = not document.cut and len(data) < MAX_PAGE
+    if document.kind == "anchors":
+        return read_anchors(tree, document) if whole else Parsed()
     succeeded = document.context.succeeded
     profile = profile_of(tree, options)
     if profile and succeeded and (target := moved_to(tree, profile, links, document.url)):
@@ -95,7 +98,6 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         parsed.likeness = _likeness_of(tree, to_pages + to_assets)
     parsed.skipped = links.skipped
     if options.refs:
-        whole = not document.cut and len(data) < MAX_PAGE
         read_refs(tree, links.uncounted(), assets, whole, parsed)
     if succeeded and asks_to_sign_in(tree, document.url, parsed.title):
         parsed.warning = "login"

@@ -8,11 +8,12 @@ from urllib.parse import unquote
 from turbohtml import Document as Tree
 from turbohtml import Element
 
-from crawld.model.parsing import Options, Parsed, Refs, pack, unpack
+from crawld.model.parsing import Document, Options, Parsed, Refs, pack, unpack
 from crawld.model.url import WEB
 from crawld.parse.css import located_references
 from crawld.parse.html_urls import Written, mentions_in, other_links
 from crawld.parse.links import MAX_LINKS, Links
+from crawld.parse.sign_in_page import asks_to_sign_in
 
 MAX_TEXT = 200
 MAX_FAULTY = 500  # characters of a reference that can lead nowhere
@@ -66,19 +67,27 @@ class _Edges:
 def read_refs(tree: Tree, links: Links, assets: list[Written], whole: bool, parsed: Parsed) -> None:
     """Fill in `refs` and `mentions`. `whole` says that no part of the page is missing."""
     edges = _Edges()
-    names = [node.attr("id") or "" for node in tree.select("[id]")]
-    names += [node.attr("name") or "" for node in tree.select("a[name]")]
+    names = _names_in(tree)
     # Half of a manual's links lead to a place on their own page, and need no edge if it is there.
     sound = set() if tree.select_one("base") else {f"#{name}" for name in names}
-    edges.add(_anchors(tree, sound), links)
+    edges.add(_hyperlinks(tree, sound), links)
     edges.add(other_links(tree), links)
     # An asset's fragment names no anchor of a page.
     edges.add(((node, each.partition("#")[0]) for node, each in assets), links.for_assets())
     parsed.mentions = edges.add(mentions_in(tree), links, is_strict=False)
     refs = edges.as_refs()
     if whole:
-        refs.anchors = [unquote(name) if "%" in name else name for name in names]
+        refs.anchors = _as_anchors(names)
     parsed.refs = pack(refs)
+
+
+def read_anchors(tree: Tree, document: Document) -> Parsed:
+    """Of a page that is only checked. A sign-in form's are not its own, and a script's unknown."""
+    title = tree.select_one("title")
+    lacks_rendering = document.options.renders and tree.select_one("script")
+    if lacks_rendering or asks_to_sign_in(tree, document.url, title.text if title else None):
+        return Parsed()
+    return Parsed(refs=pack(Refs(anchors=_as_anchors(_names_in(tree)), has_links=False)))
 
 
 def style_refs(css: str, links: Links) -> bytes:
@@ -106,7 +115,16 @@ def with_edges(packed: bytes, urls: list[str]) -> bytes:
     return pack(refs)
 
 
-def _anchors(tree: Tree, leave_out: set[str]) -> Iterator[Written]:
+def _names_in(tree: Tree) -> list[str]:
+    ids = [node.attr("id") or "" for node in tree.select("[id]")]
+    return ids + [node.attr("name") or "" for node in tree.select("a[name]")]
+
+
+def _as_anchors(names: list[str]) -> list[str]:
+    return [unquote(name) if "%" in name else name for name in names]
+
+
+def _hyperlinks(tree: Tree, leave_out: set[str]) -> Iterator[Written]:
     for node in tree.select("a"):
         reference = node.attr("href")
         if reference is not None and reference not in leave_out:

@@ -25,6 +25,7 @@ class Refresh(NamedTuple):
 
     is_immediate: bool
     reference: str  # empty for the page itself
+    line: int | None = None
 
 
 def read_refresh(value: str) -> Refresh | None:
@@ -60,7 +61,8 @@ def as_redirect(refresh: Refresh | None, links: Links, document: Document) -> Pa
     clean = urls.cleaner(document.options.drop_params)
     if clean(target) == clean(document.url):
         return None
-    return Parsed(redirect=target, redirect_fragment=urls.fragment_in(refresh.reference))
+    fragment = urls.fragment_in(refresh.reference)
+    return Parsed(redirect=target, redirect_fragment=fragment, redirect_line=refresh.line)
 
 
 def _meta_refresh(tree: Tree) -> Refresh | None:
@@ -69,7 +71,7 @@ def _meta_refresh(tree: Tree) -> Refresh | None:
         if name and name.strip().lower() == "refresh" and not meta.closest("noscript"):
             refresh = read_refresh(meta.attr("content") or "")
             if refresh:
-                return refresh
+                return refresh._replace(line=meta.source_line)
     return None
 
 

@@ -60,6 +60,7 @@ def ask(
         response = response_of(result)
         is_one_off = result.run.job.folder is not None  # no later run will ask
         kind = "form" if is_form else _DOCUMENT_KINDS.get(result.task.kind, "page")
+        kind = "anchors" if result.task.wants_anchors else kind
         document = Document(
             kind=kind if needs_child(result) else "file",
             url=url,
@@ -175,7 +176,7 @@ def _context(result: Result) -> Context:
     response = response_of(result)
     kind = result.task.kind
     if not kind.has_record:
-        return Context()
+        return Context(succeeded=result.task.wants_anchors)
     succeeded = 200 <= response.status < 300
     is_for_plugins = bool(result.run.plugins) and not result.is_asset
     headers = response.headers if is_for_plugins else {}

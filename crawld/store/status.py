@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from crawld.model.files import run_folder
 from crawld.model.hints import hints_of
+from crawld.model.link_coverage import LinkCoverage
 from crawld.model.status import Change, Delivery, History, JobStatus, no_such_job
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES
@@ -151,6 +152,7 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         requested=tally.requested,
         changes=counts.changes,
         links=counts.links,
+        link_coverage=counts.link_coverage or LinkCoverage(),
         removals_held=row.removals_held,
         next_run_at=None if row.paused else _time(row.due_at),
         hints=[*hints_of(tally.signs, counts, tally.usable, update.is_partial), *update.hints],

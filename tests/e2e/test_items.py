@@ -67,7 +67,7 @@ def assert_whole(output):
         *zip(NAMES, range(1000, 1005), strict=True)
     ]
     assert sorted(int(row["id"]) for row in output.lines("items-stock.jsonl")) == list(range(60))
-    with open(output.path / "items-products.csv", newline="") as file:
+    with open(output.path / "items-products.csv", encoding="utf-8-sig", newline="") as file:
         table = sorted(csv.DictReader(file), key=lambda row: row["price"])
     assert [row["name"] for row in table] == [NAMES[0], f"'{NAMES[1]}", *NAMES[2:]]
     assert output.manifest["counts"]["items"] == {"products": 5, "stock": 60}
@@ -111,7 +111,7 @@ def test_the_recipe_gets_all_of_a_shop_through_kills(crawld, site):
 
     output = crawld.output(run=1)
     for kind, rows in catalogue.rows().items():
-        with open(output.path / f"items-{kind}.csv", newline="") as file:
+        with open(output.path / f"items-{kind}.csv", encoding="utf-8-sig", newline="") as file:
             table = csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)
             found = [[row[name] for name in rows[0]] for row in table]
         expected = [["" if cell is None else cell for cell in row.values()] for row in rows]

@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import outside
 from tests.support.program import job, wait_until
-from tests.support.site import page, redirect, trickle
+from tests.support.site import Reply, page, redirect, trickle
 
 
 @pytest.fixture
@@ -329,3 +329,64 @@ def test_each_line_that_has_a_broken_link_is_listed(crawld, build):
     ]
     with open(crawld.output("links-site").path / "links.csv", newline="") as file:
         assert [row["line"] for row in csv.DictReader(file)] == ["1", "2", "3", "1", "2"]
+
+
+def test_a_refresh_to_a_missing_anchor_is_broken_under_its_own_page(crawld, build):
+    refresh = "<title>Moved</title>\n<meta http-equiv=refresh content='0; url=/new.html#{}'>"
+    build({"index.html": links("old/", "old/#x"), "new.html": "<p id=here>"})
+    build({"old/index.html": refresh.format("gone"), "fine.html": refresh.format("here")})
+
+    assert crawld("links", "site", status=3).stdout.splitlines()[:3] == [
+        "site/old/index.html",
+        "  line 2: broken: /new.html#gone (the page has no such anchor)",
+        "",
+    ]
+    build({"old/index.html": refresh.format("here")})
+    assert states(crawld, "site", status=0) == {"/new.html#gone": ("fixed", 0)}
+
+
+def test_anchors_are_checked_on_the_sites_pages_beyond_the_seeds_folder(crawld, sites):
+    site, other = sites(), sites("127.0.0.2")
+    fine = ["/about#team", "/big.zip#x", "/members#x", other.url("/#x")]
+    site["/docs/"] = page(*fine, "/about#gone", "/wiki/Node.js#gone", "/moved.html#gone")
+    site["/about"] = page("/deeper", "#nor-here", text="<p id=team><img src=/no.png>")
+    site["/wiki/Node.js"] = other["/"] = page()
+    site["/moved.html"] = "<meta http-equiv=refresh content='0; url=/about'>"
+    site["/big.zip"] = Reply(headers={"Content-Type": "application/zip"})
+    site["/members"] = "<title>Log in</title><form><input name=u><input type=password></form>"
+
+    found = states(crawld, site.url("/docs/"), "--delay", "0", "--external")
+
+    assert sorted(found) == [
+        site.url(f"{path}#gone") for path in ("/about", "/moved.html", "/wiki/Node.js")
+    ]
+    assert [hit.method for hit in site.hits("/about") + site.hits("/big.zip")] == ["GET", "HEAD"]
+    assert site.hits("/deeper") == site.hits("/no.png") == []
+
+
+def test_links_to_other_sites_are_counted_when_they_are_not_checked(crawld, build, site):
+    outside_links = links(site.url("/a"), site.url("/a#x"), site.url("/ignored"))
+    build({"index.html": outside_links, "b.html": f"{outside_links}<img src={site.url('/b.png')}>"})
+
+    said = crawld("links", "site", "--ignore", "ignored").stdout
+
+    html = (crawld.output("links-site").path / "links.html").read_text()
+    for text in (said, html):
+        assert "No broken links" in text
+        assert "2 URLs on other sites were not checked" in text
+    assert site.log == []
+
+
+@pytest.mark.parametrize("obstacle", ["nofollow", "robots.txt"])
+def test_a_check_that_read_next_to_nothing_fails(crawld, site, obstacle):
+    head = "<meta name=robots content=nofollow>" if obstacle == "nofollow" else ""
+    site["/"] = page(*(f"/p{number}" for number in range(12)), head=head)
+    site["/robots.txt"] = "User-agent: *\nDisallow: /p"
+
+    done = crawld("links", site.url(), "--delay", "0", status=1)
+
+    assert "next to nothing was checked: the run could read 1 page\n" in done.stderr
+    is_counted = "12 URLs that the pages link to were not checked" in done.stderr
+    assert is_counted == (obstacle == "nofollow")
+    assert "1 URL checked" in done.stdout
+    assert "No broken links" not in done.stdout

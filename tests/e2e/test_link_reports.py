@@ -208,11 +208,14 @@ def test_a_fragment_is_judged_as_a_browser_would(crawld, site):
     site["/escaped"] = redirect("/new#%C3%A9")
     site["/meta"] = "<meta http-equiv=refresh content='0; url=/new#setup'>"
     fine = ["/old#intro", "/twice#x", "/meta#x", "/escaped#x", "/plain#setup", "/new#usage"]
-    site["/"] = page(*fine, "/plain#intro", "/wrong#setup")
+    site["/"] = page(*fine, "/plain#intro", "/wrong#setup", "/astray")
+    site["/astray"] = redirect("/new#lost")
 
     output = crawld.crawl(checking(site), status=3)
 
-    assert states(output, site) == {"/plain#intro": "broken", "/wrong#setup": "broken"}
+    assert states(output, site) == dict.fromkeys(
+        ["/plain#intro", "/wrong#setup", "/astray"], "broken"
+    )
     assert "redirects to #gone" in report(output)[site.url("/wrong#setup")]["cause"]
 
 
@@ -267,7 +270,7 @@ def test_a_link_that_a_run_does_not_look_at_is_not_fixed(crawld, sites):
     less = checking(site, fragments=False) | {"scope": {"exclude": ["/dead", "/hub"]}}
     assert report(crawld.crawl(less)) == {}
     shallow = checking(site, fragments=False) | {"limits": {"max_depth": 0}}
-    assert report(crawld.crawl(shallow)) == {}
+    assert report(crawld.crawl(shallow, status=1)) == {}
     assert report(crawld.crawl(checking(site, "/hub") | {"scope": {"include": ["hub"]}})) == {}
     assert [
         each["failures"] for each in report(crawld.crawl(everything, status=3)).values()
@@ -287,11 +290,11 @@ def test_a_link_that_a_run_does_not_look_at_is_not_fixed(crawld, sites):
 def test_a_run_that_checked_little_says_so(crawld, site, head, limits, warning):
     site["/"] = page("/a", "/b", head=head)
 
-    done = crawld("run", crawld.job_file(checking(site) | {"limits": limits}))
+    done = crawld("run", crawld.job_file(checking(site) | {"limits": limits}), status=1)
 
     html = (crawld.output().path / "links.html").read_text()
     assert warning in done.stderr and warning in html
-    assert "No problems were found" not in html
+    assert "No broken links" not in html + done.stdout
 
 
 def test_the_metric_has_the_newest_finished_runs_count_while_the_next_is_under_way(

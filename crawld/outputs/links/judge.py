@@ -4,14 +4,16 @@ from collections.abc import Mapping
 
 from crawld.model.files import Manifest
 from crawld.model.job import Job
-from crawld.model.leads import is_ignored
+from crawld.model.leads import is_ignored, may_check
+from crawld.model.link_coverage import LinkCoverage, is_too_little
 from crawld.model.scope import Scope
 from crawld.outputs.links.findings import Findings, Past
 from crawld.outputs.links.graph import LinkGraph, Way
-from crawld.outputs.links.problems import LinkProblem, State
+from crawld.outputs.links.problems import Fate, LinkProblem, State
 
 # The rules by which a run passes over pages of its own site.
 _HIDING = ("exclude", "include", "max_depth", "nofollow")
+_LIMITING = ("nofollow", "max_depth", "max_pages")
 _WITHHELD = "the file cannot be read, or is a symbolic link that leads out of the folder"
 
 
@@ -37,6 +39,26 @@ class Judge:
             else:
                 self._judge_past(past)
 
+    def coverage(self) -> LinkCoverage:
+        job, scope, counts = self._job, self._scope, self._run.counts
+        unchecked = external = 0
+        for url in self._graph.untried():
+            if may_check(url, job, scope):
+                unchecked += 1
+            elif not scope.excludes(url) and not is_ignored(url, job):
+                external += 1
+        limited = sum(counts.skipped.get(rule, 0) for rule in _LIMITING)
+        kept_from = min(unchecked, limited + counts.outcomes.get("expired", 0))
+        kept_from += counts.skipped.get("unread_page", 0)
+        refused = sum(map(self._is_refused_page, self._graph.failures()))
+        pages = self._graph.count_whole_pages()
+        too_little = not job.folder and is_too_little(pages, kept_from, refused)
+        return LinkCoverage(pages, unchecked, external, too_little)
+
+    def _is_refused_page(self, fate: Fate) -> bool:
+        is_refused = fate.state == "unverified" and fate.error not in ("action", "profile")
+        return is_refused and not self._scope.refusal(fate.url)
+
     def _judge_link(self, url: str) -> None:
         way = self._graph.follow(url)
         end = way.end
@@ -53,7 +75,7 @@ class Judge:
         if way.anchor:
             cause = f"it redirects to #{way.anchor}, and {cause}"
         for anchor in self._graph.missing_anchors(url, way):
-            self._report(f"{url}#{anchor}", "broken", way, "fragment", cause)
+            self._report(f"{url}#{anchor}" if anchor else url, "broken", way, "fragment", cause)
 
     def _report(self, link: str, state: State, way: Way, error: str | None, cause: str) -> None:
         if is_ignored(link, self._job):
@@ -115,7 +137,7 @@ class Judge:
         """Whether the run read the page, or has shown that the site no longer has it."""
         if self._graph.was_read(page):
             return True
-        end, redirects, _ = self._graph.follow(page)
+        end, redirects, *_ = self._graph.follow(page)
         if redirects or (end and end.status in (404, 410)):
             return end is not None and not end.wall
         if self._job.folder and not end:  # each of its pages is a seed

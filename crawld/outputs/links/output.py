@@ -62,6 +62,8 @@ def _has_unread_links(settlement: Settlement) -> bool:
     step = settlement.step
     if not isinstance(response, Response) or response.media_type not in HTML_TYPES or not parsed:
         return False
+    if not settlement.task.kind.has_record:
+        return False
     is_cut = response.truncated or parsed.partial
     return step.action == "done" and step.succeeded and bool(is_cut or step.error)
 
@@ -70,7 +72,8 @@ def _refs_of(settlement: Settlement) -> bytes:
     result = settlement.result
     if settlement.step.redirect:
         fragment = policy.fragment_of_target(result)
-        return b"" if fragment is None else pack(Refs(onward=fragment))
+        line = result.parsed.redirect_line if result.parsed else None
+        return b"" if fragment is None else pack(Refs(onward=fragment, lines=[line]))
     return result.parsed.refs if settlement.step.succeeded and result.parsed else b""
 
 
@@ -84,7 +87,7 @@ def _not_crawled(settlement: Settlement, job: Job, scope: Scope) -> list[str]:
         return [step.redirect] if refused and not trap_in(step.redirect) else []
     if not parsed or not step.succeeded:
         return []
-    if task.kind is Kind.CHECK:  # a style sheet
+    if task.kind is Kind.CHECK:  # of which only a style sheet has any
         return parsed.assets if scope.on_site(task.url) else []
     if not task.kind.has_record:
         return []

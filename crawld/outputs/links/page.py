@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from crawld.model.files import Manifest
-from crawld.model.hints import unchecked
+from crawld.model.link_coverage import LinkCoverage, all_clear, warnings_of
 from crawld.model.units import without_controls
 from crawld.model.url import WEB, readable
 from crawld.outputs.links.findings import Findings
@@ -28,23 +28,28 @@ class Page:
     Whatever came from a site stays text in it.
     """
 
-    def __init__(self, findings: Findings, manifest: Manifest) -> None:
+    def __init__(self, findings: Findings, manifest: Manifest, subject: str) -> None:
+        """`subject` is what was checked."""
         self.listed = 0  # problems, so far
         self._findings = findings
         self._manifest = manifest
+        self._subject = subject
         self._size = 0
 
     def chunks(self) -> Iterator[bytes]:
         run = self._manifest
         counts = self._findings.counts
-        fetched = run.counts.outcomes.get("fetched", 0)
+        coverage = run.counts.link_coverage or LinkCoverage()
+        warnings = warnings_of(run.state, run.reason, run.counts.skipped, coverage)
         parts = template(__package__, "links.html").generate(
             page=self,
             manifest=run,
-            subject=self._findings.folder.path if self._findings.folder else run.job,
+            subject=self._subject,
             counts=counts,
             total=sum(counts.values()),
-            warnings=unchecked(run.state, run.reason, run.counts.skipped, fetched),
+            coverage=coverage,
+            all_clear=all_clear(run.state, counts["broken"], coverage, warnings),
+            warnings=warnings,
             number="{:,}".format,
             shown=without_controls,
         )

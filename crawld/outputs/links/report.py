@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from crawld.model.files import File
 from crawld.model.job import Job
 from crawld.model.scope import Scope
+from crawld.model.url import without_query
 from crawld.model.work import Kind
 from crawld.outputs.ending import Ending
 from crawld.outputs.links import formats, history
@@ -76,7 +77,9 @@ def _find_problems(ending: Ending, db: sqlite3.Connection) -> Findings:
         for pages in store.in_slices(sql, ending.run):
             call(add, [(url, refs) for _, url, refs in pages])
     scope = call(_scope_after, store.read(moves_of, ending.run), ending.job)
-    call(Judge(ending.job, scope, ending.manifest, graph, findings).judge)
+    judge = Judge(ending.job, scope, ending.manifest, graph, findings)
+    call(judge.judge)
+    ending.manifest.counts.link_coverage = call(judge.coverage)
     return findings
 
 
@@ -107,10 +110,16 @@ def _remember(ending: Ending, findings: Findings) -> None:
     ending.last_steps.append(partial(history.move_head, done))
 
 
+def _subject_of(job: Job) -> str:
+    if job.folder:
+        return job.folder.path
+    return f"{job.name}, from {without_query(job.seeds[0])}" if len(job.seeds) == 1 else job.name
+
+
 def _write_files(ending: Ending, findings: Findings) -> list[File]:
     ending.manifest.counts.links = findings.counts
     jsonl = ending.write("links.jsonl", formats.as_jsonl(findings), sum(findings.counts.values()))
     csv = ending.write("links.csv", formats.as_csv(findings), findings.csv_rows)
-    page = Page(findings, ending.manifest)
+    page = Page(findings, ending.manifest, _subject_of(ending.job))
     html = ending.write("links.html", page.chunks(), records=0)
     return [jsonl, csv, replace(html, records=page.listed)]

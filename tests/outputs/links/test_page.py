@@ -18,7 +18,7 @@ GUIDE = "%D1%80%D1%83%D0%BA%D0%BE%D0%B2%D0%BE%D0%B4%D1%81%D1%82%D0%B2%D0%BE"
 def opened(tmp_path):
     def open_report(findings, complete=True):
         path = tmp_path / "links.html"
-        path.write_bytes(b"".join(page.Page(findings, manifest(complete=complete)).chunks()))
+        path.write_bytes(b"".join(page.Page(findings, manifest(complete=complete), "job").chunks()))
         return browser.visit(path.as_uri())
 
     return open_report
@@ -46,13 +46,15 @@ def test_the_page_says_what_it_leaves_out_and_leads_to_the_whole_list(opened, mo
 @pytest.mark.parametrize(("in_all", "each"), [(500, 50), (100, 10), (1, page.LEAST_REFERRERS_EACH)])
 def test_problems_share_the_room_for_referrers_evenly(in_all, each, monkeypatch):
     monkeypatch.setattr(page, "MAX_REFERRERS", in_all)
-    listed = page.Page(sharing(pages=50, dead_links=10), manifest()).rows()
+    listed = page.Page(sharing(pages=50, dead_links=10), manifest(), "job").rows()
     assert [row.count('"text"') for row in listed] == 10 * [each]
 
 
 def test_no_problem_is_begun_past_the_size_limit(monkeypatch):
     monkeypatch.setattr(page, "MAX_BYTES", 60_000)
-    html = b"".join(page.Page(sharing(pages=1, dead_links=1000), manifest()).chunks()).decode()
+    html = b"".join(
+        page.Page(sharing(pages=1, dead_links=1000), manifest(), "job").chunks()
+    ).decode()
 
     listed = html.count('{"state"')
     assert 0 < listed < 300
@@ -125,9 +127,9 @@ def test_it_is_readable_on_a_phone(opened, scheme):
 def test_a_run_that_was_cut_short_does_not_say_that_all_is_well(opened):
     with opened(judged({}, []), complete=False) as tab:
         assert "limits.max_pages ended the run early" in tab.get_by_role("alert").inner_text()
-        assert "No problems" not in tab.inner_text("body")
+        assert "No broken links." not in tab.inner_text("body")
     with opened(judged({}, [])) as tab:
-        assert "No problems were found" in tab.inner_text("body")
+        assert "No broken links." in tab.inner_text("body")
 
 
 @pytest.mark.parametrize(
