@@ -24,7 +24,7 @@ _TOKEN = regex(
     re.I | re.X,
 )
 
-_PIECE = regex(rf"{_STRING}|/\*.*?\*/|\\.|.", re.S)
+_PIECE = regex(rf"{_STRING}|/\*.*?(?:\*/|\Z)|\\.|.", re.S)
 
 _LITERAL_OR_PREDICATE = regex(r""""[^"]*"|'[^']*'|\[[^\[\]"']*\]""")  # in XPath
 

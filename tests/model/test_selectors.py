@@ -23,3 +23,7 @@ def test_a_list_finds_what_one_walk_does_in_the_same_order(selector):
     tree = turbohtml.parse(PAGE)
 
     assert select(tree, selector) == tree.select(selector)
+
+
+def test_a_comma_in_a_comment_that_is_never_closed_parts_nothing():
+    assert len(select(turbohtml.parse("<p><b>"), "p /* b,")) == 1
