@@ -16,10 +16,9 @@ T = TypeVar("T")
 FieldValue = Any  # a text, a list of them or None; from a plug-in, any value of JSON
 # Of `anchors`, a page that is only checked, nothing else is read.
 # A `file` has no content, but may lead to other URLs. A `memo` is a `Parsed.memo`.
-DocumentKind = Literal["page", "anchors", "file", "robots", "sitemap", "memo", "form", "plugin"]
-PageWarning = Literal[
-    "empty", "challenge", "login", "not_found"
-]  # why a record's content is not the page
+DocumentKind = Literal["page", "anchors", "file", "robots", "sitemap", "memo", "form"]
+# Why a record's content is not the page.
+PageWarning = Literal["empty", "challenge", "login", "not_found"]
 Notice = Literal["failure", "short"]  # it says that it has failed, or says next to nothing
 
 CHILD_MODULE = "crawld.parse"  # a child runs `answer` in crawld/parse/__main__.py

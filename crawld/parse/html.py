@@ -20,12 +20,11 @@ from crawld.parse.links import Links, Routes
 from crawld.parse.login_form import login_form, says_refused
 from crawld.parse.metadata import read_metadata, read_selected
 from crawld.parse.not_found import says_not_found
-from crawld.parse.notice import notice_in
 from crawld.parse.profiles import apply_profile, moved_to, profile_of, says_missing
 from crawld.parse.refresh import page_redirect
 from crawld.parse.selecting.fields import read_selections, references_to_follow
 from crawld.parse.selecting.source import Source
-from crawld.parse.shell import shell_of
+from crawld.parse.shell import notice_in, shell_of
 from crawld.parse.sign_in_page import asks_to_sign_in
 from crawld.parse.tree import build_tree
 from crawld.runtime.regex import regex
