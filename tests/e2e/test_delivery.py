@@ -271,5 +271,8 @@ def test_the_status_never_has_what_an_index_quotes_of_a_page(crawld, sites):
 
     crawld.serve().drop(job(site.url(), outputs=["changes"], deliver=["search"]))
 
-    wait_until(lambda: "in the field title" in crawld.get("/api/v1/jobs")[1])
-    assert "Hush" not in crawld.get("/api/v1/jobs")[1]
+    wait_until(lambda: "mapper_parsing_exception" in crawld.get("/api/v1/jobs")[1])
+    status = crawld("status").stdout
+    assert "in the field title" in status
+    assert "Hush" not in status + crawld.get("/api/v1/jobs")[1]
+    assert "in the field" not in crawld.get("/api/v1/jobs")[1]  # a page's data may name its fields
