@@ -66,6 +66,7 @@ class Counts(msgspec.Struct):
     links: dict[str, int] = {}
     bytes: int = 0
     noindex: int = 0
+    assets: int = 0  # that answered with success
     truncated: int = 0  # pages that were read only in part
     profiles: dict[str, dict[str, int]] = {}  # each one's `pages`, and how often its keys applied
     asked: dict[str, int] = {}  # by an update run, for each reason

@@ -154,7 +154,7 @@ def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
             f"{signs.newly_edited:,} {of_them} said noindex for having just been edited, so the "
             "feed does not have those edits yet; `changes.noindex: ignore` lets them in"
         )
-    if signs.outside > urls * MUCH:
+    if signs.outside > (urls - counts.assets) * MUCH:
         yield (
             f"the site has {plural(signs.outside, 'more URL')} outside the seed's folder, such as "
             f"{signs.first_outside}; `scope.mode: host` follows them"

@@ -96,6 +96,7 @@ class JobStatus(msgspec.Struct, frozen=True):
     warnings: dict[str, int] = {}
     errors: dict[str, int] = {}
     truncated: int = 0
+    assets: int = 0
     items: dict[str, int] = {}
     fields: dict[str, int] = {}
     unreadable: dict[str, int] = {}
@@ -155,7 +156,8 @@ class JobStatus(msgspec.Struct, frozen=True):
     @property
     def has_many_empty_pages(self) -> bool:
         empty = self.warnings.get("empty", 0)
-        return empty > 0 and empty >= min(MANY_EMPTY, self.answered(200) * MANY_EMPTY_SHARE)
+        pages = self.answered(200) - self.assets
+        return empty > 0 and empty >= min(MANY_EMPTY, pages * MANY_EMPTY_SHARE)
 
 
 class JobDetail(JobStatus, frozen=True, kw_only=True):

@@ -192,7 +192,9 @@ class RunCommit:
         if failure:
             self._tally.failures = [failure, *self._tally.failures[: KEPT_FAILURES - 1]]
         self._tally.signs.turned_away += result.turned_away
-        if step.was_read and not result.is_asset:
+        if step.was_read and result.is_asset:
+            counts.assets += 1
+        elif step.was_read:
             self._tally.usable += 1
             self._count_page(result)
 

@@ -144,6 +144,7 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         warnings=counts.warnings,
         errors=counts.errors,
         truncated=counts.truncated,
+        assets=counts.assets,
         items=counts.items,
         fields=counts.fields,
         unreadable=counts.unreadable,

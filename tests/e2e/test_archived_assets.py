@@ -90,6 +90,16 @@ def test_check_shows_the_default_and_names_the_values(crawld):
     assert "is not one of true, false, site" in check(2, scope={"assets": "all"}).stderr
 
 
+def test_an_empty_page_is_told_of_however_many_assets_it_has(crawld, site):
+    site["/"] = "<script src=0.js></script>" + "".join(f"<img src={n}.png>" for n in range(9))
+    site.default = PNG
+
+    summary = crawld("run", crawld.job_file(job(site.url(), outputs=["warc"]))).stdout
+
+    assert "no text was found in 1 page" in summary
+    assert crawld.output().manifest["counts"]["assets"] == 10
+
+
 def test_the_assets_of_a_sign_in_page_do_not_make_a_run_succeed(crawld, site):
     form = "<form method=post><input name=user><input type=password name=password></form>"
     site["/"] = page(title="Sign in", text=f"<img src=logo.png>{form}")
