@@ -130,7 +130,6 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     past: Past | None = None
     former_job: Job | None = None  # as the last run had it, if the page is now read by other rules
     embedded: bool = False  # it was found as an asset, even if it is a page by its scope
-    wants_anchors: bool = False  # it is a check of what may be a page of the run's own site
     lastmod: str | None = None  # under `recrawl.trust_lastmod`, what this run's sitemaps say
     notes: dict[str, Any] = {}  # by the name of the output that made each
     pattern: str | None = None  # these four: see `crawld.model.dead_ends`
@@ -154,6 +153,11 @@ class Task(msgspec.Struct, frozen=True, gc=False):
             return "GET"
         suffix = os.path.splitext(path_of(self.url))[1].lower()
         return "GET" if self.wants_anchors and suffix in _PAGE_SUFFIXES else "HEAD"
+
+    @property
+    def wants_anchors(self) -> bool:
+        """Whether it is a check of what may be a page of the run's own site."""
+        return "links" in self.notes
 
     @property
     def is_css(self) -> bool:

@@ -160,9 +160,7 @@ def _task(want: Want, row: Row) -> Task:
 def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
     """Rows are judged by the scope as they are claimed, so that an edit's cost does not grow."""
     was_edited = run.edition and not run.stopping  # if it stops, they all expire anyway
-    reads_anchors = "links" in run.job.outputs and run.job.links.fragments
-    judged = (Kind.ASSET, Kind.CHECK) if reads_anchors else (Kind.ASSET,)
-    if not was_edited and not any(task.kind in judged for task in tasks):
+    if not was_edited and not any(task.kind is Kind.ASSET for task in tasks):
         return
     scope = scope_of(tx, run.id)
     for place, task in enumerate(tasks):
@@ -173,9 +171,6 @@ def _apply_scope(tx: Tx, run: Run, tasks: list[Task]) -> None:
             tasks[place] = replace(task, kind=kind, embedded=embedded, unwanted=unwanted)
         elif task.kind is Kind.PAGE and was_edited and scope.refusal(task.url):
             tasks[place] = replace(task, unwanted=True)
-        elif task.kind is Kind.CHECK and reads_anchors and not task.is_css:
-            is_uncrawled = scope.on_site(task.url) and scope.refusal(task.url) is not None
-            tasks[place] = replace(task, wants_anchors=is_uncrawled)
 
 
 def _add_lastmods(tx: Tx, run: Run, tasks: list[Task]) -> None:

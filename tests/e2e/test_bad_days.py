@@ -214,7 +214,7 @@ def test_a_challenge_is_reported_slows_the_crawl_and_changes_nothing(crawld, sit
 
     living.faults = dict(zip(paths, CHALLENGES.values(), strict=True))
     site.log.clear()
-    walled = crawld.crawl(spec)
+    walled = crawld.crawl(spec, status=1)  # its link report has checked next to nothing
 
     assert feed(walled) == {}
     assert walled.manifest["counts"]["warnings"] == {"challenge": len(paths)}

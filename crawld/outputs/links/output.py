@@ -13,7 +13,7 @@ from crawld.model.parsing import HTML_TYPES, Needs, Refs, pack
 from crawld.model.scope import Scope
 from crawld.model.settlement import Settlement
 from crawld.model.url import trap_in
-from crawld.model.work import Kind
+from crawld.model.work import Kind, Run, Task
 from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending
 from crawld.outputs.links import history
@@ -21,6 +21,7 @@ from crawld.store import retention
 from crawld.store.admission import Admission
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
+from crawld.store.seen_cache import scope_of
 from crawld.store.url_rows import Link
 
 
@@ -29,6 +30,16 @@ class LinkReport(Output):
 
     name = "links"
     needs = Needs(assets=True, refs=True)
+
+    def annotate(self, tx: Tx, run: Run, tasks: Sequence[Task]) -> None:
+        """It wants the anchors of the site's pages that the run does not crawl."""
+        checks = [task for task in tasks if task.kind is Kind.CHECK and not task.is_css]
+        if not checks or not run.job.links.fragments:
+            return
+        scope = scope_of(tx, run.id)
+        for task in checks:
+            if scope.on_site(task.url) and scope.refusal(task.url):
+                task.notes[self.name] = True
 
     def commit(
         self, run: LockedRun, settlements: Sequence[Settlement], appended: Appended | None
