@@ -11,6 +11,7 @@ from contextlib import closing
 
 import pytest
 
+from crawld.outputs.sqlite.output import SiteDatabase
 from tests.support import crashing
 from tests.support.feeds import path_of
 from tests.support.program import COMMAND
@@ -161,6 +162,14 @@ def test_it_is_right_after_a_kill(crawld, rules, step):
     assert changes(crawld, 2) == edited | {"/new": "added", "/r4": "removed"}
     assert stored(crawld, "SELECT COUNT(*) FROM changes WHERE run > 1") == [(5,)]
     assert "/r4" in (crawld.output(run=2).path / "changes.html").read_text()
+
+
+def test_a_first_run_that_has_yet_to_make_the_file_is_no_cause_to_list_every_page(tmp_path):
+    (tmp_path / "000001").mkdir()
+    assert not SiteDatabase().lacks_pages(tmp_path, last_run=1)
+
+    (tmp_path / "000001/manifest.json").touch()
+    assert SiteDatabase().lacks_pages(tmp_path, last_run=1)
 
 
 def test_a_run_waits_for_a_reader_that_holds_on(crawld, rules):

@@ -28,11 +28,12 @@ class SiteDatabase(Output):
         from crawld.history import file, questions
 
         is_under_way = not (job_folder / run_folder("", last_run) / MANIFEST).exists()
+        last_ended = last_run - is_under_way
         try:
             with file.reading(job_folder / HISTORY, patience=0.1) as db:
-                return questions.newest_run(db) < last_run - is_under_way
+                return questions.newest_run(db) < last_ended
         except Fatal:
-            return last_run > 0 and not (job_folder / HISTORY).exists()
+            return last_ended > 0 and not (job_folder / HISTORY).exists()
 
     def finish(self, ending: Ending) -> list[File]:
         from crawld.history.file import TooNew
