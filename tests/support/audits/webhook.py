@@ -19,7 +19,7 @@ class Webhook:
         self._fails_every = fails_every
         self._batches = 0
         self._lock = threading.Lock()
-        # By job. Lines are kept as hashes.
+        # By job. Lines are kept only by their keys.
         self._published = defaultdict(list)
         self._received = defaultdict(dict)  # in the order in which each first came
         self._pages = defaultdict(dict)  # each page's newest line, by its URL
@@ -28,14 +28,14 @@ class Webhook:
         self.url = self._site.url("/in")
 
     def expect(self, job, feed):
-        self._published[job] += map(_hash_of, feed)
+        self._published[job] += map(_key_of, feed)
 
     def check(self, job, copy):
         """Once all is delivered: it got the feed's lines in their order, and holds just `copy`."""
         published, received = self._published[job], list(self._received[job])
         require_same(set(received), set(published), f"the webhook's lines of {job}")
         require(received == published, f"the webhook got the lines of {job} in another order")
-        fed = {(url, _hash_of(line)) for url, line in copy.pages.items()}
+        fed = {(url, _key_of(line)) for url, line in copy.pages.items()}
         require_same(set(self._pages[job].items()), fed, f"the webhook's pages of {job}")
 
     def stop(self):
@@ -54,7 +54,7 @@ class Webhook:
         return Reply(204)
 
     def _keep(self, line):
-        job, key = line["job"], _hash_of(line)
+        job, key = line["job"], _key_of(line)
         self.counts["repeated_lines" if key in self._received[job] else "delivered_lines"] += 1
         self._received[job][key] = None
         self._pages[job][line["url"]] = key
@@ -64,10 +64,9 @@ class Webhook:
 
 def is_delivered(status):
     """Whether the job's newest run has ended, and its destination has all of it."""
-    return (
-        bool(status and status["finished_at"]) and status["deliveries"][0]["run"] == status["run"]
-    )
+    has_ended = bool(status and status["finished_at"])
+    return has_ended and status["deliveries"][0]["run"] == status["run"]
 
 
-def _hash_of(line):
-    return hash(json.dumps(line))
+def _key_of(line):
+    return line["run"], line["url"], hash(json.dumps(line))

@@ -54,9 +54,9 @@ class Audit:
             self._webhook.check(self.name, self._copy)
             newest = self._crawld.output(self.name, self._run - 1)
             require(check_site_database(newest, self._copy), "site.sqlite has a later run")
-            versions = {version for _, version in self.site.outdated_by(time.time())}
+            versions = {version for _, version in self.site.outdated_by(time.time())[-SHOWN:]}
             versions.update(map(self._copy.version_of, list(self._copy.pages)[-SHOWN:]))
-            check_search(self._crawld, self.name, self._copy, sorted(versions)[-50:])
+            check_search(self._crawld, self.name, self._copy, versions)
             if not self.hanging:
                 self._check_against_quiet_site()
         except Failed as failure:
@@ -78,7 +78,7 @@ class Audit:
 
         answers = self._match(records.values(), self.site.served(start - SHARING, end + SHARING))
         check_captures(output, answers)
-        known = set(self._copy.pages)
+        known = {url: self._copy.version_of(url) for url in self._copy.pages}
         self._copy.apply(feed)
         self._check_reach(output, answers, known, start)
         self.counts["site_database_checks"] += check_site_database(output, self._copy)
@@ -134,6 +134,9 @@ class UpdateAudit(Audit):
         require(not missed, f"it missed changes that the site's feed had named: {missed[:SHOWN]}")
         is_update = output.manifest["partial"]
         require(is_update == (self._run > 1), f"its manifest has partial: {is_update}")
+        has_news = any(known.get(url) == version for url, version in outdated)
+        asked = output.manifest["counts"]["asked"]  # on so small a site, luck may find them all
+        require(asked.get("feeds") or not has_news, f"it took no news from the feed: {asked}")
         self.counts["update_runs"] += is_update
 
 

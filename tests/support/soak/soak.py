@@ -130,6 +130,7 @@ class Soak:
             audits = zip(self._plans, self._audits, strict=True)
             plans = [plan for plan, audit in audits if not self._has_last_run(audit)]
         self._wait_for_consumers()
+        self._wait_for_runs()  # one that fell due before its schedule ended may have begun since
         self._loops.stop()
         self._loops.sleep(0)
         for daemon in self._nodes.daemons:
@@ -145,6 +146,9 @@ class Soak:
             lambda: not any(spool.glob("*.yaml")) and not any(spool.glob(".taken/*")),
             lambda: "the daemon did not take the jobs without their schedules",
         )
+        self._wait_for_runs()
+
+    def _wait_for_runs(self):
         self._wait_for(
             lambda: all(map(self._is_through, self._audits)),
             lambda: f"a run or its delivery has not ended:\n{self._crawld('status').stdout}",
