@@ -4,7 +4,7 @@ import codecs
 import csv
 from collections.abc import Callable, Iterable, Iterator
 
-_FORMULA_STARTS = tuple("=+-@\t\r")
+_FORMULA_STARTS = frozenset("=+-@\t\r")
 
 
 class _Encoder:
@@ -19,14 +19,16 @@ def csv_file(rows: Callable[[], Iterable[Iterable[object]]]) -> Iterator[bytes]:
 
     Excel takes a file for UTF-8 only by its byte-order mark. One that is all ASCII needs none.
     """
-    if any(isinstance(cell, str) and not cell.isascii() for row in rows() for cell in row):
+    if not all("".join([cell for cell in row if type(cell) is str]).isascii() for row in rows()):
         yield codecs.BOM_UTF8
     writer = csv.writer(_Encoder(), quoting=csv.QUOTE_NONNUMERIC)
     for row in rows():
-        yield writer.writerow(map(_defused, row))
+        yield writer.writerow(_defused(row))
 
 
-def _defused(cell: object) -> object:
+def _defused(row: Iterable[object]) -> list[object]:
     """A spreadsheet would run a cell that starts like a formula, perhaps once it is trimmed."""
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
+    return [
+        f"'{cell}" if type(cell) is str and cell.lstrip(" ")[:1] in _FORMULA_STARTS else cell
+        for cell in row
+    ]

@@ -125,7 +125,7 @@ def printable(text: str) -> str:
 
 def without_controls(text: str) -> str:
     """Like `printable`, but lines, tabs and the joiners that some scripts need all stay."""
-    return _CONTROLS.sub(lambda match: printable(match[0]), text)
+    return text if text.isprintable() else _CONTROLS.sub(lambda match: printable(match[0]), text)
 
 
 def format_duration(seconds: float) -> str:

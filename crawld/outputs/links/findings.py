@@ -44,7 +44,7 @@ class Findings:
 
     def __init__(self, db: sqlite3.Connection, folder: Folder | None = None) -> None:
         """The URLs of a `folder` are given out as its paths."""
-        self.folder = folder
+        self._folder = folder
         self.counts: dict[str, int] = dict.fromkeys(STATES, 0)
         self.csv_rows = 0
         self._db = db
@@ -108,10 +108,10 @@ class Findings:
         if problem.error == "action":
             url, *redirects = map(without_tokens, (problem.url, *problem.redirects))
             problem = replace(problem, url=url, redirects=redirects)
-        if not self.folder:
+        if not self._folder:
             return problem
-        redirects = list(map(self.folder.name_of, problem.redirects))
-        return replace(problem, url=self.folder.name_of(problem.url), redirects=redirects)
+        redirects = list(map(self._folder.name_of, problem.redirects))
+        return replace(problem, url=self._folder.name_of(problem.url), redirects=redirects)
 
     # Lists of referrers
 
@@ -124,11 +124,11 @@ class Findings:
 
     def referrers(self, referrer_list: int) -> Iterator[list[Referrer]]:
         """By URL and line, in pieces. There is always a first, which is empty for a seed."""
-        folder = self.folder
         for piece in self.stored_referrers(referrer_list):
-            yield (
-                [replace(each, url=folder.file_of(each.url)) for each in piece] if folder else piece
-            )
+            if self._folder:  # a page's lines follow each other, so it is named once
+                files = {url: self._folder.file_of(url) for url in {each.url for each in piece}}
+                piece = [Referrer(files[each.url], each.text, each.line) for each in piece]
+            yield piece
 
     def stored_referrers(self, referrer_list: int) -> Iterator[list[Referrer]]:
         """The same, with a folder's pages by their URLs."""

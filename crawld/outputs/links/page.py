@@ -4,6 +4,7 @@ import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import msgspec
 
@@ -99,6 +100,7 @@ def _target_of(problem: LinkProblem) -> str | tuple[str | None, str]:
     return _place(problem.url)
 
 
+@lru_cache(maxsize=1000)
 def _place(url: str) -> str | tuple[str | None, str]:
     """A URL that reads otherwise comes with that reading. A path in a folder has only that."""
     if not url.startswith(WEB):
