@@ -4,6 +4,7 @@ import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from crawld.model.job import Job
@@ -72,7 +73,7 @@ class LinkGraph:
             row = (page, refs.anchors is not None, refs.has_links, refs.onward)
             self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?)", row)
             if self._checks_fragments:
-                anchors = ((page, anchor) for anchor in refs.anchors or ())
+                anchors = zip(itertools.repeat(page), refs.anchors or ())
                 self._db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", anchors)
             faults = refs.faults.items()
             self.add_fates([Fate(url, "failed", None, "invalid", why, None) for url, why in faults])
@@ -172,9 +173,16 @@ class LinkGraph:
         return bool(self._one(f"SELECT 1 FROM fates WHERE {unread} LIMIT 1"))
 
     def _edges_of(self, page: str, refs: Refs) -> Iterator[tuple[str, str, str, str, int]]:
-        for (url, fragment, text), line in itertools.zip_longest(refs.edges, refs.lines):
-            if link := (url, "") if url in refs.faults else self._doubtful(url, fragment):
-                yield *link, page, text, line or 0
+        """Most pages have none that is doubtful, which one look at each distinct link shows."""
+        links = {
+            link: needed
+            for link in set(map(itemgetter(0, 1), refs.edges))
+            if (needed := (link[0], "") if link[0] in refs.faults else self._doubtful(*link))
+        }
+        uses = itertools.zip_longest(refs.edges, refs.lines) if links else ()
+        for (url, fragment, text), line in uses:
+            if needed := links.get((url, fragment)):
+                yield needed[0], needed[1], page, text, line or 0
 
     def _if_doubtful(self, url: str, fragment: str) -> tuple[str, str] | None:
         """The URL and the anchor that a link needs, unless nothing can be wrong with them."""
