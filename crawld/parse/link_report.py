@@ -40,7 +40,7 @@ class _Edges:
         """Returns their URLs. Unless `is_strict`, those that can lead nowhere are left out."""
         resolved: dict[str, list[str]] = {}
         for node, reference in islice(written, MAX_LINKS):
-            head, fragment = _split(reference, links)
+            head, fragment = _split(reference, links) if "#" in reference else (reference, "")
             if head not in resolved:
                 resolved[head] = links.resolve_one(head)
                 if is_strict and not resolved[head]:
@@ -149,12 +149,13 @@ def _fault_in(url: str | None) -> str | None:
 
 
 def _label(node: Element) -> str:
-    if node.tag == "source":
-        node = node.closest("picture") or node
-    if node.tag not in ("a", "area", "img", "picture"):
-        return ""
-    text = node.text.strip() or _alt_of(node) or node.attr("aria-label") or ""
-    return " ".join(text.split())[:MAX_TEXT]
+    if node.tag != "a":
+        if node.tag == "source":
+            node = node.closest("picture") or node
+        if node.tag not in ("area", "img", "picture"):
+            return ""
+    words = node.text.split() or (_alt_of(node) or node.attr("aria-label") or "").split()
+    return " ".join(words)[:MAX_TEXT]
 
 
 def _alt_of(node: Element) -> str | None:

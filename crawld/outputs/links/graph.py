@@ -7,6 +7,8 @@ from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
+from msgspec import Raw
+
 from crawld.model.job import Job
 from crawld.model.parsing import Refs, unpack
 from crawld.model.policy import REDIRECTS
@@ -47,6 +49,12 @@ class Way(NamedTuple):
     is_in_page: bool = False  # a refresh names it, which counts as a link of its own
 
 
+class _Unread(Refs):
+    """The same with its edges left packed, since they take most of the time to decode."""
+
+    edges: Raw = Raw()  # type: ignore[assignment]
+
+
 class LinkGraph:
     """Give it every fate, then every page, and then every page again for its links."""
 
@@ -69,7 +77,7 @@ class LinkGraph:
     def add_pages(self, pages: Sequence[tuple[str, bytes]]) -> None:
         """Each page's URL, and its packed Refs."""
         for page, packed in pages:
-            refs = unpack(packed, Refs)
+            refs = unpack(packed, _Unread)
             row = (page, refs.anchors is not None, refs.has_links, refs.onward)
             self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?)", row)
             if self._checks_fragments:
