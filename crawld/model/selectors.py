@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from turbohtml import Document, Element, Node, Text, XPath, parse
+from turbohtml import Document, Element, Node, SelectorSyntaxError, Text, XPath, parse
 
 from crawld.runtime.regex import regex
 
@@ -100,6 +100,11 @@ def _choices_in(selector: str) -> list[str]:
             choices.append("")
         else:
             choices[-1] += piece
+    try:
+        for choice in choices:
+            Element("p").select(choice)
+    except SelectorSyntaxError:  # CSS forgives stray brackets in `:is()`
+        return [selector]
     return choices
 
 

@@ -27,3 +27,7 @@ def test_a_list_finds_what_one_walk_does_in_the_same_order(selector):
 
 def test_a_comma_in_a_comment_that_is_never_closed_parts_nothing():
     assert len(select(turbohtml.parse("<p><b>"), "p /* b,")) == 1
+
+
+def test_a_stray_bracket_that_css_forgives_parts_nothing():
+    assert len(select(turbohtml.parse("<p>"), ":is(a], p)")) == 1
