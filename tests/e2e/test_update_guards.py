@@ -1,9 +1,14 @@
 """An update run sees few pages, and the feed's guards hold all the same."""
 
+import threading
+import time
+from pathlib import Path
+
 import pytest
 
 from tests.support.feeds import feed, held
-from tests.support.journal import Journal, readers_copy
+from tests.support.journal import XML, Journal, readers_copy
+from tests.support.program import wait_until
 from tests.support.site import Reply, page, redirect
 
 NOTICE = "We are away for maintenance, and will be back as soon as all of the work has been done."
@@ -117,3 +122,28 @@ def test_a_new_destination_gets_every_page_though_their_runs_are_deleted(crawld,
     sent = b"".join(hit.body for hit in hook.log).decode()
     assert all(f'{path}"' in sent for path in journal.paths)
     assert [each["partial"] for each in outputs] == [False, True]
+
+
+def test_an_edit_while_its_page_was_on_the_way_is_read_by_the_next_run(crawld, site):
+    journal = Journal(site, count=3)
+    job = journal.job(politeness={"per_host": 4})
+    is_sent = threading.Event()
+
+    def slowly(hit):
+        answer = journal.answer(hit)
+        time.sleep(1.1)  # feeds give whole seconds
+        journal.edit("/p1")
+        del site["/p1"]
+        is_sent.set()
+        return answer
+
+    def afterwards(hit):
+        is_sent.wait(30)
+        wait_until(lambda: b"/p1" in b"".join(map(Path.read_bytes, crawld.out.rglob(".changes*"))))
+        site["/feed"] = Reply(body=journal.feed(), headers=XML)
+        return Reply(body=journal.feed(), headers=XML)
+
+    site["/p1"], site["/feed"] = slowly, afterwards
+    crawld.crawl(job)
+
+    assert feed(crawld.crawl(job)) == {"/p1": "changed"}

@@ -28,7 +28,7 @@ class Journal:
         self.feed_length = 10
         head = FEED_LINK * names_feed
         site["/"] = page(*self.paths, text="Harbours", head=head)
-        site["/feed"] = lambda _: Reply(body=self._feed(), headers=XML)
+        site["/feed"] = lambda _: Reply(body=self.feed(), headers=XML)
         site["/sitemap.xml"] = lambda _: Reply(body=self.sitemap(self.dates), headers=XML)
         site.default = self.answer
 
@@ -73,7 +73,7 @@ class Journal:
         )
         return f"<urlset>{''.join(entries)}</urlset>"
 
-    def _feed(self):
+    def feed(self):
         entries = (
             f'<entry><link href="{path}"/><updated>{iso(at)}</updated></entry>'
             for path, at in reversed(self.entries[-self.feed_length :])

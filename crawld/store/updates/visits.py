@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from crawld.model.changes import last_reading
 from crawld.model.freshness import DAY, Rate
+from crawld.model.http import Response
 from crawld.model.policy import is_transient
 from crawld.model.settlement import Settlement
 from crawld.model.updates import Source, teller_of
@@ -179,7 +180,9 @@ def _after_reading(
         rate = Rate.at_first(now - (visit.dated or stated or now))
     visit.changes, visit.seconds = rate
     visit.pace = rate.pace
-    visit.read_at = tx.now
+    answer = settlement.result.answer
+    age = max(0.0, settlement.at - answer.fetched_at) if isinstance(answer, Response) else 0.0
+    visit.read_at = tx.after(-age)  # an edit since the request may not be in the answer
     visit.missing_since = None
     if parsed.noindex_until > now:
         return parsed.noindex_until - now
