@@ -81,6 +81,23 @@ def test_every_key_is_documented(page, kind):
     assert [key for key in keys_of(kind()) if f"| `{key}` |" not in text] == []
 
 
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def anchors_in(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_link_between_the_docs_leads_somewhere():
+    for page in [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose_of(page)):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors_in(target), (page.name, path, anchor)
+
+
 def test_the_demo_crawls_its_site_and_leaves_nothing_behind(tmp_path):
     with subprocess.Popen(
         [sys.executable, ROOT / "scripts/_demo.py"],
