@@ -16,16 +16,22 @@ from crawld.runtime.regex import regex
 
 _STRING = r"""(?:"[^"\\\n]*+"|'[^'\\\n]*+'|`[^`\\\n$]*+`)"""
 _GAP = r"(?:\s++|/\*[^*]{0,200}+\*/)*+"
-_NAMES = r"(?:(?!from\b)[\w$]++\s*+,?\s*+)?(?:\{[^{}]*+\}|\*\s*+(?:as\s++[\w$]++)?)?"
+_NAMES = rf"(?:(?!from\b)[\w$]++{_GAP},?{_GAP})?(?:\{{[^{{}}]*+\}}|\*\s*+(?:as\s++[\w$]++)?)?"
+_PROSE = r"(?!await|new|typeof)\w++\ ++\w"  # as in "cannot import (bad file)"
+# A comment opens after a space or punctuation, unlike the `/*` in "*/* ; q=0.1" or in "/* all".
 _TOKEN = regex(
-    rf"""/\*[*!]?\s.*?(?:\*/|\Z) | \n[ \t]*+//[^\n]*+
-    | (?:import|export)(?<![\w$.#'"`].{{6}})\b\s*+(?:{_NAMES}\s*+from\s*+)?(?P<static>{_STRING})
+    rf"""/\*(?<=[\s;,(){{}}\[\]=:]..)(?:\*(?!/)|!?\s)(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/ | \n[ \t]*+//[^\n]*+
+    | (?:import|export)(?<![\w$.#'"`].{{6}})\b{_GAP}(?:{_NAMES}{_GAP}from{_GAP})?(?P<static>{_STRING})
     | import(?<![\w$.#'"`].{{6}})\s*+\({_GAP}
-        (?:(?P<dynamic>{_STRING}){_GAP}[,)] | (?P<computed>[^()])(?![^()]*+\)\s*+\{{))
+        (?:(?P<dynamic>{_STRING}){_GAP}[,)]
+        | (?!{_PROSE})(?P<computed>[^()])(?![^()]*+\)\s*+\{{))
+    | (?:new\s++(?:Shared)?Worker|importScripts|serviceWorker\.register)
+        \({_GAP}(?P<worker>{_STRING}){_GAP}[,)]
     | new\s++URL\(\s*+(?P<file>{_STRING})\s*+,\s*+import\.meta\.url""",
     re.S | re.X,
 )
-_URL_STARTS = ("./", "../", "/", "http://", "https://")  # any other name is for an import map
+_FROM_ROOT = ("/", "http://", "https://")
+_URL_STARTS = ("./", "../", *_FROM_ROOT)  # any other name is for an import map
 
 
 class _ImportMap(msgspec.Struct):
@@ -33,7 +39,7 @@ class _ImportMap(msgspec.Struct):
     scopes: dict[str, dict[str, str | None]] = {}
 
 
-def add_imports(code: str, links: Links, parsed: Parsed) -> None:
+def add_imports(code: str, links: Links, parsed: Parsed, is_inline: bool = False) -> None:
     """Add them to its assets, and note if there are more that only running it would show."""
     references = []
     for token in _TOKEN.finditer(f"\n{code}"):
@@ -41,6 +47,10 @@ def add_imports(code: str, links: Links, parsed: Parsed) -> None:
         module = (token["static"] or token["dynamic"] or "")[1:-1]
         if module.startswith(_URL_STARTS):
             references.append(module)
+        elif worker := (token["worker"] or "")[1:-1]:
+            references.append(worker)
+            # A browser resolves it against the page, which a script's file does not know.
+            parsed.has_computed_import |= not is_inline and not worker.startswith(_FROM_ROOT)
         elif token["file"] and not token["file"][1:-1].endswith(("/", ".")):  # else it is a base
             references.append(token["file"][1:-1])
     _add(references, links, parsed)
@@ -56,7 +66,7 @@ def add_inline_imports(tree: Tree, links: Links, parsed: Parsed) -> None:
             parsed.has_computed_import |= len(files) < len(targets)
             _add(files, links, parsed)
         elif kind in ("", "module") or is_script(kind):
-            add_imports(script.text, links, parsed)
+            add_imports(script.text, links, parsed, is_inline=True)
 
 
 def _mapped(text: str) -> Iterator[str]:

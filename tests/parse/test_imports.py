@@ -26,6 +26,10 @@ def read(source, kind="text/javascript", imports=True):
         "export{a}from'./a.js'",
         "x.then(()=>import(`./a.js`))",
         "import(/* webpackIgnore: true */ './a.js', {})",
+        "h={Accept:'text/html, */* ; q=0.1'};import('./a.js');/* end */",
+        "g='/* all',h='a /* b';import('./a.js');/* end */",
+        "import /* x */ {a} /* y */ from /* z */ './a.js'",
+        "new Worker('/js/a.js', {type: 'module'})",
         "new Worker(new URL('a.js', import.meta.url))",
     ],
 )
@@ -44,6 +48,7 @@ def test_each_way_to_name_a_module(code):
         "import vue from 'vue'",
         "loader.import('./a.js'); reimport(x)",
         "say('import \"./a.js\"', 'use import() here')",
+        "alert('Could not import (bad file)')",
         "class A { import(file) {} }",
         "new URL('./', import.meta.url)",
     ],
@@ -67,6 +72,15 @@ def test_an_import_maps_files_are_assets_and_its_folders_need_a_browser():
     assert of("[") == ([], False)
 
 
-@pytest.mark.parametrize("piece", ["import ", "import{", "import(a", "import(/*", "/* ", "export'"])
+def test_a_workers_relative_url_is_certain_only_in_a_page():
+    code = "new Worker('./w.js')"
+    assert read(code) == (["/js/w.js"], True)
+    assert read(f"<script>{code}</script>", "text/html") == (["/js/w.js"], False)
+
+
+@pytest.mark.parametrize(
+    "piece",
+    ["import ", "import{", "import(a", "import(/*", "/* ", " /* a", "export'", "import/**/"],
+)
 def test_a_script_of_unfinished_statements_is_read_to_its_end(piece):
     assert read("import './a.js';" + piece * 100_000)[0] == ["/js/a.js"]
