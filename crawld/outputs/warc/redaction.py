@@ -31,8 +31,7 @@ _IS_PLAIN = regex(rb"\d{0,10}|[a-z]{1,10}|(?:https?:/)?/[a-z/_-]*")
 _IS_SESSION_COOKIE = regex(rb"sess|sid\Z|auth|logged|remember", re.I)
 _IS_FOR_PAGING = regex(rb"page|next|continuation|cursor", re.I)
 _NAMES_A_THING = regex(rb"(?:ids?|hash|slug|path|ur[il]|query|after|before)\Z", re.I)
-_IS_DATA = regex(r"html|json|xml(?!formats)|text/plain")
-_IS_CODE = regex(r"\Atext/|script")
+_IS_TEXT = regex(r"html|json|xml(?!formats)|\Atext/|script")
 _DESCRIBES_BYTES = regex(rb"^(?=content-(?:length|encoding|md5|digest)[ \t]*:)", re.I | re.M)
 _PARTS = regex(rb'form-data; name="([^"\r]{0,200})"\r\n\r\n([^\r]*)')
 _LENGTH = regex(rb"^(content-length:).*?(?=\r)", re.I | re.M)
@@ -91,9 +90,8 @@ class Redactor:
         """Its head, and the body to store in place of its payload if that has a token."""
         kind = media_type_of(content_type_in(head)) or "text/plain"
         head = self.head(head)
-        body = _whole(decoded) if _IS_DATA.search(kind) or _IS_CODE.search(kind) else b""
-        # In scripts and styles, a name says too little of what a value is.
-        hidden = self._text(body) if _IS_DATA.search(kind) else self._without_known(body)
+        body = _whole(decoded) if _IS_TEXT.search(kind) else b""
+        hidden = self._without_known(tokens.without_named(body, "script" in kind))
         if hidden == body:
             return head, None
         start = _DESCRIBES_BYTES.sub(b"X-Crawld-", head).removesuffix(b"\r\n")

@@ -21,21 +21,33 @@ _NAME = (
     rb"|sess(?:ion)?[_.-]?(?:id|key)?|(?:api|access|form|post)[_-]?key)"
 )
 _VALUE = rb"((?:[\w+/%.~-]|\\/){8,}=*)"
-_QUOTE = rb"(?:\\?[\"']|&quot;)"
-_IN_A_URL = rb"[?&;#](?:[\w.-]{0,40}%b|sid)=([\w+%%.~-]{8,}=*)" % _NAME
+_QUOTE = rb"(?:\\?[\"'`]|&quot;)"
+_PARAMETER = rb"(?:[\w.-]{0,40}%b|sid)=([\w+%%.~-]{8,}=*)" % _NAME
+_IN_A_URL = rb"[?&;#]" + _PARAMETER
+_IN_QUOTES = rb"%b%b?\]?\s*[:=]\s*%b(?:Bearer )?%b" % (_NAME, _QUOTE, _QUOTE, _VALUE)
 _PLACES = (
     _IN_A_URL,
-    rb"%b%b?\s*[:=]\s*%b(?:Bearer )?%b" % (_NAME, _QUOTE, _QUOTE, _VALUE),
+    _IN_QUOTES,
     rb"%b[\"']?\s(?:[^<>]*?\s)?(?:value|content)=[\"']?%b" % (_NAME, _VALUE),
     rb"\s(?:value|content)=[\"']?%b[^<>]*\sname=[\"']?[\w-]*%b" % (_VALUE, _NAME),
+)
+# Only what lies in a string: `;token=form.value` is code.
+_PLACES_IN_SCRIPTS = (
+    rb"(?:[?&]|&amp;)" + _PARAMETER,
+    rb"[;#]%b%b" % (_PARAMETER, _QUOTE),
+    _IN_QUOTES,
+    rb"%b%b\s*,\s*%b(?:Bearer )?%b" % (_NAME, _QUOTE, _QUOTE, rb"([\w+/.~-]*\d[\w+/.~-]{8,}=*)"),
+    *_PLACES[2:],
 )
 _LATIN1 = re2.Options()
 _LATIN1.encoding = re2.Options.Encoding.LATIN1
 _LATIN1.case_sensitive = False
 _PARAMETERS = re2.compile(_IN_A_URL, _LATIN1)
 _NAMED = re2.compile(b"|".join(_PLACES), _LATIN1)
+_NAMED_IN_SCRIPTS = re2.compile(b"|".join(_PLACES_IN_SCRIPTS), _LATIN1)
 # Ten hex digits often look like a number or a word, and their field's name may go on after `nonce`.
 _SHORT_NONCES = re2.compile(rb"(nonce[^<>&]{0,60}?[\"'=])[\da-f]{10}\b", _LATIN1)
+_SHORT_NONCES_IN_SCRIPTS = re2.compile(rb"(nonce[^<>&]{0,60}?[\"'])[\da-f]{10}\b", _LATIN1)
 
 _IS_SECRET = regex(rb"(?:%b|nonce|(?<![a-z])sid|credentials?)\W*\Z" % _NAME, re.I)
 _IS_PASSWORD = regex(rb"pass(?:w|phrase|code|\Z)|pwd", re.I)
@@ -43,6 +55,7 @@ _IS_WORD_OR_NUMBER = regex(rb"[A-Za-z][a-z_]{0,14}|[\d.-]{0,15}")
 _IS_STAND_IN = regex(rb"hidden-[\da-f]{8}")
 _IS_ONE_WORD = regex(rb"[\w+-][\w+/.~-]{15,}=*")
 _UUID = regex(rb"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.I)
+_IS_CODE = regex(rb"[(\[:$]|&&|\|\||\?[^\"'`]")  # after the value in `a?token=b.value:c`
 _RUNS = regex(rb"[A-Za-z\d]{10,}")
 
 
@@ -95,20 +108,23 @@ def in_url(url: bytes) -> Iterator[bytes]:
     return (url[start:end] for start, end in _spans(_PARAMETERS, url))
 
 
-def without_named(text: bytes) -> bytes:
+def without_named(text: bytes, is_script: bool = False) -> bytes:
     """Without the tokens that a name gives away: in a URL, a tag, JSON or a script."""
     pieces = []
     copied = 0
-    for start, end in _spans(_NAMED, text):
+    for start, end in _spans(_NAMED_IN_SCRIPTS if is_script else _NAMED, text):
         pieces += [text[copied:start], stand_in(text[start:end])]
         copied = end
     rest = b"".join([*pieces, text[copied:]])
-    return bytes(_SHORT_NONCES.sub(lambda match: match[1] + HIDDEN.encode(), rest))
+    nonces = _SHORT_NONCES_IN_SCRIPTS if is_script else _SHORT_NONCES
+    return bytes(nonces.sub(lambda match: match[1] + HIDDEN.encode(), rest))
 
 
 def _spans(places: Any, text: bytes) -> Iterator[tuple[int, int]]:
     for match in places.finditer(text):
         value = match[match.lastindex]
         is_parameter = match.lastindex == 1
+        if is_parameter and places is _NAMED_IN_SCRIPTS and _IS_CODE.match(text, match.end()):
+            continue
         if looks_random(value) or (is_parameter and is_distinctive(value)):
             yield match.span(match.lastindex)

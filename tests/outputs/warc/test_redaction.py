@@ -1,6 +1,7 @@
 import pytest
 
 from crawld.outputs.warc.redaction import Exchange, Redactor
+from crawld.outputs.warc.tokens import stand_in
 
 TOKEN = b"k3Jd9xQ2mV7pLw4zR8tYb1Nc"
 UUID = b"0b9f6c1e-3a7d-4e52-9c41-7d2f8a6b5e30"
@@ -83,3 +84,28 @@ def test_a_page_that_posts_its_own_address_keeps_it():
 def test_a_cookie_is_hidden_however_it_is_set(line, kept):
     head = b"HTTP/1.1 200 OK\r\n%b\r\n\r\n"
     assert Redactor("http://a.example/", []).head(head % line) == head % kept
+
+
+def stored_as(kind, body):
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: %b\r\n\r\n" % kind
+    return Redactor("http://a.example/", []).response(head, [body])[1] or body
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (b"application/javascript", b'window.csrf_token="@";'),
+        (b"text/javascript", b"c={apiKey:`@`};c['secret']='@'"),
+        (b"text/javascript", b'get("/a?token=@&auth=@");get("/a;jsessionid=@")'),
+        (b"text/javascript", b'r.setRequestHeader("X-CSRF-Token", "@")'),
+        (b"text/css", b"a{background:url(/p.png?token=@)}"),
+    ],
+)
+def test_a_named_token_is_hidden_in_scripts_and_styles(kind, body):
+    assert stored_as(kind, body.replace(b"@", TOKEN)) == body.replace(b"@", stand_in(TOKEN))
+
+
+def test_code_that_only_handles_tokens_stays():
+    code = b"""a();token=document.getElementById("t");b?auth=form.auth.value:c;
+        this.#secret=options.secret;nonce=f(),max=4294967295;x={token:"keyword.operator"}"""
+    assert stored_as(b"text/javascript", code) == code
