@@ -19,9 +19,11 @@ _GAP = r"(?:\s++|/\*[^*]{0,200}+\*/)*+"
 _NAMES = rf"(?:(?!from\b)[\w$]++{_GAP},?{_GAP})?(?:\{{[^{{}}]*+\}}|\*\s*+(?:as\s++[\w$]++)?)?"
 _PROSE = r"(?!await|new|typeof)\w++\ ++\w"  # as in "cannot import (bad file)"
 # A comment opens after a space or punctuation, unlike the `/*` in "*/* ; q=0.1" or in "/* all".
+_COMMENT = r"/\*(?<=[\s;,(){}\[\]=:]..)(?:\*(?!/)|!?\s)(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/"
 _TOKEN = regex(
-    rf"""/\*(?<=[\s;,(){{}}\[\]=:]..)(?:\*(?!/)|!?\s)(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/ | \n[ \t]*+//[^\n]*+
-    | (?:import|export)(?<![\w$.#'"`].{{6}})\b{_GAP}(?:{_NAMES}{_GAP}from{_GAP})?(?P<static>{_STRING})
+    rf"""{_COMMENT} | \n[ \t]*+//[^\n]*+
+    | (?:import|export)(?<![\w$.#'"`].{{6}})\b{_GAP}
+        (?:{_NAMES}{_GAP}from{_GAP})?(?P<static>{_STRING})
     | import(?<![\w$.#'"`].{{6}})\s*+\({_GAP}
         (?:(?P<dynamic>{_STRING}){_GAP}[,)]
         | (?!{_PROSE})(?P<computed>[^()])(?![^()]*+\)\s*+\{{))
