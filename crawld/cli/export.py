@@ -47,6 +47,10 @@ def export_run(output_dir: Path, job: str, number: int | None, target: Path, as_
         views.say(f"warning: {_fate(run)}", err=True)
     for gap in missing_assets(run.counts):
         views.say(f"warning: {gap}", err=True)
+    if exported.shortened:
+        some = plural(exported.shortened, "page")
+        note = f"a search covers only part of the text of {some}, so that a browser can hold it all"
+        views.say(f"warning: {note}; the pages replay whole", err=True)
     if as_json:
         elsewhere = {"assets_elsewhere": run.counts.skipped.get("assets", 0)}
         views.print_json({"path": str(target), "run": run.run} | exported._asdict() | elsewhere)
@@ -108,7 +112,7 @@ def _find_run(output_dir: Path, job: str, number: int | None) -> tuple[Path, Man
     numbers = ", ".join(str(run.run) for run in ended[:5])
     fix = f"--run can be {numbers}" if ended else "wait for its run to end"
     if ended and number is None:
-        has_responses = any(run.counts.bytes for run in ended[:5])
+        has_responses = any(run.counts.statuses for run in ended[:5])
         fix = f"{_fate(ended[0])}; {fix}" if has_responses else _fate(ended[0])
     if updates and not ended:
         wanted, fix = "whole run left", _FULL

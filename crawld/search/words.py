@@ -7,7 +7,7 @@ empties it.
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from functools import lru_cache
 from operator import itemgetter
@@ -36,6 +36,7 @@ _WORD = regex(
     rf"|[{_UNSPACED}][\u3099\u309a\uff9e\uff9f]?|{_OPERATOR}"
 )
 _IS_UNSPACED = regex(f"[{_UNSPACED}]")
+_UNSPACED_RUN = regex(f"([{_UNSPACED}]+)")
 _ACCENT = regex(f"[{_ACCENTS}]")
 _UNACCENTED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
 _SIGN = regex(r"[!-/:-@\[-`{-~]")
@@ -111,6 +112,25 @@ def unspaced_script(word: str) -> str:
     """Such as `KATAKANA`; empty for a script that has spaces."""
     is_unspaced = not word.isascii() and _IS_UNSPACED.match(word)
     return unicodedata.name(word[0], "?").split()[0][:8] if is_unspaced else ""
+
+
+def possible_words(text: str) -> Iterator[str]:
+    """All that may be a word where a script has no spaces, the shortest first.
+
+    They are for a search that takes a query as it is, and splits text only at spaces and signs.
+    """
+    if text.isascii():
+        return
+    runs = []
+    for mixed in filter(_IS_UNSPACED.search, text.split()):
+        parts = _UNSPACED_RUN.split(mixed)
+        runs += parts[1::2]
+        yield from filter(str.isalnum, parts[::2])
+    for size in range(1, 13):
+        for run in runs:
+            is_alphabet = run[0] < "\u3000"  # such as Thai, whose words have more characters
+            if (size > 1) if is_alphabet else (size <= 6):
+                yield from (run[at : at + size] for at in range(len(run) - size + 1))
 
 
 def stems_of(words: Collection[str]) -> dict[str, str]:

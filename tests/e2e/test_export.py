@@ -16,6 +16,7 @@ from crawld.files import manifest
 from crawld.outputs.warc.export import indexes, run
 from crawld.outputs.warc.export.run import export
 from tests.support import outside, releases, warc
+from tests.support.applications import articles
 from tests.support.browser import visit
 from tests.support.living import Living
 from tests.support.program import job
@@ -179,6 +180,23 @@ def test_a_default_archive_is_searched_and_its_modules_and_links_work(crawld, si
             click_each(tab.frame_locator("iframe"), lambda: tab.goto(home))
 
 
+def test_documents_and_scripts_without_spaces_are_searched(crawld, site, sites):
+    texts = {"图书馆": "我们的图书馆今天开放", "ห้องสมุด": "วันนี้ห้องสมุดเปิด", "hyphen": "hy\xadphen"}
+    site["/"] = page("/0", "/1", "/2", "/a.txt", "/a.pdf")
+    for number, text in enumerate(texts.values()):
+        site[f"/{number}"] = page(title=f"Text{number}", text=text, head="<meta charset=utf-8>")
+    site["/a.txt"] = Reply(body="zebrafish", headers={"Content-Type": "text/plain"})
+    pdf = articles.files()["survey-report.pdf"]
+    site["/a.pdf"] = Reply(body=pdf, headers={"Content-Type": "application/pdf"})
+    crawld.crawl(job(site.url(), outputs=["warc"]))
+
+    with replay_web_page(sites(), exported(crawld)) as tab:
+        for number, word in enumerate(texts):
+            search(tab, word, f"Text{number}")
+        search(tab, "zebrafish", "a.txt")
+        search(tab, "survey", "a.pdf")
+
+
 def test_only_the_parameters_that_the_job_dropped_are_redirected(crawld, site):
     site["/"] = page("/a?ref=nav", "/a?utm_id=1", "/a?page=2", "/out?ref=nav")
     site["/a"] = page(text="A")
@@ -197,13 +215,22 @@ def test_the_pages_share_the_text_that_a_browser_can_hold(crawld, site, tmp_path
     output = crawld.crawl(job(site.url(), outputs=["warc"]))
     monkeypatch.setattr(run, "MOST_TEXT", 100)
 
-    export(output.path, manifest.read(output.path), tmp_path / "a.wacz")
+    assert export(output.path, manifest.read(output.path), tmp_path / "a.wacz").shortened == 1
 
     with zipfile.ZipFile(tmp_path / "a.wacz") as file:
         _, *pages = map(json.loads, file.read("pages/pages.jsonl").splitlines())
     home, repeats, long = (each["text"] for each in pages)
     assert (home, repeats) == ("Short\nlink link", "tea zebrafish")
     assert long.startswith("0 1 2") and len(home + repeats + long) == 100
+
+
+def test_a_run_that_robots_txt_kept_out_is_not_offered(crawld, site):
+    site["/robots.txt"] = Reply(body="User-agent: *\nDisallow: /")
+    crawld.crawl(job(site.url(), outputs=["warc"]), status=1)
+
+    said = crawld("export", "job", "out.wacz", status=2).stderr
+
+    assert "robots.txt" in said and "--run" not in said
 
 
 def test_a_run_that_failed_is_refused_or_passed_over_with_its_cause(crawld, site):

@@ -21,6 +21,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
     filename: str
     method: str = "GET"
     request_body: str = ""  # as a query
+    role: str = ""  # `asset` if it was fetched only as a part of a page
 
 
 _decode = msgspec.json.Decoder(Entry).decode

@@ -102,7 +102,7 @@ def _write(writer: WarcWriter, settlement: Settlement, written: set[int]) -> Cap
     url = without_fragment(result.task.url)
     response = result.answer
     assert isinstance(response, Response)
-    writer.begin_page(url, response, result.loaded)
+    writer.begin_page(url, response, result.loaded, result.is_asset)
     for loaded in result.loaded:
         if not loaded.is_committed and id(loaded) not in written:
             written.add(id(loaded))

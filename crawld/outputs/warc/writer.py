@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from crawld.fetch.decoding import known_codings
 from crawld.files.segment import Appender
 from crawld.model.http import Response
+from crawld.model.parsing import HTML_TYPES
 from crawld.model.past import Capture
 from crawld.model.rendering import Loaded, PageRequest
 from crawld.model.units import format_time
@@ -40,11 +41,15 @@ class WarcWriter:
         self._run = run.number
         self._has_credentials = run.job.fetch.has_credentials
         self._redactor: Redactor | None = None
+        self._role = ""
         if not file.length:
             self._append(records.warcinfo(self._name, _about_run(run)))
 
-    def begin_page(self, url: str, response: Response, loaded: Iterable[Loaded]) -> None:
+    def begin_page(
+        self, url: str, response: Response, loaded: Iterable[Loaded], is_asset: bool
+    ) -> None:
         """If the job has credentials, the tokens of any of these are hidden in all of them."""
+        self._role = "asset" if is_asset else ""
         if self._has_credentials:
             others = (_exchange(each.request.url, each.response, each.request) for each in loaded)
             self._redactor = Redactor(url, [_exchange(url, response, None), *others])
@@ -97,6 +102,8 @@ class WarcWriter:
         line = self._append_indexed(record, url, response, mime, response.status, digest)
         if asked:
             line = _with_method(line, asked._replace(url=url, body=posted))
+        if asked and mime not in HTML_TYPES:
+            line = line.changed(role="asset")
         self.index.append(line)
         self._request(url, response, record_id, posted)
         date = format_time(response.fetched_at)
@@ -180,7 +187,8 @@ class WarcWriter:
         self._append(record)
         length = self._file.length - offset
         entry = Entry(url, mime, str(status), digest, str(length), str(offset), self._name)
-        return Line(surt(url), stamp_of(format_time(response.fetched_at)), entry)
+        line = Line(surt(url), stamp_of(format_time(response.fetched_at)), entry)
+        return line.changed(role=self._role)
 
     def _request(self, url: str, response: Response, answered_by: str, body: bytes = b"") -> None:
         fields: Fields = {

@@ -2,11 +2,11 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from crawld.model.parsing import HTML_TYPES
+from crawld.model.parsing import DOCUMENT_TYPES
 from crawld.outputs.warc.index import INDEX, REVISIT, Line, stamp_of
 from crawld.outputs.warc.records import read_record
 
@@ -21,8 +21,10 @@ CREATE INDEX urls ON captures (url);
 CREATE TABLE originals (id INTEGER PRIMARY KEY, stamp, url, digest, folder, line,
     UNIQUE (stamp, url, digest));
 CREATE TABLE pages (url PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE assets (url PRIMARY KEY, is_linked) WITHOUT ROWID; -- that may be documents
 CREATE TABLE redirects (url PRIMARY KEY, target, stamp) WITHOUT ROWID;
 """
+PAGE_TYPES = (*DOCUMENT_TYPES, "text/markdown", "text/csv")
 _STATUS_LINE = len(b"HTTP/1.1 304")
 
 
@@ -58,7 +60,8 @@ class Catalog:
 
     def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
         self.missing = 0
-        self.most_pages = 0  # its captures that may be HTML that was served
+        self.most_pages = 0  # its captures that may be pages that were served
+        self._has_assets = False
         self._db = db
         self._folder = folder
         self._stamps: set[bytes] = set()  # of the originals
@@ -102,6 +105,15 @@ class Catalog:
     def redirects(self) -> Iterator[tuple[str, str, str]]:
         return self._db.execute("SELECT url, target, stamp FROM redirects")
 
+    def note_links(self, urls: Iterable[str]) -> None:
+        """An asset that a page links to is a page too."""
+        sql = "UPDATE assets SET is_linked = 1 WHERE url = ?"
+        self._db.executemany(sql, zip(urls) if self._has_assets else ())
+
+    def linked_assets(self) -> Iterator[Captured]:
+        urls = self._db.execute("SELECT url FROM assets WHERE is_linked").fetchall()
+        return filter(None, (self.find(url) for (url,) in urls))
+
     def is_new_page(self, url: str) -> bool:
         return self._db.execute("INSERT OR IGNORE INTO pages VALUES (?)", [url]).rowcount > 0
 
@@ -125,7 +137,11 @@ class Catalog:
             fields, block = read_record(own.path, own.offset, _STATUS_LINE)
             original = self._want(stamp_of(fields["WARC-Refers-To-Date"]), entry.url, entry.digest)
             has_304 = block.endswith(b" 304")
-        self.most_pages += entry.mime in (*HTML_TYPES, REVISIT) and (has_304 or entry.status < "3")
+        may_be_page = entry.mime in (*PAGE_TYPES, REVISIT) and (has_304 or entry.status < "3")
+        self.most_pages += may_be_page and not entry.role
+        if may_be_page and entry.role:
+            self._has_assets = True
+            self._db.execute("INSERT OR IGNORE INTO assets VALUES (?, 0)", [entry.url])
         row = [entry.filename, own.offset, text, original, has_304, entry.url]
         self._db.execute("INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?)", row)
 

@@ -20,7 +20,7 @@ from crawld.outputs.warc.export import copying
 from crawld.outputs.warc.export.catalog import Catalog
 from crawld.outputs.warc.export.indexes import Indexes
 from crawld.outputs.warc.export.link_redirects import redirects_file
-from crawld.outputs.warc.export.page_list import Page, PageList
+from crawld.outputs.warc.export.page_list import Page, PageList, SearchTexts
 from crawld.outputs.warc.export.wacz import Wacz
 from crawld.outputs.warc.index import INDEX
 from crawld.outputs.warc.records import About
@@ -36,6 +36,7 @@ class Exported(NamedTuple):
 
     pages: int
     captures: int
+    shortened: int  # pages whose text is searched only in part
 
 
 def export(folder: Path, run: Manifest, target: Path) -> Exported:
@@ -68,6 +69,7 @@ class _Export:
         self._warcs = [file.name for file in _named(run, "*.warc.gz")]
         self._first_page: Page | None = None
         self._page_count = 0
+        self._texts = SearchTexts(catalog.most_pages, MOST_TEXT)
 
     def write(self, wacz: Wacz) -> Exported:
         catalog = self._catalog
@@ -86,14 +88,11 @@ class _Export:
             wacz.add(f"archive/{name}", redirects_file(name, catalog, self._index))
         self._index.write(wacz)
         wacz.finish(self._about())
-        return Exported(self._page_count, captures)
+        return Exported(self._page_count, captures, self._texts.shortened)
 
     def _page_lines(self) -> Iterator[bytes]:
         yield msgspec.json.encode(_PAGES_HEADER) + b"\n"
-        room = MOST_TEXT
-        for whole in self._pages():
-            page = whole.within(room // max(1, self._catalog.most_pages - self._page_count))
-            room -= len(page.text or "")
+        for page in map(self._texts.of, self._pages()):
             self._first_page = self._first_page or page
             self._page_count += 1
             yield msgspec.json.encode(page) + b"\n"
@@ -102,9 +101,11 @@ class _Export:
         pages = PageList(self._catalog, About.read(self._folder / name for name in self._warcs))
         records = [self._folder / file.name for file in _named(self._run, "pages-*.jsonl")]
         if records:
-            return pages.from_records(records)
-        captured = itertools.chain.from_iterable(map(self._catalog.captured_in, self._warcs))
-        return pages.from_responses(captured)
+            yield from pages.from_records(records)
+        else:
+            captured = itertools.chain.from_iterable(map(self._catalog.captured_in, self._warcs))
+            yield from pages.from_responses(captured)
+        yield from pages.from_linked_assets()
 
     def _about(self) -> dict[str, str]:
         run = self._run
