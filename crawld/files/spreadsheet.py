@@ -14,13 +14,16 @@ class _Encoder:
         return text.encode()
 
 
-def csv_file(rows: Callable[[], Iterable[Iterable[object]]]) -> Iterator[bytes]:
+def csv_file(
+    rows: Callable[[], Iterable[Iterable[object]]], header: bytes = b""
+) -> Iterator[bytes]:
     """Text is in quotes, so that a program that also splits at semicolons leaves it whole.
 
     Excel takes a file for UTF-8 only by its byte-order mark. One that is all ASCII needs none.
     """
     if not all("".join([cell for cell in row if type(cell) is str]).isascii() for row in rows()):
         yield codecs.BOM_UTF8
+    yield header
     writer = csv.writer(_Encoder(), quoting=csv.QUOTE_NONNUMERIC)
     for row in rows():
         yield writer.writerow(_defused(row))

@@ -8,7 +8,8 @@ from crawld.files.spreadsheet import csv_file
 from crawld.outputs.links.findings import Findings
 from crawld.outputs.links.problems import Referrer
 
-_COLUMNS = "url state status error cause redirects referrer text first_seen failures line"
+# Without quotes, since a strict reader that knows no byte-order mark would refuse one after it.
+_HEADER = b"url,state,status,error,cause,redirects,referrer,text,first_seen,failures,line\r\n"
 
 
 def as_jsonl(findings: Findings) -> Iterator[bytes]:
@@ -32,11 +33,10 @@ def as_jsonl(findings: Findings) -> Iterator[bytes]:
 
 def as_csv(findings: Findings) -> Iterator[bytes]:
     """A row for each problem and referrer."""
-    return csv_file(lambda: _table(findings))
+    return csv_file(lambda: _table(findings), _HEADER)
 
 
 def _table(findings: Findings) -> Iterator[Sequence[object]]:
-    yield _COLUMNS.split()
     for problem in findings.problems():
         cells = [problem.url, problem.state, problem.status, problem.error, problem.cause]
         what = [*cells, " ".join(problem.redirects)]

@@ -27,8 +27,7 @@ def test_the_lines_and_rows_keep_their_fields_in_order():
         b'"first_seen":"Monday","failures":1}\n'
     )
     assert b"".join(formats.as_csv(findings)) == (
-        b'"url","state","status","error","cause","redirects","referrer","text","first_seen",'
-        b'"failures","line"\r\n'
+        b"url,state,status,error,cause,redirects,referrer,text,first_seen,failures,line\r\n"
         b'"https://a.example/dead/0000","broken",404,"","status 404","",'
         b'"https://a.example/000000","text","Monday",1,""\r\n'
     )
@@ -90,10 +89,10 @@ def test_libreoffice_shows_each_text_whole_and_computes_none(tmp_path, flags, te
 
 
 def test_only_a_file_that_excel_would_garble_has_a_byte_order_mark(tmp_path):
-    assert saved_with(["Guide"], tmp_path / "a.csv").read_bytes().startswith(b'"url"')
+    assert saved_with(["Guide"], tmp_path / "a.csv").read_bytes().startswith(b"url,")
     path = saved_with(["Guide", "Руководство"], tmp_path / "b.csv")
 
-    assert path.read_bytes().startswith(codecs.BOM_UTF8)
+    assert path.read_bytes().startswith(codecs.BOM_UTF8 + b"url,")
     with open(path, encoding="utf-8-sig", newline="") as file:
         assert [(row["url"][:8], row["text"]) for row in csv.DictReader(file)][1:] == [
             ("https://", "Руководство")
