@@ -6,8 +6,10 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import click
 import msgspec
@@ -19,6 +21,8 @@ from crawld.model.url import readable
 from crawld.outputs.links.problems import Referrer
 
 MOST_ROWS = 100
+
+_LACK_OF_BASE = "if the folder is published under {}, give that URL as --base"
 
 
 class _Problem(msgspec.Struct):
@@ -65,12 +69,16 @@ def print_as_json(run_folder: Path) -> None:
 
 def lack_of_base(run_folder: Path, checked_folder: str) -> list[str]:
     """A warning, if links seem to be broken only for the path at which the folder will be."""
-    for line in itertools.islice(_lines_of(run_folder), MOST_ROWS):
-        prefixed = re.fullmatch(r"(/[^/]+/)(.+)", _decode(line).url)
-        if prefixed and os.path.exists(f"{checked_folder}/{prefixed[2]}"):
-            is_absent = not os.path.exists(checked_folder + prefixed[1])
-            fix = f"if the folder is published under {prefixed[1]}, give that URL as --base"
-            return [fix] if is_absent else []
+    for problem in map(_decode, itertools.islice(_lines_of(run_folder), MOST_ROWS)):
+        prefixed = re.fullmatch(r"(/[^/]+/)(.+)", problem.url)
+        if not prefixed or not problem.referrers or os.path.exists(checked_folder + prefixed[1]):
+            continue
+        if os.path.exists(f"{checked_folder}/{prefixed[2]}"):
+            with suppress(OSError):
+                page = Path(checked_folder + problem.referrers[0].url).read_text(errors="replace")
+                # A relative link would be just as broken at any other path.
+                if re.search(f"[\"'=(]{re.escape(prefixed[1])}", unquote(page)):
+                    return [_LACK_OF_BASE.format(prefixed[1])]
     return []
 
 

@@ -124,6 +124,12 @@ def test_nothing_outside_the_folder_is_served(crawld, build):
     assert "leads out of the folder" in lines[-1]["cause"]
 
 
+def test_a_relative_link_to_a_missing_folder_is_no_sign_of_a_base(crawld, build):
+    build({"index.html": links("old/a.html", "old/index.html"), "a.html": "<p>Words"})
+
+    assert "--base" not in crawld("links", "site", status=3).stderr
+
+
 def test_links_that_start_with_the_base_are_the_folders_own(crawld, build, site):
     base = site.url("/docs")
     own = [base, f"{base}/a#id", f"{base}/gone", "/docs/a.html#lost", "/docs/"]
