@@ -38,9 +38,8 @@ def is_too_little(pages: int, kept_from: int, refused: int) -> bool:
 
     A limit or `nofollow` has kept it from some of the site's URLs, and the site has refused others.
     """
-    if pages < FEW_PAGES and kept_from >= max(1, pages):
-        return True
-    return kept_from + refused >= MANY_TIMES * max(1, pages)
+    read = max(1, pages)
+    return read < FEW_PAGES and (kept_from >= read or kept_from + refused >= MANY_TIMES * read)
 
 
 def warnings_of(

@@ -270,7 +270,7 @@ def test_a_link_that_a_run_does_not_look_at_is_not_fixed(crawld, sites):
     less = checking(site, fragments=False) | {"scope": {"exclude": ["/dead", "/hub"]}}
     assert report(crawld.crawl(less)) == {}
     shallow = checking(site, fragments=False) | {"limits": {"max_depth": 0}}
-    assert report(crawld.crawl(shallow, status=1)) == {}
+    assert report(crawld.crawl(shallow)) == {}
     assert report(crawld.crawl(checking(site, "/hub") | {"scope": {"include": ["hub"]}})) == {}
     assert [
         each["failures"] for each in report(crawld.crawl(everything, status=3)).values()
@@ -282,10 +282,9 @@ def test_a_link_that_a_run_does_not_look_at_is_not_fixed(crawld, sites):
     [
         ("<meta name=robots content=noindex,nofollow>", {}, "little was checked; links on pages"),
         ("", {"max_pages": 1}, "limits.max_pages ended the run early"),
-        ("", {"max_depth": 0}, "pages beyond limits.max_depth: 2"),
         (" " * 10_000_000, {}, "pages that were too large"),
     ],
-    ids=["nofollow", "max_pages", "max_depth", "size"],
+    ids=["nofollow", "max_pages", "size"],
 )
 def test_a_run_that_checked_little_says_so(crawld, site, head, limits, warning):
     site["/"] = page("/a", "/b", head=head)
@@ -295,6 +294,18 @@ def test_a_run_that_checked_little_says_so(crawld, site, head, limits, warning):
     html = (crawld.output().path / "links.html").read_text()
     assert warning in done.stderr and warning in html
     assert "No broken links" not in html + done.stdout
+
+
+@pytest.mark.parametrize(("limits", "left"), [({"max_depth": 0}, 30), ({"max_pages": 2}, 29)])
+def test_a_check_that_is_small_on_purpose_passes(crawld, site, limits, left):
+    site["/"] = page(*(f"/{number}" for number in range(30)))
+    site["/0"] = page()
+
+    done = crawld("run", crawld.job_file(checking(site) | {"limits": limits}))
+
+    assert "No broken links among those checked" in done.stdout
+    assert f"{left} URLs that the pages link to were not checked" in done.stderr
+    assert f"limits.{next(iter(limits))}" in done.stderr
 
 
 def test_the_metric_has_the_newest_finished_runs_count_while_the_next_is_under_way(

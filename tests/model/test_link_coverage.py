@@ -7,12 +7,12 @@ from crawld.model.link_coverage import LinkCoverage, is_too_little, warnings_of
     ("pages", "kept_from", "refused", "is_little"),
     [
         (1, 1, 0, True),
-        (20, 200, 0, True),
+        (9, 9, 0, True),
         (1, 0, 10, True),
         (0, 0, 0, False),
         (1, 0, 1, False),
         (9, 3, 0, False),
-        (500, 2000, 0, False),
+        (500, 20_000, 0, False),
     ],
 )
 def test_a_check_is_too_little_only_beside_what_it_left(pages, kept_from, refused, is_little):

@@ -13,7 +13,6 @@ from crawld.outputs.links.problems import Fate, LinkProblem, State
 
 # The rules by which a run passes over pages of its own site.
 _HIDING = ("exclude", "include", "max_depth", "nofollow")
-_LIMITING = ("nofollow", "max_depth", "max_pages")
 _WITHHELD = "the file cannot be read, or is a symbolic link that leads out of the folder"
 
 
@@ -47,11 +46,13 @@ class Judge:
                 unchecked += 1
             elif not scope.excludes(url) and not is_ignored(url, job):
                 external += 1
-        limited = sum(counts.skipped.get(rule, 0) for rule in _LIMITING)
+        pages = self._graph.count_whole_pages()
+        # A job that sets a depth, or a number of pages beyond its first, has asked for no more.
+        rules = ("nofollow",) if pages > 1 else ("nofollow", "max_pages")
+        limited = sum(counts.skipped.get(rule, 0) for rule in rules)
         kept_from = min(unchecked, limited + counts.outcomes.get("expired", 0))
         kept_from += counts.skipped.get("unread_page", 0)
         refused = sum(map(self._is_refused_page, self._graph.failures()))
-        pages = self._graph.count_whole_pages()
         too_little = not job.folder and is_too_little(pages, kept_from, refused)
         return LinkCoverage(pages, unchecked, external, too_little)
 

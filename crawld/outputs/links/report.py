@@ -113,7 +113,7 @@ def _remember(ending: Ending, findings: Findings) -> None:
 def _subject_of(job: Job) -> str:
     if job.folder:
         return job.folder.path
-    return f"{job.name}, from {without_query(job.seeds[0])}" if len(job.seeds) == 1 else job.name
+    return f"{without_query(job.seeds[0])} ({job.name})" if len(job.seeds) == 1 else job.name
 
 
 def _write_files(ending: Ending, findings: Findings) -> list[File]:
