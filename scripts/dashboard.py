@@ -140,6 +140,10 @@ def jobs() -> list[list[Panel]]:
     items = {"{{job_name}}: {{item}}": rate("crawld_items_total", "job_name, item", JOB)}
     matches = rate("crawld_field_matches_total", "job_name, field", JOB)
     fields = {"{{job_name}}: {{field}}": matches}
+    stopped = {
+        "{{job_name}}: {{item}}": f"max by (job_name, item) (crawld_items_stopped{{{JOB}}})",
+        "{{job_name}}: {{field}}": f"max by (job_name, field) (crawld_field_stopped{{{JOB}}})",
+    }
     return [
         [
             chart("Records by job", "Of any outcome.", "suffix:/s", records),
@@ -163,6 +167,7 @@ def jobs() -> list[list[Panel]]:
         [
             chart("Items", "Rows that pages have given.", "suffix:/s", items),
             chart("Fields", "Pages or items in which each had a value.", "suffix:/s", fields),
+            chart("Stopped", "1 if the last whole run no longer found it.", "short", stopped),
         ],
         [
             chart("Delivery backlog", "Lines of the feed, or files.", "short", {route: backlog}),

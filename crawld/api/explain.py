@@ -13,10 +13,13 @@ from crawld.model.status import ENDED, JobStatus
 from crawld.model.units import format_duration, plural
 from crawld.model.url import trap_in
 from crawld.model.work import Kind, task_for
-from crawld.store.lookup import Finding, LastVisit, UrlRow
+from crawld.store.database import Tx
+from crawld.store.lookup import Finding, LastVisit, UrlRow, find
 from crawld.store.states import State
+from crawld.store.status import seed_misses
 
 MAX_LANES = 10
+MOST_SEEDS = 3
 WORTH_TELLING = 60.0  # seconds of Retry-After, from which `status` names it
 
 
@@ -59,7 +62,12 @@ def about_job(
 
 
 def waits_of(lanes: Iterable[Lane], scheduler: HostScheduler, now: float) -> list[str]:
-    reasons = {lane.ref.origin: scheduler.reason_to_wait(lane, now) for lane in lanes}
+    def reason_of(lane: Lane) -> str:
+        return "; ".join(
+            filter(None, [lane.outage.failure_note, scheduler.reason_to_wait(lane, now)])
+        )
+
+    reasons = {lane.ref.origin: reason_of(lane) for lane in lanes}
     return sorted(f"{origin}: {reason}" for origin, reason in reasons.items() if reason)
 
 
@@ -74,7 +82,7 @@ def about_holders(holders: Mapping[str, int]) -> Iterator[str]:
 
 
 def long_wait(lanes: Iterable[Lane], now: float) -> str | None:
-    """The first of a job's sites that is down, or has asked to be left alone for long."""
+    """The first of a job's sites that is down, keeps failing, or has asked for a long wait."""
     for lane in lanes:
         outage = lane.outage_note(now)
         if outage:
@@ -82,6 +90,8 @@ def long_wait(lanes: Iterable[Lane], now: float) -> str | None:
         left = lane.host.asked_until - now
         if left >= WORTH_TELLING:
             return f"{lane.ref.origin} sent Retry-After; {format_duration(round(left))} left"
+        if lane.outage.failure_note:
+            return f"{lane.ref.origin}: {lane.outage.failure_note}"
     return None
 
 
@@ -110,9 +120,14 @@ def _about_visit(found: Finding, visit: LastVisit) -> Iterator[str]:
     yield f"depth {visit.depth}" + (f", linked from {visit.referrer}" if visit.referrer else "")
 
 
-def about_seed(found: Finding) -> str:
-    fate = _fate(found, found.row, in_hand=False) if found.row else _absence(found)
-    return f"the seed {found.url}: {fate}"
+def about_seeds(tx: Tx, job: str, run: int) -> list[str]:
+    """What became of the first few, in a run that had no use of any."""
+    lines = []
+    for miss in seed_misses(tx, job, run)[:MOST_SEEDS]:
+        found = find(tx, job, miss.url, run)
+        fate = _fate(found, found.row, in_hand=False) if found.row else _absence(found)
+        lines.append(f"the seed {found.url}: {fate}")
+    return lines
 
 
 def refusal(url: str, scope: Scope, rules: ScopeRules) -> str | None:

@@ -17,7 +17,6 @@ from crawld.store import lookup, nodes, sharing, status
 from crawld.store.database import Database
 from crawld.store.nodes import Member
 
-MOST_SEEDS = 3
 LANES_AT_A_GLANCE = 20
 
 
@@ -77,8 +76,7 @@ class Explainer:
         return self._problems.cause_of(Topic(Subject.DISK))
 
     def _read_seeds(self, job: str, run: int) -> list[str]:
-        misses = self._store.read(status.seed_misses, job, run)[:MOST_SEEDS]
-        return [explain.about_seed(self._store.read(lookup.find, job, each.url)) for each in misses]
+        return self._store.read(explain.about_seeds, job, run)
 
     def _login(self, job: JobStatus) -> list[str]:
         active = self._frontier.run_of(job.job)

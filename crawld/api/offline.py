@@ -4,12 +4,14 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
+from crawld.api.explain import about_seeds
 from crawld.model.errors import Fatal
 from crawld.model.settings import Settings
 from crawld.model.status import ENDED, JobStatus, Overview
 from crawld.node.data_folder import DATABASE, dialect
 from crawld.store import status
-from crawld.store.database import Database, Unavailable
+from crawld.store.database import Database, Tx, Unavailable
+from crawld.store.migrations import MIGRATIONS, check_version
 
 
 def stored_status(settings: Settings) -> Overview:
@@ -17,10 +19,20 @@ def stored_status(settings: Settings) -> Overview:
         return Overview([], {})
     try:
         with closing(Database(dialect(settings))) as store:
-            jobs = store.read(status.jobs_of_any_format)
+            jobs = store.read(_jobs)
     except Unavailable as error:
         raise Fatal(f"cannot use the database: {error}") from None
     return Overview([_as_seen_here(job, settings) for job in jobs], {})
+
+
+def _jobs(tx: Tx) -> list[JobStatus]:
+    can_explain = check_version(tx) == len(MIGRATIONS)
+    return [
+        replace(job, causes=about_seeds(tx, job.job, job.run))
+        if can_explain and job.reason == "no_usable_seed"
+        else job
+        for job in status.jobs_of_any_format(tx)
+    ]
 
 
 def _as_seen_here(job: JobStatus, settings: Settings) -> JobStatus:

@@ -218,6 +218,7 @@ class Service:
         deliveries = [self._delivery_seen_here(delivery) for delivery in job.deliveries]
         output = str(self._output_dir / job.output)
         wait = None if problem else self.explainer.first_wait(job)
+        job = replace(job, causes=self.explainer.why_failed(job))
         return replace(job, output=output, problem=problem, waits_for=wait, deliveries=deliveries)
 
     def _delivery_seen_here(self, delivery: Delivery) -> Delivery:

@@ -87,9 +87,9 @@ def status(overview: Overview, name: str | None, as_json: bool) -> None:
             _notes(job)
     else:
         say("No jobs yet.")
-    topics = {job.problem: job.job for job in jobs if job.problem}
-    topics |= {cause: topic for topic, cause in overview.problems.items()}
-    for cause, topic in topics.items():
+    told = {None, *overview.problems.values()}
+    of_jobs = [(job.job, job.problem) for job in jobs if job.problem not in told]
+    for topic, cause in (*of_jobs, *overview.problems.items()):
         say(f"problem: {topic}: {cause}", err=as_json)
 
 
@@ -103,7 +103,7 @@ def _notes(job: JobStatus) -> None:
         command = shlex.join(["crawld", "status", job.job])
         notes.append(f"dead ends: {patterns}; `{command}` says more")
     for note in notes:
-        say(f"{job.job}: {note}")
+        say(f"{job.job}: {with_shown_urls(note)}")
     for delivery in job.deliveries:
         if delivery.backlog or delivery.last_refusal:
             say(f"{job.job}: {delivery}")
@@ -140,6 +140,9 @@ def summary(job: JobStatus) -> None:
     }.items():
         if text:
             say(f"  {label:<9}{text}")
+    untold = replace(job, problem=None, deliveries=[], removals_held=0, notify_problem=None)
+    for concern in concerns_of(replace(untold, warnings=job.warnings | {"empty": 0})):
+        say(f"  {'concern':<9}{with_shown_urls(concern.text)}")
     for name, counts in job.profiles.items():
         rules = [f"{n:,} kept out by its {key}" for key, n in counts.items() if key != "pages"]
         read = f"{name} read {plural(counts.get('pages', 0), 'page')}"

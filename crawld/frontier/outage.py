@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from crawld.model.fetch_keys import Fetch
 from crawld.model.http import Failure, Response
+from crawld.model.policy import is_transient
 from crawld.model.units import format_duration
 from crawld.model.work import Kind, Task, Verdict
 
@@ -21,6 +22,7 @@ MAX_PROBE_GAP = 30.0
 _TOO_MANY_REQUESTS = 429
 _REFUSALS = (_TOO_MANY_REQUESTS, 502, 503, 504)
 _UNREACHABLE = ("connect", "dns")
+_HANG_UPS = ("without an answer", "reset by peer")  # as by a proxy with nothing behind it
 _NOT_THE_SITES_FAULT = ("address", "local", "internal")
 
 
@@ -47,12 +49,21 @@ class Outage:
         self.since: float | None = None
         self.cause = ""
         self.next_probe = -math.inf
+        self._failures = 0  # requests in a row, whether or not they are signs of an outage
         self._failing: set[str] = set()
         self._last = Verdict("failed")
         self._throttled = False  # the site is there, but asks us to come back later
 
+    @property
+    def failure_note(self) -> str | None:
+        """For people, since a try that will be repeated is counted nowhere else."""
+        if self._failures < DOWN_AFTER or self.since is not None:
+            return None
+        return f"the last {self._failures:,} requests failed ({self.cause})"
+
     def observe(self, task: Task, answer: Response | Failure, fetch: Fetch, now: float) -> bool:
         """Note an answer, and say whether the outage excuses it."""
+        self._count(task, answer)
         if isinstance(answer, Response) and (answer.status not in _REFUSALS or answer.challenge):
             self.has_served |= task.kind.has_record and answer.status < 500
             self.since = None
@@ -67,7 +78,6 @@ class Outage:
             failure = answer
             slows_us_down = answer.error == "timeout"
         self._throttled = isinstance(answer, Response) and answer.status == _TOO_MANY_REQUESTS
-        self.cause = failure.detail
         self._last = Verdict("failed", failure.error, f"the site stayed down: {failure.detail}")
         if self.since is None and self._begins(task, failure, slows_us_down, fetch):
             self.since = now
@@ -94,6 +104,13 @@ class Outage:
             return self._last
         return None
 
+    def _count(self, task: Task, answer: Response | Failure) -> None:
+        if isinstance(answer, Response) and not is_transient(answer.status):
+            self._failures = 0
+        elif isinstance(answer, Response) or answer.error != "address":
+            self._failures += task.kind is not Kind.CHECK  # a dead link is a finding
+            self.cause = answer.detail if isinstance(answer, Failure) else f"status {answer.status}"
+
     def _is_a_sign(self, task: Task, answer: Response | Failure) -> bool:
         if task.kind is Kind.ROBOTS and not self.has_served:
             return False
@@ -102,7 +119,8 @@ class Outage:
         if isinstance(answer, Response):
             return True
         if self.since is None:
-            return answer.error in (*_UNREACHABLE, "timeout")
+            has_hung_up = answer.detail.endswith(_HANG_UPS)
+            return has_hung_up or answer.error in (*_UNREACHABLE, "timeout", "tls")
         return answer.error not in _NOT_THE_SITES_FAULT
 
     def _begins(self, task: Task, failure: Failure, slows_us_down: bool, fetch: Fetch) -> bool:

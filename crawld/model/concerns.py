@@ -1,7 +1,7 @@
 """What about a job needs someone's attention. Pure functions of its status."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawld.model.status import JobStatus
@@ -27,9 +27,9 @@ class Concern(NamedTuple):
     text: str
 
 
-def concerns_of(job: JobStatus, causes: Sequence[str] = ()) -> list[Concern]:
-    """The grave ones first. `causes` say why it failed, or why it cannot go on."""
-    grave = [*_failure(job), *causes, *filter(None, [job.problem]), *errors_of(job)]
+def concerns_of(job: JobStatus) -> list[Concern]:
+    """The grave ones first."""
+    grave = [*_failure(job), *job.causes, *filter(None, [job.problem]), *errors_of(job)]
     return [Concern(True, text) for text in grave] + [Concern(False, text) for text in _rest(job)]
 
 
@@ -70,6 +70,9 @@ def _rest(job: JobStatus) -> Iterator[str]:
             yield f"{wall} ({warning}) answered for {job.warnings[warning]:,} of the pages"
     if job.has_many_empty_pages:
         yield f"no text was found (empty) in {job.warnings['empty']:,} of the pages"
+    for what, names in (("items", job.items_stopped), ("fields", job.fields_stopped)):
+        if stopped := [name for name in names if names[name]]:
+            yield f"{what} that the last whole run no longer found: {', '.join(stopped)}"
     if job.links_broken:
         yield f"broken links: {job.links_broken:,}"
     if job.notify_problem:

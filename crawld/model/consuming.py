@@ -68,6 +68,7 @@ class Label(msgspec.Struct, frozen=True, gc=False):
     content_type: str | None = None
     status: int | None = None
     change: str | None = None
+    reason: str | None = None  # of a removal
 
 
 class Place(msgspec.Struct, frozen=True, gc=False):

@@ -65,10 +65,11 @@ class DeadEnd(msgspec.Struct, frozen=True):
     exclude: str  # a pattern for `scope.exclude` that has the same URLs
 
     def __str__(self) -> str:
-        before = f", after {self.useful:,} that did" if self.useful else ""
+        example = f", such as {self.example}" if self.example else ""
+        before = f"; useful pages before them: {self.useful:,}" if self.useful else ""
         return (
             f"{self.origin}{self.pattern}: {self.useless:,} pages in a row said nothing new"
-            f"{before}, such as {self.example}; URLs not requested: {self.parked:,}"
+            f"{example}{before}; URLs not requested: {self.parked:,}"
         )
 
     @property
@@ -76,7 +77,7 @@ class DeadEnd(msgspec.Struct, frozen=True):
         quoted = self.exclude.replace("'", "''")
         return (
             f"`scope: {{exclude: ['{quoted}']}}` requests none of them, "
-            "and `scope: {dead_ends: follow}` all"
+            "and `scope: {dead_ends: follow}` requests them all"
         )
 
 

@@ -76,6 +76,12 @@ class Counts(msgspec.Struct):
     unreadable: dict[str, int] = {}  # matches that are not of their field's type
     link_coverage: LinkCoverage | None = None
 
+    @property
+    def unanswered(self) -> int:
+        """URLs that failed, or got a 429 or a 5xx."""
+        errors = (n for status, n in self.statuses.items() if status == "429" or status >= "500")
+        return self.outcomes.get("failed", 0) + sum(errors)
+
 
 class Manifest(msgspec.Struct, frozen=True):
     """`manifest.json`."""

@@ -14,6 +14,7 @@ MUCH = 0.25  # of a run's pages
 
 _REFUSED = "were refused; `fetch.login` or `fetch.auth` gives credentials"
 _FAILED = "failed; a longer `politeness.delay` or `fetch.timeout` may help"
+_UNREACHED = "failed, as no connection could be made; see whether the site is up"
 
 
 class Signs(msgspec.Struct):
@@ -163,13 +164,14 @@ def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
         if (links := counts.skipped.get(rule, 0)) > signs.links / 2:
             yield f"`scope.{rule}` kept out most of the site's links: {links:,}"
     refused = sum(n for status, n in counts.statuses.items() if int(status) in (401, 403))
-    broken = sum(n for status, n in counts.statuses.items() if status == "429" or status >= "500")
+    unreached = sum(counts.errors.get(error, 0) for error in ("connect", "dns", "tls"))
+    private = counts.errors.get("address", 0)
+    blocked = counts.outcomes.get("blocked", 0) - private
     lost = {
-        "were blocked, as by robots.txt; see `politeness.robots`": counts.outcomes.get(
-            "blocked", 0
-        ),
+        "were blocked, as by robots.txt; see `politeness.robots`": blocked,
+        "were blocked for an address that is not public; see `network.allow`": private,
         _REFUSED: refused,
-        _FAILED: broken + counts.outcomes.get("failed", 0),
+        _UNREACHED if 2 * unreached > counts.unanswered else _FAILED: counts.unanswered,
     }
     for cause, number in lost.items():
         if read and number > urls * MUCH and not counts.warnings.get("challenge"):

@@ -1,6 +1,7 @@
 """URLs as people are shown them: readable, short, and without what may be a credential."""
 
 import zlib
+from urllib.parse import unquote
 
 from crawld.model.actions import without_tokens
 from crawld.model.units import HIDDEN, printable
@@ -13,11 +14,16 @@ _URL = regex(r"https?://\S*[^\s:;,]")
 _QUOTING_SIGN = regex(
     r".*?(?:says|the parameter|ends in) (?:[A-Z]?[a-z]{1,12}(?:[-_.][a-z]{1,12}\b){0,2})?"
 )
-_CREDENTIAL = regex(
-    r"(?i)([?&;][\w.-]{0,40}?"
-    r"(?:token|secret|password|signature|credential|sess(?:ion)?_?id|key|(?<![a-z])(?:sig|auth))=)"
-    r"[^&;#]+"
+_PARAMETER = regex(r"([?&;#][\w.%\[\]-]{1,100}=)([^&;#]+)")
+_NAMES_A_SECRET = regex(
+    r"(?i)(?:token|secret|passw(?:or)?d|signature|credential|sess(?:ion)?_?id"
+    r"|(?:api|access|auth)[-_]?key|(?<![a-z])(?:sig|auth|sid|jwt|pwd|otp))="
 )
+_MAY_NAME_A_SECRET = regex(r"(?:(?<![a-z])(?i:key|code|ticket|session)|Key|Code)=")
+_IS_PLAIN = regex(r"[a-z]{1,12}(?:[-_.][a-z]{1,12})*|[A-Z]{1,3}|\d{1,3}")
+_LONG_WORD = regex(r"[A-Za-z0-9_-]{12,}")
+_IS_LONG_HEX = regex(r"(?i)[\da-f-]{24,}")
+_BREAK = regex(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])")
 
 
 def shown_url(url: str) -> str:
@@ -50,4 +56,23 @@ def abridged(text: str, most: int) -> str:
 
 
 def _without_credentials(url: str) -> str:
-    return _CREDENTIAL.sub(rf"\1{HIDDEN}", without_tokens(url))
+    return _PARAMETER.sub(
+        lambda found: found[1] + HIDDEN if _is_secret(found[1], found[2]) else found[0],
+        without_tokens(url),
+    )
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """By its name or its shape. The value may be a URL that has parameters of its own."""
+    value = unquote(unquote(value))
+    text = name + value
+    if _NAMES_A_SECRET.search(text):
+        return True
+    if _MAY_NAME_A_SECRET.search(text) and not _IS_PLAIN.fullmatch(value):
+        return True
+    return any(map(_looks_random, _LONG_WORD.findall(value)))
+
+
+def _looks_random(word: str) -> bool:
+    """Names and dates seldom go from small letters to capitals or digits, and back."""
+    return bool(_IS_LONG_HEX.fullmatch(word)) or 4 * len(_BREAK.findall(word)) >= len(word)

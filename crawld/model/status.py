@@ -119,7 +119,11 @@ class JobStatus(msgspec.Struct, frozen=True):
     dead_ends: list[DeadEnd] = []  # the largest few
     partial: bool = False  # these two are as in the manifest
     asked: dict[str, int] = {}
-    freshness: float | None = None  # by the job's newest run that could tell
+    freshness: float | None = None  # as in the manifest of the job's newest run that has ended
+    causes: list[str] = []  # what became of its first seeds, if none was of any use
+    items_stopped: dict[str, bool] = {}  # these two are as in `crawld.model.updates.Site`
+    fields_stopped: dict[str, bool] = {}
+    has_credentials: bool = False
 
     @property
     def undelivered(self) -> list[Delivery]:
@@ -143,7 +147,8 @@ class JobStatus(msgspec.Struct, frozen=True):
     @property
     def asked_for(self) -> str:
         """By an update run, besides its seeds and new links."""
-        return ", ".join(f"{n:,} {_ASKED[why]}" for why, n in self.asked.items()) or "no known page"
+        asked = ", ".join(f"{n:,} {_ASKED[why]}" for why, n in self.asked.items())
+        return asked or "no known page but its seeds"
 
     @property
     def done(self) -> int:

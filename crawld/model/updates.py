@@ -2,7 +2,7 @@
 
 import enum
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
@@ -21,6 +21,9 @@ _DATES_REMEMBERED = 30
 _LEAST_TO_JUDGE = 8
 _LEAST_TRUE = 0.2
 _MOST_TELLERS = 200
+# So many items or values, or so many for each page, are too common to vanish by chance.
+_COMMON = 10
+_COMMON_SHARE = 0.2
 
 
 class Source(enum.IntEnum):
@@ -53,6 +56,9 @@ class Site(msgspec.Struct):
     estimate: Estimate = msgspec.field(default_factory=Estimate)
     freshness: float | None = None
     credits: dict[str, Credit] = {}  # by `teller_of`
+    # The kinds and the fields that were common, and whether the last whole run found none.
+    items_stopped: dict[str, bool] = {}
+    fields_stopped: dict[str, bool] = {}
 
     def is_doubted(self, teller: str) -> bool:
         return teller in self.credits and self.credits[teller].is_lost
@@ -62,6 +68,13 @@ class Site(msgspec.Struct):
         credit.add(was_true)
         if len(self.credits) > _MOST_TELLERS:
             del self.credits[next(iter(self.credits))]  # the one that has been silent longest
+
+
+def stopped_among(common: Iterable[str], found: Mapping[str, int], pages: int) -> dict[str, bool]:
+    """After a whole run. A name that `found` lacks is no longer looked for."""
+    least = min(_COMMON, max(1, pages * _COMMON_SHARE))
+    stopped = {name: True for name in common if found.get(name) == 0}
+    return stopped | {name: False for name, count in found.items() if count >= least}
 
 
 def teller_of(source: int, url: str) -> str:

@@ -25,7 +25,7 @@ from crawld.store import pages, robots, segments
 from crawld.store.admission import Admission
 from crawld.store.database import LOCK, Tx
 from crawld.store.dead_ends import Judge
-from crawld.store.locked_run import LockedRun, add_count
+from crawld.store.locked_run import LockedRun, add_count, count_field
 from crawld.store.states import DEAD_END, DEFERRED, DONE, PENDING
 from crawld.store.updates import course, news, visits
 from crawld.store.url_rows import Link, key_of
@@ -88,6 +88,7 @@ class RunCommit:
 
     def settle(self) -> Self:
         course.check_signature(self._tally.update, self.batch[0].result.run.signature)
+        self._tally.has_credentials |= self._job.fetch.has_credentials
         self._update_rows()
         pages.remember(self.run, self.batch)
         if self._job.updates:
@@ -182,7 +183,7 @@ class RunCommit:
         if settlement.warning:
             add_count(counts.warnings, settlement.warning)
         for name, has_matched in settlement.matches.items():
-            counts.fields[name] = counts.fields.get(name, 0) + has_matched
+            count_field(counts.fields, name, has_matched)
         counts.truncated += changes.was_read_in_part(result)
         if step.error:
             add_count(counts.errors, step.error)

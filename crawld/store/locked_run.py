@@ -24,6 +24,7 @@ from crawld.store.database import LOCK, Tx
 from crawld.store.states import DEFERRED, PARKED, PENDING
 
 ANY_DEPTH = 2**31 - 1
+MOST_FIELDS = 1000  # that are counted, since a plug-in may make up any number
 
 T = TypeVar("T")
 
@@ -45,6 +46,7 @@ class Tally(msgspec.Struct):
     errors: dict[str, int] = {}  # records, by their `error`; stored runs have them under this name
     failures: list[Failed] = []  # the latest few
     changed: dict[str, list[str]] = {}  # the first few URLs of each kind of change
+    has_credentials: bool = False  # so even the names of its pages may be private
     actions: dict[str, int] = {}  # skipped links, by their first few signs
     requested: int = 0  # records that took a request
     with_fields: int = 0  # pages in which the job's fields were looked for
@@ -71,7 +73,10 @@ class Tally(msgspec.Struct):
             add_count(self.counts.skipped, rule, count)
 
     def note_change(self, kind: str | None, url: str) -> None:
-        if kind and kind != "unchanged" and len(self.changed.setdefault(kind, [])) < KEPT_CHANGES:
+        """For the job's page, which anyone may read."""
+        if not kind or kind == "unchanged" or self.has_credentials:
+            return
+        if len(self.changed.setdefault(kind, [])) < KEPT_CHANGES:
             self.changed[kind].append(shown_url(url))
 
     def count_action(self, sign: str) -> None:
@@ -94,6 +99,11 @@ class Tally(msgspec.Struct):
 
 def add_count(counts: dict[str, int], name: str, number: int = 1) -> None:
     if number:
+        counts[name] = counts.get(name, 0) + number
+
+
+def count_field(counts: dict[str, int], name: str, number: int) -> None:
+    if name in counts or len(counts) < MOST_FIELDS:
         counts[name] = counts.get(name, 0) + number
 
 

@@ -60,11 +60,11 @@ class Finding(NamedTuple):
     visit: LastVisit | None = None
 
 
-def find(tx: Tx, name: str, url: str) -> Finding:
+def find(tx: Tx, name: str, url: str, last_run: int = 2**31 - 1) -> Finding:
     """Raises NotFound if the job has been removed since that run, and its rows with it."""
-    sql = """SELECT id, number, edition, tally, pruned FROM runs WHERE job = ?
+    sql = """SELECT id, number, edition, tally, pruned FROM runs WHERE job = ? AND number <= ?
              ORDER BY number DESC LIMIT 1"""
-    [(run, number, edition, tally, is_pruned)] = tx.rows(sql, name)
+    [(run, number, edition, tally, is_pruned)] = tx.rows(sql, name, last_run)
     if is_pruned:
         raise NotFound(f"{name} was removed, with its URLs; ask once its next run has started")
     job = spec_of(tx, run, edition).job

@@ -166,6 +166,9 @@ def _status(row: _JobRow, deliveries_by_job: Mapping[str, list[Delivery]]) -> Jo
         partial=update.is_partial,
         asked=counts.asked,
         freshness=update.site.freshness,
+        items_stopped=update.site.items_stopped,
+        fields_stopped=update.site.fields_stopped,
+        has_credentials=tally.has_credentials,
     )
 
 

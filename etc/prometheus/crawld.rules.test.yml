@@ -264,33 +264,25 @@ tests:
               summary: About 62% of the pages of docs are current.
               action: crawld status docs
 
-  - name: items and fields that were common and have stopped fire, unless the job is idle too
-    interval: 1h
+  - name: items and fields that have stopped fire once for a cluster, also through a restart
+    interval: 1m
     input_series:
-      - {series: 'crawld_urls_total{job_name="shop",outcome="fetched",instance="a"}', values: 0+100x16}
-      - {series: 'crawld_items_total{job_name="shop",item="offers",instance="a"}', values: 0+90x8 720x7}
-      - {series: 'crawld_items_total{job_name="shop",item="rare",instance="a"}', values: 0+1x8 8x7}
-      - {series: 'crawld_items_total{job_name="shop",item="moved",instance="a"}', values: 0+90x8 720x7}
-      - {series: 'crawld_items_total{job_name="shop",item="moved",instance="b"}', values: 0x8 0+90x7}
-      - {series: 'crawld_field_matches_total{job_name="shop",field="price",instance="a"}', values: 0+90x8 720x7}
-      - {series: 'crawld_field_matches_total{job_name="shop",field="name",instance="a"}', values: 0+90x16}
-      - {series: 'crawld_field_matches_total{job_name="shop",field="rare",instance="a"}', values: 0+1x8 8x7}
-      - {series: 'crawld_field_matches_total{job_name="shop",field="restarted",instance="a"}', values: 0+90x6 _x5 90x4}
-      - {series: 'crawld_urls_total{job_name="idle",outcome="fetched",instance="a"}', values: 0+100x8 800x7}
-      - {series: 'crawld_items_total{job_name="idle",item="offers",instance="a"}', values: 0+90x8 720x7}
-      - {series: 'crawld_field_matches_total{job_name="idle",field="price",instance="a"}', values: 0+90x8 720x7}
+      - {series: 'crawld_items_stopped{job_name="shop",item="offers",instance="a"}', values: 0x12 1 stale}
+      - {series: 'crawld_items_stopped{job_name="shop",item="offers",instance="b"}', values: 0x12 1 stale}
+      - {series: 'crawld_field_stopped{job_name="shop",field="price",instance="a"}', values: 0x12 1 stale}
+      - {series: 'crawld_field_stopped{job_name="shop",field="name",instance="a"}', values: 0x16}
     alert_rule_test:
-      - {alertname: CrawldItemsStopped, eval_time: 12h}
-      - {alertname: CrawldFieldStopped, eval_time: 12h}
+      - {alertname: CrawldItemsStopped, eval_time: 12m}
+      - {alertname: CrawldFieldStopped, eval_time: 12m}
       - alertname: CrawldItemsStopped
-        eval_time: 15h
+        eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: warning, job_name: shop, item: offers}
             exp_annotations:
               summary: The pages of shop no longer give offers.
               action: crawld status shop
       - alertname: CrawldFieldStopped
-        eval_time: 15h
+        eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: warning, job_name: shop, field: price}
             exp_annotations:

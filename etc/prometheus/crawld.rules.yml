@@ -1,4 +1,4 @@
-# docs/operations.md says what to do about each alert.
+# docs/operations.md says when each alert fires, and what to do.
 # After an edit: promtool test rules crawld.rules.test.yml
 groups:
   - name: crawld
@@ -126,34 +126,15 @@ groups:
           summary: "About {{ $value | humanizePercentage }} of the pages of {{ $labels.job_name }} are current."
           action: "crawld status {{ $labels.job_name }}"
 
-      # What is rare may well be absent from a few pages, so only what was common counts.
       - alert: CrawldItemsStopped
-        expr: |
-          sum without (instance) (increase(crawld_items_total[6h])) == 0
-          and ignoring (item)
-            sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[6h])) >= 20
-          and sum without (instance) (increase(crawld_items_total[7d])) > ignoring (item) group_left ()
-            0.2 * sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[7d]))
-        for: 30m
+        expr: max without (instance) (last_over_time(crawld_items_stopped[5m])) == 1
         labels: {severity: warning}
         annotations:
           summary: "The pages of {{ $labels.job_name }} no longer give {{ $labels.item }}."
           action: "crawld status {{ $labels.job_name }}"
 
-      # After a restart a field's series begins with a run, and so shows no increase. The last
-      # part allows for that.
       - alert: CrawldFieldStopped
-        expr: |
-          sum without (instance) (increase(crawld_field_matches_total[6h])) == 0
-          and ignoring (field)
-            sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[6h])) >= 20
-          and sum without (instance) (increase(crawld_field_matches_total[7d])) > ignoring (field) group_left ()
-            0.2 * sum without (instance, outcome) (increase(crawld_urls_total{outcome="fetched"}[7d]))
-          unless ignoring (instance) (
-            last_over_time(crawld_field_matches_total[6h]) > 0
-            unless last_over_time(crawld_field_matches_total[1h] offset 6h)
-          )
-        for: 30m
+        expr: max without (instance) (last_over_time(crawld_field_stopped[5m])) == 1
         labels: {severity: warning}
         annotations:
           summary: "The field {{ $labels.field }} of {{ $labels.job_name }} no longer matches."

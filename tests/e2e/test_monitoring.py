@@ -21,7 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import outside
 from tests.support.program import PATIENCE, job, wait_until
-from tests.support.site import page, trickle
+from tests.support.site import Reply, page, trickle
 
 ROOT = Path(__file__).parents[2]
 PROMETHEUS, GRAFANA = ROOT / "etc/prometheus", ROOT / "etc/grafana"
@@ -115,7 +115,8 @@ def test_every_alert_is_documented_and_is_tested_both_firing_and_silent():
     checks = [check for test in tests for check in test["alert_rule_test"]]
     tested = {(check["alertname"], "exp_alerts" in check) for check in checks}
     assert tested == set(itertools.product(rules(), (True, False)))
-    assert re.findall(r"^\| `(Crawld\w+)`", DOCS.read_text(), re.M) == list(rules())
+    runbook = (ROOT / "docs/operations.md").read_text()
+    assert re.findall(r"^### (Crawld\w+)\n\n\*\*Fires when", runbook, re.M) == list(rules())
 
 
 def test_the_grafana_files_are_what_the_script_writes(tmp_path):
@@ -152,7 +153,7 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
         states = ("running", "paused", "failed")
         return [state for state in states if crawld.metric(f"crawld_job_{state}", job_name=name)]
 
-    site["/"], site["/slow"] = page(), trickle
+    site["/"], site["/slow"] = page(title="Home"), trickle
     (crawld.root / "token").write_text("t")
     crawld.configure(api={"token_file": "token"}, destinations=dead_hook(site))
     crawld.serve().drop(
@@ -162,6 +163,7 @@ def test_the_metrics_are_as_documented_and_follow_a_job_until_it_is_removed(craw
         job(site.url(), name="rows", **WITH_ITEMS),
     )
     wait_until(lambda: crawld.metric("crawld_items_total"))
+    wait_until(lambda: "crawld_field_stopped{" in crawld.get("/metrics")[1])
     crawld.wait_for("daily")
     wait_until(lambda: crawld.metric("crawld_job_freshness_ratio"))
     body, headers = {"job": "daily", "group": "g"}, {"Authorization": "Bearer t"}
@@ -217,9 +219,42 @@ def test_a_job_counts_as_failed_through_its_next_run_and_a_restart_until_that_fi
     wait_until(lambda: gauges() == [0, 0])
 
 
+def test_items_and_fields_stop_only_by_whole_runs_and_stay_so_through_a_restart(crawld, site):
+    def stopped(run, *trigger):
+        crawld("trigger", "fields", *trigger)
+        crawld("trigger", "items")
+        crawld.wait_for("fields", run), crawld.wait_for("items", run)
+        return crawld.status("fields")["fields_stopped"], crawld.status("items")["items_stopped"]
+
+    def working(hit):
+        is_known = "if-none-match" in hit.headers
+        return Reply(304) if is_known else Reply(200, "<b>1</b>", {"ETag": "1"})
+
+    site["/"], site["/a"] = page("/a"), working
+    fields = {"fields": {"price": "b", "never": "i"}}
+    items = {"items": {"offers": {"each": "b", "fields": {"price": "xpath:."}}}}
+    crawld.serve().drop(
+        job(site.url(), name="fields", extract=fields, recrawl={"budget": 0}),
+        job(site.url(), name="items", extract=items, outputs=["items"], keep_runs=1),
+    )
+    crawld.wait_for("fields"), crawld.wait_for("items")
+    assert stopped(2) == ({"price": False}, {"offers": False})
+
+    site["/a"] = page(text="Redesigned")
+    assert stopped(3, "--full") == stopped(4) == ({"price": True}, {"offers": True})
+    crawld.stop()
+    crawld.serve()
+    wait_until(lambda: crawld.metric("crawld_field_stopped", field="price"))
+    assert crawld.metric("crawld_items_stopped", item="offers") == 1
+    assert "no longer found: offers" in crawld("status", "items").stdout
+
+    site["/a"] = working
+    assert stopped(5, "--full") == ({"price": False}, {"offers": False})
+
+
 def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus, crawld, site):
     site["/"], site["/slow"] = page("/slow", "/a"), trickle
-    site["/a"] = page()
+    site["/a"] = page(title="A")
     (crawld.root / "token").write_text("t")
     crawld.token = "t"
     crawld.configure(api={"token_file": "token"}, destinations=dead_hook(site))
@@ -260,6 +295,7 @@ def test_every_panel_and_variable_has_data_after_a_crawl_with_a_kill(prometheus,
     crawld.drop(job(site.url("/a"), name="rows", **WITH_ITEMS))
     for series in ("crawld_items_total", "crawld_field_matches_total"):
         wait_until(lambda series=series: prometheus.values(f"rate({series}[{window}])"))
+    wait_until(lambda: prometheus.values("crawld_field_stopped"))
     chosen[variables[-1]["name"]] = "docs|fresh|rows"
 
     shown = {

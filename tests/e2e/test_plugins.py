@@ -48,6 +48,15 @@ def install(crawld, code, function, **settings):
     crawld.configure(plugins={"mine": f"shop.py:{function}"}, **settings)
 
 
+def test_only_so_many_of_the_fields_that_a_plugin_makes_up_are_counted(crawld, site):
+    site["/"] = page()
+    install(crawld, "def see(page): page.fields.update({str(n): 1 for n in range(1500)})", "see")
+
+    crawld.crawl(job(site.url(), plugins=["mine"]))
+
+    assert len(crawld.output().manifest["counts"]["fields"]) == 1000
+
+
 def test_the_example_works_and_an_edit_has_its_pages_read_afresh(crawld, site):
     def listing(name, following):
         state = json.dumps({"products": [{"name": name, "cents": 250}], "next": following})

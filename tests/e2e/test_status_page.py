@@ -110,6 +110,58 @@ def test_a_fast_job_that_stalls_has_no_rate_and_says_why_everywhere(crawld, site
     assert any(re.match(r"hung: .* 0.0/s; .*waiting for answers", line) for line in waiting.stderr)
 
 
+def test_a_site_that_starts_to_fail_needs_attention_whatever_the_failure(crawld, sites):
+    failures = {
+        "erring": (Reply(500), r"the last \d+ requests failed \(status 500\)"),
+        "garbling": (Raw(b"what\r\n\r\n"), r"the last \d+ requests failed \("),
+        "closing": (Raw(b""), r"down \(the server closed the connection without an answer\)"),
+    }
+    crawld.serve()
+    for number, (name, (answer, _)) in enumerate(failures.items(), 1):
+        site = sites(f"127.0.0.{number}")
+        site["/"], site["/robots.txt"] = page(*(f"/{n}.html" for n in range(20))), Reply(404)
+        site.default = answer
+        crawld.drop(job(site.url(), name=name, fetch={"retries": 10}))
+
+    for name, (_, words) in failures.items():
+        wait_until(lambda name=name: f'id="ailing {name}"' in crawld.get("/")[1])
+        for said in (crawld("status", name).stdout, crawld("explain", name).stdout):
+            assert re.search(words, said)
+
+
+def test_the_status_of_one_job_has_its_concerns_and_its_seeds_fate(crawld, site, sites):
+    refused = sites("127.0.0.2")
+    site["/"], site["/error"] = page("/error"), Reply(500)
+    crawld.configure(network={"allow": ["127.0.0.1"]})
+    crawld.serve().drop(job(site.url(), fetch={"retries": 0}), job(refused.url(), name="refused"))
+    crawld.wait_for(), crawld.wait_for("refused")
+
+    assert "1 of 2 URLs answered with a server error" in crawld("status", "job").stdout
+    said = crawld("status", "refused").stdout
+    assert re.search(f"the seed {refused.url()}: .*network.allow", said)
+    crawld.stop()
+    assert crawld("status", "refused").stdout == said
+
+
+def test_private_pages_are_not_among_the_latest_changes(crawld, site):
+    site["/"] = page("/withdrawn", *(f"/{n}" for n in range(12)))
+    site.default = lambda hit: page(text=f"About {hit.path}")
+    site["/robots.txt"] = Reply(404)
+    member = job(site.url(), name="member", fetch={"auth": {"bearer": "Hush"}})
+    crawld.serve().drop(member, job(site.url(), outputs=["changes"]))
+    crawld.wait_for("member"), crawld.wait_for()
+    site["/withdrawn"] = Reply(403)
+    lines = []
+    for run in (2, 3):
+        crawld("trigger", "job")
+        lines += crawld.wait_for(run=run).lines("changes.jsonl")
+
+    assert [line["reason"] for line in lines] == ["private"]
+    assert '<td>removed<td class="text url' not in crawld.get("/jobs/job")[1]
+    text = crawld.get("/jobs/member")[1]
+    assert "The job has credentials" in text and site.url() not in text
+
+
 def test_urls_that_are_given_up_with_their_site_are_not_counted_as_requested(crawld, site):
     site["/"] = page("/old", *(f"/{number}.html" for number in range(900)))
     site["/old"] = Reply(301, headers={"Location": "/"})
@@ -218,7 +270,6 @@ def test_with_many_jobs_on_a_phone_it_leads_with_trouble_updates_and_stays_put(c
         tab.set_viewport_size({"width": 390, "height": 800})
         table = tab.locator("#jobs .scroll")
         table.focus()
-        table.evaluate("table => table.scrollLeft = 200")
         tab.evaluate(
             "getSelection().selectAllChildren(document.getElementById('job job-100').cells[0])"
         )
@@ -231,7 +282,9 @@ def test_with_many_jobs_on_a_phone_it_leads_with_trouble_updates_and_stays_put(c
         shows(tab, "#attention", "job-100")
         assert tab.locator("#jobs tbody tr").first.get_attribute("id") == "job job-100"
         assert tab.evaluate("getSelection().toString()").startswith(selected.strip())
-        assert table.evaluate("table => [table.scrollLeft, table.matches(':focus')]") == [200, True]
+        assert table.evaluate("table => table.matches(':focus')")
+        assert table.evaluate("table => table.scrollWidth == table.clientWidth")
+        assert tab.locator("#jobs progress").first.is_visible()
         assert tab.evaluate("document.documentElement.scrollWidth") == 390
         assert tab.locator("#attention").evaluate("part => part.offsetTop") < 200
         for scheme in ("light", "dark"):
@@ -305,9 +358,9 @@ def test_status_reads_the_store_when_no_daemon_runs(crawld, site, database, how)
     crawld.configure(database=database)
     site["/"] = page()
     waiting = job(site.url(), name="going", labels=["absent"])
-    crawld.serve().drop(job(site.url(), name="done"), waiting)
+    crawld.serve().drop(job(site.url(), name="done"), waiting, waiting | {"name": "too"})
     crawld.wait_for("done")
-    wait_until(lambda: crawld.status("going"))
+    wait_until(lambda: crawld.status("going") and crawld.status("too"))
     before = crawld.json("status", "done")
     crawld.stop(how)
 
@@ -315,6 +368,6 @@ def test_status_reads_the_store_when_no_daemon_runs(crawld, site, database, how)
 
     assert "No crawld is running" in done.stderr
     assert re.search(r"done +1 +finished +1", done.stdout)
-    assert ("stands still until crawld is started" in done.stdout) == (database is None)
+    assert done.stdout.count("stands still until crawld is started") == (0 if database else 2)
     assert crawld.json("status", "done") == before
     assert "there is no job" in crawld("status", "other", status=2).stderr

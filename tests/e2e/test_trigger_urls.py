@@ -85,6 +85,19 @@ def test_a_hook_that_fires_on_a_bad_day_publishes_nothing(crawld, site, answer, 
     assert not feed(crawld.wait_for(run=2)) and crawld.status()["removals_held"] >= count
 
 
+def test_a_failed_run_leaves_no_freshness(crawld, site):
+    journal = Journal(site, count=10)
+    serve(crawld, journal.job(budget=5) | {"fetch": {"retries": 0, "max_outage": 0}})
+    wait_until(lambda: crawld.metric("crawld_job_freshness_ratio") == 1)
+    site.stop()
+
+    crawld("trigger", "job")
+
+    assert crawld.wait_for(run=2).manifest["freshness"] is crawld.status()["freshness"] is None
+    assert "were current" not in crawld.get("/jobs/job")[1]
+    wait_until(lambda: "crawld_job_freshness_ratio{" not in crawld.get("/metrics")[1])
+
+
 def test_freshness_is_in_the_status_the_page_and_the_metrics(crawld, site):
     journal = Journal(site, count=100)
     serve(crawld, journal.job(budget=50))

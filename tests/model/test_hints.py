@@ -33,3 +33,19 @@ def test_many_empty_sitemaps_give_one_hint():
     assert hints_of(signs, Counts(), 10) == [
         "the sitemap or feed https://a.example/a lists no URL, like 2 more"
     ]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "error", "advice"),
+    [
+        ("failed", "connect", "whether the site is up"),
+        ("failed", "timeout", "`fetch.timeout`"),
+        ("blocked", "address", "`network.allow`"),
+    ],
+)
+def test_the_advice_on_lost_urls_fits_their_cause(outcome, error, advice):
+    counts = Counts(outcomes={"fetched": 5, outcome: 5}, errors={error: 5})
+
+    [hint] = hints_of(Signs(), counts, 5)
+
+    assert advice in hint

@@ -23,7 +23,11 @@ def test_long_urls_are_readable_and_differ_wherever_they_did(form, length):
 
 @pytest.mark.parametrize(
     "query",
-    ["_wpnonce=Hush", "a=1&api_key=Hush", "X-Amz-Signature=Hush&b", "sig=Hush", "PHPSESSID=Hush"],
+    [
+        *("_wpnonce=Hush", "a=1&api_key=Hush", "X-Amz-Signature=Hush&b", "sig=Hush", "sid=Hush"),
+        *("PHPSESSID=Hush", "jwt=Hush", "code=Hush", "next=%2Fx%3Ftoken%3DHush", "a#token=Hush"),
+        *("t=Hush9f86d081884c7d65", "u=eyJhbGciOiJIUzI1NiJ9.Hush", "r=%2Fx%3Fcode%3DHush"),
+    ],
 )
 def test_a_parameter_that_looks_like_a_credential_has_no_value(query):
     text = f"the seed http://a.test/?{query}: status 404"
@@ -34,7 +38,8 @@ def test_a_parameter_that_looks_like_a_credential_has_no_value(query):
 
 
 def test_other_parameters_stay_and_a_url_stays_one_word():
-    url = "http://a.test/a%20b?author=me&keyword=x&title=Secret"
+    url = "http://a.test/a%20b?author=me&keyword=x&title=Secret&key=intro&monkey=M1&code=DE"
+    url += "&page=HowToWriteWikiPages&day=2024-01-15T10:00&title=Release_notes_1.39"
 
     assert shown_url(url) == url
 

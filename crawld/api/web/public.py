@@ -43,9 +43,14 @@ def public_status(job: JobStatus) -> JobStatus:
         CANNOT_LOG_IN + _SEE_STATUS if hint.startswith(CANNOT_LOG_IN) else with_safe_urls(hint)
         for hint in job.hints
     ]
-    deliveries = list(map(_public_delivery, job.deliveries))
+    if job.has_credentials:
+        job = replace(job, dead_ends=[replace(each, example="") for each in job.dead_ends])
     return replace(
-        job, hints=hints, deliveries=deliveries, notify_problem=_kind_of(job.notify_problem)
+        job,
+        hints=hints,
+        causes=list(map(with_safe_urls, job.causes)),
+        deliveries=list(map(_public_delivery, job.deliveries)),
+        notify_problem=_kind_of(job.notify_problem),
     )
 
 

@@ -70,6 +70,12 @@ class _Series(Collector):
         fields = {key: n for key, n in self._metrics.fields.items() if key[0] in names}
         about = "Pages or items in which a field of the job had a value."
         yield _series("field_matches_total", about, fields, "job_name", "field")
+        stopped = {(job.job, name): n for job in jobs for name, n in job.items_stopped.items()}
+        about = "1 if the last whole run found no item of a kind that was common."
+        yield _series("items_stopped", about, stopped, "job_name", "item")
+        stopped = {(job.job, name): n for job in jobs for name, n in job.fields_stopped.items()}
+        about = "1 if the last whole run found no value of a field that was common."
+        yield _series("field_stopped", about, stopped, "job_name", "field")
         rendered = {name: self._metrics.rendered[name] for name in names}
         about = "Page records that a browser made."
         yield _series("pages_rendered_total", about, rendered, "job_name")

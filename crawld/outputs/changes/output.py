@@ -253,7 +253,8 @@ def _note_changes(labels: list[Label], run: LockedRun) -> None:
     """In place of those that were noted on the way, some of which may have been withheld."""
     run.tally.changed = {}
     for label in labels:
-        run.tally.note_change(label.change, label.url)
+        if label.reason != "private":
+            run.tally.note_change(label.change, label.url)
 
 
 def _announce(feed: File, removals: int, removals_size: int, run: LockedRun) -> None:

@@ -20,9 +20,7 @@ from crawld.outputs.ending import Ending
 from crawld.outputs.items import copies
 from crawld.store import retention
 from crawld.store.database import Tx
-from crawld.store.locked_run import LockedRun, add_count
-
-MOST_COUNTED = 1000  # fields, of which a plug-in may make up any number
+from crawld.store.locked_run import LockedRun, add_count, count_field
 
 _decode = msgspec.json.Decoder(dict[str, object]).decode
 
@@ -63,8 +61,7 @@ class ItemTables(Output):
                 (counts.unreadable, items.unreadable),
             ):
                 for name, count in found.items():
-                    if len(total) < MOST_COUNTED or f"{kind}.{name}" in total:
-                        add_count(total, f"{kind}.{name}", count)
+                    count_field(total, f"{kind}.{name}", count)
 
     def finish(self, ending: Ending) -> list[File]:
         files = []

@@ -8,7 +8,7 @@ from crawld.model.errors import Invalid
 from crawld.model.files import Manifest
 from crawld.model.freshness import Estimate
 from crawld.model.job import Job
-from crawld.model.updates import Site, Update, basis_of
+from crawld.model.updates import Site, Update, basis_of, stopped_among
 from crawld.model.work import Kind
 from crawld.store import backlog, retention
 from crawld.store.database import Tx
@@ -78,8 +78,11 @@ def sum_up(run: LockedRun, complete: bool) -> None:
         site.basis = ""  # it may have been built anew, and only a whole run sees what is unlinked
     if complete and not update.is_partial:
         site.estimate = Estimate()
-    if complete and run.tally.usable and not update.is_only_named:
-        can_tell = not update.is_partial or (run.job.recrawl.budget and 2 * update.read >= urls)
+    if not update.is_only_named:
+        if update.is_partial:
+            can_tell = bool(run.job.recrawl.budget) and 2 * update.read >= urls
+        else:  # which also has redirects, assets and dead links
+            can_tell = complete and 2 * run.tally.counts.unanswered <= urls
         site.freshness = site.estimate.freshness(site.pages, update.read) if can_tell else None
     update.max_age = run.job.recrawl.max_age
     update.is_in_vain = not (complete or site.basis or update.is_partial) and run.state == "running"
@@ -88,6 +91,14 @@ def sum_up(run: LockedRun, complete: bool) -> None:
 def end(run: LockedRun, manifest: Manifest) -> None:
     update = run.tally.update
     site = update.site
+    site.freshness = manifest.freshness
+    is_whole = not manifest.partial and manifest.reason in (None, "max_pages")
+    if is_whole and manifest.state == "finished":
+        items, pages = manifest.counts.items, run.tally.usable
+        if run.job.plugins and site.basis:  # an unedited plug-in still looks for its own kinds
+            items = dict.fromkeys(site.items_stopped, 0) | items
+        site.items_stopped = stopped_among(site.items_stopped, items, pages)
+        site.fields_stopped = stopped_among(site.fields_stopped, manifest.counts.fields, pages)
     if manifest.complete:
         site.basis = update.basis if not run.edition or basis_of(run.job) == update.basis else ""
     if backlog.has(run):

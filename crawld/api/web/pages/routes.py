@@ -26,7 +26,7 @@ def add_routes(app: flask.Flask, service: Service, engine: Engine, spool: Spool)
 
     def listed(job: JobStatus, living: Sequence[Member]) -> Listed:
         lack = explainer.lack_of_node(job, living)
-        return Listed(job, concerns_of(job, [lack] if lack else explainer.why_failed(job)))
+        return Listed(job, concerns_of(replace(job, causes=[lack]) if lack else job))
 
     @app.get("/")
     def status_page() -> flask.Response:
