@@ -93,6 +93,7 @@ class Update(msgspec.Struct):
     gap: int = 0  # milliseconds since the run before
     products: dict[str, tuple[str, str]] = {}  # by a seed's origin: its profile, and its base
     feeds_unread: int = 0
+    news_at: int = 0  # the latest edit that was named in it, in the store's time
     overflowed: str = ""  # a feed
     unannounced: int = 0  # pages that had changed, though their dates had not
     probes: dict[str, int] = {}  # the pages asked for on the word of each that is doubted

@@ -1,14 +1,12 @@
 """An update run sees few pages, and the feed's guards hold all the same."""
 
 import threading
-import time
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
 from tests.support.feeds import feed, held
 from tests.support.journal import XML, Journal, readers_copy
-from tests.support.program import wait_until
 from tests.support.site import Reply, page, redirect
 
 NOTICE = "We are away for maintenance, and will be back as soon as all of the work has been done."
@@ -124,26 +122,25 @@ def test_a_new_destination_gets_every_page_though_their_runs_are_deleted(crawld,
     assert [each["partial"] for each in outputs] == [False, True]
 
 
-def test_an_edit_while_its_page_was_on_the_way_is_read_by_the_next_run(crawld, site):
+@pytest.mark.parametrize("late", ["/p1", "/feed"])
+def test_an_edit_while_its_page_was_on_the_way_is_read_by_the_next_run(crawld, site, late):
     journal = Journal(site, count=3)
     job = journal.job(politeness={"per_host": 4})
-    is_sent = threading.Event()
+    is_edited = threading.Event()
 
-    def slowly(hit):
+    def before_the_edit(hit):
         answer = journal.answer(hit)
-        time.sleep(1.1)  # feeds give whole seconds
         journal.edit("/p1")
         del site["/p1"]
-        is_sent.set()
-        return answer
+        is_edited.set()
+        return replace(answer, delay=1.5 * (late == "/p1"))
 
-    def afterwards(hit):
-        is_sent.wait(30)
-        wait_until(lambda: b"/p1" in b"".join(map(Path.read_bytes, crawld.out.rglob(".changes*"))))
-        site["/feed"] = Reply(body=journal.feed(), headers=XML)
-        return Reply(body=journal.feed(), headers=XML)
+    def after_the_edit(_):
+        is_edited.wait(30)
+        site["/feed"] = answer = Reply(body=journal.feed(), headers=XML)
+        return replace(answer, delay=1.5 * (late == "/feed"))
 
-    site["/p1"], site["/feed"] = slowly, afterwards
+    site["/p1"], site["/feed"] = before_the_edit, after_the_edit
     crawld.crawl(job)
 
     assert feed(crawld.crawl(job)) == {"/p1": "changed"}

@@ -163,6 +163,9 @@ def mark(run: LockedRun, news: News, scope: Scope) -> None:
     new = []
     for url, date in news.dates.items():
         dated = date if news.source == Source.SITEMAP and date <= now + MOST_AHEAD else None
+        if date <= now:
+            ago = max(0, run.tx.wall - (date + 1) * 1000)
+            update.news_at = max(update.news_at, run.tx.now - ago)
         visit = known.get(url)
         if not visit:
             if not scope.refusal(url):
@@ -187,8 +190,10 @@ def mark(run: LockedRun, news: News, scope: Scope) -> None:
 def _is_news(run: LockedRun, visit: Visit, news: News, date: int, is_later: bool) -> bool:
     """Where it can, it goes by what the site said before, since the site's clock may be off."""
     is_after_reading = _is_after_reading(run, visit, date)
-    if visit.asked_in == run.number or not run.tally.update.is_partial:
-        return is_after_reading and visit.asked_in == run.number
+    if visit.asked_in == run.number:  # dates are cut to whole seconds
+        return run.tx.on_the_wall(visit.read_at) - 1000 < date * 1000 <= run.tx.wall
+    if not run.tally.update.is_partial:  # its answer may be on the way
+        return is_after_reading and news.source == Source.FEED
     if news.source == Source.FEED:
         return news.is_new or is_after_reading or not date
     return is_later if visit.dated else is_after_reading

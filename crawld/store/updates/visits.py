@@ -124,7 +124,9 @@ def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
     was_page = visit.pace is not None
     is_page = settlement.change is not None
     has_changed = was_page != is_page or _differs(settlement)
-    if update.is_partial and settlement.step.status:
+    # Its request was under way when the news came, or another run had made it before.
+    is_outdated = visit.named_by and _asked_at(run, settlement) < update.news_at
+    if update.is_partial and settlement.step.status and not is_outdated:
         _judge_news(run, visit, has_changed, task.kind)
     if has_changed and visit.read_at and visit.named_by != Source.SITEMAP:
         visit.dated = None  # its next date may only tell of this change
@@ -137,9 +139,16 @@ def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
     visit.depth, visit.referrer = task.depth, task.referrer
     visit.kind = int(Kind.ASSET if task.embedded or task.kind is Kind.ASSET else Kind.PAGE)
     visit.asked_in = run.number
-    visit.named_by = 0
+    visit.named_by = visit.named_by if is_outdated else 0
     update.site.pages += is_page - was_page
     update.read += is_page
+
+
+def _asked_at(run: LockedRun, settlement: Settlement) -> int:
+    """In the store's time. An edit since then may not be in the answer."""
+    answer = settlement.result.answer
+    age = run.tx.wall / 1000 - answer.fetched_at if isinstance(answer, Response) else 0.0
+    return run.tx.after(-max(age, 0.0))
 
 
 def _differs(settlement: Settlement) -> bool:
@@ -180,9 +189,7 @@ def _after_reading(
         rate = Rate.at_first(now - (visit.dated or stated or now))
     visit.changes, visit.seconds = rate
     visit.pace = rate.pace
-    answer = settlement.result.answer
-    age = max(0.0, settlement.at - answer.fetched_at) if isinstance(answer, Response) else 0.0
-    visit.read_at = tx.after(-age)  # an edit since the request may not be in the answer
+    visit.read_at = _asked_at(run, settlement)
     visit.missing_since = None
     if parsed.noindex_until > now:
         return parsed.noindex_until - now
