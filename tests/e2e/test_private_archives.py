@@ -13,6 +13,7 @@ import pytest
 from tests.support import releases, warc
 from tests.support.browser import visit
 from tests.support.members import Members
+from tests.support.program import job
 from tests.support.rendering import rendering
 from tests.support.replay import pywb, replay_web_page, replayed, search, validate
 from tests.support.site import Reply, page, redirect
@@ -138,3 +139,15 @@ def test_no_token_is_archived_and_the_pages_replay(crawld, sites, tmp_path, old_
         for path, words in [("/same", "The same"), ("/kept", "Kept"), ("/moved", "Arrived")]:
             tab.evaluate("url => location.hash = `view=pages&url=${url}`", site.url(path))
             replayed(tab).get_by_text(words).wait_for()
+
+
+def test_a_pages_token_is_hidden_in_its_assets_under_any_name(crawld, site):
+    token = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
+    site["/"] = f'<meta name=csrf-token content="{token}">Home<script src=a.js></script>'
+    site["/a.js"] = Reply(body=f'start("{token}")', headers={"Content-Type": "text/javascript"})
+    fetch = {"auth": {"user": "reader", "password": "long-enough"}}
+
+    output = crawld.crawl(job(site.url(), outputs=["warc"], fetch=fetch))
+
+    stored = b"".join(gzip.decompress(path.read_bytes()) for path in output.warcs)
+    assert b'start("hidden-' in stored and token.encode() not in stored

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from uuid import uuid4
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from crawld.files import durable
@@ -29,6 +30,9 @@ from crawld.store import retention
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
 
+# By run and URL: those that a page has named, since its assets may have them under no name.
+_TOKENS: LRUCache[tuple[int, str | None], set[bytes]] = LRUCache(20_000, len)
+
 
 class Archive(Output):
     """A page that is as it was is stored as a revisit of its response in an earlier run."""
@@ -49,7 +53,12 @@ class Archive(Output):
         writer = WarcWriter(file, settlements[0].result.run)
         written: set[int] = set()
         for settlement in settlements:
+            task = settlement.task
+            inherited = _TOKENS.get((task.run, task.referrer), ()) if task.embedded else ()
+            writer.named_tokens = set(inherited)
             settlement.capture = _write(writer, settlement, written)
+            if 0 < len(writer.named_tokens) <= _TOKENS.maxsize:
+                _TOKENS[task.run, task.url] = writer.named_tokens
         return b"".join(line.encode() for line in writer.index)
 
     def commit(

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
 
@@ -86,12 +87,22 @@ class Redactor:
         rest = _LENGTH.sub(rb"\1 %d" % len(body), self._without_known(rest))
         return self._text(first) + end + rest, body
 
-    def response(self, head: bytes, decoded: Iterable[bytes]) -> tuple[bytes, bytes | None]:
-        """Its head, and the body to store in place of its payload if that has a token."""
+    def response(
+        self, head: bytes, decoded: Iterable[bytes], of_page: set[bytes] | None = None
+    ) -> tuple[bytes, bytes | None]:
+        """Its head, and the body to store in place of its payload if that has a token.
+
+        HTML adds the tokens that it names to `of_page`, and other text has those hidden.
+        """
         kind = media_type_of(content_type_in(head)) or "text/plain"
         head = self.head(head)
         body = _whole(decoded) if _IS_TEXT.search(kind) else b""
         hidden = self._without_known(tokens.without_named(body, "script" in kind))
+        if of_page is not None and "html" in kind:
+            of_page.update(islice(tokens.long_ones_in(body), MOST_TOKENS))
+        elif of_page:
+            for token in sorted(of_page, key=len, reverse=True):
+                hidden = hidden.replace(token, tokens.stand_in(token))
         if hidden == body:
             return head, None
         start = _DESCRIBES_BYTES.sub(b"X-Crawld-", head).removesuffix(b"\r\n")

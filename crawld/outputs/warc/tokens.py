@@ -108,6 +108,12 @@ def in_url(url: bytes) -> Iterator[bytes]:
     return (url[start:end] for start, end in _spans(_PARAMETERS, url))
 
 
+def long_ones_in(page: bytes) -> Iterator[bytes]:
+    """Those that a name gives away, and that no other text has by chance."""
+    found = (page[start:end] for start, end in _spans(_NAMED, page))
+    return (token for token in found if stand_in(token) not in (token, HIDDEN.encode()))
+
+
 def without_named(text: bytes, is_script: bool = False) -> bytes:
     """Without the tokens that a name gives away: in a URL, a tag, JSON or a script."""
     pieces = []

@@ -42,6 +42,7 @@ class WarcWriter:
         self._has_credentials = run.job.fetch.has_credentials
         self._redactor: Redactor | None = None
         self._role = ""
+        self.named_tokens: set[bytes] = set()  # by the page under way, or the one that embeds it
         if not file.length:
             self._append(records.warcinfo(self._name, _about_run(run)))
 
@@ -134,7 +135,7 @@ class WarcWriter:
             return url, replace(response, head=head, request_head=sent), exchange.request_body
         redactor = self._redactor.also(exchange)
         sent, posted = redactor.request(exchange)
-        head, body = redactor.response(head, beating(response.body.chunks()))
+        head, body = redactor.response(head, beating(response.body.chunks()), self.named_tokens)
         payload = response.payload if body is None else Body(body)
         stored = replace(response, head=head, request_head=sent, payload=payload)
         return redactor.url(url), stored, posted
