@@ -75,6 +75,8 @@ def _fate(run: Manifest) -> str:
     """Of a run that has not finished, or that has no response."""
     if run.state == "cancelled":
         return f"run {run.run} was cancelled"
+    if run.login_failure:
+        return f"run {run.run} failed, as it could not log in: {run.login_failure}"
     if run.reason != "no_usable_seed":
         return f"run {run.run} {run.state} ({run.reason})"
     counts = run.counts

@@ -67,6 +67,7 @@ class Counts(msgspec.Struct):
     bytes: int = 0
     noindex: int = 0
     assets: int = 0  # that answered with success
+    missing_assets: dict[str, int] = {}  # that an archive lacks, by cause
     truncated: int = 0  # pages that were read only in part
     profiles: dict[str, dict[str, int]] = {}  # each one's `pages`, and how often its keys applied
     asked: dict[str, int] = {}  # by an update run, for each reason
@@ -96,6 +97,7 @@ class Manifest(msgspec.Struct, frozen=True):
     files: list[File]
     partial: bool = False  # it is an update run
     freshness: float | None = None
+    login_failure: str | None = None
 
     @property
     def complete(self) -> bool:

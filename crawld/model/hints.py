@@ -1,5 +1,6 @@
 """Why a run may have found less than its job meant, in words for its summary."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -8,6 +9,7 @@ from crawld.model.files import Counts
 from crawld.model.shown_urls import shown_url
 from crawld.model.units import plural
 from crawld.model.url import host_of
+from crawld.model.work import HARMS
 
 CANNOT_LOG_IN = "cannot log in: "
 MUCH = 0.25  # of a run's pages
@@ -15,6 +17,13 @@ MUCH = 0.25  # of a run's pages
 _REFUSED = "were refused; `fetch.login` or `fetch.auth` gives credentials"
 _FAILED = "failed; a longer `politeness.delay` or `fetch.timeout` may help"
 _UNREACHED = "failed, as no connection could be made; see whether the site is up"
+_WHY_MISSING = {
+    "robots": "that robots.txt forbids; `politeness.robots_for_assets: false` fetches them",
+    "refused": "that the site refused; see `fetch.headers`, `fetch.login` and `fetch.auth`",
+    "failed": "that could not be fetched; see `fetch.timeout` and `fetch.retries`",
+    "max_pages": "that `limits.max_pages` kept out; raise it",
+    "expired": "that it ended too early for; see `limits.max_time` and `limits.max_bytes`",
+}
 
 
 class Signs(msgspec.Struct):
@@ -124,9 +133,11 @@ def missing_assets(counts: Counts) -> Iterator[str]:
             f"the run lacks {plural(elsewhere, 'asset')} on other sites; "
             "`scope.assets: true` fetches assets wherever they are"
         )
+    for cause, number in counts.missing_assets.items():
+        yield f"the archive lacks {plural(number, 'asset')} {_WHY_MISSING[cause]}"
     if scripts := counts.skipped.get("computed_import"):
         yield (
-            f"the archive may not replay, for the computed imports in {plural(scripts, 'file')}; "
+            f"the archive may lack modules whose URLs are computed in {plural(scripts, 'script')}; "
             "`--render always` or `render: {when: always}` archives what scripts load"
         )
 
@@ -166,11 +177,13 @@ def _gaps(signs: Signs, counts: Counts, read: int) -> Iterator[str]:
     refused = sum(n for status, n in counts.statuses.items() if int(status) in (401, 403))
     unreached = sum(counts.errors.get(error, 0) for error in ("connect", "dns", "tls"))
     private = counts.errors.get("address", 0)
-    blocked = counts.outcomes.get("blocked", 0) - private
+    assets = Counter(counts.missing_assets)  # which have hints of their own
+    harms = sum(counts.errors.get(error, 0) for error in HARMS)
+    blocked = counts.outcomes.get("blocked", 0) - private - harms - assets["robots"]
     lost = {
         "were blocked, as by robots.txt; see `politeness.robots`": blocked,
         "were blocked for an address that is not public; see `network.allow`": private,
-        _REFUSED: refused,
+        _REFUSED: refused - assets["refused"],
         _UNREACHED if 2 * unreached > counts.unanswered else _FAILED: counts.unanswered,
     }
     for cause, number in lost.items():

@@ -59,7 +59,10 @@ class Limits(Section, frozen=True):
     max_depth: Annotated[
         Annotated[int, v.counts(0, 1_000_000_000)] | None, PlainKey("Links to follow from a seed.")
     ] = None
-    max_pages: Annotated[Annotated[int, v.counts(1)] | None, PlainKey("URLs to admit.")] = None
+    max_pages: Annotated[
+        Annotated[int, v.counts(1)] | None,
+        PlainKey("URLs to admit, less the assets of scope.assets: site."),
+    ] = None
     max_bytes: Annotated[v.Size | None, PlainKey("Bytes to receive, like 10GB.")] = None
     max_time: Annotated[
         v.Timeout | None, PlainKey("Time to crawl for, like 2h, not counting pauses or downtime.")

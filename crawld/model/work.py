@@ -130,6 +130,7 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     past: Past | None = None
     former_job: Job | None = None  # as the last run had it, if the page is now read by other rules
     embedded: bool = False  # it was found as an asset, even if it is a page by its scope
+    linked: bool = False  # it was found as an asset, and a link has led to it too
     lastmod: str | None = None  # under `recrawl.trust_lastmod`, what this run's sitemaps say
     notes: dict[str, Any] = {}  # by the name of the output that made each
     pattern: str | None = None  # these four: see `crawld.model.dead_ends`
@@ -280,9 +281,12 @@ class Result(msgspec.Struct):
 
     @property
     def is_asset(self) -> bool:
-        """Whether it is only a part of a page. In scope, a frame or a document is more."""
-        if not self.task.embedded or self.task.kind is Kind.ASSET:
-            return self.task.kind is Kind.ASSET
+        """Whether it is only a part of a page. A link that is still to come may change that."""
+        task = self.task
+        if not task.embedded or task.linked or task.kind is Kind.ASSET:
+            return task.kind is Kind.ASSET
+        if self.run.job.assets == "site":
+            return True  # else a document in scope is a page, however it was found
         source = self.revalidated or self.answer
         return isinstance(source, Known | Response) and source.media_type not in DOCUMENT_TYPES
 

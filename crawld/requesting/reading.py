@@ -10,6 +10,7 @@ from crawld.model.folder import Folder
 from crawld.model.http import Response
 from crawld.model.items import Selections
 from crawld.model.parsing import (
+    DOCUMENT_TYPES,
     HTML_TYPES,
     Context,
     Document,
@@ -18,6 +19,7 @@ from crawld.model.parsing import (
     Options,
     Parsed,
     has_content,
+    is_data,
 )
 from crawld.model.profile import AUTO
 from crawld.model.robots import directives, product_token
@@ -178,7 +180,9 @@ def _context(result: Result) -> Context:
     if not kind.has_record:
         return Context(succeeded=result.task.wants_anchors)
     succeeded = 200 <= response.status < 300
-    is_for_plugins = bool(result.run.plugins) and not result.is_asset
+    is_text = response.media_type in DOCUMENT_TYPES or is_data(response.media_type)
+    may_be_page = not result.is_asset or (is_text and kind is not Kind.ASSET)  # by a later link
+    is_for_plugins = bool(result.run.plugins) and may_be_page
     headers = response.headers if is_for_plugins else {}
     return Context(
         is_for_plugins=is_for_plugins,

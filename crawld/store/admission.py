@@ -18,7 +18,7 @@ from crawld.model.leads import Outlinks
 from crawld.model.parsing import Parsed
 from crawld.model.url_patterns import pattern_of
 from crawld.model.work import GUESSED, Chain, Kind, Task, Verdict, action_verdict
-from crawld.store import backlog
+from crawld.store import assets, backlog
 from crawld.store.backlog import (
     Actions,
     Checks,
@@ -32,7 +32,7 @@ from crawld.store.backlog import (
     Unparking,
 )
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
-from crawld.store.seen_cache import SeenCache
+from crawld.store.seen_cache import AS_PART, SeenCache
 from crawld.store.states import DEAD_END, DONE, PARKED, PENDING, SEED, SITEMAP
 from crawld.store.updates import news, visits
 from crawld.store.url_rows import URLS_BY_KEY, Link, UrlRows, key_of, nearest_by_key
@@ -163,7 +163,7 @@ class Admission:
         if self._tally.sitemaps and not self._tx.value(sql, run.id) and not backlog.has(run, Seeds):
             run.release_deferred(f"run = ? AND kind = {SITEMAP}", run.id)
 
-    def offer(self, links: Iterable[Link]) -> int:
+    def offer(self, links: Sequence[Link]) -> int:
         """Give each link a row unless it has one. Returns how many became pending."""
         new = nearest_by_key(links)
         if not new:
@@ -188,7 +188,18 @@ class Admission:
         inserted = self._rows.insert(new)
         self._trust(trusted)
         self._lower(lowered)
+        if self._job.assets:
+            assets.unpark(self._run, links)
+            self.note_links(links)
         return unparked + inserted
+
+    def note_links(self, links: Sequence[Link]) -> None:
+        """An asset that one of these leads to is a page from now on."""
+        while links:
+            links, held_back = assets.mark_linked(self._run, links)
+            self.offer(self.now_or_later(held_back))
+            links = [link for link in links if not self.scope.refusal(link.url)]
+            visits.make_pages(self._run, [link.url for link in links])
 
     def admit_parked(self) -> None:
         """Those that the limits have room for now, the nearest first."""
@@ -255,10 +266,13 @@ class Admission:
             )
             for url, pattern in zip(judged.pages, patterns, strict=True)
         ]
-        assets = [Link(url, Kind.ASSET, found.depth, found.source) for url in judged.assets]
-        for link in pages + assets:
-            self._seen.note(link.url, link.depth)
-        links = assets + pages
+        parts = [Link(url, Kind.ASSET, found.depth, found.source) for url in judged.assets]
+        links = parts + pages
+        for link in links:
+            self._seen.note(AS_PART * (link.kind is Kind.ASSET) + link.url, link.depth)
+        visits.make_pages(
+            self._run, [link.url for link in pages if link.depth <= self._run.deepest]
+        )
         if not self._tally.update.is_partial:
             return links
         known = visits.depths_among(self._run, [link.url for link in links])

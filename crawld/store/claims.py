@@ -25,7 +25,7 @@ from crawld.store.url_rows import URLS_BY_KEY, key_of
 PROBE_AMONG = 2000
 
 _COLUMNS = """not_before, id, turn, url, kind, depth, referrer, rank, attempts, crashes, chain,
-              serves, held, pattern, trust"""
+              serves, held, pattern, trust, linked"""
 _NOT_BEFORE = 0  # its place among those
 _KINDS = tuple(Kind)
 _NO_CHAIN = Chain()
@@ -133,7 +133,7 @@ def _add_each_others_urls(tx: Tx, siblings: list[tuple[Want, list[Task]]]) -> No
 
 def _task(want: Want, row: Row) -> Task:
     _, row_id, version, url, kind, depth, referrer, rank, attempts, crashes, *rest = row
-    chain, serves, held, pattern, trust = rest
+    chain, serves, held, pattern, trust, linked = rest
     lane = want.lane
     return Task(
         id=row_id,
@@ -154,6 +154,7 @@ def _task(want: Want, row: Row) -> Task:
         deferred_record=held,
         pattern=pattern,
         trust=trust,
+        linked=bool(linked),
     )
 
 

@@ -7,6 +7,7 @@ from itertools import filterfalse
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from crawld.model import changes, leads, repeats, url_files
 from crawld.model.dead_ends import Trust, trust_in_links
@@ -21,7 +22,7 @@ from crawld.model.status import KEPT_FAILURES
 from crawld.model.units import printable
 from crawld.model.url import folder_of, origin_of
 from crawld.model.work import GUESSED, Jar, Kind, Result, Task
-from crawld.store import pages, robots, segments
+from crawld.store import assets, pages, robots, segments
 from crawld.store.admission import Admission
 from crawld.store.database import LOCK, Tx
 from crawld.store.dead_ends import Judge
@@ -89,6 +90,7 @@ class RunCommit:
     def settle(self) -> Self:
         course.check_signature(self._tally.update, self.batch[0].result.run.signature)
         self._tally.has_credentials |= self._job.fetch.has_credentials
+        assets.add_late_links(self.run, [each.result for each in self.batch])
         self._update_rows()
         pages.remember(self.run, self.batch)
         if self._job.updates:
@@ -246,7 +248,10 @@ class RunCommit:
         depth = self._depths[task_key(task)]
         link = Link(target, kind, depth, task.url, step.chain, task.rank, task.robots_for)
         # It is judged in its source's place.
-        return bool(self.admission.offer([link._replace(pattern=task.pattern)]))
+        is_new = bool(self.admission.offer([link._replace(pattern=task.pattern)]))
+        if task.linked:
+            self.admission.note_links([link._replace(kind=Kind.PAGE)])
+        return is_new
 
     def _visit_again(self, row: int, step: Step) -> None:
         """The chain has come back with a cookie, so this URL may answer otherwise now."""
@@ -289,8 +294,11 @@ class RunCommit:
             if self._repeats_referrer(task, parsed):
                 self._tally.skip({"repeated_page": len(outlinks.deeper) + len(outlinks.level)})
                 return []
-        self._keep_outlinks(task, outlinks)
+        waits_for_a_link = result.is_asset and self._job.assets == "site"
+        self._keep_outlinks(task, outlinks, waits_for_a_link and bool(outlinks.deeper))
         self.admission.note_assets(each.request.url for each in result.loaded)
+        if waits_for_a_link:
+            return self.admission.links_of(replace(task, kind=Kind.ASSET), parsed, depth, trust)
         beside = self._feeds_named(task, parsed) + self._by_profile(result, parsed)
         return beside + self.admission.links_of(task, parsed, depth, trust)
 
@@ -341,9 +349,9 @@ class RunCommit:
         sql = "SELECT likeness FROM urls WHERE run = ? AND key = ?"
         return bool(self._tx.value(sql, self.run.id, key_of(referrer)) == parsed.likeness)
 
-    def _keep_outlinks(self, task: Task, outlinks: Outlinks) -> None:
-        """So that a lowered depth can be passed on to them."""
-        if self._job.limits.max_depth is not None and task.kind.has_record:
+    def _keep_outlinks(self, task: Task, outlinks: Outlinks, held_back: bool = False) -> None:
+        """So that a lowered depth can be passed on to them, or a link to the page can free them."""
+        if held_back or (self._job.limits.max_depth is not None and task.kind.has_record):
             stored = msgspec.json.encode(outlinks)
             self._tx.run("UPDATE urls SET links = ? WHERE id = ?", stored, task.id)
 

@@ -492,9 +492,15 @@ CREATE TABLE item_pages (
 )
 """
 
+_FOURTEENTH = """
+-- Of an asset's row: a link has led to it too.
+ALTER TABLE urls ADD COLUMN linked INTEGER NOT NULL DEFAULT 0
+"""
+
 MIGRATIONS = (
     *(_FIRST, _SECOND, _THIRD, _FOURTH),
     *(_FIFTH, _SIXTH, _seventh, _EIGHTH, _NINTH, _TENTH, _ELEVENTH, _TWELFTH, _THIRTEENTH),
+    _FOURTEENTH,
 )
 
 

@@ -187,6 +187,7 @@ def claim_sealed(
             files=files,
             partial=run.tally.update.is_partial,
             freshness=run.tally.update.site.freshness if ending == "finished" else None,
+            login_failure=run.tally.signs.login_failure or None,
         )
         return Sealed(run_id, manifest, run.job, parts)
     return None

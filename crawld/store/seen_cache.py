@@ -10,6 +10,7 @@ from crawld.store.database import FIRST_ONLY, Row, Tx
 from crawld.store.locked_run import decode_tally, spec_of
 
 BUDGET = 12_000_000  # bytes, over all runs
+AS_PART = "part "  # before the URL of an asset, since a link to it is still news
 
 
 class SeenCache:
@@ -46,7 +47,9 @@ class SeenCache:
 
     def only_new(self, depth: int, outlinks: Outlinks) -> Outlinks:
         """Of a page at `depth`, those URLs that may be new, or now nearer to a seed."""
-        return Outlinks(self._new(outlinks.deeper, depth + 1), self._new(outlinks.level, depth))
+        deeper = self._new(outlinks.deeper, depth + 1)
+        parts = self._new([AS_PART + url for url in outlinks.level], depth)
+        return Outlinks(deeper, [name.removeprefix(AS_PART) for name in parts])
 
     def is_news(self, what: str, url: str) -> bool:
         """Whether a URL is met for the first time as something else than a page. It notes that."""

@@ -18,6 +18,7 @@ from crawld.store.locked_run import LockedRun
 from crawld.store.seen_cache import SeenCache
 from crawld.store.states import DEFERRED, DONE, GATED, PARKED, PENDING, UNGATED
 
+ASSETS_A_PAGE = 1000  # beyond these they count as pages, so that `max_pages` ends every run
 URLS_BY_KEY = each_of("urls", "run", "key")
 
 _COLUMNS = (
@@ -58,6 +59,14 @@ def nearest_by_key(links: Iterable[Link]) -> dict[str, Link]:
         if key not in nearest or link.depth < nearest[key].depth:
             nearest[key] = link
     return nearest
+
+
+def is_free(link: Link, run: LockedRun) -> bool:
+    """Whether it is an asset that comes with its page, and takes no place under `max_pages`."""
+    if link.kind is not Kind.ASSET or run.job.assets != "site" or link.depth > run.deepest:
+        return False
+    max_pages = run.job.limits.max_pages
+    return max_pages is None or run.tally.urls < max_pages * ASSETS_A_PAGE
 
 
 class UrlRows:
@@ -127,7 +136,7 @@ class UrlRows:
             return PENDING if link.chain else DEFERRED
         if not link.kind.has_record:
             return PENDING
-        if not link.chain:
+        if not link.chain and not is_free(link, self._run):
             limits = self._run.job.limits
             too_deep = limits.max_depth is not None and link.depth > limits.max_depth
             too_many = limits.max_pages is not None and tally.admitted >= limits.max_pages

@@ -108,3 +108,90 @@ def test_the_assets_of_a_sign_in_page_do_not_make_a_run_succeed(crawld, site):
     output = crawld.crawl(job(site.url(), outputs=["warc"]), status=1)
 
     assert site.hits("/logo.png") and output.manifest["reason"] == "no_usable_seed"
+
+
+def test_an_archive_changes_no_feed_in_whatever_order_a_url_is_met(crawld, site):
+    names = ("both.json", "late.json", "late.html", "moved.js", "never.json", "never.html")
+    parts = "".join(f"<link rel=preload as=fetch href={name}>" for name in names)
+    site["/"] = page("both.json", "1", text=f"Home {parts}")
+    site["/1"] = page("2", text="One")
+    site["/2"] = page("late.json", "late.html", "moved.js", text="Two")
+    site["/moved.js"] = redirect("/new.js")
+    for name in ("late", "never"):
+        site[f"/{name}.html"] = page(f"{name}-child", text=name)
+        site[f"/{name}-child"] = page(text=f"Below {name}")
+    files = {f"/{name}.json": "application/json" for name in ("both", "late", "never")}
+
+    def feed(name, outputs, run):
+        crawld("run", site.url(), "--name", name, "--delay", "0", "--outputs", outputs)
+        latest = crawld.output(name, run)
+        return {(line["change"], line["url"]) for line in latest.lines("changes.jsonl")}
+
+    for version in (1, 2):
+        for path, kind in (files | {"/new.js": "text/javascript"}).items():
+            site[path] = Reply(body=f'["{path}", {version}]', headers={"Content-Type": kind})
+        plain = feed("plain", "changes", version)
+        assert feed("archived", "changes,warc", version) == plain
+    assert plain == {("changed", site.url(p)) for p in ("/both.json", "/late.json", "/new.js")}
+
+
+def illustrated(site, text):
+    site["/"] = page("0", "1", "2", "big.png", text="Home <img src=logo.png>")
+    for n in range(3):
+        site[f"/{n}"] = page(text=f"{text} {n} <img src=big.png><img src={n}.png><img src=x{n}>")
+    site.default = PNG
+
+
+def test_max_pages_counts_pages_and_each_gets_its_assets(crawld, site):
+    illustrated(site, "Page")
+    site["/x0"] = page(text="There is no such image")
+
+    crawld.crawl(job(site.url(), outputs=["warc"], limits={"max_pages": 2}))
+
+    assert sorted(site.paths()) == ["/", "/0", "/0.png", "/big.png", "/logo.png", "/x0"]
+    assert "with 2 pages" in crawld("export", "job", "out.wacz").stdout
+
+
+def test_a_budget_goes_to_pages(crawld, site):
+    updated = job(site.url(), outputs=["warc", "changes"], recrawl={"budget": 4})
+    illustrated(site, "Page")
+    site["/x0"] = file("application/json", "[1]")
+    crawld.crawl(updated)
+    illustrated(site, "Edited, with <a href=x0>data</a>")
+
+    output = crawld.crawl(updated)
+
+    feed = {line["url"]: line["change"] for line in output.lines("changes.jsonl")}
+    assert feed == {site.url(f"/{n}"): "changed" for n in range(3)} | {site.url("/x0"): "added"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({}, "2 assets that robots.txt forbids; `politeness.robots_for_assets: false`"),
+        ({"scope": {"exclude": ["static"]}}, "1 asset that the site refused"),
+        (
+            {"scope": {"assets": True}, "limits": {"max_pages": 1}},
+            "6 assets that `limits.max_pages`",
+        ),
+    ],
+)
+def test_an_archive_says_which_of_the_sites_assets_it_lacks(crawld, site, keys, said):
+    images = ("static/1", "static/2", "private", "gone", "item/1/delete", "item/2/delete")
+    site["/robots.txt"] = Reply(body="User-agent: *\nDisallow: /static/")
+    site["/"] = page(text="Home" + "".join(f"<img src={name}>" for name in images))
+    site["/private"] = Reply(403)
+
+    summary = crawld("run", crawld.job_file(job(site.url(), outputs=["warc"], **keys))).stdout
+
+    assert said in summary and "were blocked" not in summary
+    assert said in crawld("export", "job", "out.wacz").stderr
+
+
+def test_an_export_says_why_a_login_failed(crawld, site):
+    login = {"url": site.url("/in"), "fields": {"user": "a", "password": "b"}}
+    crawld.crawl(job(site.url(), outputs=["warc"], fetch={"login": login}), status=1)
+
+    said = crawld("export", "job", "out.wacz", status=2).stderr
+
+    assert f"could not log in: {site.url('/in')} answered 404" in said

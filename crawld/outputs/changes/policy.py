@@ -24,9 +24,9 @@ LEAST_TO_COMPARE = 60  # characters
 MANY_ALIKE = 3  # different pages that turn into one
 
 # Why a page waits for the run's end; the values are stored. A `login` answers with a sign-in form.
-# A `refusal` does so by its status, or by a redirect.
+# A `refusal` does so by its status, or by a redirect. An `asset` waits for a link to it.
 Doubt = Literal[
-    "collapse", "alike", "login", "refusal", "redirect", "newcomer", "stranger", "useless"
+    "collapse", "alike", "login", "refusal", "redirect", "newcomer", "stranger", "useless", "asset"
 ]
 NEW_NOTICE: Doubt = "newcomer"  # a new page that known ones have turned into
 VIA_DETOUR: Doubt = "stranger"
@@ -62,7 +62,7 @@ def belongs_in_feed(result: Result) -> bool:
     if _obeys_noindex(result) or is_left_out(result):
         return False
     # A page that turns into something without text is changed, or its old text would stand.
-    return (parsed.readable and not result.is_asset) or is_in_feed(result)
+    return parsed.readable or is_in_feed(result)
 
 
 def is_left_out(result: Result) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from crawld.outputs.changes.policy import MANY_ALIKE, MOST_WITH_A_NOTICE, VIA_DETOUR, Doubt
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
-from crawld.store.url_rows import key_of
+from crawld.store.url_rows import URLS_BY_KEY, key_of
 
 AT_ONCE = 500
 
@@ -99,6 +99,13 @@ def withhold(run: LockedRun, pages: Sequence[Undecided]) -> None:
     for page in pages:
         assert page.change
         run.tally.counts.changes[page.change] -= 1
+
+
+def withhold_assets(run: LockedRun, pages: Sequence[Undecided]) -> None:
+    """Those that no link has led to by the run's end."""
+    if assets := {page.key: page for page in pages if page.doubt == "asset"}:
+        sql = f"SELECT key FROM urls WHERE {URLS_BY_KEY} AND linked = 0"
+        withhold(run, [assets[key] for key in run.tx.column(sql, run.id, list(assets))])
 
 
 def any_withheld(tx: Tx, run: int) -> bool:

@@ -78,6 +78,7 @@ def _hops_from(run: LockedRun, url: str) -> list[Hop]:
 
 def _weigh(run: LockedRun, pages: list[Undecided]) -> None:
     """Find the pages that have become alike, and count the doubts that nobody has approved."""
+    undecided.withhold_assets(run, pages)
     unsuspected = [page for page in pages if not page.doubt]
     hashes = {page.words_hash for page in unsuspected}
     common = {each for each in hashes if each and undecided.is_common(run, each)}
@@ -174,7 +175,7 @@ def _hold(run: LockedRun, pages: list[Undecided]) -> None:
         withheld += changes
     undecided.withhold(run, withheld)
     if run.job.changes.dedupe != "none":
-        kept_back = {page.key for page in withheld}
+        kept_back = {page.key for page in pages if page.withheld} | {page.key for page in withheld}
         read = [page for page in pages if page.change and page.key not in kept_back]
         keys = {page.url: (_duplicate_key(page), page.precedence) for page in read}
         baseline.set_duplicate_keys(run, keys)

@@ -18,9 +18,10 @@ from crawld.model.files import Appended, File, Segment
 from crawld.model.http import Response
 from crawld.model.parsing import Needs
 from crawld.model.past import Capture
+from crawld.model.policy import is_transient
 from crawld.model.settlement import Settlement
 from crawld.model.url import without_fragment
-from crawld.model.work import Kind, Run
+from crawld.model.work import HARMS, Kind, Run
 from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending
 from crawld.outputs.warc.index import INDEX, REVISIT, Line
@@ -28,7 +29,8 @@ from crawld.outputs.warc.writer import WarcWriter
 from crawld.runtime.heartbeat import beating
 from crawld.store import retention
 from crawld.store.database import Tx
-from crawld.store.locked_run import LockedRun
+from crawld.store.locked_run import LockedRun, add_count
+from crawld.store.states import PARKED
 
 # By run and URL: those that a page has named, since its assets may have them under no name.
 _TOKENS: LRUCache[tuple[int, str | None], set[bytes]] = LRUCache(20_000, len)
@@ -67,11 +69,19 @@ class Archive(Output):
         if run.job.render.when != "always":
             readings = filter(None, (each.result.parsed for each in settlements))
             run.tally.skip({"computed_import": sum(each.has_computed_import for each in readings)})
+        for cause in filter(None, map(_why_missing, settlements)):
+            add_count(run.tally.counts.missing_assets, cause)
         if not appended:
             return
         row = (run.id, appended.before.id, appended.note)
         run.tx.insert("captures (run, segment, lines)", [row])
         retention.note_originals(run, [each.capture for each in settlements if each.capture])
+
+    def conclude(self, run: LockedRun, complete: bool) -> bool:
+        sql = f"SELECT COUNT(*) FROM urls WHERE run = ? AND state = {PARKED} AND kind = ?"
+        if run.job.assets and run.cut_short() and (n := run.tx.value(sql, run.id, int(Kind.ASSET))):
+            run.tally.counts.missing_assets["max_pages"] = n
+        return False
 
     def finish(self, ending: Ending) -> list[File]:
         sql = "SELECT id, lines FROM captures WHERE run = ? AND id > ? ORDER BY id LIMIT 100"
@@ -95,6 +105,20 @@ class Archive(Output):
             lines = (text for text in beating(index) if _is_response_in(names, text))
             durable.write_whole(folder / INDEX, lines, draft)
         return [INDEX]
+
+
+def _why_missing(settlement: Settlement) -> str | None:
+    """Of an asset that a visitor would get. One that is gone from the site is no gap."""
+    step = settlement.step
+    if not settlement.task.embedded or step.action != "done" or step.error in HARMS:
+        return None
+    if step.error == "robots":
+        return "robots"
+    if step.outcome == "expired":
+        return "expired"
+    if step.status in (401, 403) or step.wall:
+        return "refused"
+    return "failed" if not step.status or is_transient(step.status) else None
 
 
 def _is_response_in(names: Sequence[str], text: bytes) -> bool:

@@ -80,7 +80,8 @@ def sum_up(run: LockedRun, complete: bool) -> None:
         site.estimate = Estimate()
     if not update.is_only_named:
         if update.is_partial:
-            can_tell = bool(run.job.recrawl.budget) and 2 * update.read >= urls
+            pages = urls - run.tally.counts.assets
+            can_tell = bool(run.job.recrawl.budget) and 2 * update.read >= pages
         else:  # which also has redirects, assets and dead links
             can_tell = complete and 2 * run.tally.counts.unanswered <= urls
         site.freshness = site.estimate.freshness(site.pages, update.read) if can_tell else None

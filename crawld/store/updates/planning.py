@@ -137,7 +137,7 @@ def _ask(run: LockedRun, some: list[Visit], why: str) -> bool:
     if some:
         sql = f"UPDATE visits SET asked_in = ? WHERE {visits.BY_KEY}"
         run.tx.run(sql, run.number, run.job.name, [visit.key for visit in some])
-        add_count(run.tally.counts.asked, why, Admission(run).offer(each.link for each in some))
+        add_count(run.tally.counts.asked, why, Admission(run).offer([each.link for each in some]))
     return bool(some)
 
 

@@ -86,6 +86,14 @@ def depths_among(run: LockedRun, urls: Sequence[str]) -> dict[str, int]:
     return dict(run.tx.rows(sql, run.job.name, list(map(key_for, urls)))) if urls else {}
 
 
+def make_pages(run: LockedRun, linked: Sequence[str]) -> None:
+    """Those of these URLs that the job knows only as assets are news."""
+    if linked and run.job.updates and run.job.assets:
+        sql = f"""UPDATE visits SET kind = {Kind.PAGE:d}, named_by = {Source.CERTAIN:d}
+                  WHERE {BY_KEY} AND kind = {Kind.ASSET:d}"""
+        run.tx.run(sql, run.job.name, list(map(key_for, linked)))
+
+
 def keep_parked(run: LockedRun) -> None:
     """The new URLs for which `max_pages` has left no room are news for the next run."""
     sql = f"""INSERT INTO visits (job, {COLUMNS})
@@ -122,7 +130,7 @@ def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
     task = settlement.task
     update = run.tally.update
     was_page = visit.pace is not None
-    is_page = settlement.change is not None
+    is_page = settlement.change is not None and not settlement.result.is_asset
     has_changed = was_page != is_page or _differs(settlement)
     # Its request was under way when the news came, or another run had made it before.
     is_outdated = visit.named_by and _asked_at(run, settlement) < update.news_at
@@ -137,7 +145,8 @@ def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
     max_age = run.job.recrawl.max_age
     visit.turn_from = run.tx.after(min(wait, max_age) - max_age)
     visit.depth, visit.referrer = task.depth, task.referrer
-    visit.kind = int(Kind.ASSET if task.embedded or task.kind is Kind.ASSET else Kind.PAGE)
+    is_only_embedded = task.kind is Kind.ASSET or (task.embedded and not task.linked)
+    visit.kind = int(Kind.ASSET if is_only_embedded else Kind.PAGE)
     visit.asked_in = run.number
     visit.named_by = visit.named_by if is_outdated else 0
     update.site.pages += is_page - was_page
@@ -216,6 +225,8 @@ def _after_missing(run: LockedRun, visit: Visit, settlement: Settlement) -> floa
 def _is_worth_another_try(run: LockedRun, visit: Visit, settlement: Settlement) -> bool:
     """It has been a page, or has been announced, or the cause may pass."""
     step = settlement.step
+    if settlement.result.is_asset:  # the budget is for pages
+        return False
     if visit.pace is not None or settlement.task.past:
         return not step.parks
     if step.outcome == "blocked" or step.redirect:
