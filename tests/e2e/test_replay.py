@@ -79,7 +79,7 @@ def test_a_vitepress_site_asks_for_rendering_and_then_its_sidebar_works(crawld, 
     site.default = apps.vitepress(tmp_path / "site", chapters=3)
     summary = crawld("run", site.url(), "--name", "plain", "--delay", "0", "--outputs", "warc")
     for said in (summary.stdout, crawld("export", "plain", "plain.wacz").stderr):
-        assert "may not replay" in said and "`render: {when: always}`" in said
+        assert "may lack modules" in said and "`render: {when: always}`" in said
     output = crawld.crawl(rendering(site.url(), when="always", outputs=["warc"]))
     site.stop()
 
