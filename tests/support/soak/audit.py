@@ -14,6 +14,7 @@ from tests.support.audits.site_database import check_search, check_site_database
 from tests.support.soak.daemon import FETCH_TIMEOUT
 from tests.support.soak.jobs import KEEP_RUNS
 from tests.support.soak.loops import LONGEST_WAIT
+from tests.support.soak.web import PAGES
 
 SHARING = FETCH_TIMEOUT  # seconds; a new run may join a request that another job has under way
 
@@ -126,6 +127,8 @@ class Audit:
 class UpdateAudit(Audit):
     """For a job with a budget, whose runs ask for the site's news and for a few other pages."""
 
+    _may_be_whole = True  # at first, and after an update in which the site may have grown by half
+
     def _check_reach(self, output, answers, known, start):
         require(self.site.home in answers, "the seed has no record")
         self._copy.check_against(answers, only_those=True)
@@ -133,10 +136,15 @@ class UpdateAudit(Audit):
         missed = [url for url, version in outdated if self._copy.version_of(url) == version]
         require(not missed, f"it missed changes that the site's feed had named: {missed[:SHOWN]}")
         is_update = output.manifest["partial"]
-        require(is_update == (self._run > 1), f"its manifest has partial: {is_update}")
+        require(is_update or self._may_be_whole, "it is a whole run")
+        require(not is_update or self._run > 1, "the first run is an update")
+        self._may_be_whole = is_update and output.manifest["counts"]["changes"]["added"] > PAGES / 2
         has_news = any(known.get(url) == version for url, version in outdated)
         asked = output.manifest["counts"]["asked"]  # on so small a site, luck may find them all
-        require(asked.get("feeds") or not has_news, f"it took no news from the feed: {asked}")
+        require(
+            asked.get("feeds") or not (is_update and has_news),
+            f"it took no news from the feed: {asked}",
+        )
         self.counts["update_runs"] += is_update
 
 
