@@ -64,6 +64,8 @@ def response_in(data, packet):
         head = reader.head()
         codings = known_codings(head.tokens("content-encoding") + head.tokens("transfer-encoding"))
         payload = list(reader.payload(head, "GET"))
+        if len(codings) > 1:  # whether damage past the inner end is met depends on the pieces
+            payload = [b"".join(payload)]
         return head, lacks_a_part(head), b"".join(decode(iter(payload), codings, cut=False))
     except FetchError:
         return "refused"
