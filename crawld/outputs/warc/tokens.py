@@ -56,6 +56,7 @@ _IS_STAND_IN = regex(rb"hidden-[\da-f]{8}")
 _IS_ONE_WORD = regex(rb"[\w+-][\w+/.~-]{15,}=*")
 _UUID = regex(rb"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.I)
 _IS_CODE = regex(rb"[(\[:$]|&&|\|\||\?[^\"'`]")  # after the value in `a?token=b.value:c`
+_IS_DOTTED_NAME = regex(rb"[A-Za-z_]+(?:\.[A-Za-z_]+)+")  # as in a page's own scripts
 _RUNS = regex(rb"[A-Za-z\d]{10,}")
 
 
@@ -130,7 +131,8 @@ def _spans(places: Any, text: bytes) -> Iterator[tuple[int, int]]:
     for match in places.finditer(text):
         value = match[match.lastindex]
         is_parameter = match.lastindex == 1
-        if is_parameter and places is _NAMED_IN_SCRIPTS and _IS_CODE.match(text, match.end()):
+        may_be_code = places is _NAMED_IN_SCRIPTS or _IS_DOTTED_NAME.fullmatch(value)
+        if is_parameter and may_be_code and _IS_CODE.match(text, match.end()):
             continue
         if looks_random(value) or (is_parameter and is_distinctive(value)):
             yield match.span(match.lastindex)

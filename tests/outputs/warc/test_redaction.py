@@ -109,3 +109,5 @@ def test_code_that_only_handles_tokens_stays():
     code = b"""a();token=document.getElementById("t");b?auth=form.auth.value:c;
         this.#secret=options.secret;nonce=f(),max=4294967295;x={token:"keyword.operator"}"""
     assert stored_as(b"text/javascript", code) == code
+    inline = b'<script>a();token=document.getElementById("t");b?auth=form.auth.value:c</script>'
+    assert stored_as(b"text/html", inline) == inline
