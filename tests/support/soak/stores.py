@@ -8,7 +8,8 @@ from tests.support.postgres import Postgres
 from tests.support.soak.link import Link
 
 MB = 1_000_000
-UNCOUNTED = "result_leases"  # consumers' leases are kept for an hour
+# Consumers' leases are kept for an hour, and a job's removals up to 20,000. No soak fills those.
+UNCOUNTED = ("result_leases", "old_removals")
 
 
 class SqliteStore:
@@ -76,5 +77,5 @@ class PostgresStore:
 
 
 def _count_of(tables):
-    counts = (f'(SELECT COUNT(*) FROM "{name}")' for (name,) in tables if name != UNCOUNTED)
+    counts = (f'(SELECT COUNT(*) FROM "{name}")' for (name,) in tables if name not in UNCOUNTED)
     return f"SELECT {' + '.join(counts)}"
