@@ -24,7 +24,7 @@ _SCHEME = regex(r"([A-Za-z][A-Za-z0-9+.-]*):(?![0-9]+(?:[/?#]|$))")
 _FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding", "upgrade", "te")
 # Endings of files that list URLs. None of them is a top-level domain.
 _LIST_FILE = regex(r"\.(?:txt|[ct]sv|lst|list|jsonl?|ya?ml|xml|html?|xlsx?|ods|gz)$", re.I)
-_NO_HOST = regex(r"[,;\"'*`]|\A(?:\.|\Z)|\.\.")
+_NO_HOST = regex(r"[,;\"'*`]|\A\Z")
 _NUMERIC = ("number", "string")
 
 

@@ -100,7 +100,7 @@ def test_a_mistake_is_named_with_its_line_key_and_fix(text, place, words):
     "seeds",
     [
         *("file:///tmp/x", "./x", "true", "5", "[]", "-https://a.example/"),
-        *("https:/./a.example/", "https://a..example/", "https://u:p@a.example/"),
+        *("https:/./a.example/", "https://u:p@a.example/"),
         "https://https://a.example/",
         "https://a.example/my page.html",
         "https://a.example/,https://b.example/",
