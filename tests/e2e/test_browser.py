@@ -94,7 +94,7 @@ def test_no_request_escapes_and_each_would_without_the_protection(
             udp.recv(1000)
             reached.add("webrtc")
 
-    assert {record["text"] for record in pages.values()} == {TEXT}
+    assert {pages[f"/{name}"]["text"] for name in ways} == {TEXT}
     assert reached == (set() if protected else set(LEAKS))
 
 
