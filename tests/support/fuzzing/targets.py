@@ -117,7 +117,7 @@ def cookies(data):
     """The first line is a URL. What is kept can be stored and sent, and only to its own site."""
     first, *headers = data.decode("latin-1").split("\n")
     url = on_site(first)
-    if not url:
+    if not url or not all(urls.host_of(url).split(".")):  # no such host can answer
         return
     domain = urls.domain_of(urls.host_of(url))
     kept = jar.CappedJar(domain)
