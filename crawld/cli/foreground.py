@@ -178,7 +178,7 @@ def _report(runs: list[JobStatus], store: Database, as_json: bool) -> None:
                 from crawld.cli import link_problems  # most runs never need it
 
                 link_problems.print_by_page(Path(each.output))
-            views.summary(replace(each, causes=[]))  # they follow, on standard error
+            views.summary(each, but=["seeds"])  # they follow, on standard error
     for each in runs:
         for warning in each.unchecked:
             views.say(f"{each.job}: warning: {warning}", err=True)

@@ -3,14 +3,13 @@
 import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import click
 import msgspec
-from msgspec.structs import replace
 
-from crawld.model.concerns import about_held, concerns_of
+from crawld.model.concerns import Kind, about_held, concerns_of
 from crawld.model.hiding import shown
 from crawld.model.job import Job
 from crawld.model.shown_urls import with_shown_urls
@@ -95,7 +94,7 @@ def status(overview: Overview, name: str | None, as_json: bool) -> None:
 
 def _notes(job: JobStatus) -> None:
     """Under the table: what the status page says of it, with more about its deliveries."""
-    notes = [concern.text for concern in concerns_of(replace(job, problem=None, deliveries=[]))]
+    notes = [concern.text for concern in concerns_of(job, but=("problem", "delivery"))]
     if job.waits_for:
         notes.append(job.waits_for)
     if job.dead_ends:
@@ -111,7 +110,8 @@ def _notes(job: JobStatus) -> None:
             say(f"  {with_shown_urls(refusal)}")
 
 
-def summary(job: JobStatus) -> None:
+def summary(job: JobStatus, but: Collection[Kind] = ()) -> None:
+    """`but` has the kinds of concern that the caller tells itself."""
     counts = job.outcomes | {"pending": job.pending}
     coverage = job.link_coverage
     say(f"{job.job}: run {job.run} {_state(job)}")
@@ -140,8 +140,7 @@ def summary(job: JobStatus) -> None:
     }.items():
         if text:
             say(f"  {label:<9}{text}")
-    untold = replace(job, problem=None, deliveries=[], removals_held=0, notify_problem=None)
-    for concern in concerns_of(replace(untold, warnings=job.warnings | {"empty": 0})):
+    for concern in concerns_of(job, but=("problem", "delivery", "held", "notify", "empty", *but)):
         say(f"  {'concern':<9}{with_shown_urls(concern.text)}")
     for name, counts in job.profiles.items():
         rules = [f"{n:,} kept out by its {key}" for key, n in counts.items() if key != "pages"]

@@ -1,8 +1,8 @@
 """What about a job needs someone's attention. Pure functions of its status."""
 
 import shlex
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
 
 from crawld.model.status import JobStatus
 from crawld.model.units import plural
@@ -19,25 +19,38 @@ _FAILURES = {
 }
 _WALLS = {"challenge": "a bot challenge", "login": "a sign-in form"}
 
+Kind = Literal[
+    "run", "seeds", "problem", "held", "walls", "empty", "fields", "links", "notify", "delivery"
+]
+
 
 class Concern(NamedTuple):
-    """One sentence. A grave one says that results are missing or wrong."""
+    """One sentence, and what it is about."""
 
-    is_grave: bool
+    kind: Kind
     text: str
 
+    @property
+    def is_grave(self) -> bool:
+        """Whether it says that results are missing or wrong."""
+        return self.kind in ("run", "seeds", "problem")
 
-def concerns_of(job: JobStatus) -> list[Concern]:
+
+def concerns_of(job: JobStatus, but: Collection[Kind] = ()) -> list[Concern]:
     """The grave ones first."""
-    grave = [*_failure(job), *job.causes, *filter(None, [job.problem]), *errors_of(job)]
-    return [Concern(True, text) for text in grave] + [Concern(False, text) for text in _rest(job)]
+    return [each for each in (*_grave(job), *_rest(job)) if each.kind not in but]
 
 
-def _failure(job: JobStatus) -> Iterator[str]:
+def _grave(job: JobStatus) -> Iterator[Concern]:
     if job.state == "failed":
-        yield f"run {job.run} failed: {_FAILURES.get(job.reason or '', job.reason)}"
+        cause = _FAILURES.get(job.reason or "", job.reason)
+        yield Concern("run", f"run {job.run} failed: {cause}")
     elif job.failing:
-        yield "the run before this one failed"
+        yield Concern("run", "the run before this one failed")
+    yield from (Concern("seeds", cause) for cause in job.causes)
+    if job.problem:
+        yield Concern("problem", job.problem)
+    yield from (Concern("run", errors) for errors in errors_of(job))
 
 
 def errors_of(job: JobStatus) -> Iterator[str]:
@@ -62,21 +75,22 @@ def about_held(job: JobStatus) -> str:
     return f"{job.removals_held:,} removals are held back; `{command}` releases them"
 
 
-def _rest(job: JobStatus) -> Iterator[str]:
+def _rest(job: JobStatus) -> Iterator[Concern]:
     if job.removals_held:
-        yield about_held(job)
+        yield Concern("held", about_held(job))
     for warning, wall in _WALLS.items():
-        if job.warnings.get(warning):
-            yield f"{wall} ({warning}) answered for {job.warnings[warning]:,} of the pages"
+        if pages := job.warnings.get(warning):
+            yield Concern("walls", f"{wall} ({warning}) answered for {pages:,} of the pages")
     if job.has_many_empty_pages:
-        yield f"no text was found (empty) in {job.warnings['empty']:,} of the pages"
+        pages = job.warnings["empty"]
+        yield Concern("empty", f"no text was found (empty) in {pages:,} of the pages")
     for what, names in (("items", job.items_stopped), ("fields", job.fields_stopped)):
-        if stopped := [name for name in names if names[name]]:
-            yield f"{what} that the last whole run no longer found: {', '.join(stopped)}"
+        if stopped := ", ".join(name for name in names if names[name]):
+            yield Concern("fields", f"{what} that the last whole run no longer found: {stopped}")
     if job.links_broken:
-        yield f"broken links: {job.links_broken:,}"
+        yield Concern("links", f"broken links: {job.links_broken:,}")
     if job.notify_problem:
-        yield f"cannot notify: {job.notify_problem}"
+        yield Concern("notify", f"cannot notify: {job.notify_problem}")
     for delivery in job.deliveries:
         if delivery.backlog or delivery.lacks_pages:
-            yield f"delivery to {delivery.destination}: {delivery.progress}"
+            yield Concern("delivery", f"delivery to {delivery.destination}: {delivery.progress}")
