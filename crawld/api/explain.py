@@ -16,7 +16,7 @@ from crawld.model.work import Kind, task_for
 from crawld.store.database import Tx
 from crawld.store.lookup import Finding, LastVisit, UrlRow, find
 from crawld.store.states import State
-from crawld.store.status import seed_misses
+from crawld.store.status import first_seeds
 
 MAX_LANES = 10
 MOST_SEEDS = 3
@@ -123,8 +123,8 @@ def _about_visit(found: Finding, visit: LastVisit) -> Iterator[str]:
 def about_seeds(tx: Tx, job: str, run: int) -> list[str]:
     """What became of the first few, in a run that had no use of any."""
     lines = []
-    for miss in seed_misses(tx, job, run)[:MOST_SEEDS]:
-        found = find(tx, job, miss.url, run)
+    for seed in first_seeds(tx, job, run, MOST_SEEDS):
+        found = find(tx, job, seed, run)
         fate = _fate(found, found.row, in_hand=False) if found.row else _absence(found)
         lines.append(f"the seed {found.url}: {fate}")
     return lines

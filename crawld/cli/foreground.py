@@ -18,15 +18,14 @@ from crawld.model.errors import Invalid
 from crawld.model.job import Job
 from crawld.model.scope import Scope
 from crawld.model.settings import PolitenessSettings, Settings
-from crawld.model.shown_urls import shown_url
+from crawld.model.shown_urls import with_shown_urls
 from crawld.model.status import ENDED, JobStatus, exit_status
 from crawld.model.units import format_duration
 from crawld.model.url import host_of
 from crawld.node.data_folder import check_writable
 from crawld.node.plugins import Plugins
 from crawld.store import jobs as job_store
-from crawld.store import status
-from crawld.store.database import Database, Unavailable
+from crawld.store.database import Unavailable
 
 GRACE = 0.3  # seconds that fetches under way get after Ctrl-C
 REFRESH = 0.25
@@ -52,7 +51,7 @@ def run(settings: Settings, jobs: Sequence[Job], start: Start, as_json: bool) ->
     with daemon.open_process(settings, {job.name: job for job in jobs}, seeds_hosts) as process:
         numbers = _begin(process, jobs, start)
         runs, is_through = crawl(process, numbers)
-        _report(runs, process.folder.query_store, as_json)
+        _report(runs, as_json)
     if not all(_is_over(each, numbers) for each in runs):
         again = "the same command again" + (", without --restart," if start.restart else "")
         views.say(f"Interrupted. Nothing is lost: run {again} to resume.", err=True)
@@ -169,7 +168,7 @@ def _is_over(job: JobStatus, numbers: dict[str, int]) -> bool:
     return job.run >= numbers[job.job] and job.state in ENDED
 
 
-def _report(runs: list[JobStatus], store: Database, as_json: bool) -> None:
+def _report(runs: list[JobStatus], as_json: bool) -> None:
     if as_json:
         views.print_json(runs)
     else:
@@ -183,15 +182,10 @@ def _report(runs: list[JobStatus], store: Database, as_json: bool) -> None:
         for warning in each.unchecked:
             views.say(f"{each.job}: warning: {warning}", err=True)
         if each.reason == "no_usable_seed":
-            say_why_no_seed_was_usable(each, store)
+            say_why_no_seed_was_usable(each)
 
 
-def say_why_no_seed_was_usable(job: JobStatus, store: Database) -> None:
+def say_why_no_seed_was_usable(job: JobStatus) -> None:
     views.say(f"{job.job}: no seed gave a usable page", err=True)
-    for miss in store.read(status.seed_misses, job.job, job.run):
-        cause = f"status {miss.status}"
-        if miss.error:
-            cause = f"{miss.outcome} ({miss.error}): {miss.detail}"
-        elif miss.wall:
-            cause += f", {miss.detail or 'a sign-in form'}"
-        views.say(f"  {shown_url(miss.url)}: {cause}", err=True)
+    for cause in job.causes:
+        views.say(f"  {with_shown_urls(cause)}", err=True)

@@ -130,7 +130,7 @@ def _check(
                 return 128 + (process.signal or signal.SIGINT)
             link_history.save(store, job, settings.output_dir)
             if run.reason == "no_usable_seed" and not job.folder:
-                foreground.say_why_no_seed_was_usable(run, process.folder.query_store)
+                foreground.say_why_no_seed_was_usable(run)
     _report(run, job, site.name if site else "", as_json)
     return exit_status([run])
 

@@ -17,17 +17,6 @@ from crawld.store.migrations import check_version
 from crawld.store.states import SEED
 
 
-class Miss(NamedTuple):
-    """A URL that gave no usable page."""
-
-    url: str
-    outcome: str | None
-    status: int | None
-    error: str | None
-    detail: str | None
-    wall: str | None
-
-
 class _JobRow(NamedTuple):
     name: str
     paused: int
@@ -101,12 +90,13 @@ def of_run(tx: Tx, job: str, number: int) -> JobStatus | None:
     return _status(_JobRow(*rows[0]), deliveries.by_job(tx, [job])) if rows else None
 
 
-def seed_misses(tx: Tx, job: str, number: int) -> list[Miss]:
-    """What became of the first few seeds, to say why a run has failed."""
-    sql = f"""SELECT url, outcome, status, error, detail, wall FROM urls
-             WHERE run = (SELECT id FROM runs WHERE job = ? AND number = ?) AND kind = {SEED}
-              ORDER BY id LIMIT 5"""
-    return [Miss(*row) for row in tx.rows(sql, job, number)]
+def first_seeds(tx: Tx, job: str, number: int, most: int) -> list[str]:
+    """A redirect's target is a seed too, and tells more than the URL that led to it."""
+    early = f"""SELECT id, url, redirect FROM urls
+                WHERE run = (SELECT id FROM runs WHERE job = ? AND number = ?) AND kind = {SEED}
+                ORDER BY id LIMIT 100"""
+    sql = f"SELECT url FROM ({early}) AS early ORDER BY redirect IS NOT NULL, id LIMIT ?"
+    return tx.column(sql, job, number, most)
 
 
 def _newest(tx: Tx, by_job: Mapping[str, list[Delivery]], *only: str) -> list[JobStatus]:

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from tests.support.program import job, wait_until
-from tests.support.site import Reply, page
+from tests.support.site import Reply, page, redirect
 
 
 def test_run_needs_only_a_url_and_says_where_the_output_is(crawld, site, tmp_path):
@@ -92,11 +92,13 @@ def test_restart_publishes_the_unfinished_run_as_cancelled(crawld, site):
 
 def test_a_run_whose_seeds_give_nothing_fails_and_says_why(crawld, site):
     site["/robots.txt"] = Reply(body="User-agent: *\nDisallow: /secret")
+    for n in range(3):
+        site[f"/{n}"] = redirect(f"/{n + 1}" if n < 2 else "/missing")
 
-    done = crawld("run", site.url("/secret"), site.url("/missing"), "--delay", "0", status=1)
+    done = crawld("run", site.url("/secret"), site.url("/0"), "--delay", "0", status=1)
 
-    assert f"{site.url('/secret')}: blocked (robots): robots.txt disallows it" in done.stderr
-    assert f"{site.url('/missing')}: status 404" in done.stderr
+    assert f"{site.url('/secret')}: blocked by 'Disallow: /secret' in robots.txt" in done.stderr
+    assert f"{site.url('/missing')}: fetched: status 404" in done.stderr
     output = crawld.output("127.0.0.1")
     assert (output.manifest["state"], output.manifest["reason"]) == ("failed", "no_usable_seed")
     assert not (output.path.parent / "latest").is_symlink()
