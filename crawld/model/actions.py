@@ -91,6 +91,7 @@ _IS_IN_A_MANUAL = regex(
 SWITCH_VALUES = ("0", "1", "true", "false", "on", "off", "yes", "no")
 _NAMES_A_PAGE = regex(rf"\w{{1,3}}|\w*(?:id|paged?)|article|{_OBJECT}")
 _IS_SETTINGS = regex(r"options|preferences|prefs|settings", re.I)
+_FEW_WORDS = regex(r"(?:[A-Z]?[a-z]{1,12}(?:[-_.][a-z]{1,12}\b){0,2})?")
 _PARTS = regex(rf'; name="([^"]{{1,{_LONGEST}}})"\r\n\r\n([^\r]{{0,{_LONGEST}}})')
 _MUTATION = regex(rb'(?:\A|"query"\s*:\s*")(?:\s|\\[nrt]|#[^\n\\"]*+)*+mutation\b')
 
@@ -109,7 +110,7 @@ def action_in_label(url: str, label: str) -> str | None:
     if 0 < len(words) <= 3 and _IS_VERB.fullmatch(words[0]):
         for name, value in _parameters_in(url.partition("?")[2])[-1:]:
             if value in SWITCH_VALUES and not _NAMES_A_PAGE.fullmatch(name):
-                return f"its link says {words[0]}, and sets {name}"
+                return f"its link says {words[0]}, and sets {_start_of(name)}"
     return None
 
 
@@ -155,7 +156,7 @@ def _verb_in_json(body: bytes) -> str | None:
             key, said = name[:_LONGEST].lower(), str(value)[:_LONGEST]
             is_for_a_verb = isinstance(value, str) and (key == "method" or _takes_a_verb(key))
             if is_for_a_verb and _has_verb(_words_in(said), _IS_SURE_VERB):
-                return f"its field {key} says {said}"
+                return f"its field {key} says {_start_of(said)}"
     return None
 
 
@@ -177,7 +178,8 @@ def _action_in(target: str, is_wary: bool) -> str | None:
     sign = _first(map(_verb_in, parameters))
     if not sign and "id" in names:
         routes = (value for name, value in parameters if name in _TAKES_A_VERB_FOR_AN_ID)
-        sign = _first(_verb_in(("mode", each)) and f"it says {each} of an id" for each in routes)
+        verbs = (route for route in routes if _verb_in(("mode", route)))
+        sign = _first(f"it says {_start_of(verb)} of an id" for verb in verbs)
     if sign or not is_wary:
         return sign
     if "token" in names and "/admin/" in path and "." not in path:
@@ -212,10 +214,11 @@ def _verb_in(parameter: tuple[str, str]) -> str | None:
     if is_for_a_verb or key in _MAY_TAKE_A_VERB:
         said = inner.removesuffix("]") or unquote_plus(value)
         if _has_verb(_words_in(said), _IS_VERB if is_for_a_verb else _IS_SURE_VERB):
-            return f"its parameter {key} says {said}"
+            return f"its parameter {key} says {_start_of(said)}"
     word = _as_one_word(key)
     destroys = _STARTS_TO_DESTROY.fullmatch(word) and not _IS_NO_VERB.fullmatch(_words_in(key)[0])
-    return f"it has the parameter {key}" if destroys or _IS_SURE_VERB.fullmatch(word) else None
+    acts = destroys or _IS_SURE_VERB.fullmatch(word)
+    return f"it has the parameter {_start_of(key)}" if acts else None
 
 
 def _takes_a_verb(key: str) -> bool:
@@ -228,10 +231,10 @@ def _verb_in_path(path: str, parameters: list[str]) -> str | None:
     above, _, parent = folder.rpartition("/")
     parent, last = parent[:_LONGEST], last[:_LONGEST]
     if _acts_on(parent, last, above):
-        return f"its path ends in {parent}/{last}"
+        return _path_ends_in(f"{parent}/{last}")
     job = _STARTS_A_JOB.search(f"{folder}/{last}")
     if job and not _IS_IN_A_MANUAL.search(path[: job.start()]):
-        return f"its path ends in {last}"
+        return _path_ends_in(last)
     if script := _SCRIPT.fullmatch(last):
         words = _words_in(script[1])
         has_verb = len(words) <= 3 and words != ["watch"] and _has_verb(words, _IS_VERB)
@@ -242,7 +245,7 @@ def _verb_in_path(path: str, parameters: list[str]) -> str | None:
         acts = bool(edits) or (has_verb and bool(parameters)) or words[1:] == ["new"]
     else:
         acts = _is_last_a_verb(folder, last, parameters)
-    return f"its path ends in {last}" if acts else None
+    return _path_ends_in(last) if acts else None
 
 
 def _acts_on(verb: str, last: str, above: str) -> bool:
@@ -300,6 +303,16 @@ def _words_in(text: str) -> list[str]:
 
 def _as_one_word(text: str) -> str:
     return text.lower().replace("-", "").replace("_", "")
+
+
+def _path_ends_in(end: str) -> str:
+    return f"its path ends in {_start_of(end)}"
+
+
+def _start_of(text: str) -> str:
+    """A sign quotes only a few words of a URL, since a token may follow and anyone may read it."""
+    start = _FEW_WORDS.findall(text)[0]
+    return text if start == text else f"{start}…"
 
 
 def _first(signs: Iterable[str | None]) -> str | None:

@@ -11,9 +11,6 @@ from crawld.runtime.regex import regex
 MAX_URL = 500  # characters
 
 _URL = regex(r"https?://\S*[^\s:;,]")
-_QUOTING_SIGN = regex(
-    r".*?(?:says|the parameter|ends in) (?:[A-Z]?[a-z]{1,12}(?:[-_.][a-z]{1,12}\b){0,2})?"
-)
 _PARAMETER = regex(r"([?&;#][\w.%\[\]-]{1,100}=)([^&;#]+)")
 _NAMES_A_SECRET = regex(
     r"(?i)(?:token|secret|passw(?:or)?d|signature|credential|sess(?:ion)?_?id"
@@ -38,12 +35,6 @@ def with_shown_urls(text: str) -> str:
 def with_safe_urls(text: str) -> str:
     """For programs, so its URLs stay whole and escaped."""
     return _URL.sub(lambda url: _without_credentials(url[0]), text)
-
-
-def shown_sign(sign: str) -> str:
-    """What an action's sign quotes of its URL is cut after a few words, as a token may follow."""
-    match = _QUOTING_SIGN.match(sign)
-    return f"{match[0]}…" if match and match[0] != sign else sign
 
 
 def abridged(text: str, most: int) -> str:

@@ -15,7 +15,7 @@ from crawld.model.hints import Signs
 from crawld.model.job import Job
 from crawld.model.logins import LoginProgress
 from crawld.model.profile import parts_of_rule
-from crawld.model.shown_urls import shown_sign, shown_url
+from crawld.model.shown_urls import shown_url
 from crawld.model.signature import scope_hash_of, signature_of
 from crawld.model.status import KEPT_ACTIONS, KEPT_CHANGES, Failed
 from crawld.model.updates import Update
@@ -80,7 +80,6 @@ class Tally(msgspec.Struct):
             self.changed[kind].append(shown_url(url))
 
     def count_action(self, sign: str) -> None:
-        sign = shown_sign(sign)
         if sign in self.actions or len(self.actions) < KEPT_ACTIONS:
             add_count(self.actions, sign)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from crawld.model.actions import action_in_request, action_in_url
+from crawld.model.actions import action_in_label, action_in_request, action_in_url
 
 SITE = "https://example.org"
 
@@ -112,3 +112,23 @@ PART = b'--b\r\nContent-Disposition: form-data; name="action"\r\n\r\n%s\r\n--b--
 )
 def test_which_requests_of_a_script_are_actions(method, headers, body, acts):
     assert bool(action_in_request(method, headers, body)) == acts
+
+
+@pytest.mark.parametrize(
+    ("target", "sign"),
+    [
+        ("/?action=edit", "its parameter action says edit"),
+        ("/admin/post-new.php", "its path ends in post-new.php"),
+        ("/unsubscribe/hush", "its path ends in unsubscribe…"),
+        ("/?action=delete:hush", "its parameter action says delete…"),
+        ("/?action=delete-a1b2", "its parameter action says delete…"),
+        ("/?action=deleteHush", "its parameter action says delete…"),
+        ("/?action=a1b2+delete", "its parameter action says a…"),
+    ],
+)
+def test_a_sign_quotes_nothing_that_may_be_a_token(target, sign):
+    assert action_in_url(f"http://a.test{target}", is_wary=True) == sign
+
+
+def test_a_switchs_name_may_be_a_token_too():
+    assert action_in_label(f"{SITE}/x?k3jf9s8d7=1", "Dismiss").endswith("and sets k…")

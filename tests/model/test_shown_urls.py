@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawld.model.actions import action_in_url
-from crawld.model.shown_urls import MAX_URL, shown_sign, shown_url, with_safe_urls, with_shown_urls
+from crawld.model.shown_urls import MAX_URL, shown_url, with_safe_urls, with_shown_urls
 
 
 @pytest.mark.parametrize("form", ["{}{}", "{1}{0}", "{0}{1}{0}"], ids=["end", "start", "middle"])
@@ -47,19 +46,3 @@ def test_other_parameters_stay_and_a_url_stays_one_word():
 @given(st.text(st.sampled_from("xn-:/%?#@[].Ee0я\udcff\0 ")))
 def test_any_text_can_be_shown(text):
     assert with_shown_urls(f"http://xn--{text} http://{text}").isprintable()
-
-
-@pytest.mark.parametrize(
-    ("target", "sign"),
-    [
-        ("/?action=edit", "its parameter action says edit"),
-        ("/admin/post-new.php", "its path ends in post-new.php"),
-        ("/unsubscribe/hush", "its path ends in unsubscribe…"),
-        ("/?action=delete:hush", "its parameter action says delete…"),
-        ("/?action=delete-a1b2", "its parameter action says delete…"),
-        ("/?action=deleteHush", "its parameter action says delete…"),
-        ("/?action=a1b2+delete", "its parameter action says a…"),
-    ],
-)
-def test_an_actions_sign_is_shown_without_what_may_be_a_token(target, sign):
-    assert shown_sign(action_in_url(f"http://a.test{target}", is_wary=True)) == sign
