@@ -9,14 +9,18 @@ from crawld.model.url import readable
 from crawld.runtime.regex import regex
 
 MAX_URL = 500  # characters
+# How the name of a parameter, a field, a header or a cookie ends, if its value is a token.
+SECRET_NAME = (
+    r"(?:[cx]srf[\w-]{0,20}|token|[\w\"']nonce|secret|jwt|bearer|authorization|auth|sectok"
+    r"|sess(?:ion)?[_.-]?(?:id|key)?|(?:api|access|auth|form|post)[_-]?key)"
+)
 
 _URL = regex(r"https?://\S*[^\s:;,]")
 _PARAMETER = regex(r"([?&;#][\w.%\[\]-]{1,100}=)([^&;#]+)")
 _NAMES_A_SECRET = regex(
-    r"(?i)(?:token|secret|passw(?:or)?d|signature|credential|sess(?:ion)?_?id"
-    r"|(?:api|access|auth)[-_]?key|(?<![a-z])(?:sig|auth|sid|jwt|pwd|otp))="
+    rf"(?i)(?:{SECRET_NAME}|passw(?:or)?d|signature|credential|(?<![a-z])(?:sig|sid|pwd|otp))="
 )
-_MAY_NAME_A_SECRET = regex(r"(?:(?<![a-z])(?i:key|code|ticket|session)|Key|Code)=")
+_MAY_NAME_A_SECRET = regex(r"(?:(?<![a-z])(?i:key|code|ticket)|Key|Code)=")
 _IS_PLAIN = regex(r"[a-z]{1,12}(?:[-_.][a-z]{1,12})*|[A-Z]{1,3}|\d{1,3}")
 _LONG_WORD = regex(r"[A-Za-z0-9_-]{12,}")
 _IS_LONG_HEX = regex(r"(?i)[\da-f-]{24,}")

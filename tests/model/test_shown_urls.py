@@ -26,6 +26,7 @@ def test_long_urls_are_readable_and_differ_wherever_they_did(form, length):
         *("_wpnonce=Hush", "a=1&api_key=Hush", "X-Amz-Signature=Hush&b", "sig=Hush", "sid=Hush"),
         *("PHPSESSID=Hush", "jwt=Hush", "code=Hush", "next=%2Fx%3Ftoken%3DHush", "a#token=Hush"),
         *("t=Hush9f86d081884c7d65", "u=eyJhbGciOiJIUzI1NiJ9.Hush", "r=%2Fx%3Fcode%3DHush"),
+        *("bearer=Hush", "Authorization=Hush", "auth_key=Hush"),
     ],
 )
 def test_a_parameter_that_looks_like_a_credential_has_no_value(query):

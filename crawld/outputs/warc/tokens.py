@@ -12,14 +12,12 @@ from urllib.parse import unquote_to_bytes
 import re2
 
 from crawld.model.hiding import HIDDEN
+from crawld.model.shown_urls import SECRET_NAME
 from crawld.runtime.regex import regex
 
 UNGUESSABLE = 20  # characters, from which on a hash of a token is no help in guessing it
 
-_NAME = (
-    rb"(?:[cx]srf[\w-]{0,20}|token|[\w\"']nonce|secret|jwt|bearer|authorization|auth|sectok"
-    rb"|sess(?:ion)?[_.-]?(?:id|key)?|(?:api|access|form|post)[_-]?key)"
-)
+_NAME = SECRET_NAME.encode()
 _VALUE = rb"((?:[\w+/%.~-]|\\/){8,}=*)"
 _QUOTE = rb"(?:\\?[\"'`]|&quot;)"
 _PARAMETER = rb"(?:[\w.-]{0,40}%b|sid)=([\w+%%.~-]{8,}=*)" % _NAME
