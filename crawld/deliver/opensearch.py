@@ -15,6 +15,7 @@ import msgspec
 from crawld.deliver.answers import Answer, Refusal, Trouble, Unacceptable, send_in_parts
 from crawld.deliver.base import FeedDestination
 from crawld.deliver.documents import MAPPINGS, PAGE_KEY, Document, Page, page_of
+from crawld.model.status import IN_THE_FIELD
 from crawld.model.url import target_of
 from crawld.runtime.regex import regex
 
@@ -157,7 +158,7 @@ def _refusal(document: Document, status: int, error: _Error) -> Refusal:
     if status not in (400, 413, 500) or _OF_THE_INDEX.match(str(error)):
         raise Trouble(f"status {status}: {error}")
     field = _FIELD.search(error.reason or "")  # the rest of the reason may quote the page
-    cause = error.type[:MAX_CAUSE] + (f" in the field {field[1]}" if field else "")
+    cause = error.type[:MAX_CAUSE] + (IN_THE_FIELD + field[1] if field else "")
     return Refusal(document.page_url, cause, status < 500 or "fail_processor" in error.type)
 
 

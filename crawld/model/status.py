@@ -27,6 +27,7 @@ _ASKED = {  # the keys of `counts.asked`
     "budget": "by the budget",
     "checks": "as checks",
 }
+IN_THE_FIELD = " in the field "  # in a refusal; the name that follows may come from a page
 AWAITS_LIST = "it has lost its pages, and gets the rest with the next run"  # a `last_refusal`
 
 

@@ -8,7 +8,7 @@ from werkzeug.exceptions import Forbidden
 from crawld.model.hints import CANNOT_LOG_IN
 from crawld.model.settings import Settings, is_among
 from crawld.model.shown_urls import with_safe_urls
-from crawld.model.status import Delivery, JobStatus
+from crawld.model.status import IN_THE_FIELD, Delivery, JobStatus
 from crawld.model.units import quoted
 from crawld.model.url import is_address
 from crawld.runtime.regex import regex
@@ -55,7 +55,7 @@ def public_status(job: JobStatus) -> JobStatus:
 
 
 def _public_delivery(delivery: Delivery) -> Delivery:
-    refusals = [with_safe_urls(each.partition(" in the field ")[0]) for each in delivery.refusals]
+    refusals = [with_safe_urls(each.partition(IN_THE_FIELD)[0]) for each in delivery.refusals]
     last = refusals[0] if refusals else delivery.last_refusal
     return replace(
         delivery, problem=_kind_of(delivery.problem), refusals=refusals, last_refusal=last
