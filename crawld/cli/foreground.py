@@ -108,9 +108,7 @@ def _check_resumable(job: Job, number: int, running: Job) -> None:
             f"({running.seeds[0]}); use --name to keep both, or --restart to cancel it"
         )
     resumed = replace(running.edited(job), schedule=None)
-    # A default that an upgrade has changed is no edit.
-    if job.sitemaps is None and resumed.sitemaps is False:
-        resumed = replace(resumed, sitemaps=None)
+    # The default agent names crawld's version, and an upgrade is no edit.
     if all(re.fullmatch(r"crawld/[\w.]+", each.fetch.user_agent) for each in (job, resumed)):
         resumed = replace(resumed, fetch=replace(resumed.fetch, user_agent=job.fetch.user_agent))
     kept = [key for key in job.__struct_fields__ if getattr(job, key) != getattr(resumed, key)]
