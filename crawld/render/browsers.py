@@ -155,8 +155,9 @@ def _ready_browser(program: str, account: Account, sandbox: bool) -> Browser:
         if not is_ready:
             browser.close()
     if not is_ready:
-        advice = INSTALL_CHROME if is_a_snap(program) else DROP_IN
-        fix = f"; {advice}" if "INVOCATION_ID" in os.environ or is_a_snap(program) else ""
+        fix = f"; {DROP_IN}" if "INVOCATION_ID" in os.environ else ""
+        if is_a_snap(program):
+            fix = f"; {INSTALL_CHROME}"
         raise type(browser.last_words)(f"{program}: {browser.last_words}{fix}")
     return browser
 

@@ -24,8 +24,9 @@ def note_links(urls: Iterable[str], drop_params: tuple[str, ...], catalog: Catal
     """Each gets a redirect if the archive has it only without its dropped parameters."""
     clean = cleaner(drop_params)
     for url in urls:
-        if clean(url) != url and not catalog.find(url) and (target := catalog.find(clean(url))):
-            catalog.add_redirect(url, clean(url), target.own.line.stamp)
+        asked = clean(url)
+        if asked != url and not catalog.find(url) and (target := catalog.find(asked)):
+            catalog.add_redirect(url, asked, target.own.line.stamp)
 
 
 def redirects_file(name: str, catalog: Catalog, index: Indexes) -> Iterator[bytes]:
