@@ -69,16 +69,19 @@ def print_as_json(run_folder: Path) -> None:
 
 def lack_of_base(run_folder: Path, checked_folder: str) -> list[str]:
     """A warning, if links seem to be broken only for the path at which the folder will be."""
+    doubtful = set()  # each such path, with a page that links to a file of the folder under it
     for problem in map(_decode, itertools.islice(_lines_of(run_folder), MOST_ROWS)):
         prefixed = re.fullmatch(r"(/[^/]+/)(.+)", problem.url)
         if not prefixed or not problem.referrers or os.path.exists(checked_folder + prefixed[1]):
             continue
         if os.path.exists(f"{checked_folder}/{prefixed[2]}"):
-            with suppress(OSError):
-                page = Path(checked_folder + problem.referrers[0].url).read_text(errors="replace")
-                # A relative link would be just as broken at any other path.
-                if re.search(f"[\"'=(]{re.escape(prefixed[1])}", unquote(page)):
-                    return [_LACK_OF_BASE.format(prefixed[1])]
+            doubtful.add((prefixed[1], problem.referrers[0].url))
+    for path, page in sorted(doubtful):
+        with suppress(OSError):
+            html = unquote(Path(checked_folder + page).read_text(errors="replace"))
+            # A relative link would be just as broken at any other path.
+            if any(start + path in html for start in "\"'=("):
+                return [_LACK_OF_BASE.format(path)]
     return []
 
 
