@@ -119,7 +119,7 @@ def possible_words(text: str) -> Iterator[str]:
 
     They are for a search that takes a query as it is, and splits text only at spaces and signs.
     """
-    if text.isascii():
+    if text.isascii() or not _IS_UNSPACED.search(text):
         return
     runs = []
     for mixed in filter(_IS_UNSPACED.search, text.split()):
