@@ -2,16 +2,13 @@
 
 import codecs
 import csv
+import io
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+ROWS_AT_ONCE = 100
 
 _FORMULA_STARTS = frozenset("=+-@\t\r")
-
-
-class _Encoder:
-    """Stands for a file, so that a CSV writer returns each row's bytes."""
-
-    def write(self, text: str) -> bytes:
-        return text.encode()
 
 
 def csv_file(
@@ -24,9 +21,11 @@ def csv_file(
     if not all("".join([cell for cell in row if type(cell) is str]).isascii() for row in rows()):
         yield codecs.BOM_UTF8
     yield header
-    writer = csv.writer(_Encoder(), quoting=csv.QUOTE_NONNUMERIC)
-    for row in rows():
-        yield writer.writerow(_defused(row))
+    defused = map(_defused, rows())
+    while some := list(islice(defused, ROWS_AT_ONCE)):
+        text = io.StringIO()
+        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(some)
+        yield text.getvalue().encode()
 
 
 def _defused(row: Iterable[object]) -> list[object]:
