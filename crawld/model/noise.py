@@ -26,6 +26,8 @@ def masker(patterns: tuple[str, ...]) -> Callable[[str], str]:
 
 def without_parameters(content: str, drop_params: tuple[str, ...]) -> str:
     """Links to other sites keep theirs in the content. It returns the same object if none has."""
+    if "?" not in content and ";" not in content:
+        return content
     clean = cleaner(drop_params)
 
     def steady(url: re.Match[str]) -> str:

@@ -57,7 +57,7 @@ def _as_served(tree: Tree, options: Options) -> str:
     values = [node.attr("href") for node in select(tree, "a[href], link[rel=canonical]")]
     values += [node.attr("src") for node in tree.select("img")]
     values += [node.attr("content") for node in tree.select("meta[name=description i]")]
-    as_urls = " ".join(f"://{each}" for each in values if each)  # so that relative ones count
+    as_urls = " ://".join(["", *filter(None, values)]).lstrip()  # so that relative ones count
     return "\n".join([*texts, without_parameters(as_urls, options.drop_params)])
 
 

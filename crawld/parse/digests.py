@@ -12,6 +12,7 @@ from crawld.runtime.regex import regex
 
 LONGEST_NOTICE = 2000  # characters
 
+_LEAST_OF_AN_ID = 8  # characters
 _BETWEEN_LETTERS = regex(r"(?<=[^\W\d])[-\u2010\s]++(?=[^\W\d])")
 _TAGS = regex(r"(<[^<>]*>)")
 
@@ -72,7 +73,7 @@ def note_words(parsed: Parsed, text: str) -> None:
     parsed.length = len(whole)
     parsed.ends = tuple(zlib.crc32(ascii(end).encode()) for end in (whole[:20], whole[-20:]))
     if parsed.length <= LONGEST_NOTICE:
-        steady = [word for word in words if not _varies(word)]
+        steady = [word for word in words if len(word) < _LEAST_OF_AN_ID or not _varies(word)]
         if len(steady) < len(words):  # what is left says less, so the title must agree too
             parsed.words_hash = digest_of(
                 " ".join([*steady, parsed.title or ""]).encode(errors="replace")
@@ -81,4 +82,4 @@ def note_words(parsed: Parsed, text: str) -> None:
 
 def _varies(word: str) -> bool:
     """Whether it may be a request's id or a time, which a notice has anew in each response."""
-    return len(word) >= 8 and not word.isalpha() and any(map(str.isdigit, word))
+    return not word.isalpha() and any(map(str.isdigit, word))
