@@ -12,7 +12,7 @@ from crawld.model.repeats import leads_below
 from crawld.parse.actions import set_actions_aside, unlink_log_outs
 from crawld.parse.content import read_content
 from crawld.parse.decoding import decode
-from crawld.parse.html_urls import assets_in, feeds_in, link_references
+from crawld.parse.html_urls import assets_in, feeds_in, links_in
 from crawld.parse.imports import add_inline_imports
 from crawld.parse.lines import read_lines
 from crawld.parse.link_report import read_anchors, read_refs
@@ -80,7 +80,8 @@ def parse_html(data: bytes, document: Document) -> Parsed:
     source = Source(tree, links)
     for selectors in (profile.extract, options) if profile else (options,):  # the job's win
         read_selected(source, selectors, parsed)
-    to_pages = link_references(tree)
+    written = links_in(tree)
+    to_pages = [reference for _, reference in written]
     assets = list(assets_in(tree)) if options.assets else []
     to_assets = [reference for _, reference in assets]
     parsed.links = links.resolve(to_pages + references_to_follow(source, document))
@@ -97,7 +98,7 @@ def parse_html(data: bytes, document: Document) -> Parsed:
         parsed.likeness = _likeness_of(tree, to_pages + to_assets)
     parsed.skipped = links.skipped
     if options.refs:
-        read_refs(tree, links.uncounted(), assets, whole, parsed)
+        read_refs(tree, links.uncounted(), written, assets, whole, parsed)
     if succeeded and asks_to_sign_in(tree, document.url, parsed.title):
         parsed.warning = "login"
         return parsed

@@ -49,13 +49,12 @@ _FEEDS = 'link[rel~=alternate i][href]:is([type*="rss+xml" i],[type*="atom+xml" 
 _REFERRING = ",".join(("[href]", r"[xlink\:href]", *(f'[{name}*="("]' for name in _SVG_PAINTS)))
 
 
-def link_references(tree: Tree) -> list[str]:
-    hrefs = [anchor.attr("href") for anchor in tree.select("a")]
-    references = [href for href in hrefs if href is not None]
-    return references + [reference for _, reference in other_links(tree)]
+def links_in(tree: Tree) -> list[Written]:
+    anchors = [(a, href) for a in tree.select("a") if (href := a.attr("href")) is not None]
+    return [*anchors, *_other_links(tree)]
 
 
-def other_links(tree: Tree) -> Iterator[Written]:
+def _other_links(tree: Tree) -> Iterator[Written]:
     """The links that are no `a` of the page itself."""
     for tag, attribute in (("area", "href"), ("frame", "src")):
         for node in tree.select(tag):

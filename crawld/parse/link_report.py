@@ -1,7 +1,7 @@
 """Collects what the link report needs of a page: each link's text and line, and its anchors."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from urllib.parse import unquote
 
@@ -11,7 +11,7 @@ from turbohtml import Element
 from crawld.model.parsing import Document, Options, Parsed, Refs, pack, unpack
 from crawld.model.url import WEB
 from crawld.parse.css import located_references
-from crawld.parse.html_urls import Written, mentions_in, other_links
+from crawld.parse.html_urls import Written, mentions_in
 from crawld.parse.links import MAX_LINKS, Links
 from crawld.parse.sign_in_page import asks_to_sign_in
 
@@ -64,14 +64,20 @@ class _Edges:
         return [written]
 
 
-def read_refs(tree: Tree, links: Links, assets: list[Written], whole: bool, parsed: Parsed) -> None:
+def read_refs(
+    tree: Tree,
+    links: Links,
+    written: list[Written],
+    assets: list[Written],
+    whole: bool,
+    parsed: Parsed,
+) -> None:
     """Fill in `refs` and `mentions`. `whole` says that no part of the page is missing."""
     edges = _Edges()
     names = _names_in(tree)
     # Half of a manual's links lead to a place on their own page, and need no edge if it is there.
     sound = set() if tree.select_one("base") else {f"#{name}" for name in names}
-    edges.add(_hyperlinks(tree, sound), links)
-    edges.add(other_links(tree), links)
+    edges.add([each for each in written if each[1] not in sound], links)
     # An asset's fragment names no anchor of a page.
     edges.add(((node, each.partition("#")[0]) for node, each in assets), links.for_assets())
     parsed.mentions = edges.add(mentions_in(tree), links, is_strict=False)
@@ -122,13 +128,6 @@ def _names_in(tree: Tree) -> list[str]:
 
 def _as_anchors(names: list[str]) -> list[str]:
     return [unquote(name) if "%" in name else name for name in names]
-
-
-def _hyperlinks(tree: Tree, leave_out: set[str]) -> Iterator[Written]:
-    for node in tree.select("a"):
-        reference = node.attr("href")
-        if reference is not None and reference not in leave_out:
-            yield node, reference
 
 
 def _split(reference: str, links: Links) -> tuple[str, str]:

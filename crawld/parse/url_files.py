@@ -13,7 +13,7 @@ from crawld.model.parsing import MAX_PAGE, Document, Parsed
 from crawld.parse.actions import set_actions_aside, unlink_log_outs
 from crawld.parse.body import body_of, gunzipped
 from crawld.parse.decoding import text_of_body
-from crawld.parse.html_urls import assets_in, link_references
+from crawld.parse.html_urls import assets_in, links_in
 from crawld.parse.link_report import plain_refs, read_refs, with_edges
 from crawld.parse.links import Links
 from crawld.parse.tree import build_tree
@@ -84,9 +84,10 @@ def _parse_svg(data: bytes, document: Document) -> Parsed:
     links = Links(document.url, options.drop_params)
     links.skipped = parsed.skipped
     parsed.log_outs = unlink_log_outs(tree, links, options) if options.has_session else []
-    parsed.links = links.resolve(link_references(tree))
+    written = links_in(tree)
+    parsed.links = links.resolve(reference for _, reference in written)
     if options.refs:
-        read_refs(tree, links.uncounted(), [], False, parsed)
+        read_refs(tree, links.uncounted(), written, [], False, parsed)
         parsed.refs = with_edges(parsed.refs, parsed.assets)
     set_actions_aside(tree, links, document, parsed)
     return parsed

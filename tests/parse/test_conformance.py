@@ -15,7 +15,7 @@ from crawld.model import url as urls
 from crawld.model.parsing import Context, Document, Options
 from crawld.model.robots import product_token
 from crawld.parse.document import parse
-from crawld.parse.html_urls import link_references
+from crawld.parse.html_urls import links_in
 from crawld.parse.links import Links
 from crawld.parse.robots import parse_robots
 from crawld.parse.sitemap import parse_sitemap
@@ -147,7 +147,7 @@ def test_the_links_that_lexbor_finds_on_real_pages_are_all_found():
         anchors = LexborHTMLParser(page["html"]).css("a[href]")
         expected = {anchor.attributes["href"] or "" for anchor in anchors}
         tree = build_tree(page["html"].encode(), "text/html; charset=utf-8")
-        assert expected - set(link_references(tree)) == set(), page["id"]
+        assert expected - {link for _, link in links_in(tree)} == set(), page["id"]
         compared += len(expected)
     assert compared > 10_000
 
