@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from crawld.model.job import ScopeRules
 from crawld.model.patterns import any_of, first_match
-from crawld.model.url import authority_of, domain_of, host_of, path_of
+from crawld.model.url import authority_of, domain_of, host_of, origin_of, path_of
 
 
 class Scope:
@@ -19,6 +19,7 @@ class Scope:
         self._roots: dict[str, Counter[str]] = {}  # site -> folders
         self._beyond: dict[str, tuple[str, ...]] = {}  # site -> patterns
         self._hosts: set[str] = set()  # of the roots, each with and without `www.`
+        self._last_met: tuple[str, ...] = ()  # a root's folder; the next link is likely in it too
         for seed in seeds:
             self._add(seed)
 
@@ -29,6 +30,7 @@ class Scope:
         folders[folder] -= 1
         if folders[folder] <= 0:
             del folders[folder]
+        self._last_met = ()
         self._add(target)
 
     def widen(self, url: str, pattern: str) -> None:
@@ -81,18 +83,17 @@ class Scope:
         return [f"{lead}{site}{path}*" for site, paths in self._roots.items() for path in paths]
 
     def _covers(self, url: str) -> bool:
-        if self._mode == "any":
+        if self._mode == "any" or url.startswith(self._last_met):
             return True
         site = self._site(url)
         folders = self._roots.get(site)
         if not folders:
             return False
-        if "/" in folders:
-            return True
-        path = path_of(url)
+        path = "/" if "/" in folders else path_of(url)
         end = 0
-        while (end := path.find("/", end + 1)) > 0:
-            if path[: end + 1] in folders:
+        while end := path.find("/", end) + 1:
+            if path[:end] in folders:
+                self._last_met = (origin_of(url) + path[:end],)
                 return True
         return site in self._beyond and bool(any_of(self._beyond[site])(url))
 

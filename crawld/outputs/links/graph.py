@@ -195,7 +195,7 @@ class LinkGraph:
     def _if_doubtful(self, url: str, fragment: str) -> tuple[str, str] | None:
         """The URL and the anchor that a link needs, unless nothing can be wrong with them."""
         url, is_watched = self._target(url)
-        anchor = _anchor(fragment) if self._checks_fragments else ""
+        anchor = _anchor(fragment) if fragment and self._checks_fragments else ""
         sql = "SELECT 1 FROM anchors WHERE url = ? AND id = ?"
         return (url, anchor) if is_watched or (anchor and not self._one(sql, url, anchor)) else None
 
