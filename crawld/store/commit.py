@@ -97,9 +97,13 @@ class RunCommit:
             visits.record(self.run, self.batch)
         judge = Judge(self.run, self.batch)
         links: list[Link] = []
+        has_redirected = False
         for settlement in self.batch:
             result = settlement.result
             step = settlement.step
+            if has_redirected:  # which may have been a link to this one
+                assets.add_late_links(self.run, [result])
+            has_redirected |= step.action == "follow"
             self._count(settlement)
             self._learn_of_site(result, step)
             if step.action == "retry":
