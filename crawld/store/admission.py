@@ -189,22 +189,25 @@ class Admission:
         self._trust(trusted)
         self._lower(lowered)
         if self._job.assets:
-            assets.unpark(self._run, links)
-            self.note_links(links)
+            self._mark_linked([*links, *assets.unpark(self._run, links)])
         return unparked + inserted
 
     def note_links(self, links: Sequence[Link]) -> None:
         """An asset that one of these leads to is a page from now on."""
-        while links:
-            links, held_back = assets.mark_linked(self._run, links)
-            self.offer(self.now_or_later(held_back))
-            links = [link for link in links if not self.scope.refusal(link.url)]
-            visits.make_pages(self._run, [link.url for link in links])
+        near = [link for link in links if link.depth <= self._run.deepest]
+        if pages := [link for link in near if not self.scope.refusal(link.url)]:
+            visits.make_pages(self._run, [link.url for link in pages])
+            self._mark_linked(pages)
 
     def admit_parked(self) -> None:
         """Those that the limits have room for now, the nearest first."""
         if not self._tally.waits_for_sitemaps and not backlog.has(self._run, Unparking):
             self.now_or_later([Unparking()])
+
+    def _mark_linked(self, links: Sequence[Link]) -> None:
+        targets, held_back = assets.mark_linked(self._run, links)
+        self.offer(self.now_or_later(held_back))
+        self.note_links(targets)
 
     def _trust(self, rows: list[int]) -> None:
         if rows:

@@ -14,17 +14,20 @@ from crawld.store.states import PARKED, PENDING
 from crawld.store.url_rows import URLS_BY_KEY, Link, is_free, nearest_by_key
 
 
-def unpark(run: LockedRun, links: Iterable[Link]) -> None:
-    """A page needs its assets, also those that a limit has kept out as links."""
+def unpark(run: LockedRun, links: Iterable[Link]) -> list[Link]:
+    """A page needs its assets, also those that a limit has kept out as links. Returns those."""
     assets = nearest_by_key(link for link in links if is_free(link, run))
-    if not assets or run.tally.waits_for_sitemaps:
-        return
-    found = f"SELECT id, key, lane FROM urls WHERE {URLS_BY_KEY} AND state + 0 = {PARKED}"
+    found = f"""SELECT id, key, lane, kind, depth FROM urls
+                WHERE {URLS_BY_KEY} AND state + 0 = {PARKED}"""
     sql = f"""UPDATE urls SET state = {PENDING}, kind = {Kind.ASSET:d}, depth = ?, rank = 0,
                   pattern = NULL, trust = {Trust.NEVER_PARKED:d} WHERE id = ?"""
-    for row, key, lane in run.tx.rows(found, run.id, list(assets)):
+    linked = []
+    for row, key, lane, kind, depth in run.tx.rows(found, run.id, list(assets)) if assets else ():
         run.tally.urls += run.tx.run(sql, assets[key].depth, row)
         run.woken.add(lane)
+        if kind != Kind.ASSET:
+            linked.append(assets[key]._replace(kind=Kind.PAGE, depth=depth))
+    return linked
 
 
 def mark_linked(run: LockedRun, links: Iterable[Link]) -> tuple[list[Link], list[Found]]:
@@ -40,6 +43,7 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> tuple[list[Link], list
         link = pages[key]
         if run.job.assets == "site" and not link.chain:  # it has taken no place so far
             if max_pages is not None and run.tally.admitted >= max_pages:
+                run.tally.has_unadmitted_assets = True
                 continue
             run.tally.admitted += 1
         run.tx.run("UPDATE urls SET linked = 1 WHERE id = ?", row)

@@ -34,6 +34,7 @@ class Tally(msgspec.Struct):
 
     counts: Counts = msgspec.field(default_factory=Counts)
     admitted: int = 0  # against max_pages
+    has_unadmitted_assets: bool = False  # they are linked too, but max_pages had no place for them
     urls: int = 0  # that will have a record: those admitted, and redirects' targets
     usable: int = 0  # pages that answered with success
     sitemaps: int = 0
@@ -178,8 +179,8 @@ class LockedRun:
 
     def cut_short(self) -> bool:
         max_pages = self.job.limits.max_pages
-        if max_pages is None:
-            return False
+        if max_pages is None or self.tally.has_unadmitted_assets:
+            return self.tally.has_unadmitted_assets
         sql = f"SELECT 1 FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ? LIMIT 1"
         kept_out = self.tx.value(sql, self.id, self.deepest)
         return self.tally.admitted > max_pages or bool(kept_out)
