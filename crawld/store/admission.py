@@ -322,19 +322,24 @@ class Admission:
 
     def _pass_depths_on(self, depths: dict[str, int]) -> None:
         further: dict[str, int] = {}
-        sql = f"SELECT id, url, depth, links FROM urls WHERE {URLS_BY_KEY}"
+        links: list[Link] = []
+        sql = f"SELECT id, url, depth, kind, linked, links FROM urls WHERE {URLS_BY_KEY}"
         keys = [key_of(url) for url in depths]
-        for row, url, old_depth, stored in self._tx.rows(sql, self._run.id, keys):
+        for row, url, old_depth, kind, is_linked, stored in self._tx.rows(sql, self._run.id, keys):
             depth = depths[url]
             if depth >= old_depth:
                 continue
             self._tx.run("UPDATE urls SET depth = ? WHERE id = ?", depth, row)
             outlinks = msgspec.json.decode(stored or b"[]", type=Outlinks)
-            for target in outlinks.deeper:
+            waits_for_a_link = self._job.assets == "site" and kind == Kind.ASSET and not is_linked
+            for target in () if waits_for_a_link else outlinks.deeper:
                 further[target] = min(depth + 1, further.get(target, ANY_DEPTH))
+                if self._job.assets and old_depth >= self._run.deepest:  # it was too deep before
+                    links.append(Link(target, Kind.PAGE, depth + 1, url))
             for target in outlinks.level:
                 further[target] = min(depth, further.get(target, ANY_DEPTH))
         self._lower(further)
+        self.note_links(links)
         self.admit_parked()
 
     def _unpark_some(self) -> None:

@@ -35,12 +35,12 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> tuple[list[Link], list
     pages = nearest_by_key(
         link for link in links if link.kind in (Kind.SEED, Kind.PAGE) and link.depth <= run.deepest
     )
-    sql = f"""SELECT id, key, redirect, links FROM urls
+    sql = f"""SELECT id, key, depth, redirect, links FROM urls
               WHERE {URLS_BY_KEY} AND kind + 0 = {Kind.ASSET:d} AND linked = 0"""
     targets, found = [], []
     max_pages = run.job.limits.max_pages
-    for row, key, redirect, stored in run.tx.rows(sql, run.id, list(pages)) if pages else ():
-        link = pages[key]
+    for row, key, depth, redirect, stored in run.tx.rows(sql, run.id, list(pages)) if pages else ():
+        link = pages[key]._replace(depth=min(depth, pages[key].depth))  # as if it had come first
         if run.job.assets == "site" and not link.chain:  # it has taken no place so far
             if max_pages is not None and run.tally.admitted >= max_pages:
                 run.tally.has_unadmitted_assets = True
