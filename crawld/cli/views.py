@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from crawld.model.concerns import Kind, about_held, concerns_of
+from crawld.model.concerns import ConcernKind, about_held, concerns_of
 from crawld.model.hiding import shown
 from crawld.model.job import Job
 from crawld.model.shown_urls import with_shown_urls
@@ -110,7 +110,7 @@ def _notes(job: JobStatus) -> None:
             say(f"  {with_shown_urls(refusal)}")
 
 
-def summary(job: JobStatus, but: Collection[Kind] = ()) -> None:
+def summary(job: JobStatus, but: Collection[ConcernKind] = ()) -> None:
     """`but` has the kinds of concern that the caller tells itself."""
     counts = job.outcomes | {"pending": job.pending}
     coverage = job.link_coverage

@@ -19,7 +19,7 @@ _FAILURES = {
 }
 _WALLS = {"challenge": "a bot challenge", "login": "a sign-in form"}
 
-Kind = Literal[
+ConcernKind = Literal[
     "run", "seeds", "problem", "held", "walls", "empty", "fields", "links", "notify", "delivery"
 ]
 
@@ -27,7 +27,7 @@ Kind = Literal[
 class Concern(NamedTuple):
     """One sentence, and what it is about."""
 
-    kind: Kind
+    kind: ConcernKind
     text: str
 
     @property
@@ -36,7 +36,7 @@ class Concern(NamedTuple):
         return self.kind in ("run", "seeds", "problem")
 
 
-def concerns_of(job: JobStatus, but: Collection[Kind] = ()) -> list[Concern]:
+def concerns_of(job: JobStatus, but: Collection[ConcernKind] = ()) -> list[Concern]:
     """The grave ones first."""
     return [each for each in (*_grave(job), *_rest(job)) if each.kind not in but]
 
