@@ -46,7 +46,8 @@ _BACKGROUNDS = (
 )
 _WITH_BACKGROUND = ",".join(f"[{each}]" for each in _BACKGROUNDS)
 _FEEDS = 'link[rel~=alternate i][href]:is([type*="rss+xml" i],[type*="atom+xml" i])'
-_REFERRING = ",".join(("[href]", r"[xlink\:href]", *(f'[{name}*="("]' for name in _SVG_PAINTS)))
+_PAINTED_BY_URL = ",".join(f'[{name}*="url(" i]' for name in _SVG_PAINTS)
+_REFERRING = rf"[href],[xlink\:href],{_PAINTED_BY_URL}"
 
 
 def links_in(tree: Tree) -> list[Written]:
@@ -172,8 +173,7 @@ def _svg_assets_of(node: Element) -> Iterator[str | None]:
     if node.tag not in ("a", "link", "base"):
         yield node.attr("href") or node.attr("xlink:href")
     for name in _SVG_PAINTS:
-        paint = node.attr(name)
-        if paint and "(" in paint:
+        if paint := node.attr(name):
             yield from css_references(paint)
 
 
