@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable
 import msgspec
 
 from crawld.fetch.jar import CappedJar
-from crawld.model.cookies import Keeping, Passing
-from crawld.model.http import Failure, Request, Response
+from crawld.model.cookies import Keeping
+from crawld.model.http import Failure, Passing, Request, Response
 from crawld.model.job import Job
 from crawld.model.url import domain_of, host_of
 from crawld.model.work import Jar, Subrequest, Task

@@ -13,7 +13,8 @@ from urllib.parse import unquote
 import msgspec
 
 from crawld.fetch.set_cookie import SetCookie, parse_set_cookie
-from crawld.model.cookies import Keeping, Passing
+from crawld.model.cookies import Keeping
+from crawld.model.http import Passing
 from crawld.model.url import host_of, path_of, target_of
 from crawld.runtime.regex import regex
 

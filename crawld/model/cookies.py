@@ -5,13 +5,12 @@ A kept cookie changes what every later page says, so one page's `?lang=fi` must 
 
 from typing import Literal
 
-from crawld.model.http import Response
+from crawld.model.http import Passing, Response
 from crawld.model.job import Job
 from crawld.model.url import host_of
 
 # What is kept of a response's cookies. A login's are kept even in a full jar.
 Keeping = Literal["login", "all", "renewals", "none"]
-Passing = tuple[tuple[str, str], ...]  # Set-Cookie values, each with the URL that gave it
 
 MOST_PASSING = 50
 MOST_PASSING_BYTES = 32_000

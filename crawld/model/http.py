@@ -12,6 +12,7 @@ from crawld.runtime.regex import regex
 Error = Literal[
     "timeout", "dns", "connect", "tls", "protocol", "incomplete", "address", "internal", "local"
 ]
+Passing = tuple[tuple[str, str], ...]  # Set-Cookie values, each with the URL that gave it
 
 # Browsers fetch a missing certificate, so such a site may well work in them.
 NO_ISSUER = (

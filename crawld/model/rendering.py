@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawld.model.cookies import Passing
-from crawld.model.http import Response
+from crawld.model.http import Passing, Response
 from crawld.model.past import Capture
 
 # An attribute in a rendered document: `none` or `block`, where the element's style makes it so.

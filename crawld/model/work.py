@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from crawld.model.cookies import Keeping, Passing, keeping_for
-from crawld.model.http import Failure, Request, Response
+from crawld.model.cookies import Keeping, keeping_for
+from crawld.model.http import Failure, Passing, Request, Response
 from crawld.model.job import Job
 from crawld.model.parsing import DOCUMENT_TYPES, Parsed
 from crawld.model.past import Known, Past

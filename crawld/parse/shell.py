@@ -5,10 +5,10 @@ import re
 from turbohtml import Document as Tree
 from turbohtml import Element
 
+from crawld.model.loading import SITE_PARTS, is_loading
 from crawld.model.noise import squeezed
 from crawld.model.parsing import Notice, Shell
 from crawld.model.selectors import select
-from crawld.model.shells import SITE_PARTS, is_loading
 from crawld.parse.tags import texts_in
 from crawld.runtime.regex import regex
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import gevent
 
-from crawld.model.shells import MOST_BESIDE_A_NOTICE, SITE_PARTS, is_loading
+from crawld.model.loading import MOST_BESIDE_A_NOTICE, SITE_PARTS, is_loading
 from crawld.render.devtools import Params
 from crawld.render.visit import Visit
 

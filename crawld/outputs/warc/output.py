@@ -6,6 +6,7 @@ A batch's index lines wait in the table `captures` until the run ends and they c
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from cachetools import LRUCache
@@ -25,12 +26,14 @@ from crawld.model.work import HARMS, Kind, Run
 from crawld.outputs.base import Output
 from crawld.outputs.ending import Ending
 from crawld.outputs.warc.index import INDEX, REVISIT, Line
-from crawld.outputs.warc.writer import WarcWriter
 from crawld.runtime.heartbeat import beating
 from crawld.store import retention
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun, add_count
 from crawld.store.states import PARKED
+
+if TYPE_CHECKING:
+    from crawld.outputs.warc.writer import WarcWriter
 
 # By run and URL: those that a page has named, since its assets may have them under no name.
 _TOKENS: LRUCache[tuple[int, str | None], set[bytes]] = LRUCache(20_000, len)
@@ -52,6 +55,8 @@ class Archive(Output):
 
     def append(self, file: Appender, settlements: Sequence[Settlement]) -> bytes:
         """The note is the batch's lines of the index."""
+        from crawld.outputs.warc.writer import WarcWriter  # most runs never need it
+
         writer = WarcWriter(file, settlements[0].result.run)
         written: set[int] = set()
         for settlement in settlements:
@@ -126,7 +131,7 @@ def _is_response_in(names: Sequence[str], text: bytes) -> bool:
     return entry.filename in names and entry.mime != REVISIT
 
 
-def _write(writer: WarcWriter, settlement: Settlement, written: set[int]) -> Capture | None:
+def _write(writer: "WarcWriter", settlement: Settlement, written: set[int]) -> Capture | None:
     """With what it has loaded, unless that is in `written` or in an earlier batch.
 
     Returns where its payload is.
