@@ -137,6 +137,7 @@ def jobs() -> list[list[Panel]]:
     route = "{{job_name}} to {{destination}}"
     refused = backlog.replace("_backlog", "_refused")
     failures = {"{{destination}}": f"60 * {rate('crawld_delivery_failures_total', 'destination')}"}
+    unheard = {name: per_job("crawld_notify_failing")}
     items = {"{{job_name}}: {{item}}": rate("crawld_items_total", "job_name, item", JOB)}
     matches = rate("crawld_field_matches_total", "job_name, field", JOB)
     fields = {"{{job_name}}: {{field}}": matches}
@@ -173,6 +174,9 @@ def jobs() -> list[list[Panel]]:
             chart("Delivery backlog", "Lines of the feed, or files.", "short", {route: backlog}),
             chart("Refused pages", "A destination still lacks them.", "short", {route: refused}),
             chart("Delivery failures", "Failed tries, and refused pages.", "suffix:/min", failures),
+        ],
+        [
+            chart("Notify failing", "1 while a manifest cannot be posted.", "short", unheard),
             chart("Consumer backlog", "Records not yet acknowledged.", "short", unacknowledged),
         ],
     ]

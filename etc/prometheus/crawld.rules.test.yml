@@ -248,6 +248,22 @@ tests:
               action: crawld status docs
       - {alertname: CrawldDeliveryRefused, eval_time: 23m}
 
+  - name: a notify URL that keeps failing fires, also across runs, and a short outage does not
+    interval: 1m
+    input_series:
+      - {series: 'crawld_notify_failing{job_name="docs",instance="a"}', values: 1x9 0 1x14 0x10}
+      - {series: 'crawld_notify_failing{job_name="blog",instance="a"}', values: 1x10 0x25}
+    alert_rule_test:
+      - {alertname: CrawldNotifyFailing, eval_time: 15m}
+      - alertname: CrawldNotifyFailing
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, job_name: docs}
+            exp_annotations:
+              summary: docs cannot post to its notify URL.
+              action: crawld status docs
+      - {alertname: CrawldNotifyFailing, eval_time: 32m}
+
   - name: freshness that stays low fires, and a dip does not
     interval: 1m
     input_series:

@@ -118,6 +118,15 @@ groups:
           summary: "Pages of {{ $labels.job_name }} that {{ $labels.destination }} refuses: {{ $value }}."
           action: "crawld status {{ $labels.job_name }}"
 
+      # The series is 0 for a moment after each run, until its manifest has been tried.
+      - alert: CrawldNotifyFailing
+        expr: max without (instance) (max_over_time(crawld_notify_failing[5m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job_name }} cannot post to its notify URL."
+          action: "crawld status {{ $labels.job_name }}"
+
       - alert: CrawldFreshnessLow
         expr: max without (instance) (last_over_time(crawld_job_freshness_ratio[5m])) < 0.8
         for: 1h

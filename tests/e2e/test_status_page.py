@@ -194,11 +194,13 @@ def test_a_failing_notify_needs_attention_and_a_paused_job_has_no_next_run(crawl
     table = crawld("status").stdout
     assert "job: cannot notify: status 500" in table
     assert "NEXT RUN" not in table
+    wait_until(lambda: crawld.metric("crawld_notify_failing", job_name="job") == 1)
 
     site["/Hush"] = Reply(200)
     crawld("resume", "job")
     wait_until(lambda: "Nothing needs attention" in crawld.get("/jobs")[1])
     assert crawld.status()["next_run_at"]
+    wait_until(lambda: crawld.metric("crawld_notify_failing", job_name="job") == 0)
 
 
 def test_a_jobs_page_shows_what_was_left_out_and_what_changed_also_on_a_phone(crawld, site):

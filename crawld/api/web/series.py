@@ -107,6 +107,9 @@ class _Series(Collector):
         failures = {name: self._metrics.delivery_failures[name] for _, name in deliveries}
         about = "Failed tries at a destination, and pages that it refused."
         yield _series("delivery_failures_total", about, failures, "destination")
+        unheard = {job.job: bool(job.notify_problem) for job in jobs}
+        about = "1 while the last run's manifest cannot be posted to the job's notify URL."
+        yield _series("notify_failing", about, unheard, "job_name")
         running = {job.job: job.state not in (*ENDED, "due", "paused") for job in jobs}
         yield _series("job_running", "1 while a run is under way, unpaused.", running, "job_name")
         paused = {job.job: job.paused for job in jobs}
