@@ -73,13 +73,17 @@ def note_words(parsed: Parsed, text: str) -> None:
     parsed.length = len(whole)
     parsed.ends = tuple(zlib.crc32(ascii(end).encode()) for end in (whole[:20], whole[-20:]))
     if parsed.length <= LONGEST_NOTICE:
-        steady = [word for word in words if len(word) < _LEAST_OF_AN_ID or not _varies(word)]
+        steady = _steady(words)
         if len(steady) < len(words):  # what is left says less, so the title must agree too
             parsed.words_hash = digest_of(
                 " ".join([*steady, parsed.title or ""]).encode(errors="replace")
             )
 
 
-def _varies(word: str) -> bool:
-    """Whether it may be a request's id or a time, which a notice has anew in each response."""
-    return not word.isalpha() and any(map(str.isdigit, word))
+def _steady(words: list[str]) -> list[str]:
+    """Without what may be a request's id or a time, which a notice has anew in each response."""
+    return [
+        word
+        for word in words
+        if len(word) < _LEAST_OF_AN_ID or word.isalpha() or not any(map(str.isdigit, word))
+    ]
