@@ -4,7 +4,8 @@ import codecs
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+
+from crawld.runtime.batches import batched
 
 ROWS_AT_ONCE = 100
 
@@ -21,8 +22,7 @@ def csv_file(
     if not all("".join([cell for cell in row if type(cell) is str]).isascii() for row in rows()):
         yield codecs.BOM_UTF8
     yield header
-    defused = map(_defused, rows())
-    while some := list(islice(defused, ROWS_AT_ONCE)):
+    for some in batched(map(_defused, rows()), ROWS_AT_ONCE):
         text = io.StringIO()
         csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(some)
         yield text.getvalue().encode()

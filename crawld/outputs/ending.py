@@ -6,7 +6,6 @@ away.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from crawld.files import durable
 from crawld.files.reader import read_lines
 from crawld.model.files import File, Segment, run_folder
 from crawld.model.settings import Settings
+from crawld.runtime.batches import batched
 from crawld.runtime.heartbeat import beat
 from crawld.runtime.thread import Thread
 from crawld.store.database import Database
@@ -108,8 +108,8 @@ class Ending:
 
     def in_slices(self, lines: Iterable[bytes]) -> Iterator[list[bytes]]:
         """Lines that are to be read on the thread."""
-        rest = self.thread.call(lambda: iter(lines))
-        while some := self.thread.call(lambda: list(islice(rest, LINES_AT_ONCE))):
+        slices = batched(lines, LINES_AT_ONCE)
+        while some := self.thread.call(lambda: next(slices, None)):
             beat()
             yield some
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from crawld.runtime.batches import batched
 from crawld.runtime.heartbeat import beat
 from crawld.runtime.regex import regex
 from crawld.runtime.thread import Thread
@@ -118,8 +119,7 @@ class Tx:
 
     def insert(self, into: str, rows: Iterable[Row], tail: str = "") -> None:
         """`into` is a table with its columns."""
-        rest = iter(rows)
-        while pending := list(itertools.islice(rest, _ROWS_AT_ONCE)):
+        for pending in batched(rows, _ROWS_AT_ONCE):
             while pending:
                 # In powers of two, so that a few prepared statements serve every count.
                 count = 2 ** (len(pending).bit_length() - 1)

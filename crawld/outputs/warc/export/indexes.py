@@ -6,7 +6,6 @@ that in which its own key would lie. Its keys sort otherwise than pywb's, so the
 
 import gzip
 import hashlib
-import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ from crawld.model.url import authority_of, target_of
 from crawld.outputs.warc.export.wacz import Wacz
 from crawld.outputs.warc.index import Entry, Line
 from crawld.outputs.warc.posts import with_method
+from crawld.runtime.batches import batched
 
 BLOCK_LINES = 100
 
@@ -63,8 +63,7 @@ class Indexes:
 
 def _blocks(sorter: Sorter) -> Iterator[tuple[bytes, bytes]]:
     """Each gzip member, after its first line."""
-    lines = iter(sorter)
-    while some := list(itertools.islice(lines, BLOCK_LINES)):
+    for some in batched(sorter, BLOCK_LINES):
         yield some[0], gzip.compress(b"".join(some), 6)
 
 
