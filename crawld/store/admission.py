@@ -16,6 +16,7 @@ from crawld.model import leads
 from crawld.model.dead_ends import Trust, trusted_patterns
 from crawld.model.leads import Outlinks
 from crawld.model.parsing import Parsed
+from crawld.model.url import cleaner
 from crawld.model.url_patterns import pattern_of
 from crawld.model.work import GUESSED, Chain, Kind, Task, Verdict, action_verdict
 from crawld.store import assets, backlog
@@ -27,15 +28,16 @@ from crawld.store.backlog import (
     Named,
     Nearer,
     News,
+    Promoted,
     Seeds,
     Slice,
     Unparking,
 )
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
 from crawld.store.seen_cache import AS_PART, SeenCache
-from crawld.store.states import DEAD_END, DONE, PARKED, PENDING, SEED, SITEMAP
+from crawld.store.states import ASSET, DEAD_END, DONE, LINKED, PARKED, PENDING, SEED, SITEMAP
 from crawld.store.updates import news, visits
-from crawld.store.url_rows import URLS_BY_KEY, Link, UrlRows, key_of, nearest_by_key
+from crawld.store.url_rows import URLS_BY_KEY, Link, UrlRows, is_part, key_of, nearest_by_key
 
 URLS_AT_ONCE = 4000
 LEAST_ROOM = 100  # for each run, however much the others in its transaction have taken
@@ -169,7 +171,7 @@ class Admission:
         if not new:
             return 0
         unparked = 0
-        lowered = {}
+        depths = {}
         trusted = []
         sql = f"SELECT key, id, state, depth, lane, pattern, trust FROM urls WHERE {URLS_BY_KEY}"
         rows = self._tx.rows(sql, self._run.id, list(new))
@@ -181,33 +183,48 @@ class Admission:
                     self._run.leave_dead_end(lane, pattern, 1)
                     state = PARKED
             if link.chain and state == PARKED:
-                self._unpark(row, lane, link.rank, link.chain)
+                self._unpark(row, lane, link)
                 unparked += 1
-            if link.depth < depth and link.kind.has_record:
-                lowered[link.url] = link.depth
+            if link.kind.has_record:
+                depths[link.url] = depth
         inserted = self._rows.insert(new)
         self._trust(trusted)
-        self._lower(lowered)
+        self._lower(links, depths)
         if self._job.assets:
-            self._mark_linked([*links, *assets.unpark(self._run, links)])
+            assets.unpark(self._run, links)
+            self._promote(assets.mark_linked(self._run, links))
         return unparked + inserted
 
-    def note_links(self, links: Sequence[Link]) -> None:
-        """An asset that one of these leads to is a page from now on."""
-        near = [link for link in links if link.depth <= self._run.deepest]
-        if pages := [link for link in near if not self.scope.refusal(link.url)]:
-            visits.make_pages(self._run, [link.url for link in pages])
-            self._mark_linked(pages)
+    def target_as_page(self, source: str, target: str, depth: int) -> list[Link]:
+        """For the redirect of an asset that is a page too. The caller must offer it."""
+        url = cleaner(self._job.scope.drop_params)(target)
+        if self.scope.refusal(url):
+            return []
+        visits.make_pages(self._run, [url])
+        return [Link(url, Kind.PAGE, depth, source, Chain())]
 
     def admit_parked(self) -> None:
         """Those that the limits have room for now, the nearest first."""
         if not self._tally.waits_for_sitemaps and not backlog.has(self._run, Unparking):
             self.now_or_later([Unparking()])
 
-    def _mark_linked(self, links: Sequence[Link]) -> None:
-        targets, held_back = assets.mark_linked(self._run, links)
-        self.offer(self.now_or_later(held_back))
-        self.note_links(targets)
+    def _promote(self, urls: list[str]) -> None:
+        self.offer(self.now_or_later([Promoted(some) for some in backlog.in_slices(urls)]))
+
+    def _held_back_by(self, urls: list[str]) -> list[Link]:
+        """What these assets would have led to, had they been pages when they were read."""
+        trust = Trust.NEVER_PARKED if self._job.wants_everything else Trust.USUAL
+        sql = f"""SELECT url, depth, redirect, links FROM urls
+                  WHERE {URLS_BY_KEY} AND links IS NOT NULL"""
+        links: list[Link] = []
+        found: list[Found] = []
+        for url, depth, target, stored in self._tx.rows(sql, self._run.id, [*map(key_of, urls)]):
+            if target:
+                links += self.target_as_page(url, target, depth)
+            elif self._job.assets == "site":
+                parts = backlog.in_slices(msgspec.json.decode(stored, type=Outlinks).deeper)
+                found += [Found(url, depth, Outlinks(some), trust=int(trust)) for some in parts]
+        return links + self.now_or_later(found)
 
     def _trust(self, rows: list[int]) -> None:
         if rows:
@@ -241,6 +258,8 @@ class Admission:
                 self._note_actions(piece)
             case Nearer():
                 self._pass_depths_on(piece.depths)
+            case Promoted():
+                return self._held_back_by(piece.urls)
             case Lastmods():
                 rows = [(self._run.id, key_of(url), date) for url, date in piece.dates.items()]
                 self._tx.insert("lastmods (run, key, lastmod)", rows, _KEEP_THE_LATEST)
@@ -315,36 +334,53 @@ class Admission:
         depth = self._tx.value(sql, self._run.id, key_of(found.source))
         return found.depth if depth is None else min(found.depth, int(depth))
 
-    def _lower(self, depths: dict[str, int]) -> None:
-        """These URLs are nearer to a seed than their rows say, and so is all they link to."""
-        if depths and self._limits.max_depth is not None:
-            self.now_or_later([Nearer(some) for some in backlog.in_slices(depths)])
+    def _lower(self, links: Sequence[Link], depths: dict[str, int]) -> None:
+        """Some links may be nearer to a seed than the `depths` of their rows."""
+        if self._limits.max_depth is None:
+            return
+        nearer: dict[str, int] = {}
+        for link in links:
+            is_nearer = link.depth < nearer.get(link.url, depths.get(link.url, 0))
+            if is_nearer and link.kind.has_record and not is_part(link, self._run):
+                nearer[link.url] = link.depth
+        self._bring_nearer(nearer)
+
+    def _bring_nearer(self, depths: dict[str, int]) -> None:
+        self.now_or_later([Nearer(some) for some in backlog.in_slices(depths)])
 
     def _pass_depths_on(self, depths: dict[str, int]) -> None:
+        """These URLs may be nearer to a seed than their rows say, and so may all they lead to."""
         further: dict[str, int] = {}
-        links: list[Link] = []
-        sql = f"SELECT id, url, depth, kind, linked, links FROM urls WHERE {URLS_BY_KEY}"
-        keys = [key_of(url) for url in depths]
-        for row, url, old_depth, kind, is_linked, stored in self._tx.rows(sql, self._run.id, keys):
+        in_reach: list[Link] = []  # links that were too deep before
+        has_parts = self._job.assets == "site"
+        clean = cleaner(self._job.scope.drop_params)
+        sql = f"""SELECT id, url, depth, kind, linked, redirect, links FROM urls
+                  WHERE {URLS_BY_KEY}"""
+        rows = self._tx.rows(sql, self._run.id, [key_of(url) for url in depths])
+        for row, url, old_depth, kind, linked, redirect, stored in rows:
             depth = depths[url]
             if depth >= old_depth:
                 continue
             self._tx.run("UPDATE urls SET depth = ? WHERE id = ?", depth, row)
-            outlinks = msgspec.json.decode(stored or b"[]", type=Outlinks)
-            waits_for_a_link = self._job.assets == "site" and kind == Kind.ASSET and not is_linked
-            for target in () if waits_for_a_link else outlinks.deeper:
+            if not stored or (has_parts and kind == ASSET and linked != LINKED):
+                continue
+            outlinks = msgspec.json.decode(stored, type=Outlinks)
+            for target in outlinks.deeper:
                 further[target] = min(depth + 1, further.get(target, ANY_DEPTH))
-                if self._job.assets and old_depth >= self._run.deepest:  # it was too deep before
-                    links.append(Link(target, Kind.PAGE, depth + 1, url))
-            for target in outlinks.level:
+                if self._job.assets and depth < self._run.deepest <= old_depth:
+                    in_reach.append(Link(target, Kind.PAGE, depth + 1, url))
+            level = outlinks.level if not has_parts else [clean(redirect)] if redirect else []
+            for target in level:
                 further[target] = min(depth, further.get(target, ANY_DEPTH))
-        self._lower(further)
-        self.note_links(links)
+        self._bring_nearer(further)
+        if pages := [link for link in in_reach if not self.scope.refusal(link.url)]:
+            visits.make_pages(self._run, [link.url for link in pages])
+            self._promote(assets.mark_linked(self._run, pages))
         self.admit_parked()
 
     def _unpark_some(self) -> None:
-        max_pages = self._limits.max_pages or 2**62
-        most = min(backlog.SLICE, max(0, max_pages - self._tally.admitted))
+        linked = assets.admit_parked_links(self._run, backlog.SLICE) if self._job.assets else []
+        most = min(backlog.SLICE, self._run.places_left)
         depth = self._run.deepest
         nearest = f"""SELECT id, depth FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ?
                       ORDER BY depth, id LIMIT ?"""
@@ -356,13 +392,16 @@ class Admission:
         self._tally.admitted += len(lanes)
         self._tally.urls += len(lanes)
         self._run.woken.update(lanes)
-        if len(lanes) == backlog.SLICE:
+        self._promote(linked)
+        if backlog.SLICE in (len(lanes), len(linked)):
             self.admit_parked()
 
-    def _unpark(self, row: int, lane: int, rank: int, chain: Chain) -> None:
+    def _unpark(self, row: int, lane: int, link: Link) -> None:
         """A redirect has led to it."""
         sql = f"UPDATE urls SET state = {PENDING}, not_before = ?, rank = ?, chain = ? WHERE id = ?"
-        self._tx.run(sql, self._tx.now, rank, msgspec.json.encode(chain), row)
+        self._tx.run(sql, self._tx.now, link.rank, msgspec.json.encode(link.chain), row)
+        if is_part(link, self._run):
+            self._tx.run(f"UPDATE urls SET {assets.AS_ASSET} WHERE id = ?", row)
         self._tally.urls += 1
         self._run.woken.add(lane)
 

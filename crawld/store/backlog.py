@@ -57,6 +57,12 @@ class Nearer(msgspec.Struct, tag="Nearer"):
     depths: dict[str, int]
 
 
+class Promoted(msgspec.Struct, tag="Promoted"):
+    """Some assets that have become pages, and so may lead further than they did."""
+
+    urls: list[str]
+
+
 class Lastmods(msgspec.Struct, tag="Lastmods"):
     """Some of the dates that a sitemap gives, by URL."""
 
@@ -81,7 +87,7 @@ class Unparking(msgspec.Struct, tag="Unparking"):
     """The limits may have room for more of the parked rows."""
 
 
-Slice = Seeds | Found | Checks | Actions | Nearer | Lastmods | News | Named | Unparking
+Slice = Seeds | Found | Checks | Actions | Nearer | Promoted | Lastmods | News | Named | Unparking
 
 _decode = msgspec.msgpack.Decoder(Slice).decode
 

@@ -19,7 +19,7 @@ from crawld.store import robots
 from crawld.store.database import Row, Tx, each_of
 from crawld.store.locked_run import LockedRun
 from crawld.store.seen_cache import scope_of
-from crawld.store.states import GATED, LANE_HAS_ROWS, PENDING, UNGATED
+from crawld.store.states import GATED, LANE_HAS_ROWS, LINKED, PENDING, UNGATED
 from crawld.store.url_rows import URLS_BY_KEY, key_of
 
 PROBE_AMONG = 2000
@@ -154,7 +154,7 @@ def _task(want: Want, row: Row) -> Task:
         deferred_record=held,
         pattern=pattern,
         trust=trust,
-        linked=bool(linked),
+        linked=linked == LINKED,
     )
 
 

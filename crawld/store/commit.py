@@ -22,12 +22,12 @@ from crawld.model.status import KEPT_FAILURES
 from crawld.model.units import printable
 from crawld.model.url import folder_of, origin_of
 from crawld.model.work import GUESSED, Jar, Kind, Result, Task
-from crawld.store import assets, pages, robots, segments
+from crawld.store import pages, robots, segments
 from crawld.store.admission import Admission
 from crawld.store.database import LOCK, Tx
 from crawld.store.dead_ends import Judge
 from crawld.store.locked_run import LockedRun, add_count, count_field
-from crawld.store.states import DEAD_END, DEFERRED, DONE, PENDING
+from crawld.store.states import DEAD_END, DEFERRED, DONE, LINKED, PENDING
 from crawld.store.updates import course, news, visits
 from crawld.store.url_rows import Link, key_of
 
@@ -90,25 +90,20 @@ class RunCommit:
     def settle(self) -> Self:
         course.check_signature(self._tally.update, self.batch[0].result.run.signature)
         self._tally.has_credentials |= self._job.fetch.has_credentials
-        assets.add_late_links(self.run, [each.result for each in self.batch])
         self._update_rows()
+        for each in self.batch:
+            self._learn_of_site(each.result, each.step)
+        led_on = self._follow_redirects()
         pages.remember(self.run, self.batch)
         if self._job.updates:
             visits.record(self.run, self.batch)
         judge = Judge(self.run, self.batch)
         links: list[Link] = []
-        has_redirected = False
         for settlement in self.batch:
             result = settlement.result
             step = settlement.step
-            if has_redirected:  # which may have been a link to this one
-                assets.add_late_links(self.run, [result])
-            has_redirected |= step.action == "follow"
             self._count(settlement)
-            self._learn_of_site(result, step)
-            if step.action == "retry":
-                continue
-            if step.action == "follow" and self._follow(result.task, step):
+            if step.action == "retry" or result.task.id in led_on:
                 continue
             self._end_chain(result.task, step)
             links += self._listed_sitemaps(result.task, step)
@@ -125,6 +120,28 @@ class RunCommit:
         if max_bytes and self._tally.counts.bytes >= max_bytes and self._tally.pending:
             self.run.stop("finished", "max_bytes")
         return self
+
+    def _follow_redirects(self) -> set[int]:
+        """First, since one may lead to another row of the batch. Returns those that live on."""
+        redirects = [each for each in self.batch if each.step.action == "follow"]
+        led_on = set()
+        for each in redirects:
+            self._catch_up([each.result])
+            if self._follow(each.task, each.step):
+                led_on.add(each.task.id)
+        self._catch_up([each.result for each in self.batch])
+        return led_on
+
+    def _catch_up(self, results: Sequence[Result]) -> None:
+        """A link to a row, or a shorter way to it, may have been found since it was claimed."""
+        has_depths = self._job.limits.max_depth is not None
+        by_row = {each.task.id: each for each in results if has_depths or each.task.embedded}
+        sql = "SELECT id, depth, linked FROM urls WHERE id IN ?"
+        for row, depth, linked in self._tx.rows(sql, list(by_row)) if by_row else ():
+            result = by_row[row]
+            self._depths[task_key(result.task)] = depth
+            if linked == LINKED:
+                result.task = replace(result.task, linked=True)
 
     def _update_rows(self) -> None:
         """Most rows of a batch end alike, and those share a statement."""
@@ -244,7 +261,7 @@ class RunCommit:
             return False
         if kind is Kind.SEED:
             self.admission.move_root(task.url, target)
-        self._keep_outlinks(task, Outlinks(level=[target]))
+        self._keep_outlinks(task, Outlinks(level=[target]), held_back=task.embedded)
         visited = step.chain.row_of(target)
         if visited is not None and kind is not Kind.ROBOTS:
             self._visit_again(visited, step)
@@ -253,8 +270,8 @@ class RunCommit:
         link = Link(target, kind, depth, task.url, step.chain, task.rank, task.robots_for)
         # It is judged in its source's place.
         is_new = bool(self.admission.offer([link._replace(pattern=task.pattern)]))
-        if task.linked:
-            self.admission.note_links([link._replace(kind=Kind.PAGE)])
+        if task.linked and task.kind is not Kind.ASSET:
+            self.admission.offer(self.admission.target_as_page(task.url, target, depth))
         return is_new
 
     def _visit_again(self, row: int, step: Step) -> None:

@@ -21,12 +21,14 @@ from crawld.model.status import KEPT_ACTIONS, KEPT_CHANGES, Failed
 from crawld.model.updates import Update
 from crawld.model.work import LaneRef
 from crawld.store.database import LOCK, Tx
-from crawld.store.states import DEFERRED, PARKED, PENDING
+from crawld.store.states import DEFERRED, LINK_PARKED, PARKED, PENDING
 
 ANY_DEPTH = 2**31 - 1
 MOST_FIELDS = 1000  # that are counted, since a plug-in may make up any number
 
 T = TypeVar("T")
+
+_KEPT_OUT = (f"state = {PARKED}", f"linked = {LINK_PARKED}")  # each has an index of its own
 
 
 class Tally(msgspec.Struct):
@@ -34,7 +36,6 @@ class Tally(msgspec.Struct):
 
     counts: Counts = msgspec.field(default_factory=Counts)
     admitted: int = 0  # against max_pages
-    has_unadmitted_assets: bool = False  # they are linked too, but max_pages had no place for them
     urls: int = 0  # that will have a record: those admitted, and redirects' targets
     usable: int = 0  # pages that answered with success
     sitemaps: int = 0
@@ -162,11 +163,16 @@ class LockedRun:
         max_depth = self.job.limits.max_depth
         return ANY_DEPTH if max_depth is None else max_depth
 
+    @property
+    def places_left(self) -> int:
+        """Under `max_pages`."""
+        return max(0, (self.job.limits.max_pages or 2**62) - self.tally.admitted)
+
     def parked(self, limit: str) -> int:
         """How many URLs `max_pages` has kept out, or `max_depth`."""
         beyond = ">" if limit == "max_depth" else "<="
-        sql = f"SELECT COUNT(*) FROM urls WHERE run = ? AND state = {PARKED} AND depth {beyond} ?"
-        return int(self.tx.value(sql, self.id, self.deepest))
+        sql = f"SELECT COUNT(*) FROM urls WHERE run = ? AND depth {beyond} ? AND "
+        return sum(self.tx.value(sql + each, self.id, self.deepest) for each in _KEPT_OUT)
 
     def leave_dead_end(self, lane: int, pattern: str, count: int) -> None:
         """So many of a pattern's rows are parked no more."""
@@ -179,11 +185,11 @@ class LockedRun:
 
     def cut_short(self) -> bool:
         max_pages = self.job.limits.max_pages
-        if max_pages is None or self.tally.has_unadmitted_assets:
-            return self.tally.has_unadmitted_assets
-        sql = f"SELECT 1 FROM urls WHERE run = ? AND state = {PARKED} AND depth <= ? LIMIT 1"
-        kept_out = self.tx.value(sql, self.id, self.deepest)
-        return self.tally.admitted > max_pages or bool(kept_out)
+        if max_pages is None:
+            return False
+        sql = "SELECT 1 FROM urls WHERE run = ? AND depth <= ? AND {} LIMIT 1"
+        kept_out = (self.tx.value(sql.format(each), self.id, self.deepest) for each in _KEPT_OUT)
+        return self.tally.admitted > max_pages or any(kept_out)
 
     def release_deferred(self, where: str, *params: Any) -> None:
         """Make those deferred rows pending that meet the condition."""

@@ -493,8 +493,9 @@ CREATE TABLE item_pages (
 """
 
 _FOURTEENTH = """
--- Of an asset's row: a link has led to it too.
-ALTER TABLE urls ADD COLUMN linked INTEGER NOT NULL DEFAULT 0
+-- Of an asset's row: whether a link has led to it too.
+ALTER TABLE urls ADD COLUMN linked INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX urls_links_parked ON urls (run, depth, id) WHERE linked = 2
 """
 
 MIGRATIONS = (

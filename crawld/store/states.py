@@ -30,6 +30,12 @@ LANE_HAS_ROWS = f"""EXISTS
 
 SITEMAP = Kind.SITEMAP.value
 SEED = Kind.SEED.value
+ASSET = Kind.ASSET.value
+
+# `urls.linked`, of an asset's row
+UNLINKED = 0
+LINKED = 1  # a link has made it a page
+LINK_PARKED = 2  # one would, but for max_depth or max_pages
 
 # `urls.gated`
 UNGATED = 0

@@ -61,9 +61,14 @@ def nearest_by_key(links: Iterable[Link]) -> dict[str, Link]:
     return nearest
 
 
+def is_part(link: Link, run: LockedRun) -> bool:
+    """Whether it is to an asset that has no bearing on which URLs are pages."""
+    return link.kind is Kind.ASSET and run.job.assets == "site"
+
+
 def is_free(link: Link, run: LockedRun) -> bool:
     """Whether it is an asset that comes with its page, and takes no place under `max_pages`."""
-    if link.kind is not Kind.ASSET or run.job.assets != "site" or link.depth > run.deepest:
+    if not is_part(link, run):
         return False
     max_pages = run.job.limits.max_pages
     return max_pages is None or run.tally.urls < max_pages * ASSETS_A_PAGE
@@ -137,11 +142,8 @@ class UrlRows:
         if not link.kind.has_record:
             return PENDING
         if not link.chain and not is_free(link, self._run):
-            limits = self._run.job.limits
-            too_deep = limits.max_depth is not None and link.depth > limits.max_depth
-            too_many = limits.max_pages is not None and tally.admitted >= limits.max_pages
             too_early = tally.waits_for_sitemaps and link.kind is not Kind.SEED
-            if too_deep or too_many or too_early:
+            if link.depth > self._run.deepest or not self._run.places_left or too_early:
                 return PARKED
             tally.admitted += 1
         tally.urls += 1

@@ -113,6 +113,7 @@ def test_each_kind_of_slice_keeps_the_tag_and_the_fields_that_are_stored():
         "Checks": ("source", "urls"),
         "Actions": ("source", "depth", "signs", "by_profile"),
         "Nearer": ("depths",),
+        "Promoted": ("urls",),
         "Lastmods": ("dates",),
         "News": ("source", "dates", "is_new"),
         "Named": ("urls",),

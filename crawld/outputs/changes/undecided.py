@@ -10,6 +10,7 @@ from typing import NamedTuple
 from crawld.outputs.changes.policy import MANY_ALIKE, MOST_WITH_A_NOTICE, VIA_DETOUR, Doubt
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
+from crawld.store.states import LINKED
 from crawld.store.url_rows import URLS_BY_KEY, key_of
 
 AT_ONCE = 500
@@ -104,7 +105,7 @@ def withhold(run: LockedRun, pages: Sequence[Undecided]) -> None:
 def withhold_assets(run: LockedRun, pages: Sequence[Undecided]) -> None:
     """Those that no link has led to by the run's end."""
     if assets := {page.key: page for page in pages if page.doubt == "asset"}:
-        sql = f"SELECT key FROM urls WHERE {URLS_BY_KEY} AND linked = 0"
+        sql = f"SELECT key FROM urls WHERE {URLS_BY_KEY} AND linked <> {LINKED}"
         withhold(run, [assets[key] for key in run.tx.column(sql, run.id, list(assets))])
 
 
