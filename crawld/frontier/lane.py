@@ -126,6 +126,13 @@ class Lane:
             or self.outage.verdict(job.fetch, now)
         )
 
+    def forbids_as_page(self, task: Task, refusal: Verdict | None) -> bool:
+        """Of an embedded URL, which `robots_for_assets` may let be fetched all the same."""
+        politeness = self.job.politeness
+        if not task.embedded or not politeness.robots or politeness.robots_for_assets:
+            return False
+        return bool(refusal or (self.rules and self.rules.verdict(task.url)))
+
     def expect_rows(self) -> None:
         """The store has rows for it that are worth asking for."""
         self.more_at = -math.inf
@@ -170,4 +177,5 @@ def _past_limits(task: Task, job: Job) -> bool:
     limits = job.limits
     too_deep = limits.max_depth is not None and task.depth > limits.max_depth
     too_many = limits.max_pages is not None and task.rank > limits.max_pages
-    return task.kind.has_record and (too_deep or too_many)
+    is_part = job.assets == "site" and task.embedded and not task.linked
+    return task.kind.has_record and not is_part and (too_deep or too_many)

@@ -131,6 +131,7 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     former_job: Job | None = None  # as the last run had it, if the page is now read by other rules
     embedded: bool = False  # it was found as an asset, even if it is a page by its scope
     linked: bool = False  # it was found as an asset, and a link has led to it too
+    is_forbidden: bool = False  # by robots.txt, which lets it be an asset but no page
     lastmod: str | None = None  # under `recrawl.trust_lastmod`, what this run's sitemaps say
     notes: dict[str, Any] = {}  # by the name of the output that made each
     pattern: str | None = None  # these four: see `crawld.model.dead_ends`

@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from crawld.frontier.frontier import Frontier
 from crawld.frontier.host import Host
 from crawld.frontier.lane import ClaimedUrl
@@ -19,7 +21,7 @@ from crawld.frontier.shared_fetches import SharedFetch
 from crawld.frontier.subrequests import Subrequests
 from crawld.frontier.suspects import goes_alone, is_suspect, verdict_on_crashes
 from crawld.model.http import Failure, Request, Response, unasked_304
-from crawld.model.work import Result, Verdict
+from crawld.model.work import Kind, Result, Verdict
 from crawld.node.metrics import Metrics
 from crawld.node.queues import Queues
 from crawld.node.stage import Stage
@@ -129,6 +131,9 @@ class Dispatcher(Stage):
         self, claimed: ClaimedUrl, refusal: Verdict | None, may_coalesce: bool, now: float
     ) -> None:
         task, lane = claimed
+        if lane.forbids_as_page(task, refusal):
+            task = replace(task, kind=Kind.ASSET, is_forbidden=True)
+            claimed = ClaimedUrl(task, lane)
         verdict = lane.verdict(task, now, refusal) or verdict_on_crashes(task)
         if verdict:
             self._parser.accept(Result(task, lane.run, verdict))

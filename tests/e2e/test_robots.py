@@ -115,6 +115,22 @@ def test_assets_may_be_exempt_from_robots_txt_but_pages_are_not(crawld, sites, o
     assert output.pages["/static/page"]["outcome"] == "blocked"
 
 
+def test_a_forbidden_frame_is_archived_but_is_no_page(crawld, site):
+    site["/"] = page(text="Home <iframe src=/frame></iframe>")
+    site["/frame"], site["/child"] = page("/child", text="Framed"), page(text="Below")
+    keys = {"outputs": ["changes", "warc"], "politeness": {"robots_for_assets": False}}
+    crawld.crawl(job(site.url(), **keys))
+    site["/robots.txt"] = "User-agent: *\nDisallow: /frame"
+
+    again = crawld.crawl(job(site.url(), **keys))
+    fresh = crawld.crawl(job(site.url(), name="fresh", **keys))
+
+    removed = [(line["url"], line["reason"]) for line in again.lines("changes.jsonl")]
+    assert removed == [(site.url("/frame"), "robots")]
+    assert [line["url"] for line in fresh.lines("changes.jsonl")] == [site.url()]
+    assert len(site.hits("/frame")) == 3
+
+
 def test_a_rendered_pages_own_requests_are_assets_too(crawld, site):
     site["/robots.txt"] = "User-agent: *\nDisallow: /api"
     site["/"] = shell("fetch('/api').then(r => r.text()).then(t => document.body.append(t))")

@@ -105,6 +105,8 @@ def is_gone(result: Result, step: Step) -> bool:
     task = result.task
     if step.action == "retry" or not task.kind.has_record or task.deferred_record or step.wall:
         return False
+    if task.is_forbidden:
+        return True
     if step.error == "render" or step.by_script or step.status == _ACCEPTED:
         return False
     if step.succeeded:
@@ -120,12 +122,12 @@ def is_gone(result: Result, step: Step) -> bool:
 
 def why_gone(result: Result, step: Step) -> Reason:
     """Of a page that `is_gone`."""
+    if step.error == "robots" or result.task.is_forbidden:
+        return "robots"
     if step.redirect:
         return "moved"
     if step.status in _GONE or (result.parsed and result.parsed.warning == "not_found"):
         return "gone"
-    if step.error == "robots":
-        return "robots"
     return "out_of_scope" if step.error or is_left_out(result) else "noindex"
 
 
