@@ -19,7 +19,7 @@ from crawld.model.parsing import Parsed
 from crawld.model.url import cleaner
 from crawld.model.url_patterns import pattern_of
 from crawld.model.work import GUESSED, Chain, Kind, Task, Verdict, action_verdict
-from crawld.store import assets, backlog
+from crawld.store import assets, backlog, depths
 from crawld.store.backlog import (
     Actions,
     Checks,
@@ -35,7 +35,7 @@ from crawld.store.backlog import (
 )
 from crawld.store.locked_run import ANY_DEPTH, LockedRun
 from crawld.store.seen_cache import AS_PART, SeenCache
-from crawld.store.states import ASSET, DEAD_END, DONE, LINKED, PARKED, PENDING, SEED, SITEMAP
+from crawld.store.states import DEAD_END, DONE, PARKED, PENDING, SEED, SITEMAP
 from crawld.store.updates import news, visits
 from crawld.store.url_rows import URLS_BY_KEY, Link, UrlRows, is_part, key_of, nearest_by_key
 
@@ -152,7 +152,7 @@ class Admission:
         self._room = min(self._room, BACKLOG_AT_ONCE)
         while piece := backlog.take(self._run):
             if isinstance(piece, Found):
-                piece.depth = self._depth_by_now(piece)
+                piece.depth = depths.by_now(self._run, piece)
             self.offer(self._carry_out(piece))
             if self._is_full():
                 break
@@ -171,7 +171,7 @@ class Admission:
         if not new:
             return 0
         unparked = 0
-        depths = {}
+        old_depths = {}
         trusted = []
         sql = f"SELECT key, id, state, depth, lane, pattern, trust FROM urls WHERE {URLS_BY_KEY}"
         rows = self._tx.rows(sql, self._run.id, list(new))
@@ -186,10 +186,10 @@ class Admission:
                 self._unpark(row, lane, link)
                 unparked += 1
             if link.kind.has_record:
-                depths[link.url] = depth
+                old_depths[link.url] = depth
         inserted = self._rows.insert(new)
         self._trust(trusted)
-        self._lower(links, depths)
+        self._bring_nearer(depths.nearer_among(self._run, links, old_depths))
         if self._job.assets:
             assets.unpark(self._run, links)
             self._promote(assets.mark_linked(self._run, links))
@@ -326,52 +326,11 @@ class Admission:
                 self._tally.count_action(signs[url])
         self._rows.insert_unrequested(verdicts, actions.depth + 1, actions.source)
 
-    def _depth_by_now(self, found: Found) -> int:
-        """A shorter way to the source may have been found while its links waited."""
-        if self._limits.max_depth is None:
-            return found.depth
-        sql = "SELECT depth FROM urls WHERE run = ? AND key = ?"
-        depth = self._tx.value(sql, self._run.id, key_of(found.source))
-        return found.depth if depth is None else min(found.depth, int(depth))
+    def _bring_nearer(self, nearer: dict[str, int]) -> None:
+        self.now_or_later([Nearer(some) for some in backlog.in_slices(nearer)])
 
-    def _lower(self, links: Sequence[Link], depths: dict[str, int]) -> None:
-        """Some links may be nearer to a seed than the `depths` of their rows."""
-        if self._limits.max_depth is None:
-            return
-        nearer: dict[str, int] = {}
-        for link in links:
-            is_nearer = link.depth < nearer.get(link.url, depths.get(link.url, 0))
-            if is_nearer and link.kind.has_record and not is_part(link, self._run):
-                nearer[link.url] = link.depth
-        self._bring_nearer(nearer)
-
-    def _bring_nearer(self, depths: dict[str, int]) -> None:
-        self.now_or_later([Nearer(some) for some in backlog.in_slices(depths)])
-
-    def _pass_depths_on(self, depths: dict[str, int]) -> None:
-        """These URLs may be nearer to a seed than their rows say, and so may all they lead to."""
-        further: dict[str, int] = {}
-        in_reach: list[Link] = []  # links that were too deep before
-        has_parts = self._job.assets == "site"
-        clean = cleaner(self._job.scope.drop_params)
-        sql = f"""SELECT id, url, depth, kind, linked, redirect, links FROM urls
-                  WHERE {URLS_BY_KEY}"""
-        rows = self._tx.rows(sql, self._run.id, [key_of(url) for url in depths])
-        for row, url, old_depth, kind, linked, redirect, stored in rows:
-            depth = depths[url]
-            if depth >= old_depth:
-                continue
-            self._tx.run("UPDATE urls SET depth = ? WHERE id = ?", depth, row)
-            if not stored or (has_parts and kind == ASSET and linked != LINKED):
-                continue
-            outlinks = msgspec.json.decode(stored, type=Outlinks)
-            for target in outlinks.deeper:
-                further[target] = min(depth + 1, further.get(target, ANY_DEPTH))
-                if self._job.assets and depth < self._run.deepest <= old_depth:
-                    in_reach.append(Link(target, Kind.PAGE, depth + 1, url))
-            level = outlinks.level if not has_parts else [clean(redirect)] if redirect else []
-            for target in level:
-                further[target] = min(depth, further.get(target, ANY_DEPTH))
+    def _pass_depths_on(self, nearer: dict[str, int]) -> None:
+        further, in_reach = depths.lower(self._run, nearer)
         self._bring_nearer(further)
         if pages := [link for link in in_reach if not self.scope.refusal(link.url)]:
             visits.make_pages(self._run, [link.url for link in pages])
