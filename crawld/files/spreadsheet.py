@@ -3,7 +3,7 @@
 import codecs
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from crawld.runtime.batches import batched
 
@@ -13,16 +13,17 @@ _FORMULA_STARTS = frozenset("=+-@\t\r")
 
 
 def csv_file(
-    rows: Callable[[], Iterable[Iterable[object]]], header: bytes = b""
+    rows: Iterable[Iterable[object]], as_json: Iterable[bytes], header: bytes = b""
 ) -> Iterator[bytes]:
     """Text is in quotes, so that a program that also splits at semicolons leaves it whole.
 
-    Excel takes a file for UTF-8 only by its byte-order mark. One that is all ASCII needs none.
+    Excel takes a file for UTF-8 only by its byte-order mark. One that is all ASCII needs none,
+    which `as_json`, the same text in UTF-8, shows much sooner than the rows would.
     """
-    if not all("".join([cell for cell in row if type(cell) is str]).isascii() for row in rows()):
+    if not all(map(bytes.isascii, as_json)):
         yield codecs.BOM_UTF8
     yield header
-    for some in batched(map(_defused, rows()), ROWS_AT_ONCE):
+    for some in batched(map(_defused, rows), ROWS_AT_ONCE):
         text = io.StringIO()
         csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(some)
         yield text.getvalue().encode()

@@ -1,5 +1,6 @@
 """The `items` output, with `scope.follow`."""
 
+import codecs
 import csv
 import json
 import sys
@@ -70,6 +71,8 @@ def assert_whole(output):
     with open(output.path / "items-products.csv", encoding="utf-8-sig", newline="") as file:
         table = sorted(csv.DictReader(file), key=lambda row: row["price"])
     assert [row["name"] for row in table] == [NAMES[0], f"'{NAMES[1]}", *NAMES[2:]]
+    assert (output.path / "items-products.csv").read_bytes().startswith(codecs.BOM_UTF8)
+    assert (output.path / "items-stock.csv").read_bytes().isascii()
     assert output.manifest["counts"]["items"] == {"products": 5, "stock": 60}
     records = {file["name"]: file["records"] for file in output.manifest["files"]}
     assert records["items-products.csv"] == records["items-products.jsonl"] == 5

@@ -5,6 +5,7 @@ into their files when it ends.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -98,8 +99,10 @@ def _rows(path: Path, columns: list[str], may_have_more: bool) -> Iterator[bytes
         names = dict.fromkeys(columns)
         for item in map(_decode, lines) if may_have_more else ():
             names |= item
-    names.pop(PAGE_URL, None)
-    yield from csv_file(lambda: _table(path, [*names, PAGE_URL]))
+        names.pop(PAGE_URL, None)
+        columns = [*names, PAGE_URL]
+        lines.seek(0)
+        yield from csv_file(_table(path, columns), chain([msgspec.json.encode(columns)], lines))
 
 
 def _table(path: Path, columns: list[str]) -> Iterator[Iterable[object]]:

@@ -33,7 +33,7 @@ def as_jsonl(findings: Findings) -> Iterator[bytes]:
 
 def as_csv(findings: Findings) -> Iterator[bytes]:
     """A row for each problem and referrer."""
-    return csv_file(lambda: _table(findings), _HEADER)
+    return csv_file(_table(findings), as_jsonl(findings), _HEADER)
 
 
 def _table(findings: Findings) -> Iterator[Sequence[object]]:
