@@ -117,6 +117,10 @@ class Admission:
         new = [url for url in urls if _as_check(url) not in self._seen]
         return self.now_or_later([Checks(referrer, some) for some in backlog.in_slices(new)])
 
+    def out_of_scope(self, urls: list[str]) -> list[str]:
+        """Most of a page's links have been admitted, and so need not be judged again."""
+        return [url for url in self._seen.unknown(urls) if self.scope.refusal(url)]
+
     def note_lastmods(self, dates: dict[str, str]) -> None:
         self.now_or_later([Lastmods(some) for some in backlog.in_slices(dates)])
 

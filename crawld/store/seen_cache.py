@@ -51,6 +51,10 @@ class SeenCache:
         parts = self._new([AS_PART + url for url in outlinks.level], depth)
         return Outlinks(deeper, [name.removeprefix(AS_PART) for name in parts])
 
+    def unknown(self, urls: list[str]) -> list[str]:
+        depths = self._depths
+        return [url for url in urls if url not in depths]
+
     def is_news(self, what: str, url: str) -> bool:
         """Whether a URL is met for the first time as something else than a page. It notes that."""
         name = f"{what} {url}"
@@ -75,7 +79,7 @@ class SeenCache:
         depths = self._depths
         if self._depths_matter:
             return [url for url in urls if depths.get(url, depth + 1) > depth]
-        return [url for url in urls if url not in depths]
+        return self.unknown(urls)
 
 
 def moves_of(tx: Tx, run: int) -> list[Row]:

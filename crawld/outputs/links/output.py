@@ -10,7 +10,6 @@ from crawld.model.files import Appended, File
 from crawld.model.http import Response
 from crawld.model.job import Job
 from crawld.model.parsing import HTML_TYPES, Needs, Refs, pack
-from crawld.model.scope import Scope
 from crawld.model.settlement import Settlement
 from crawld.model.url import trap_in
 from crawld.model.work import Kind, Run, Task
@@ -54,7 +53,7 @@ class LinkReport(Output):
         job = run.job
         links = []
         for each in settlements:
-            links += admission.checks(_not_crawled(each, job, admission.scope), each.task.url)
+            links += admission.checks(_not_crawled(each, job, admission), each.task.url)
         return links
 
     def finish(self, ending: Ending) -> list[File]:
@@ -88,8 +87,9 @@ def _refs_of(settlement: Settlement) -> bytes:
     return result.parsed.refs if settlement.step.succeeded and result.parsed else b""
 
 
-def _not_crawled(settlement: Settlement, job: Job, scope: Scope) -> list[str]:
+def _not_crawled(settlement: Settlement, job: Job, admission: Admission) -> list[str]:
     """The URLs that a response refers to, and that the crawl itself will not ask for."""
+    scope = admission.scope
     task = settlement.task
     step = settlement.step
     parsed = settlement.result.parsed
@@ -103,7 +103,7 @@ def _not_crawled(settlement: Settlement, job: Job, scope: Scope) -> list[str]:
     if not task.kind.has_record:
         return []
     followed = leads.outlinks_of(parsed, task.kind, job).deeper
-    outside = [url for url in followed if scope.refusal(url)]
+    outside = admission.out_of_scope(followed)
     linked = {task.url, *followed} if parsed.mentions else ()
     mentions = [url for url in parsed.mentions if url not in linked]
     assets = [url for url in parsed.assets if leads.asset_refusal(url, job, scope)]
