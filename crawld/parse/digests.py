@@ -49,7 +49,9 @@ def note_fingerprint(
 
 
 def note_source(parsed: Parsed, text: str, options: Options) -> None:
-    parsed.source_hash = digest_of(masker(options.ignore)(text).encode(errors="replace"))[:16]
+    """A checksum will do, since it is compared only with the same page's last one."""
+    steady = masker(options.ignore)(text).encode(errors="replace")
+    parsed.source_hash = f"{zlib.crc32(steady):08x}"
 
 
 def _masked(value: object, mask: Callable[[str], str]) -> object:
