@@ -202,10 +202,9 @@ class Admission:
     def target_as_page(self, source: str, target: str, depth: int) -> list[Link]:
         """For the redirect of an asset that is a page too. The caller must offer it."""
         url = cleaner(self._job.scope.drop_params)(target)
-        if self.scope.refusal(url):
-            return []
-        visits.make_pages(self._run, [url])
-        return [Link(url, Kind.PAGE, depth, source, Chain())]
+        links = [] if self.scope.refusal(url) else [Link(url, Kind.PAGE, depth, source, Chain())]
+        visits.make_pages(self._run, links)
+        return links
 
     def admit_parked(self) -> None:
         """Those that the limits have room for now, the nearest first."""
@@ -296,15 +295,22 @@ class Admission:
         links = parts + pages
         for link in links:
             self._seen.note(AS_PART * (link.kind is Kind.ASSET) + link.url, link.depth)
-        visits.make_pages(
-            self._run, [link.url for link in pages if link.depth <= self._run.deepest]
-        )
-        if not self._tally.update.is_partial:
-            return links
+        visits.make_pages(self._run, pages)
+        return self._news_among(links) if self._tally.update.is_partial else links
+
+    def _news_among(self, links: list[Link]) -> list[Link]:
+        """An update run follows a link only to a new URL, or if it is a shorter way."""
         known = visits.depths_among(self._run, [link.url for link in links])
-        if self._limits.max_depth is None:
-            return [link for link in links if link.url not in known]
-        return [link for link in links if link.depth < known.get(link.url, ANY_DEPTH)]
+        has_depths = self._limits.max_depth is not None
+        new: list[Link] = []
+        old: list[Link] = []
+        for link in links:
+            is_nearer = has_depths and link.depth < known.get(link.url, ANY_DEPTH)
+            is_new = link.url not in known or (is_nearer and not is_part(link, self._run))
+            (new if is_new else old).append(link)
+        if self._job.assets:  # the run may have come to one as an asset
+            self._promote(assets.mark_linked(self._run, old))
+        return new
 
     def _worth_checking(self, checks: Checks) -> list[Link]:
         urls = [url for url in checks.urls if leads.may_check(url, self._job, self.scope)]
@@ -337,7 +343,7 @@ class Admission:
         further, in_reach = depths.lower(self._run, nearer)
         self._bring_nearer(further)
         if pages := [link for link in in_reach if not self.scope.refusal(link.url)]:
-            visits.make_pages(self._run, [link.url for link in pages])
+            visits.make_pages(self._run, pages)
             self._promote(assets.mark_linked(self._run, pages))
         self.admit_parked()
 

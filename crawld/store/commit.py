@@ -141,7 +141,7 @@ class RunCommit:
             result = by_row[row]
             self._depths[task_key(result.task)] = depth
             if linked == LINKED:
-                result.task = replace(result.task, linked=True)
+                result.task = replace(result.task, linked=True, depth=depth)
 
     def _update_rows(self) -> None:
         """Most rows of a batch end alike, and those share a statement."""
@@ -261,7 +261,8 @@ class RunCommit:
             return False
         if kind is Kind.SEED:
             self.admission.move_root(task.url, target)
-        self._keep_outlinks(task, Outlinks(level=[target]), held_back=task.embedded)
+        if not task.is_forbidden:
+            self._keep_outlinks(task, Outlinks(level=[target]), held_back=task.embedded)
         visited = step.chain.row_of(target)
         if visited is not None and kind is not Kind.ROBOTS:
             self._visit_again(visited, step)

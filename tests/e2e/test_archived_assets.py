@@ -165,6 +165,26 @@ def test_a_budget_goes_to_pages(crawld, site):
     assert feed == {site.url(f"/{n}"): "changed" for n in range(3)} | {site.url("/x0"): "added"}
 
 
+def test_update_runs_keep_to_the_depths_that_links_give(crawld, site):
+    keys = {"recrawl": {"budget": 20}, "limits": {"max_depth": 2}}
+    updated = job(site.url(), outputs=["warc", "changes"], **keys)
+    parts = "<iframe src=frame></iframe><link rel=preload as=fetch href=late>"
+    site["/"] = page(text=f"Home {parts}")
+    for name, target in {"frame": "a", "a": "too-deep", "late": "b", "b": "too-deep"}.items():
+        site[f"/{name}"] = page(target, text=f"Page {name}")
+    site["/new"], site["/too-deep"] = page(text="New"), page(text="Deep")
+
+    def added():
+        lines = crawld.crawl(updated).lines("changes.jsonl")
+        return {line["url"].removeprefix(site.url()) for line in lines if line["change"] == "added"}
+
+    assert added() == {"", "frame", "a"}
+    site["/"] = page("late", text=f"Home {parts}")
+    site["/frame"] = page("a", "new", text="Page frame")
+    assert added() == {"late", "b", "new"}
+    assert added() == set()
+
+
 @pytest.mark.parametrize(
     ("keys", "said"),
     [

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from crawld.model.job import Limits, ScopeRules
 from crawld.model.parsing import Parsed
 from crawld.model.settlement import settlement_of
-from crawld.model.work import Result
+from crawld.model.work import Kind, Result
 from crawld.outputs import transactions
 from crawld.store import backlog
 from crawld.store.admission import Admission
@@ -34,8 +34,8 @@ class Crawl:
         tasks = (task for task in self._node.claim() if not task.deferred_record)
         return {task.url.removeprefix(A): task for task in tasks}
 
-    def commit(self, pages):
-        tasks = self.pending()
+    def commit(self, pages, **changes):
+        tasks = {name: replace(task, **changes) for name, task in self.pending().items()}
         batch = [settlement_of(self._result(tasks[name], pages[name]), 0) for name in pages]
         self._store.write(transactions.commit_batch, self._node.name, batch, ())
         while self._with_run(backlog.has):
@@ -149,6 +149,16 @@ def test_one_that_waited_for_sitemaps_as_a_link_is_fetched_as_an_asset(store, on
     crawl.commit({"b": ([], ["picture"])})
 
     assert set(crawl.pending()) == {"picture"}
+
+
+def test_the_redirect_of_a_forbidden_one_leads_to_no_page(store, one):
+    crawl = Crawl(store, one, seeds=("a", "b"))
+    crawl.commit({"a": ([], ["old"])})
+    crawl.commit({"old": "new"}, kind=Kind.ASSET, is_forbidden=True)
+
+    crawl.commit({"b": (["old"], [])})
+
+    assert "new" not in crawl.pages()
 
 
 def test_a_long_chain_of_them_becomes_pages_step_by_step(store, one):

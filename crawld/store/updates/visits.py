@@ -5,6 +5,7 @@ one that has failed is then tried again, and the rest are forgotten, so that a l
 """
 
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -86,12 +87,18 @@ def depths_among(run: LockedRun, urls: Sequence[str]) -> dict[str, int]:
     return dict(run.tx.rows(sql, run.job.name, list(map(key_for, urls)))) if urls else {}
 
 
-def make_pages(run: LockedRun, linked: Sequence[str]) -> None:
-    """Those of these URLs that the job knows only as assets are news."""
-    if linked and run.job.updates and run.job.assets:
-        sql = f"""UPDATE visits SET kind = {Kind.PAGE:d}, named_by = {Source.CERTAIN:d}
-                  WHERE {BY_KEY} AND kind = {Kind.ASSET:d}"""
-        run.tx.run(sql, run.job.name, list(map(key_for, linked)))
+def make_pages(run: LockedRun, links: Iterable[Link]) -> None:
+    """Those that the job knows only as assets are news, if `max_depth` lets them be pages."""
+    if not run.job.updates or not run.job.assets:
+        return
+    by_depth = defaultdict(list)
+    for link in links:
+        if link.depth <= run.deepest:
+            by_depth[link.depth].append(key_for(link.url))
+    sql = f"""UPDATE visits SET kind = {Kind.PAGE:d}, named_by = {Source.CERTAIN:d},
+                  depth = COALESCE(?, depth) WHERE {BY_KEY} AND kind = {Kind.ASSET:d}"""
+    for depth, keys in by_depth.items():
+        run.tx.run(sql, depth if run.job.assets == "site" else None, run.job.name, keys)
 
 
 def keep_parked(run: LockedRun) -> None:
