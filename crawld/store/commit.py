@@ -129,7 +129,7 @@ class RunCommit:
             self._catch_up([each.result])
             if self._follow(each.task, each.step):
                 led_on.add(each.task.id)
-        self._catch_up([each.result for each in self.batch])
+        self._catch_up([each.result for each in self.batch if redirects or each.task.embedded])
         return led_on
 
     def _catch_up(self, results: Sequence[Result]) -> None:
