@@ -1,8 +1,7 @@
 """A URL that is both embedded and linked. It has one row, whichever of the two is met first.
 
-Under `scope.assets: site`, a run has the pages that it would have without assets. So an asset is
-fetched whatever the limits say, and is a page only once they have admitted a link to it. From its
-first link on, its row has that link's depth.
+Under `scope.assets: site`, an asset is fetched even if the limits keep out a link to it, and is a
+page only once they have admitted one. From its first link on, its row has that link's depth.
 """
 
 from collections.abc import Iterable
