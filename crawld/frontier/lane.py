@@ -177,5 +177,5 @@ def _past_limits(task: Task, job: Job) -> bool:
     limits = job.limits
     too_deep = limits.max_depth is not None and task.depth > limits.max_depth
     too_many = limits.max_pages is not None and task.rank > limits.max_pages
-    is_part = job.assets == "site" and task.embedded and not task.linked
+    is_part = job.assets == "site" and task.is_only_embedded
     return task.kind.has_record and not is_part and (too_deep or too_many)

@@ -143,6 +143,11 @@ class Task(msgspec.Struct, frozen=True, gc=False):
         return keeping_for(job, self.kind is Kind.SEED)
 
     @property
+    def is_only_embedded(self) -> bool:
+        """Whether no link has led to it so far."""
+        return self.kind is Kind.ASSET or (self.embedded and not self.linked)
+
+    @property
     def is_vouched_for(self) -> bool:
         """Whether a sitemap says that the page is as it was, so that it need not be asked for."""
         known = self.past.known if self.past else None
@@ -284,9 +289,9 @@ class Result(msgspec.Struct):
     def is_asset(self) -> bool:
         """Whether it is only a part of a page. A link that is still to come may change that."""
         task = self.task
-        if not task.embedded or task.linked or task.kind is Kind.ASSET:
-            return task.kind is Kind.ASSET
-        if self.run.job.assets == "site":
+        if not task.is_only_embedded:
+            return False
+        if task.kind is Kind.ASSET or self.run.job.assets == "site":
             return True  # else a document in scope is a page, however it was found
         source = self.revalidated or self.answer
         return isinstance(source, Known | Response) and source.media_type not in DOCUMENT_TYPES

@@ -33,7 +33,8 @@ def nearer_among(run: LockedRun, links: Iterable[Link], depths: dict[str, int]) 
 
 def lower(run: LockedRun, depths: dict[str, int]) -> Lowered:
     """Give these URLs' rows these depths, unless they are as near already."""
-    further, in_reach = lowered = Lowered({}, [])
+    further: dict[str, int] = {}
+    in_reach: list[Link] = []
     has_parts = run.job.assets == "site"
     sql = f"SELECT id, url, depth, kind, linked, redirect, links FROM urls WHERE {URLS_BY_KEY}"
     rows = run.tx.rows(sql, run.id, [key_of(url) for url in depths])
@@ -53,7 +54,7 @@ def lower(run: LockedRun, depths: dict[str, int]) -> Lowered:
             further[target] = min(depth + 1, further.get(target, ANY_DEPTH))
             if run.job.assets and depth < run.deepest <= old_depth:
                 in_reach.append(Link(target, Kind.PAGE, depth + 1, url))
-    return lowered
+    return Lowered(further, in_reach)
 
 
 def by_now(run: LockedRun, found: Found) -> int:

@@ -152,8 +152,7 @@ def _learn(run: LockedRun, visit: Visit, settlement: Settlement) -> None:
     max_age = run.job.recrawl.max_age
     visit.turn_from = run.tx.after(min(wait, max_age) - max_age)
     visit.depth, visit.referrer = task.depth, task.referrer
-    is_only_embedded = task.kind is Kind.ASSET or (task.embedded and not task.linked)
-    visit.kind = int(Kind.ASSET if is_only_embedded else Kind.PAGE)
+    visit.kind = int(Kind.ASSET if task.is_only_embedded else Kind.PAGE)
     visit.asked_in = run.number
     visit.named_by = visit.named_by if is_outdated else 0
     update.site.pages += is_page - was_page
