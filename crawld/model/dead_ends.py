@@ -37,6 +37,7 @@ MOST_NAMES = 12
 MOST_FOR_A_LABEL = 50  # characters, such as "Next", on a page that may be a picture
 
 _FILES = ("/*.html", "/*.htm")  # which are seldom made to order
+# Each month of a calendar may have its own, which says no more than the month's page.
 _EXPORTS = ("text/calendar", "application/rss+xml", "application/atom+xml")
 
 # What a page was worth. `numbered` has nothing new but its page number, `presumed` has not been
@@ -172,19 +173,13 @@ def worth_by_answer(result: Result, step: Step) -> Worth:
         return "copy"  # where the redirect is to a page that the run has
     if step.status in (404, 410) or (step.wall == "login" and not job.fetch.login):
         return "useless"
-    if not step.was_read or not parsed or _is_an_export(result):
+    if not step.was_read or not parsed or result.media_type in _EXPORTS:
         return None
     is_unlisted = parsed.left_out or (parsed.noindex and job.changes.noindex == "obey")
     is_of_no_use = (
         {"changes", "sqlite"}.issuperset(job.outputs) and is_unlisted and not parsed.noindex_until
     )
     return "useless" if is_of_no_use or parsed.warning == "not_found" else "presumed"
-
-
-def _is_an_export(result: Result) -> bool:
-    """Each month of a calendar may have its own, which says no more than the month's page."""
-    source = result.revalidated or result.answer
-    return getattr(source, "media_type", None) in _EXPORTS
 
 
 def page_hash(result: Result) -> int:

@@ -135,6 +135,11 @@ def missing_assets(counts: Counts) -> Iterator[str]:
         )
     for cause, number in counts.missing_assets.items():
         yield f"the archive lacks {plural(number, 'asset')} {_WHY_MISSING[cause]}"
+    if nested := counts.skipped.get("nested_asset"):
+        yield (
+            f"the archive may lack {plural(nested, 'asset')} nested too deep in frames or other "
+            "assets; a seed for the innermost frame fetches them"
+        )
     if scripts := counts.skipped.get("computed_import"):
         yield (
             f"the archive may lack modules whose URLs are computed in {plural(scripts, 'script')}; "

@@ -286,6 +286,11 @@ class Result(msgspec.Struct):
         return None
 
     @property
+    def media_type(self) -> str | None:
+        source = self.revalidated or self.answer
+        return source.media_type if isinstance(source, Known | Response) else None
+
+    @property
     def is_asset(self) -> bool:
         """Whether it is only a part of a page. A link that is still to come may change that."""
         task = self.task

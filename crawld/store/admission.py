@@ -101,11 +101,7 @@ class Admission:
         )
         is_sitemap = leads.is_sitemap(parsed, task.kind)  # which vouches for rows that there are
         new = outlinks if is_sitemap else self._seen.only_new(depth, outlinks)
-        if len(new.level) + len(new.deeper) <= backlog.SLICE:
-            parts = [new] if new.level or new.deeper else []
-        else:
-            parts = [Outlinks(level=some) for some in backlog.in_slices(new.level)]
-            parts += [Outlinks(deeper=some) for some in backlog.in_slices(new.deeper)]
+        parts = backlog.outlinks_in_slices(new)
         slices = [Found(task.url, depth, part, task.pattern, int(trust)) for part in parts]
         if len(slices) * backlog.SLICE > URLS_AT_ONCE:  # it takes several transactions anyway
             backlog.add(self._run, slices)
@@ -224,9 +220,12 @@ class Admission:
         for url, depth, target, stored in self._tx.rows(sql, self._run.id, [*map(key_of, urls)]):
             if target:
                 links += self.target_as_page(url, target, depth)
-            elif self._job.assets == "site":
-                parts = backlog.in_slices(msgspec.json.decode(stored, type=Outlinks).deeper)
-                found += [Found(url, depth, Outlinks(some), trust=int(trust)) for some in parts]
+                continue
+            outlinks = msgspec.json.decode(stored, type=Outlinks)
+            if self._job.assets != "site":  # its links have been followed
+                outlinks.deeper = []
+            parts = backlog.outlinks_in_slices(self._seen.only_new(depth, outlinks))
+            found += [Found(url, depth, part, trust=int(trust)) for part in parts]
         return links + self.now_or_later(found)
 
     def _trust(self, rows: list[int]) -> None:

@@ -7,14 +7,41 @@ page only once they have admitted one. From its first link on, its row has that 
 from collections.abc import Iterable
 
 from crawld.model.dead_ends import Trust
-from crawld.model.work import Kind
+from crawld.model.parsing import HTML_TYPES
+from crawld.model.work import Kind, Result
 from crawld.store.locked_run import LockedRun
-from crawld.store.states import ASSET, LINK_PARKED, LINKED, PARKED, PENDING, UNLINKED
-from crawld.store.url_rows import URLS_BY_KEY, Link, is_free, nearest_by_key
+from crawld.store.states import ASSET, LINK_PARKED, LINKED, ONLY_EMBEDDED, PARKED, PENDING, UNLINKED
+from crawld.store.url_rows import URLS_BY_KEY, Link, is_free, key_of, nearest_by_key
+
+MOST_NESTED = 50  # assets within assets, such as modules, with their redirects
+MOST_NESTED_FRAMES = 3
 
 # For the row of a parked link.
 AS_ASSET = f"""linked = CASE WHEN kind = {ASSET} THEN linked ELSE {LINK_PARKED} END,
                kind = {ASSET}, pattern = NULL, trust = {Trust.NEVER_PARKED:d}"""
+
+
+def is_nested_too_deep(run: LockedRun, result: Result) -> bool:
+    """Whether its own assets are left out, since neither `max_depth` nor a dead end stops them."""
+    task = result.task
+    if not task.is_only_embedded:
+        return False
+    sql = f"SELECT referrer, redirect FROM urls WHERE run = ? AND key = ? AND {ONLY_EMBEDDED}"
+    url, level = task.referrer, 1
+    for _ in range(MOST_NESTED - 1):
+        rows = run.tx.rows(sql, run.id, key_of(url)) if url else []
+        if not rows:
+            return False
+        url, redirect = rows[0]
+        level += not redirect
+        if level == MOST_NESTED_FRAMES and result.media_type in HTML_TYPES:
+            break
+    return True
+
+
+def count_without_rows(run: LockedRun, urls: list[str]) -> int:
+    sql = f"SELECT COUNT(*) FROM urls WHERE {URLS_BY_KEY}"
+    return len(urls) - int(run.tx.value(sql, run.id, [*map(key_of, urls)])) if urls else 0
 
 
 def unpark(run: LockedRun, links: Iterable[Link]) -> None:
@@ -33,7 +60,7 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> list[str]:
     is_limited = run.job.assets == "site"  # else each asset has taken a place already
     pages = nearest_by_key(link for link in links if link.kind in (Kind.SEED, Kind.PAGE))
     sql = f"""SELECT id, key, depth, linked, links IS NOT NULL FROM urls
-              WHERE {URLS_BY_KEY} AND kind + 0 = {ASSET} AND linked <> {LINKED}"""
+              WHERE {URLS_BY_KEY} AND {ONLY_EMBEDDED}"""
     read = []
     for row, key, depth, linked, was_read in run.tx.rows(sql, run.id, list(pages)) if pages else ():
         link = pages[key]

@@ -135,3 +135,10 @@ def in_slices(urls: Urls) -> list[Urls]:
     """A list of URLs in lists, or a dictionary by URL in dictionaries."""
     items: list[Any] = list(urls.items()) if isinstance(urls, dict) else urls
     return [type(urls)(items[start : start + SLICE]) for start in range(0, len(items), SLICE)]
+
+
+def outlinks_in_slices(outlinks: Outlinks) -> list[Outlinks]:
+    if len(outlinks.level) + len(outlinks.deeper) <= SLICE:
+        return [outlinks] if outlinks.level or outlinks.deeper else []
+    parts = [Outlinks(level=some) for some in in_slices(outlinks.level)]
+    return parts + [Outlinks(deeper=some) for some in in_slices(outlinks.deeper)]

@@ -16,7 +16,7 @@ from crawld.model.profile import unpack_profiles
 from crawld.model.settlement import Settlement
 from crawld.model.url import folder_of, origin_of
 from crawld.model.work import GUESSED, Kind, Result, Task
-from crawld.store import robots
+from crawld.store import assets, robots
 from crawld.store.admission import Admission
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import LINKED, PENDING
@@ -123,7 +123,15 @@ class Follower:
                 self._tally.skip({"repeated_page": len(outlinks.deeper) + len(outlinks.level)})
                 return []
         waits_for_a_link = result.is_asset and self._job.assets == "site"
-        self._keep_outlinks(task, outlinks, waits_for_a_link and bool(outlinks.deeper))
+        is_too_deep = bool(outlinks.level) and assets.is_nested_too_deep(self._run, result)
+        has_waiting = is_too_deep or (waits_for_a_link and bool(outlinks.deeper))
+        self._keep_outlinks(task, outlinks, has_waiting)
+        if is_too_deep:
+            wanted = leads.leads_of(
+                Outlinks(level=outlinks.level), self._job, self._admission.scope
+            )
+            self._tally.skip({"nested_asset": assets.count_without_rows(self._run, wanted.assets)})
+            parsed = replace(parsed, assets=[])
         self._admission.note_assets(each.request.url for each in result.loaded)
         if waits_for_a_link:
             return self._admission.links_of(replace(task, kind=Kind.ASSET), parsed, depth, trust)

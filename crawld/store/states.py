@@ -37,6 +37,8 @@ UNLINKED = 0
 LINKED = 1  # a link has made it a page
 LINK_PARKED = 2  # one would, but for max_depth or max_pages
 
+ONLY_EMBEDDED = f"urls.kind + 0 = {ASSET} AND urls.linked <> {LINKED}"
+
 # `urls.gated`
 UNGATED = 0
 GATED = 1  # it waits for its lane's robots.txt
