@@ -59,10 +59,11 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> list[str]:
     """Returns those assets that these links have made pages, and that have been read."""
     is_limited = run.job.assets == "site"  # else each asset has taken a place already
     pages = nearest_by_key(link for link in links if link.kind in (Kind.SEED, Kind.PAGE))
-    sql = f"""SELECT id, key, depth, linked, links IS NOT NULL FROM urls
+    sql = f"""SELECT id, key, depth, linked, referrer, links IS NOT NULL FROM urls
               WHERE {URLS_BY_KEY} AND {ONLY_EMBEDDED}"""
+    rows = run.tx.rows(sql, run.id, list(pages)) if pages else []
     read = []
-    for row, key, depth, linked, was_read in run.tx.rows(sql, run.id, list(pages)) if pages else ():
+    for row, key, depth, linked, referrer, was_read in rows:
         link = pages[key]
         if is_limited:
             depth = link.depth if linked == UNLINKED else min(depth, link.depth)
@@ -72,6 +73,9 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> list[str]:
             run.tally.admitted += needs_place
             linked = LINKED
             read += [link.url] if was_read else []
+            if link.referrer == referrer:  # no other page needs it, so it may end in a dead end
+                sql = "UPDATE urls SET pattern = ?, trust = ? WHERE id = ?"
+                run.tx.run(sql, link.pattern, int(link.trust), row)
         run.tx.run("UPDATE urls SET linked = ?, depth = ? WHERE id = ?", linked, depth, row)
     return read
 
