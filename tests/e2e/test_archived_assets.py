@@ -215,3 +215,98 @@ def test_an_export_says_why_a_login_failed(crawld, site):
     said = crawld("export", "job", "out.wacz", status=2).stderr
 
     assert f"could not log in: {site.url('/in')} answered 404" in said
+
+
+def endless(site, text_of):
+    """Each of `/1`, `/2` and so on has the text for its number."""
+    for n in range(300):
+        site[f"/{n}"] = text_of(n)
+    site["/"] = text_of(0)
+
+
+def archived(site, **keys):
+    return job(site.url(), outputs=["warc", "changes"], **keys)
+
+
+@pytest.mark.parametrize("assets", ["site", True])
+@pytest.mark.parametrize("part", ["<iframe src={}></iframe>", "<link rel=preload href={}>"])
+def test_pages_that_embed_each_other_without_end_are_not_followed_far(crawld, site, part, assets):
+    endless(site, lambda n: page(text=f"Page {n} {part.format(n + 1)}"))
+
+    output = crawld.crawl(archived(site, scope={"assets": assets}, limits={"max_depth": 0}))
+
+    assert site.paths() == ["/", "/1", "/2", "/3"]
+    assert output.manifest["counts"]["skipped"]["nested_asset"] == 1
+
+
+def test_nor_are_style_sheets_that_import_each_other(crawld, site):
+    endless(site, lambda n: file("text/css", f"@import '{n + 1}';"))
+    site["/"] = page(text="Home <link rel=stylesheet href=1>")
+
+    summary = crawld("run", crawld.job_file(archived(site))).stdout
+
+    assert site.paths() == ["/", *(f"/{n}" for n in range(1, 51))]
+    assert "may lack 1 asset nested too deep" in summary
+
+
+def test_a_link_frees_the_assets_of_a_page_that_was_nested_too_deep(crawld, site, database):
+    crawld.configure(database=database)
+    endless(site, lambda n: page(text=f"Page {n} <link rel=preload href={n + 1}>"))
+    site["/"] = page("a", text="Home <link rel=preload href=1>")
+    for name, target in zip("abcde", [*"bcde", "3"], strict=True):
+        site[f"/{name}"] = page(target, text=f"Page {name}")
+
+    crawld.crawl(archived(site))
+
+    assert [path for path in site.paths() if path[1:].isdigit()] == [f"/{n}" for n in range(1, 7)]
+
+
+def test_a_dead_end_ends_though_each_page_embeds_the_one_that_it_links_to(crawld, site):
+    def month(n):
+        return page(str(n + 1), text=f"There are no events <link rel=preload href={n + 1}>")
+
+    endless(site, month)
+
+    output = crawld.crawl(archived(site))
+
+    assert len(site.paths()) < 60 and output.manifest["counts"]["skipped"]["dead_end"] == 1
+    assert len(output.lines("changes.jsonl")) < 4
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"changes": {"remove_after": 1}}, "unlinked"),
+        ({"scope": {"include": ["/$"]}}, "out_of_scope"),
+        ({"limits": {"max_depth": 0}}, "out_of_scope"),
+    ],
+)
+def test_being_embedded_keeps_no_page_in_the_feed(crawld, site, keys, reason, is_edited):
+    part = "<link rel=preload href=part>"
+    site["/"], site["/part"] = page("part", text=f"Home {part}"), page(text="A part")
+    crawld.crawl(archived(site))
+    if reason == "unlinked":
+        site["/"] = page(text=f"Home {part}")
+    if is_edited:
+        site["/part"] = page(text="A part, edited")
+
+    lines = crawld.crawl(archived(site, **keys)).lines("changes.jsonl")
+
+    about_it = [(each["change"], each["reason"]) for each in lines if "part" in each["url"]]
+    assert about_it == [("removed", reason)]
+    assert crawld.crawl(archived(site, **keys)).lines("changes.jsonl") == []
+
+
+def test_a_page_that_is_only_embedded_now_lingers_as_an_unlinked_one_does(crawld, site, database):
+    crawld.configure(database=database)
+    part = "<link rel=preload href=part>"
+    site["/"], site["/part"] = page("part", text=f"Home {part}"), page(text="A part")
+    crawld.crawl(archived(site))
+    site["/"] = page(text=f"Home {part}")
+    site["/part"], site["/new"] = page("new", text="A part, edited"), page(text="New")
+
+    lines = crawld.crawl(archived(site)).lines("changes.jsonl")
+
+    feed = {line["url"].removeprefix(site.url()): line["change"] for line in lines}
+    assert feed.items() >= {"part": "changed", "new": "added"}.items()

@@ -1,6 +1,7 @@
 """Deals with the feed's pages that a run has not read, once it has followed every link.
 
 Each is asked for directly, unless it is now an action or out of scope, or was missed too often.
+One that the run has met only as another page's asset counts as not read.
 """
 
 from collections import defaultdict
@@ -14,14 +15,16 @@ from crawld.store.admission import Admission
 from crawld.store.database import FIRST_ONLY
 from crawld.store.locked_run import LockedRun
 from crawld.store.pages import update
-from crawld.store.states import DONE, PARKED, SEED
+from crawld.store.states import DONE, LINK_PARKED, ONLY_EMBEDDED, PARKED, SEED
 from crawld.store.url_rows import URLS_BY_KEY, Link, key_of
 
 ASK_AT_ONCE = 2000
 
 _IN_SLICE = "job = ? AND pages.key > ? AND pages.key <= ?"
+_STATE = f"CASE WHEN NOT ({ONLY_EMBEDDED}) THEN urls.state END"
+_DEPTH = f"CASE WHEN urls.linked = {LINK_PARKED} THEN urls.depth ELSE pages.depth END"
 _WHY_MISSED = f"""CASE WHEN urls.status IN (401, 403) OR urls.wall IS NOT NULL THEN 'private'
-                       WHEN urls.state = {DONE} THEN 'gone' ELSE 'unlinked' END"""
+                       WHEN {_STATE} = {DONE} THEN 'gone' ELSE 'unlinked' END"""
 
 
 def ask_for_some(run: LockedRun) -> bool:
@@ -36,10 +39,11 @@ def ask_for_some(run: LockedRun) -> bool:
     span = (run.job.name, after, keys[-1])
     if run.tally.usable:  # else the run fails, and does not count
         _count_misses(run, span)
-    sql = f"""SELECT pages.url, pages.depth, pages.referrer, bounds, misses, {_WHY_MISSED},
-                  urls.state, fed_gist FROM pages
+    sql = f"""SELECT pages.url, {_DEPTH}, pages.referrer, bounds, misses, {_WHY_MISSED},
+                  {_STATE}, fed_gist FROM pages
               LEFT JOIN urls ON urls.run = ? AND urls.key = pages.key
-              WHERE {_IN_SLICE} AND {baseline.UNREAD} AND COALESCE(gone_in, 0) <> ?"""
+              WHERE {_IN_SLICE} AND {baseline.IN_FEED} AND {_unread(run)}
+                  AND COALESCE(gone_in, 0) <> ?"""
     rows = run.tx.rows(sql, run.id, *span, run.number, run.number)
     if not rows:
         return len(keys) == ASK_AT_ONCE
@@ -95,6 +99,17 @@ def status_of_check(run: LockedRun, url: str) -> int | None:
     return status
 
 
+def _unread(run: LockedRun) -> str:
+    """A condition on a page, in which `?` stands for the run's number."""
+    as_an_asset = _has_row(run, ONLY_EMBEDDED) if run.job.assets == "site" else "FALSE"
+    return f"(seen_in < ? OR {as_an_asset})"
+
+
+def _has_row(run: LockedRun, where: str) -> str:
+    sql = f"SELECT 1 FROM urls WHERE run = {run.id} AND key = pages.key AND {where}"
+    return f"EXISTS ({sql} {FIRST_ONLY})"
+
+
 def _actions_among(run: LockedRun, urls: list[str]) -> dict[str, Reason]:
     """The sign may be in a link's markup alone, so that nothing else would stop the request."""
     keys = [key_of(url, Kind.ACTION) for url in urls]
@@ -104,10 +119,11 @@ def _actions_among(run: LockedRun, urls: list[str]) -> dict[str, Reason]:
 
 def _count_misses(run: LockedRun, span: tuple[str, str, str]) -> None:
     """A page that the run has not come to is no miss if something may have hidden it."""
-    sql = f"UPDATE pages SET misses = 0 WHERE {_IN_SLICE} AND misses > 0 AND seen_in = ?"
+    sql = f"UPDATE pages SET misses = 0 WHERE {_IN_SLICE} AND misses > 0 AND NOT {_unread(run)}"
     run.tx.run(sql, *span, run.number)
-    tried = f"EXISTS (SELECT 1 FROM urls WHERE run = {run.id} AND key = pages.key {FIRST_ONLY})"
-    sql = f"SELECT url, referrer, {tried} FROM pages WHERE {_IN_SLICE} AND {baseline.UNREAD}"
+    tried = _has_row(run, f"NOT ({ONLY_EMBEDDED})")
+    sql = f"""SELECT url, referrer, {tried} FROM pages
+              WHERE {_IN_SLICE} AND {baseline.IN_FEED} AND {_unread(run)}"""
     unread = run.tx.rows(sql, *span, run.number)
     is_obstructed = progress_of(run).was_obstructed
     hidden = {url: referrer for url, referrer, was_tried in unread if not was_tried}

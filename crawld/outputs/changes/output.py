@@ -86,6 +86,8 @@ class ChangeFeed(Output):
         settlement.counted = policy.belongs_in_feed(result)
         if (entry.via_detour and not settlement.counted) or policy.is_unknown_wall(result):
             settlement.change = None  # so that the job does not come to know it
+        elif entry.fingerprint and result.task.kind is Kind.ASSET:
+            settlement.change = None  # so that it counts as missed, and is found out of scope
         elif settlement.counted and settlement.fingerprint:
             settlement.change = change_since(entry.fingerprint, settlement.fingerprint, result)
             if entry.owed and settlement.change == "unchanged":

@@ -7,10 +7,12 @@ until `verdicts` lets the line stand, and a line that it withholds is left out o
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crawld.outputs.changes.baseline import GONE
 from crawld.outputs.changes.policy import MANY_ALIKE, MOST_WITH_A_NOTICE, VIA_DETOUR, Doubt
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
-from crawld.store.states import LINKED
+from crawld.store.pages import among
+from crawld.store.states import ONLY_EMBEDDED
 from crawld.store.url_rows import URLS_BY_KEY, key_of
 
 AT_ONCE = 500
@@ -93,7 +95,7 @@ def note_detour(run: LockedRun, url: str, end: str) -> None:
 
 def withhold(run: LockedRun, pages: Sequence[Undecided]) -> None:
     """Their lines are not to be published, nor to count in the manifest."""
-    if not pages:
+    if not (pages := [page for page in pages if not page.withheld]):
         return
     keys = [page.key for page in pages]
     run.tx.run(f"UPDATE undecided SET withheld = 1 WHERE {_BY_KEY}", run.id, keys)
@@ -103,9 +105,11 @@ def withhold(run: LockedRun, pages: Sequence[Undecided]) -> None:
 
 
 def withhold_assets(run: LockedRun, pages: Sequence[Undecided]) -> None:
-    """Those that no link has led to by the run's end."""
-    if assets := {page.key: page for page in pages if page.doubt == "asset"}:
-        sql = f"SELECT key FROM urls WHERE {URLS_BY_KEY} AND linked <> {LINKED}"
+    """Those that no link has led to by the run's end, if they are new or to be removed."""
+    read = [page for page in pages if page.change]
+    going = among(run, [page.url for page in read], GONE) if run.job.assets else ()
+    if assets := {page.key: page for page in read if page.doubt == "asset" or page.url in going}:
+        sql = f"SELECT key FROM urls WHERE {URLS_BY_KEY} AND {ONLY_EMBEDDED}"
         withhold(run, [assets[key] for key in run.tx.column(sql, run.id, list(assets))])
 
 
