@@ -212,12 +212,12 @@ class Admission:
 
     def _held_back_by(self, urls: list[str]) -> list[Link]:
         """What these assets would have led to, had they been pages when they were read."""
-        trust = Trust.NEVER_PARKED if self._job.wants_everything else Trust.USUAL
-        sql = f"""SELECT url, depth, redirect, links FROM urls
+        sql = f"""SELECT url, depth, redirect, links, pattern, trust FROM urls
                   WHERE {URLS_BY_KEY} AND links IS NOT NULL"""
         links: list[Link] = []
         found: list[Found] = []
-        for url, depth, target, stored in self._tx.rows(sql, self._run.id, [*map(key_of, urls)]):
+        rows = self._tx.rows(sql, self._run.id, [*map(key_of, urls)])
+        for url, depth, target, stored, pattern, trust in rows:
             if target:
                 links += self.target_as_page(url, target, depth)
                 continue
@@ -225,7 +225,7 @@ class Admission:
             if self._job.assets != "site":  # its links have been followed
                 outlinks.deeper = []
             parts = backlog.outlinks_in_slices(self._seen.only_new(depth, outlinks))
-            found += [Found(url, depth, part, trust=int(trust)) for part in parts]
+            found += [Found(url, depth, part, pattern, trust) for part in parts]
         return links + self.now_or_later(found)
 
     def _trust(self, rows: list[int]) -> None:
@@ -290,11 +290,14 @@ class Admission:
             )
             for url, pattern in zip(judged.pages, patterns, strict=True)
         ]
-        parts = [Link(url, Kind.ASSET, found.depth, found.source) for url in judged.assets]
-        links = parts + pages
-        for link in links:
-            self._seen.note(AS_PART * (link.kind is Kind.ASSET) + link.url, link.depth)
+        parts = [assets.link_to(url, found) for url in judged.assets]
+        for link in pages:
+            self._seen.note(link.url, link.depth)
+        for link in parts:
+            if link.trust == Trust.NEVER_PARKED:  # else another page may yet need it
+                self._seen.note(AS_PART + link.url, link.depth)
         visits.make_pages(self._run, pages)
+        links = parts + pages
         return self._news_among(links) if self._tally.update.is_partial else links
 
     def _news_among(self, links: list[Link]) -> list[Link]:

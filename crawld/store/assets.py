@@ -6,9 +6,13 @@ page only once they have admitted one. From its first link on, its row has that 
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from crawld.model.dead_ends import Trust
 from crawld.model.parsing import HTML_TYPES
-from crawld.model.work import Kind, Result
+from crawld.model.url_patterns import pattern_of
+from crawld.model.work import Kind, Result, Task
+from crawld.store.backlog import Found
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import ASSET, LINK_PARKED, LINKED, ONLY_EMBEDDED, PARKED, PENDING, UNLINKED
 from crawld.store.url_rows import URLS_BY_KEY, Link, is_free, key_of, nearest_by_key
@@ -19,6 +23,23 @@ MOST_NESTED_FRAMES = 3
 # For the row of a parked link.
 AS_ASSET = f"""linked = CASE WHEN kind = {ASSET} THEN linked ELSE {LINK_PARKED} END,
                kind = {ASSET}, pattern = NULL, trust = {Trust.NEVER_PARKED:d}"""
+
+
+def with_pattern(result: Result) -> Task:
+    """An embedded page has no pattern at first, but those of its kind that it embeds need one."""
+    task = result.task
+    if task.pattern or not task.embedded or result.media_type not in HTML_TYPES:
+        return task
+    return replace(task, pattern=pattern_of(task.url))
+
+
+def link_to(url: str, found: Found) -> Link:
+    """A dead end keeps out no asset, unless it is one more of the useless pages that embed it."""
+    link = Link(url, Kind.ASSET, found.depth, found.source)
+    if not found.pattern or pattern_of(url, found.source, found.pattern) != found.pattern:
+        return link
+    trust = found.trust if found.trust == Trust.BY_A_USELESS_PAGE else link.trust
+    return link._replace(pattern=found.pattern, trust=trust)
 
 
 def is_nested_too_deep(run: LockedRun, result: Result) -> bool:
@@ -58,13 +79,13 @@ def unpark(run: LockedRun, links: Iterable[Link]) -> None:
 def mark_linked(run: LockedRun, links: Iterable[Link]) -> list[str]:
     """Returns those assets that these links have made pages, and that have been read."""
     is_limited = run.job.assets == "site"  # else each asset has taken a place already
-    pages = nearest_by_key(link for link in links if link.kind in (Kind.SEED, Kind.PAGE))
-    sql = f"""SELECT id, key, depth, linked, referrer, links IS NOT NULL FROM urls
+    by_key = nearest_by_key(link for link in links if link.kind in (Kind.SEED, Kind.PAGE))
+    sql = f"""SELECT id, key, depth, linked, links IS NOT NULL FROM urls
               WHERE {URLS_BY_KEY} AND {ONLY_EMBEDDED}"""
-    rows = run.tx.rows(sql, run.id, list(pages)) if pages else []
+    rows = run.tx.rows(sql, run.id, list(by_key)) if by_key else []
     read = []
-    for row, key, depth, linked, referrer, was_read in rows:
-        link = pages[key]
+    for row, key, depth, linked, was_read in rows:
+        link = by_key[key]
         if is_limited:
             depth = link.depth if linked == UNLINKED else min(depth, link.depth)
             linked = LINK_PARKED
@@ -73,10 +94,8 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> list[str]:
             run.tally.admitted += needs_place
             linked = LINKED
             read += [link.url] if was_read else []
-            if link.referrer == referrer:  # no other page needs it, so it may end in a dead end
-                sql = "UPDATE urls SET pattern = ?, trust = ? WHERE id = ?"
-                run.tx.run(sql, link.pattern, int(link.trust), row)
-        run.tx.run("UPDATE urls SET linked = ?, depth = ? WHERE id = ?", linked, depth, row)
+        sql = "UPDATE urls SET linked = ?, depth = ?, pattern = COALESCE(pattern, ?) WHERE id = ?"
+        run.tx.run(sql, linked, depth, link.pattern, row)
     return read
 
 

@@ -107,7 +107,7 @@ class Follower:
         return [Link(url, Kind.SITEMAP, 0) for url in listed] + guesses
 
     def discovered(self, result: Result, step: Step, trust: Trust) -> list[Link]:
-        task = result.task
+        task = assets.with_pattern(result)
         parsed = result.parsed
         if not parsed or not step.succeeded or self._run.state != "running":
             return []
@@ -126,6 +126,8 @@ class Follower:
         is_too_deep = bool(outlinks.level) and assets.is_nested_too_deep(self._run, result)
         has_waiting = is_too_deep or (waits_for_a_link and bool(outlinks.deeper))
         self._keep_outlinks(task, outlinks, has_waiting)
+        if has_waiting:  # the row is done, so its trust can be that in its links
+            self._tx.run("UPDATE urls SET trust = ? WHERE id = ?", int(trust), task.id)
         if is_too_deep:
             wanted = leads.leads_of(
                 Outlinks(level=outlinks.level), self._job, self._admission.scope

@@ -261,16 +261,46 @@ def test_a_link_frees_the_assets_of_a_page_that_was_nested_too_deep(crawld, site
     assert [path for path in site.paths() if path[1:].isdigit()] == [f"/{n}" for n in range(1, 7)]
 
 
-def test_a_dead_end_ends_though_each_page_embeds_the_one_that_it_links_to(crawld, site):
+@pytest.mark.parametrize(("linked", "embedded"), [(1, 1), (1, 2), (5, 1)])
+def test_a_dead_end_ends_though_its_pages_embed_each_other(crawld, site, linked, embedded):
     def month(n):
-        return page(str(n + 1), text=f"There are no events <link rel=preload href={n + 1}>")
+        later = [str(n + step + 1) for step in range(linked)]
+        return page(*later, text=f"There are no events <link rel=preload href={n + embedded}>")
 
     endless(site, month)
 
     output = crawld.crawl(archived(site))
 
-    assert len(site.paths()) < 60 and output.manifest["counts"]["skipped"]["dead_end"] == 1
-    assert len(output.lines("changes.jsonl")) < 4
+    assert len(site.paths()) < 70 and output.manifest["counts"]["skipped"]["dead_end"]
+    assert len(output.lines("changes.jsonl")) < 8
+
+
+def test_no_dead_end_keeps_out_the_frames_of_real_pages(crawld, site):
+    site["/"] = page(*(f"post/{n}" for n in range(120)), text="Home")
+    for n in range(120):
+        site[f"/post/{n}"] = page(text=f"Of {'x' * n} <iframe src=/player/{n}></iframe>")
+        site[f"/player/{n}"] = page(text="Press play")
+
+    crawld.crawl(archived(site))
+
+    assert len(site.paths()) == 241
+
+
+@pytest.mark.parametrize("is_needed", [False, True])
+def test_a_real_page_gets_its_assets_out_of_a_dead_end(crawld, site, database, is_needed):
+    crawld.configure(database=database)
+    months = [f"/{n}" for n in range(100, 300)]
+    parts = "".join(f"<link rel=preload href={month}>" for month in months)
+    endless(site, lambda n: page(str(n + 1), text="There are no events"))
+    site["/"] = page("1", "a", text="Home")
+    site["/20"] = page("21", text=f"There are no events {parts}")
+    for n in range(1, 40):
+        site["/" + "a" * n] = page("a" * (n + 1), text=f"Of {'x' * n}")
+    site["/" + "a" * 40] = page(text=f"The year {parts * is_needed}")
+
+    crawld.crawl(archived(site))
+
+    assert set(months).issubset(site.paths()) == is_needed
 
 
 @pytest.mark.parametrize("is_edited", [False, True])
@@ -306,7 +336,11 @@ def test_a_page_that_is_only_embedded_now_lingers_as_an_unlinked_one_does(crawld
     site["/"] = page(text=f"Home {part}")
     site["/part"], site["/new"] = page("new", text="A part, edited"), page(text="New")
 
-    lines = crawld.crawl(archived(site)).lines("changes.jsonl")
+    feed = feed_of(crawld.crawl(archived(site)), site)
 
-    feed = {line["url"].removeprefix(site.url()): line["change"] for line in lines}
     assert feed.items() >= {"part": "changed", "new": "added"}.items()
+
+
+def feed_of(output, site):
+    lines = output.lines("changes.jsonl")
+    return {each["url"].removeprefix(site.url()): each["change"] for each in lines}
