@@ -12,6 +12,7 @@ from crawld.model.dead_ends import Trust
 from crawld.model.parsing import HTML_TYPES
 from crawld.model.url_patterns import pattern_of
 from crawld.model.work import Kind, Result, Task
+from crawld.store import pages
 from crawld.store.backlog import Found
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import ASSET, LINK_PARKED, LINKED, ONLY_EMBEDDED, PARKED, PENDING, UNLINKED
@@ -94,6 +95,7 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> list[str]:
             run.tally.admitted += needs_place
             linked = LINKED
             read += [link.url] if was_read else []
+            pages.note_way(run, link.url, depth, link.referrer)
         sql = "UPDATE urls SET linked = ?, depth = ?, pattern = COALESCE(pattern, ?) WHERE id = ?"
         run.tx.run(sql, linked, depth, link.pattern, row)
     return read
@@ -103,7 +105,10 @@ def admit_parked_links(run: LockedRun, most: int) -> list[str]:
     """Returns the assets that the limits now let be pages."""
     nearest = f"""SELECT id FROM urls WHERE run = ? AND linked = {LINK_PARKED} AND depth <= ?
                   ORDER BY depth, id LIMIT ?"""
-    sql = f"UPDATE urls SET linked = {LINKED} WHERE id IN ({nearest}) RETURNING url"
-    urls = run.tx.column(sql, run.id, run.deepest, min(most, run.places_left))
-    run.tally.admitted += len(urls)
-    return urls
+    sql = f"UPDATE urls SET linked = {LINKED} WHERE id IN ({nearest})"
+    sql += " RETURNING url, depth, referrer"
+    rows = run.tx.rows(sql, run.id, run.deepest, min(most, run.places_left))
+    run.tally.admitted += len(rows)
+    for row in rows:
+        pages.note_way(run, *row)
+    return [url for url, *_ in rows]

@@ -128,11 +128,14 @@ class Tx:
                 self._execute(sql, list(itertools.chain(*pending[:count])))
                 del pending[:count]
 
-    def upsert(self, table: str, unique: str, columns: str, rows: Iterable[Row]) -> None:
-        """Each row has the `unique` columns and then the others, which replace any stored ones."""
+    def upsert(
+        self, table: str, unique: str, columns: str, rows: Iterable[Row], if_new: str = ""
+    ) -> None:
+        """Each row has `unique`, `if_new` and then `columns`, which replace any stored ones."""
         changes = ", ".join(f"{name} = excluded.{name}" for name in columns.split(", "))
         tail = f"ON CONFLICT ({unique}) DO UPDATE SET {changes}"
-        self.insert(f"{table} ({unique}, {columns})", rows, tail)
+        names = ", ".join(filter(None, (unique, if_new, columns)))
+        self.insert(f"{table} ({names})", rows, tail)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

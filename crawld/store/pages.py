@@ -21,7 +21,8 @@ from crawld.store.url_rows import key_of
 FORGET_AMONG = 5000
 PAGES_BY_KEY = each_of("pages", "job", "key")
 
-_READ = "url, depth, referrer, bounds, seen_in, fingerprint, known, needs, needs_path, gist, length"
+_WAY = "depth, referrer, bounds"  # by which links led to it
+_READ = "url, seen_in, fingerprint, known, needs, needs_path, gist, length"
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Known).decode
 
@@ -90,9 +91,18 @@ def move_content(tx: Tx, job: str, source: str, target: str, shifts: Mapping[str
 
 def remember(run: LockedRun, batch: Sequence[Settlement]) -> None:
     """Note the pages that were read, and forget what turned out to be of no use."""
-    rows = [_row(settlement) for settlement in batch if settlement.change]
-    run.tx.upsert("pages", "job, key", _READ, rows)
+    read = [each for each in batch if each.change]
+    linked = [_row(each) for each in read if not each.result.is_asset]
+    run.tx.upsert("pages", "job, key", f"{_WAY}, {_READ}", linked)
+    embedded = [_row(each) for each in read if each.result.is_asset]
+    run.tx.upsert("pages", "job, key", _READ, embedded, if_new=_WAY)
     forget_validators(run, [settlement.task.url for settlement in batch if settlement.step.forget])
+
+
+def note_way(run: LockedRun, url: str, depth: int, referrer: str | None) -> None:
+    """A link has made a page of what the run may have read as an asset."""
+    sql = f"UPDATE pages SET ({_WAY}) = (?, ?, ?) WHERE job = ? AND key = ? AND seen_in = ?"
+    run.tx.run(sql, depth, referrer, run.spec.scope_hash, run.job.name, key_of(url), run.number)
 
 
 def forget_validators(run: LockedRun, urls: Sequence[str]) -> None:
@@ -167,10 +177,10 @@ def _row(settlement: Settlement) -> Row:
     return (
         run.job.name,
         key_of(task.url),
-        task.url,
         task.depth,
         task.referrer,
         run.scope_hash,
+        task.url,
         run.number,
         settlement.fingerprint,
         _encode(known) if known else None,

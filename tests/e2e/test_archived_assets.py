@@ -344,3 +344,31 @@ def test_a_page_that_is_only_embedded_now_lingers_as_an_unlinked_one_does(crawld
 def feed_of(output, site):
     lines = output.lines("changes.jsonl")
     return {each["url"].removeprefix(site.url()): each["change"] for each in lines}
+
+
+def test_the_redirect_of_a_page_that_is_only_embedded_now_is_followed(crawld, site, database):
+    crawld.configure(database=database)
+    part = "<link rel=preload href=part>"
+    site["/"], site["/part"] = page("part", text=f"Home {part}"), page(text="A part")
+    crawld.crawl(archived(site))
+    site["/"], site["/part"] = page(text=f"Home {part}"), redirect("/moved", 301)
+    site["/moved"], site["/new"] = page("new", text="A part, moved"), page(text="New")
+
+    feed = feed_of(crawld.crawl(archived(site)), site)
+
+    assert feed.items() >= {"part": "removed", "moved": "added", "new": "added"}.items()
+
+
+def test_a_page_lingers_at_the_depth_of_its_last_link(crawld, site, database):
+    crawld.configure(database=database)
+    part = "<link rel=preload href=part>"
+    site["/"], site["/a"] = page("a", text=f"Home {part}"), page("part", text="A")
+    site["/part"], site["/new"] = page(text="A part"), page(text="New")
+    keys = archived(site, limits={"max_depth": 2})
+    crawld.crawl(keys)
+    site["/a"], site["/b"] = page("b", text="A"), page("part", text="B")
+    site["/part"] = page("new", text="A part")
+
+    feed = feed_of(crawld.crawl(keys), site)
+
+    assert feed["b"] == "added" and feed.get("part") != "removed" and "new" not in feed

@@ -15,16 +15,16 @@ from crawld.store.admission import Admission
 from crawld.store.database import FIRST_ONLY
 from crawld.store.locked_run import LockedRun
 from crawld.store.pages import update
-from crawld.store.states import DONE, LINK_PARKED, ONLY_EMBEDDED, PARKED, SEED
+from crawld.store.states import DONE, ONLY_EMBEDDED, PARKED, SEED
 from crawld.store.url_rows import URLS_BY_KEY, Link, key_of
 
 ASK_AT_ONCE = 2000
 
 _IN_SLICE = "job = ? AND pages.key > ? AND pages.key <= ?"
 _STATE = f"CASE WHEN NOT ({ONLY_EMBEDDED}) THEN urls.state END"
-_DEPTH = f"CASE WHEN urls.linked = {LINK_PARKED} THEN urls.depth ELSE pages.depth END"
-_WHY_MISSED = f"""CASE WHEN urls.status IN (401, 403) OR urls.wall IS NOT NULL THEN 'private'
-                       WHEN {_STATE} = {DONE} THEN 'gone' ELSE 'unlinked' END"""
+_WHY_MISSED = f"""CASE WHEN {ONLY_EMBEDDED} THEN 'unlinked'
+                       WHEN urls.status IN (401, 403) OR urls.wall IS NOT NULL THEN 'private'
+                       WHEN urls.state = {DONE} THEN 'gone' ELSE 'unlinked' END"""
 
 
 def ask_for_some(run: LockedRun) -> bool:
@@ -39,11 +39,11 @@ def ask_for_some(run: LockedRun) -> bool:
     span = (run.job.name, after, keys[-1])
     if run.tally.usable:  # else the run fails, and does not count
         _count_misses(run, span)
-    sql = f"""SELECT pages.url, {_DEPTH}, pages.referrer, bounds, misses, {_WHY_MISSED},
+    sql = f"""SELECT pages.url, pages.depth, pages.referrer, bounds, misses, {_WHY_MISSED},
                   {_STATE}, fed_gist FROM pages
               LEFT JOIN urls ON urls.run = ? AND urls.key = pages.key
               WHERE {_IN_SLICE} AND {baseline.IN_FEED} AND {_unread(run)}
-                  AND COALESCE(gone_in, 0) <> ?"""
+                  AND (COALESCE(gone_in, 0) <> ? OR {ONLY_EMBEDDED})"""
     rows = run.tx.rows(sql, run.id, *span, run.number, run.number)
     if not rows:
         return len(keys) == ASK_AT_ONCE
