@@ -10,6 +10,7 @@ _CODE = regex(r"(\\[\\`]|`(`*+)(?:[^`]++|(?!`\2(?!`))`++)*+`\2)")
 _GAP = "\0"  # where code was taken out
 # An underscore inside a word needs no escape.
 _NEEDLESS_ESCAPE = regex(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
+_HARD_SPACE = regex(r"&(?<!\\&)#160;")
 _HARD_SPACES_AT_END = regex(r"&(?<!\\&)(?<!&#160;&)#160;(?:&#160;)*+$", re.M)
 _BLANK_LINES = regex(r"\n(?: *+\n){2,}")  # as an empty element between blocks leaves them
 # Where turbohtml doubts that one emphasis would hold, it writes all of a page's as HTML.
@@ -27,7 +28,7 @@ def tidy(markdown: str) -> str:
 def _tidy_prose(prose: str) -> str:
     prose = _NEEDLESS_ESCAPE.sub("_", prose)
     if "&#160;" in prose:
-        prose = re.sub(r"(?<!\\)&#160;", "\xa0", _HARD_SPACES_AT_END.sub("", prose))
+        prose = _HARD_SPACE.sub("\xa0", _HARD_SPACES_AT_END.sub("", prose))
     if "</em>" in prose or "</strong>" in prose:
         prose = prose.replace("</em><em>", "").replace("</strong><strong>", "")
         for _ in _MARKS:  # one may be within the other
