@@ -177,14 +177,17 @@ class Admission:
         rows = self._tx.rows(sql, self._run.id, list(new))
         for key, row, state, depth, lane, pattern, trust in rows:
             link = new.pop(key)
-            if link.trust == Trust.NEVER_PARKED != trust and state != DONE:
-                trusted.append(row)
-                if state == DEAD_END:
-                    self._run.leave_dead_end(lane, pattern, 1)
-                    state = PARKED
-            if link.chain and state == PARKED:
-                self._unpark(row, lane, link)
+            is_led_to = link.chain and state in (PARKED, DEAD_END)
+            is_trusted = link.trust == Trust.NEVER_PARKED != trust and state != DONE
+            if state == DEAD_END and (is_led_to or is_trusted):
+                self._run.leave_dead_end(lane, pattern, 1)
+            if is_led_to:
+                if state == PARKED and is_part(link, self._run):
+                    self._tx.run(f"UPDATE urls SET {assets.AS_ASSET} WHERE id = ?", row)
+                self._unpark(row, lane, link._replace(trust=max(trust, link.trust)))
                 unparked += 1
+            elif is_trusted:
+                trusted.append(row)
             if link.kind.has_record:
                 old_depths[link.url] = depth
         inserted = self._rows.insert(new)
@@ -195,10 +198,11 @@ class Admission:
             self._promote(assets.mark_linked(self._run, links))
         return unparked + inserted
 
-    def target_as_page(self, source: str, target: str, depth: int) -> list[Link]:
+    def target_as_page(self, target: Link) -> list[Link]:
         """For the redirect of an asset that is a page too. The caller must offer it."""
-        url = cleaner(self._job.scope.drop_params)(target)
-        links = [] if self.scope.refusal(url) else [Link(url, Kind.PAGE, depth, source, Chain())]
+        url = cleaner(self._job.scope.drop_params)(target.url)
+        link = target._replace(url=url, kind=Kind.PAGE, chain=Chain(), rank=0)
+        links = [] if self.scope.refusal(url) else [link]
         visits.make_pages(self._run, links)
         return links
 
@@ -219,7 +223,7 @@ class Admission:
         rows = self._tx.rows(sql, self._run.id, [*map(key_of, urls)])
         for url, depth, target, stored, pattern, trust in rows:
             if target:
-                links += self.target_as_page(url, target, depth)
+                links += self.target_as_page(Link(target, Kind.ASSET, depth, url))
                 continue
             outlinks = msgspec.json.decode(stored, type=Outlinks)
             if self._job.assets != "site":  # its links have been followed
@@ -369,10 +373,10 @@ class Admission:
 
     def _unpark(self, row: int, lane: int, link: Link) -> None:
         """A redirect has led to it."""
-        sql = f"UPDATE urls SET state = {PENDING}, not_before = ?, rank = ?, chain = ? WHERE id = ?"
-        self._tx.run(sql, self._tx.now, link.rank, msgspec.json.encode(link.chain), row)
-        if is_part(link, self._run):
-            self._tx.run(f"UPDATE urls SET {assets.AS_ASSET} WHERE id = ?", row)
+        sql = f"""UPDATE urls SET state = {PENDING}, not_before = ?, rank = ?, chain = ?,
+                      pattern = COALESCE(?, pattern), trust = ? WHERE id = ?"""
+        chain = msgspec.json.encode(link.chain)
+        self._tx.run(sql, self._tx.now, link.rank, chain, link.pattern, int(link.trust), row)
         self._tally.urls += 1
         self._run.woken.add(lane)
 

@@ -48,8 +48,9 @@ def screen(tx: Tx, want: Want, tasks: list[Task], is_needed: Callable[[Task], bo
             continue
         history = histories[lane, pattern]
         is_too_many = history.is_in_doubt(pattern) and claimed[pattern] >= history.allowance
-        is_under_way = task.trust >= Trust.NEVER_PARKED or task.attempts or task.crashes
-        if is_too_many and not is_under_way and not is_needed(task):
+        is_under_way = task.attempts or task.crashes or task.chain.hops
+        is_trusted = task.trust >= Trust.NEVER_PARKED
+        if is_too_many and not (is_under_way or is_trusted or is_needed(task)):
             tasks[place] = replace(task, parks=True)
             continue
         if history.wants_examining(pattern, task.id, claimed[pattern]):
@@ -91,7 +92,8 @@ class Judge:
         settlement.is_useless = is_useful is False and task.trust != Trust.NEVER_PARKED
         if settlement.is_useless:
             self._useless.append(task.id)
-        if is_useful and task.trust == Trust.BY_A_USELESS_PAGE and task.referrer:
+        owes_credit = task.trust == Trust.BY_A_USELESS_PAGE and not task.chain.hops
+        if is_useful and owes_credit and task.referrer:
             self._to_credit.append(task.referrer)
         return is_useful is False or (is_useful is None and history.streak > 0)
 

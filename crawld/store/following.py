@@ -81,10 +81,12 @@ class Follower:
             return True
         depth = self._depths[task.id]
         link = Link(target, kind, depth, task.url, step.chain, task.rank, task.robots_for)
-        # It is judged in its source's place.
-        is_new = bool(self._admission.offer([link._replace(pattern=task.pattern)]))
+        # It is judged in its source's place, unless a page that the job knows has moved there.
+        trust = max(task.trust, Trust.NEVER_PARKED) if task.past else task.trust
+        link = link._replace(pattern=task.pattern, trust=trust)
+        is_new = bool(self._admission.offer([link]))
         if task.linked and task.kind is not Kind.ASSET:
-            self._admission.offer(self._admission.target_as_page(task.url, target, depth))
+            self._admission.offer(self._admission.target_as_page(link))
         return is_new
 
     def _visit_again(self, row: int, step: Step) -> None:

@@ -9,7 +9,7 @@ from crawld.model.dates import MONTHS
 from tests.support.feeds import feed, feeding, held
 from tests.support.program import job, wait_until
 from tests.support.shops import Chain, Figures, Parts, Shop
-from tests.support.site import Reply, page
+from tests.support.site import Reply, page, redirect
 
 
 def calendar(hit):
@@ -166,6 +166,28 @@ def test_a_calendar_ends_whatever_its_urls_and_its_extras(crawld, site, url):
     crawld.crawl(job(site.url()))
 
     assert len(site.log) < 130
+
+
+@pytest.mark.parametrize(
+    ("links", "outputs"),
+    [
+        ("<a href=/go/{}>Next</a>", ["changes"]),
+        ("<a href=/month/{}>Next</a>", ["changes"]),
+        ("<a href=/month/{0}/>Next</a><a href=/go/{0}>On</a>", ["changes"]),
+        ("<iframe src=/go/{}></iframe>", ["changes", "warc"]),
+    ],
+)
+def test_a_calendar_ends_though_each_step_redirects(crawld, site, database, links, outputs):
+    crawld.configure(database=database)
+    site["/"] = page("/month/0/", text="Welcome")
+    for n in range(400):
+        site[f"/go/{n}"] = site[f"/month/{n}"] = redirect(f"/month/{n}/")
+        site[f"/month/{n}/"] = page(text=f"Nothing is planned. {links.format(n + 1)}")
+
+    output = crawld.crawl(job(site.url(), outputs=outputs))
+
+    assert len(site.log) < 200 and len(feed(output)) < 6
+    assert output.manifest["counts"]["outcomes"]["expired"] == 0
 
 
 def test_each_view_names_a_dead_end_and_its_lines_of_yaml_pin_and_lift_it(crawld, site):
