@@ -14,6 +14,7 @@ from typing import Literal
 import msgspec
 
 from crawld.model.http import Response
+from crawld.model.job import Job
 from crawld.model.policy import Step
 from crawld.model.shown_urls import shown_url
 from crawld.model.url_patterns import (
@@ -196,14 +197,13 @@ def page_hash(result: Result) -> int:
     return -1 - int.from_bytes(digest.digest()[:7])
 
 
-def trust_in_links(result: Result, is_useless: bool) -> Trust:
+def trust_in_links(job: Job, pattern: str | None, is_useless: bool) -> Trust:
     """An archive or a link check wants all that a real page links to. A folder has an end."""
-    job = result.run.job
     if job.folder:
         return Trust.NEVER_PARKED
     if is_useless:
         return Trust.BY_A_USELESS_PAGE
-    is_real = not is_variants(result.task.pattern or "")
+    is_real = not is_variants(pattern or "")
     return Trust.NEVER_PARKED if job.wants_everything and is_real else Trust.USUAL
 
 

@@ -138,7 +138,7 @@ def missing_assets(counts: Counts) -> Iterator[str]:
     if nested := counts.skipped.get("nested_asset"):
         yield (
             f"the archive may lack {plural(nested, 'asset')} nested too deep in frames or other "
-            "assets; a seed for the last file that it has of such a chain goes further"
+            "assets; to go further, add the deepest one that was fetched to `seeds`"
         )
     if scripts := counts.skipped.get("computed_import"):
         yield (

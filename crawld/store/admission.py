@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from crawld.model import leads
-from crawld.model.dead_ends import Trust, trusted_patterns
+from crawld.model.dead_ends import Trust, trust_in_links, trusted_patterns
 from crawld.model.leads import Outlinks
 from crawld.model.parsing import Parsed
 from crawld.model.url import cleaner
@@ -86,7 +86,9 @@ class Admission:
     def named(self, urls: list[str]) -> list[Link]:
         return self.now_or_later([Named(some) for some in backlog.in_slices(urls)])
 
-    def links_of(self, task: Task, parsed: Parsed, depth: int, trust: Trust) -> list[Link]:
+    def links_of(
+        self, task: Task, parsed: Parsed, depth: int, trust: Trust, is_unjudged: bool = False
+    ) -> list[Link]:
         """What a page at `depth` adds to the run."""
         self._tally.skip({"nofollow": len(leads.nofollow_links(parsed, task.kind, self._job))})
         outlinks = leads.outlinks_of(parsed, task.kind, self._job)
@@ -102,7 +104,9 @@ class Admission:
         is_sitemap = leads.is_sitemap(parsed, task.kind)  # which vouches for rows that there are
         new = outlinks if is_sitemap else self._seen.only_new(depth, outlinks)
         parts = backlog.outlinks_in_slices(new)
-        slices = [Found(task.url, depth, part, task.pattern, int(trust)) for part in parts]
+        slices = [
+            Found(task.url, depth, part, task.pattern, int(trust), is_unjudged) for part in parts
+        ]
         if len(slices) * backlog.SLICE > URLS_AT_ONCE:  # it takes several transactions anyway
             backlog.add(self._run, slices)
             return []
@@ -177,7 +181,8 @@ class Admission:
         rows = self._tx.rows(sql, self._run.id, list(new))
         for key, row, state, depth, lane, pattern, trust in rows:
             link = new.pop(key)
-            is_led_to = link.chain and state in (PARKED, DEAD_END)
+            is_kept_out = state == PARKED or (state == DEAD_END and not link.may_wait)
+            is_led_to = link.chain and is_kept_out
             is_trusted = link.trust == Trust.NEVER_PARKED != trust and state != DONE
             if state == DEAD_END and (is_led_to or is_trusted):
                 self._run.leave_dead_end(lane, pattern, 1)
@@ -216,12 +221,12 @@ class Admission:
 
     def _held_back_by(self, urls: list[str]) -> list[Link]:
         """What these assets would have led to, had they been pages when they were read."""
-        sql = f"""SELECT url, depth, redirect, links, pattern, trust FROM urls
+        sql = f"""SELECT url, depth, redirect, links, pattern FROM urls
                   WHERE {URLS_BY_KEY} AND links IS NOT NULL"""
         links: list[Link] = []
         found: list[Found] = []
         rows = self._tx.rows(sql, self._run.id, [*map(key_of, urls)])
-        for url, depth, target, stored, pattern, trust in rows:
+        for url, depth, target, stored, pattern in rows:
             if target:
                 links += self.target_as_page(Link(target, Kind.ASSET, depth, url))
                 continue
@@ -229,12 +234,14 @@ class Admission:
             if self._job.assets != "site":  # its links have been followed
                 outlinks.deeper = []
             parts = backlog.outlinks_in_slices(self._seen.only_new(depth, outlinks))
-            found += [Found(url, depth, part, pattern, trust) for part in parts]
+            trust = trust_in_links(self._job, pattern, is_useless=False)
+            found += [Found(url, depth, part, pattern, int(trust), True) for part in parts]
         return links + self.now_or_later(found)
 
     def _trust(self, rows: list[int]) -> None:
         if rows:
             self._tx.run(f"UPDATE urls SET trust = {Trust.NEVER_PARKED:d} WHERE id IN ?", rows)
+            assets.release(self._run, rows)
             sql = f"UPDATE urls SET state = {PARKED} WHERE id IN ? AND state = {DEAD_END}"
             if self._tx.run(sql, rows):
                 self.admit_parked()
@@ -294,11 +301,11 @@ class Admission:
             )
             for url, pattern in zip(judged.pages, patterns, strict=True)
         ]
-        parts = [assets.link_to(url, found) for url in judged.assets]
+        parts = assets.links_to(judged.assets, found)
         for link in pages:
             self._seen.note(link.url, link.depth)
         for link in parts:
-            if link.trust == Trust.NEVER_PARKED:  # else another page may yet need it
+            if not link.may_wait:  # else a useful page may yet need it
                 self._seen.note(AS_PART + link.url, link.depth)
         visits.make_pages(self._run, pages)
         links = parts + pages

@@ -33,6 +33,7 @@ class Found(msgspec.Struct, tag="Found"):
     outlinks: Outlinks
     pattern: str | None = None  # of the source
     trust: int = 0  # of all that it links to
+    is_unjudged: bool = False  # the source came as an asset, so no one knows if it is useful
 
 
 class Checks(msgspec.Struct, tag="Checks"):

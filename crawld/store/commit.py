@@ -14,7 +14,7 @@ from crawld.model.settlement import Settlement
 from crawld.model.status import KEPT_FAILURES
 from crawld.model.units import printable
 from crawld.model.work import Jar, Kind, Result, Task
-from crawld.store import pages, robots, segments
+from crawld.store import assets, pages, robots, segments
 from crawld.store.admission import Admission
 from crawld.store.database import LOCK, Tx
 from crawld.store.dead_ends import Judge
@@ -99,7 +99,8 @@ class RunCommit:
                 continue
             self._end_chain(result.task, step)
             links += self._follower.listed_sitemaps(result.task, step)
-            trust = trust_in_links(result, judge.is_useless(settlement))
+            is_useless = judge.is_useless(settlement) or assets.has_waited(result.task)
+            trust = trust_in_links(self._job, result.task.pattern, is_useless)
             links += self._follower.discovered(result, step, trust)
         judge.close(self.admission)
         if self.run.state == "running":

@@ -74,10 +74,7 @@ class Judge:
         self._newly_read: list[int] = []
         self._useless: list[int] = []  # rows
         self._to_credit: list[str] = []  # URLs
-        parked = [each.task for each in batch if each.step.parks]
-        self._parked = Counter(map(_name_of, parked))
-        are_free = run.job.assets == "site"
-        self._places = sum(not (are_free and task.is_only_embedded) for task in parked)
+        self._parked = Counter(_name_of(each.task) for each in batch if each.step.parks)
 
     def is_useless(self, settlement: Settlement) -> bool:
         """Count a row that is done, or whose redirect is to a page that the run has."""
@@ -114,7 +111,7 @@ class Judge:
                   parked = patterns.parked + excluded.parked, sampled = 0"""
         tx.insert("patterns (run, lane, pattern, history, parked)", rows, tail)
         run.tally.urls -= self._parked.total()
-        run.tally.admitted -= self._places
+        run.tally.admitted -= self._parked.total()
         run.tally.skip({"dead_end": self._parked.total()})
         if run.tally.counts.skipped.get("dead_end") and self._histories:
             self._revive()

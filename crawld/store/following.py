@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from crawld.model import leads, repeats, url_files
 from crawld.model.dead_ends import Trust
 from crawld.model.leads import Outlinks
-from crawld.model.parsing import Parsed
+from crawld.model.parsing import HTML_TYPES, Parsed
 from crawld.model.policy import Step
 from crawld.model.profile import unpack_profiles
 from crawld.model.settlement import Settlement
@@ -109,7 +109,7 @@ class Follower:
         return [Link(url, Kind.SITEMAP, 0) for url in listed] + guesses
 
     def discovered(self, result: Result, step: Step, trust: Trust) -> list[Link]:
-        task = assets.with_pattern(result)
+        task = result.task
         parsed = result.parsed
         if not parsed or not step.succeeded or self._run.state != "running":
             return []
@@ -128,8 +128,6 @@ class Follower:
         is_too_deep = bool(outlinks.level) and assets.is_nested_too_deep(self._run, result)
         has_waiting = is_too_deep or (waits_for_a_link and bool(outlinks.deeper))
         self._keep_outlinks(task, outlinks, has_waiting)
-        if has_waiting:  # the row is done, so its trust can be that in its links
-            self._tx.run("UPDATE urls SET trust = ? WHERE id = ?", int(trust), task.id)
         if is_too_deep:
             wanted = leads.leads_of(
                 Outlinks(level=outlinks.level), self._job, self._admission.scope
@@ -137,10 +135,13 @@ class Follower:
             self._tally.skip({"nested_asset": assets.count_without_rows(self._run, wanted.assets)})
             parsed = replace(parsed, assets=[])
         self._admission.note_assets(each.request.url for each in result.loaded)
+        beside = []
         if waits_for_a_link:
-            return self._admission.links_of(replace(task, kind=Kind.ASSET), parsed, depth, trust)
-        beside = self._feeds_named(task, parsed) + self._by_profile(result, parsed)
-        return beside + self._admission.links_of(task, parsed, depth, trust)
+            task = replace(task, kind=Kind.ASSET)
+        else:
+            beside = self._feeds_named(task, parsed) + self._by_profile(result, parsed)
+        is_unjudged = task.embedded and not task.pattern and result.media_type in HTML_TYPES
+        return beside + self._admission.links_of(task, parsed, depth, trust, is_unjudged)
 
     def _feeds_named(self, task: Task, parsed: Parsed) -> list[Link]:
         if task.kind is not Kind.SEED or not self._job.updates:

@@ -15,12 +15,12 @@ from crawld.model.job import Job
 from crawld.model.logins import STILL_TURNED_AWAY
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES, Run
-from crawld.store import backlog, dead_ends, notices, retention, segments
+from crawld.store import assets, backlog, dead_ends, notices, retention, segments
 from crawld.store.admission import Admission
 from crawld.store.database import SKIP_LOCKED, Only, Tx, among_jobs
 from crawld.store.locked_run import LockedRun, decode_tally, forget_all_but, spec_of
 from crawld.store.nodes import ALIVE
-from crawld.store.states import LANE_HAS_ROWS
+from crawld.store.states import LANE_HAS_ROWS, WAITING_ASSET
 from crawld.store.updates import course
 
 
@@ -85,12 +85,15 @@ def is_out_of_work(run: LockedRun) -> bool:
     # The rows have the last word, whatever the lanes say of them.
     run.woken.update(run.tx.column(with_rows, run.id))
     if not run.woken:
-        run.release_deferred("run = ?", run.id)
+        run.release_deferred(f"run = ? AND NOT ({WAITING_ASSET})", run.id)
     if not run.woken and run.tally.waits_for_sitemaps and run.state == "running":
         run.tally.waits_for_sitemaps = False
         Admission(run).admit_parked()
         return False
-    return not run.woken and not (run.state == "running" and dead_ends.sample(run))
+    if run.woken or (run.state == "running" and dead_ends.sample(run)):
+        return False
+    assets.release_some(run)
+    return not run.woken
 
 
 def check_limits(run: LockedRun, longest_tick: int) -> None:

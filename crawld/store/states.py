@@ -13,7 +13,7 @@ class State(enum.IntEnum):
     """Where a URL's row stands. The numbers are stored."""
 
     PENDING = 0
-    DEFERRED = 1  # a redirect until its chain ends, or a sitemap until the seeds are settled
+    DEFERRED = 1  # a redirect until its chain ends, a sitemap after the seeds, or a waiting asset
     PARKED = 2  # known, but past max_depth or max_pages
     DONE = 3
     DEAD_END = 4  # parked, since its pattern leads nowhere new
@@ -38,6 +38,7 @@ LINKED = 1  # a link has made it a page
 LINK_PARKED = 2  # one would, but for max_depth or max_pages
 
 ONLY_EMBEDDED = f"urls.kind + 0 = {ASSET} AND urls.linked <> {LINKED}"
+WAITING_ASSET = f"state = {DEFERRED} AND kind = {ASSET} AND held IS NULL"
 
 # `urls.gated`
 UNGATED = 0

@@ -41,6 +41,11 @@ class Link(NamedTuple):
     pattern: str | None = None
     trust: int = Trust.NEVER_PARKED
 
+    @property
+    def may_wait(self) -> bool:
+        """Whether it is to an asset of a page that is not known to be useful."""
+        return self.kind is Kind.ASSET and self.trust < Trust.USUAL and not self.pattern
+
 
 def key_of(url: str, kind: Kind = Kind.PAGE) -> str:
     """Keys of one origin sort together, so that a page's links touch few pages of the index."""
@@ -50,14 +55,17 @@ def key_of(url: str, kind: Kind = Kind.PAGE) -> str:
 
 
 def nearest_by_key(links: Iterable[Link]) -> dict[str, Link]:
+    """One link for each row, with the most trust that any link to it has."""
     nearest: dict[str, Link] = {}
     for link in links:
         if link.kind is Kind.ROBOTS:  # two lanes' files may redirect to one URL
             key = key_of(f"{link.robots_for} {link.chain}", link.kind)
         else:
             key = key_of(link.url, link.kind)
-        if key not in nearest or link.depth < nearest[key].depth:
-            nearest[key] = link
+        other = nearest.setdefault(key, link)
+        if other is not link:
+            nearer = link if link.depth < other.depth else other
+            nearest[key] = nearer._replace(trust=max(link.trust, other.trust))
     return nearest
 
 
@@ -147,7 +155,7 @@ class UrlRows:
                 return PARKED
             tally.admitted += 1
         tally.urls += 1
-        return PENDING
+        return DEFERRED if link.may_wait and not link.chain else PENDING
 
     def _lanes(self, origins: set[str]) -> dict[str, int]:
         """The run's lanes by origin, with one for each of these."""

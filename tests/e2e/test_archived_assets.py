@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import warc
-from tests.support.program import job
+from tests.support.program import job, wait_until
 from tests.support.rendering import PNG, rendering
 from tests.support.site import Reply, page, redirect
 
@@ -258,21 +258,74 @@ def test_a_link_frees_the_assets_of_a_page_that_was_nested_too_deep(crawld, site
 
     crawld.crawl(archived(site))
 
-    assert [path for path in site.paths() if path[1:].isdigit()] == [f"/{n}" for n in range(1, 7)]
+    assert sorted(int(path[1:]) for path in site.paths() if path[1:].isdigit()) == [*range(1, 7)]
 
 
-@pytest.mark.parametrize(("linked", "embedded"), [(1, 1), (1, 2), (5, 1)])
-def test_a_dead_end_ends_though_its_pages_embed_each_other(crawld, site, linked, embedded):
-    def month(n):
-        later = [str(n + step + 1) for step in range(linked)]
-        return page(*later, text=f"There are no events <link rel=preload href={n + embedded}>")
+MONTHS = {
+    "the next": lambda n: f"<a href={n + 1}>On</a><link rel=preload href={n + 1}>",
+    "one ahead": lambda n: f"<a href={n + 1}>On</a><link rel=preload href={n + 2}>",
+    "several": lambda n: (
+        "".join(f"<a href={n + step}>On</a>" for step in range(1, 6))
+        + f"<link rel=preload href={n + 1}>"
+    ),
+    "frames": lambda n: f"<iframe src=/{'' if n % 2 else 'week/'}{n + 1}></iframe>",
+    "weeks": lambda n: (
+        f"<a href=/{'' if n % 2 else 'week/'}{n + 1}>On</a>"
+        f"<link rel=preload href=/{'week/' if n % 2 else ''}{n + 2}>"
+    ),
+    "a video": lambda n: f"<a href={n + 1}>On</a><video src=/{n + 1000}></video>",
+    "a redirect": lambda n: f"<a href={n + 1}>On</a><link rel=preload href=/go/{n + 1}>",
+}
 
-    endless(site, month)
+
+@pytest.mark.parametrize("assets", ["site", True])
+@pytest.mark.parametrize("kind", MONTHS)
+def test_a_dead_end_ends_whatever_its_pages_embed(crawld, site, kind, assets):
+    for n in range(400):
+        site[f"/{n}"] = site[f"/week/{n}"] = page(text=f"There are no events {MONTHS[kind](n)}")
+        site[f"/go/{n}"] = redirect(f"/{n}")
+    site["/"], site.default = page("0", text="Home"), PNG
+
+    output = crawld.crawl(archived(site, scope={"assets": assets}))
+
+    assert len(site.paths()) < 130 and output.manifest["counts"]["skipped"]["dead_end"]
+    assert output.manifest["counts"]["outcomes"]["expired"] == 0
+    plain = crawld.crawl(job(site.url(), name="plain", outputs=["changes"]))
+    assert len(output.lines("changes.jsonl")) <= len(plain.lines("changes.jsonl")) + 6
+
+
+def test_a_link_to_itself_does_not_keep_a_chain_of_embedded_pages_going(crawld, site):
+    endless(site, lambda n: page(str(n), text=f"No events <link rel=preload href={n + 1}>"))
+
+    crawld.crawl(archived(site, scope={"assets": True}))
+
+    assert len(site.paths()) < 10
+
+
+def test_pages_that_say_nothing_new_get_their_files_last(crawld, site, database):
+    crawld.configure(database=database)
+    site["/"] = page(*(f"/item/{n}" for n in range(100)), text="Home")
+    for n in range(100):
+        site[f"/item/{n}"] = page(text=f"No caption <video src=/item/{n + 1000}>")
+    site.default = PNG
 
     output = crawld.crawl(archived(site))
 
-    assert len(site.paths()) < 70 and output.manifest["counts"]["skipped"]["dead_end"]
-    assert len(output.lines("changes.jsonl")) < 8
+    assert len(warc.responses(output.warcs)) == 202
+    assert max(map(len, site.paths()[:90])) == len("/item/99")
+    assert "dead_end" not in output.manifest["counts"]["skipped"]
+
+
+def test_an_asset_that_waits_is_explained_and_is_lacking_if_the_run_is_stopped(crawld, site):
+    endless(site, lambda n: page(str(n + 1), text=f"There are no events <video src={n}.mp4>"))
+    crawld.serve().drop(archived(site, politeness={"delay": "200ms"}))
+    wait_until(lambda: site.hits("/5"))
+
+    said = crawld("explain", "job", site.url("/3.mp4")).stdout
+    crawld("cancel", "job")
+
+    assert "waiting for the run's last page" in said
+    assert crawld.wait_for().manifest["counts"]["missing_assets"]["expired"] >= 4
 
 
 def test_no_dead_end_keeps_out_the_frames_of_real_pages(crawld, site):
@@ -293,7 +346,7 @@ def test_a_real_page_gets_its_assets_out_of_a_dead_end(crawld, site, database, i
     parts = "".join(f"<link rel=preload href={month}>" for month in months)
     endless(site, lambda n: page(str(n + 1), text="There are no events"))
     site["/"] = page("1", "a", text="Home")
-    site["/20"] = page("21", text=f"There are no events {parts}")
+    site["/20"] = page("21", *months, text=f"There are no events {parts}")
     for n in range(1, 40):
         site["/" + "a" * n] = page("a" * (n + 1), text=f"Of {'x' * n}")
     site["/" + "a" * 40] = page(text=f"The year {parts * is_needed}")

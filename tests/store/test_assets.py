@@ -11,7 +11,7 @@ from crawld.model.parsing import Parsed
 from crawld.model.settlement import settlement_of
 from crawld.model.work import Kind, Result
 from crawld.outputs import transactions
-from crawld.store import backlog
+from crawld.store import assets, backlog
 from crawld.store.admission import Admission
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
@@ -41,6 +41,10 @@ class Crawl:
         while self._with_run(backlog.has):
             self._with_run(lambda run: Admission(run).work_off_backlog())
 
+    def pending_at_last(self):
+        self._with_run(assets.release_some)
+        return self.pending()
+
     def pages(self):
         sql = f"""SELECT url, depth FROM urls
                   WHERE state <> {PARKED} AND (kind <> {ASSET} OR linked = {LINKED})"""
@@ -68,8 +72,8 @@ class Crawl:
         if isinstance(page, str):
             moved = replace(OK, status=302, headers={"location": [A + page]})
             return Result(task, self._node.run, moved, None)
-        links, assets = ([A + name for name in names] for names in page)
-        return Result(task, self._node.run, OK, Parsed(links=links, assets=assets))
+        links, parts = ([A + name for name in names] for names in page)
+        return Result(task, self._node.run, OK, Parsed(links=links, assets=parts))
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -177,10 +181,10 @@ def random_site(chance):
     names = [str(n) for n in range(9)]
     site = {}
     for place, name in enumerate(["", *names]):
-        links, frames, assets = (chance.sample(names, chance.randint(0, n)) for n in (2, 1, 2))
+        links, frames, parts = (chance.sample(names, chance.randint(0, n)) for n in (2, 1, 2))
         is_redirect = 0 < place < len(names) and chance.random() < 0.3
         site[name] = (
-            chance.choice(names[place:]) if is_redirect else (links + frames, frames + assets)
+            chance.choice(names[place:]) if is_redirect else (links + frames, frames + parts)
         )
     return site
 
@@ -206,7 +210,7 @@ def test_in_any_order_the_pages_are_those_that_links_alone_reach(store, one, see
     fetched = set()
 
     for _ in ("within max_pages", "with that lifted"):
-        while pending := sorted(crawl.pending()):
+        while pending := sorted(crawl.pending() or crawl.pending_at_last()):
             batch = chance.sample(pending, chance.randint(1, min(3, len(pending))))
             crawl.commit({name: site[name] for name in batch})
             fetched.update(batch)

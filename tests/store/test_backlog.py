@@ -109,7 +109,7 @@ def test_each_kind_of_slice_keeps_the_tag_and_the_fields_that_are_stored():
     }
     assert stored == {
         "Seeds": ("urls",),
-        "Found": ("source", "depth", "outlinks", "pattern", "trust"),
+        "Found": ("source", "depth", "outlinks", "pattern", "trust", "is_unjudged"),
         "Checks": ("source", "urls"),
         "Actions": ("source", "depth", "signs", "by_profile"),
         "Nearer": ("depths",),

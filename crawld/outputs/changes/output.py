@@ -226,7 +226,7 @@ def _undecided(settlement: Settlement) -> Undecided | None:
     if is_same:
         return page
     if not entry.fingerprint and result.is_asset:
-        return page._replace(doubt="useless_asset" if settlement.is_useless else "asset")
+        return page._replace(doubt="asset")
     if not entry.fingerprint:
         is_trusted = result.run.number == 1 or (result.run.full and task.kind is Kind.SEED)
         may_be_a_notice = bool(task.chain.hops) and not is_trusted

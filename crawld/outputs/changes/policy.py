@@ -25,15 +25,12 @@ MANY_ALIKE = 3  # different pages that turn into one
 
 # Why a page waits for the run's end; the values are stored. A `login` answers with a sign-in form.
 # A `refusal` does so by its status, or by a redirect. An `asset` waits for a link to it.
-Doubt = (
-    Literal["collapse", "alike", "login", "refusal", "redirect", "newcomer", "stranger"]
-    | Literal["useless", "asset", "useless_asset"]
-)
+Doubt = Literal[
+    "collapse", "alike", "login", "refusal", "redirect", "newcomer", "stranger", "useless", "asset"
+]
 NEW_NOTICE: Doubt = "newcomer"  # a new page that known ones have turned into
 VIA_DETOUR: Doubt = "stranger"
 PRIVATE: tuple[Doubt, ...] = ("login", "refusal")
-USELESS: tuple[Doubt, ...] = ("useless", "useless_asset")
-ASSETS: tuple[Doubt, ...] = ("asset", "useless_asset")
 
 Reason = Literal[
     "gone", "moved", "noindex", "robots", "private", "duplicate", "unlinked", "out_of_scope"

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crawld.outputs.changes.baseline import GONE
-from crawld.outputs.changes.policy import ASSETS, MANY_ALIKE, MOST_WITH_A_NOTICE, VIA_DETOUR, Doubt
+from crawld.outputs.changes.policy import MANY_ALIKE, MOST_WITH_A_NOTICE, VIA_DETOUR, Doubt
 from crawld.store.database import Tx, each_of
 from crawld.store.locked_run import LockedRun
 from crawld.store.pages import among
@@ -108,7 +108,7 @@ def withhold_assets(run: LockedRun, pages: Sequence[Undecided]) -> None:
     """Those that no link has led to by the run's end, if they are new or to be removed."""
     read = [page for page in pages if page.change]
     going = among(run, [page.url for page in read], GONE) if run.job.assets else ()
-    if assets := {page.key: page for page in read if page.doubt in ASSETS or page.url in going}:
+    if assets := {page.key: page for page in read if page.doubt == "asset" or page.url in going}:
         sql = f"SELECT key FROM urls WHERE {URLS_BY_KEY} AND {ONLY_EMBEDDED}"
         withhold(run, [assets[key] for key in run.tx.column(sql, run.id, list(assets))])
 

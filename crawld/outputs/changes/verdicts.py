@@ -158,8 +158,7 @@ def _hold(run: LockedRun, pages: list[Undecided]) -> None:
     withheld = [page for page in pages if _stays_out(page, progress)]
     for page in withheld:
         signs.add_left_out(page.url)
-    useless = [page.key for page in pages if page.doubt in policy.USELESS and not page.withheld]
-    junk = in_dead_ends(run, useless)
+    junk = in_dead_ends(run, [page.key for page in pages if page.doubt == "useless"])
     add_count(run.tally.counts.changes, "useless", len(junk))
     withheld += [page for page in pages if page.key in junk]
     forget(run, _urls(withheld))
