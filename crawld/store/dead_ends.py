@@ -73,7 +73,7 @@ class Judge:
         self._read = set(map(int, run.tx.column(sql, run.id, hashes))) if hashes else set()
         self._newly_read: list[int] = []
         self._useless: list[int] = []  # rows
-        self._to_credit: list[str] = []  # URLs
+        self._owe_credit: list[int] = []  # the rows that links to useful pages made
         self._parked = Counter(_name_of(each.task) for each in batch if each.step.parks)
 
     def is_useless(self, settlement: Settlement) -> bool:
@@ -89,9 +89,8 @@ class Judge:
         settlement.is_useless = is_useful is False and task.trust != Trust.NEVER_PARKED
         if settlement.is_useless:
             self._useless.append(task.id)
-        owes_credit = task.trust == Trust.BY_A_USELESS_PAGE and not task.chain.hops
-        if is_useful and owes_credit and task.referrer:
-            self._to_credit.append(task.referrer)
+        if is_useful and task.trust == Trust.BY_A_USELESS_PAGE:
+            self._owe_credit.append(task.chain.hops[0][0] if task.chain.hops else task.id)
         return is_useful is False or (is_useful is None and history.streak > 0)
 
     def close(self, admission: Admission) -> None:
@@ -137,10 +136,12 @@ class Judge:
         return "new" if is_new else "numbered" if parsed.is_numbered else "useless"
 
     def _credit_referrers(self) -> None:
-        if not self._to_credit:
+        if not self._owe_credit:
             return
+        sql = "SELECT DISTINCT referrer FROM urls WHERE id IN ? AND referrer IS NOT NULL"
+        keys = [*map(key_of, self._run.tx.column(sql, self._owe_credit))]
         sql = f"SELECT lane, pattern FROM urls WHERE {URLS_BY_KEY} AND pattern IS NOT NULL"
-        names = self._run.tx.rows(sql, self._run.id, list(set(map(key_of, self._to_credit))))
+        names = self._run.tx.rows(sql, self._run.id, keys) if keys else []
         self._histories = _load(self._run.tx, names) | self._histories
         for lane, pattern in names:
             self._histories[lane, pattern].reward(pattern)

@@ -83,9 +83,11 @@ def test_one_long_list_among_many_that_have_run_out_is_read_to_its_end(crawld, s
     assert "/c/long?page=8" in site.paths() and len(site.paths()) < 200
 
 
-def test_pages_that_say_nothing_new_but_lead_to_some_that_do_are_read(crawld, site):
+@pytest.mark.parametrize("way", ["/file/{}", "/go/{}"])
+def test_pages_that_say_nothing_new_but_lead_to_some_that_do_are_read(crawld, site, way):
     for number in range(100):
-        site[f"/list?page={number}"] = page(f"/file/{number}", f"?page={min(number + 1, 99)}")
+        site[f"/list?page={number}"] = page(way.format(number), f"?page={min(number + 1, 99)}")
+        site[f"/go/{number}"] = redirect(f"/file/{number}")
         site[f"/file/{number}"] = page(text=f"Report {number}")
 
     output = crawld.crawl(job(site.url("/list?page=0")))
