@@ -172,7 +172,7 @@ def _fate(found: Finding, row: UrlRow, in_hand: bool) -> str:
             return f"to be retried in {format_duration(round(row.due_in, 1))}"
         return "being fetched, or among the next" if in_hand else "waiting its turn"
     if row.state is State.DEFERRED and not row.outcome:
-        return "waiting for the run's last page, as no page that said something new embeds it"
+        return "waiting until all pages are fetched, as no page that said something new embeds it"
     if row.outcome == "expired":
         return "expired: it was still waiting when a limit, a cancel or an edit ended it"
     if row.error == "action":

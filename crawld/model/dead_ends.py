@@ -71,7 +71,7 @@ class DeadEnd(msgspec.Struct, frozen=True):
         before = f"; useful pages before them: {self.useful:,}" if self.useful else ""
         return (
             f"{self.origin}{self.pattern}: {self.useless:,} pages in a row said nothing new"
-            f"{example}{before}; URLs not requested: {self.parked:,}"
+            f"{example}{before}; links not followed: {self.parked:,}"
         )
 
     @property

@@ -12,7 +12,7 @@ import msgspec
 from crawld.model.cookies import Keeping, keeping_for
 from crawld.model.http import Failure, Passing, Request, Response
 from crawld.model.job import Job
-from crawld.model.parsing import DOCUMENT_TYPES, Parsed
+from crawld.model.parsing import DOCUMENT_TYPES, HTML_TYPES, Parsed
 from crawld.model.past import Known, Past
 from crawld.model.plugins import Plugin
 from crawld.model.rendering import Loaded, Rendered, Rendering
@@ -146,6 +146,11 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     def is_only_embedded(self) -> bool:
         """Whether no link has led to it so far."""
         return self.kind is Kind.ASSET or (self.embedded and not self.linked)
+
+    @property
+    def has_waited(self) -> bool:
+        """Whether it is an asset that neither a link nor a useful page has asked for."""
+        return self.is_only_embedded and self.trust < 0
 
     @property
     def is_vouched_for(self) -> bool:
@@ -297,7 +302,9 @@ class Result(msgspec.Struct):
         if not task.is_only_embedded:
             return False
         if task.kind is Kind.ASSET or self.run.job.assets == "site":
-            return True  # else a document in scope is a page, however it was found
+            return True  # else a document in scope is a page, unless it may be of a dead end
+        if task.has_waited and self.media_type in HTML_TYPES:
+            return True
         source = self.revalidated or self.answer
         return isinstance(source, Known | Response) and source.media_type not in DOCUMENT_TYPES
 

@@ -68,7 +68,7 @@ def commit_batch(
     locked = [part.run for part in parts]
     return Committed(
         woken=woken,
-        may_be_over=[run.id for run in locked if run.tally.pending == 0],
+        may_be_over=[run.id for run in locked if run.tally.may_be_out_of_work],
         any_stopped=any(run.state_changed for run in locked),
         any_backlog=any(run.has_new_backlog for run in locked),
     )

@@ -19,7 +19,7 @@ from crawld.model.parsing import Parsed
 from crawld.model.url import cleaner
 from crawld.model.url_patterns import pattern_of
 from crawld.model.work import GUESSED, Chain, Kind, Task, Verdict, action_verdict
-from crawld.store import assets, backlog, depths
+from crawld.store import assets, backlog, depths, waiting_assets
 from crawld.store.backlog import (
     Actions,
     Checks,
@@ -200,6 +200,7 @@ class Admission:
         self._bring_nearer(depths.nearer_among(self._run, links, old_depths))
         if self._job.assets:
             assets.unpark(self._run, links)
+            waiting_assets.mark_embedded(self._run, links)
             self._promote(assets.mark_linked(self._run, links))
         return unparked + inserted
 
@@ -221,27 +222,28 @@ class Admission:
 
     def _held_back_by(self, urls: list[str]) -> list[Link]:
         """What these assets would have led to, had they been pages when they were read."""
-        sql = f"""SELECT url, depth, redirect, links, pattern FROM urls
+        sql = f"""SELECT url, depth, redirect, links, pattern, trust FROM urls
                   WHERE {URLS_BY_KEY} AND links IS NOT NULL"""
         links: list[Link] = []
         found: list[Found] = []
         rows = self._tx.rows(sql, self._run.id, [*map(key_of, urls)])
-        for url, depth, target, stored, pattern in rows:
+        for url, depth, target, stored, pattern, own_trust in rows:
             if target:
                 links += self.target_as_page(Link(target, Kind.ASSET, depth, url))
                 continue
             outlinks = msgspec.json.decode(stored, type=Outlinks)
-            if self._job.assets != "site":  # its links have been followed
+            has_waited = own_trust == Trust.BY_A_USELESS_PAGE
+            if self._job.assets != "site" and not has_waited:  # its links have been followed
                 outlinks.deeper = []
             parts = backlog.outlinks_in_slices(self._seen.only_new(depth, outlinks))
-            trust = trust_in_links(self._job, pattern, is_useless=False)
+            trust = trust_in_links(self._job, pattern, is_useless=has_waited)
             found += [Found(url, depth, part, pattern, int(trust), True) for part in parts]
         return links + self.now_or_later(found)
 
     def _trust(self, rows: list[int]) -> None:
         if rows:
             self._tx.run(f"UPDATE urls SET trust = {Trust.NEVER_PARKED:d} WHERE id IN ?", rows)
-            assets.release(self._run, rows)
+            waiting_assets.release(self._run, rows)
             sql = f"UPDATE urls SET state = {PARKED} WHERE id IN ? AND state = {DEAD_END}"
             if self._tx.run(sql, rows):
                 self.admit_parked()
@@ -301,7 +303,7 @@ class Admission:
             )
             for url, pattern in zip(judged.pages, patterns, strict=True)
         ]
-        parts = assets.links_to(judged.assets, found)
+        parts = waiting_assets.links_to(judged.assets, found, self._job)
         for link in pages:
             self._seen.note(link.url, link.depth)
         for link in parts:

@@ -2,63 +2,32 @@
 
 Under `scope.assets: site`, an asset is fetched even if the limits keep out a link to it, and is a
 page only once they have admitted one. From its first link on, its row has that link's depth.
-
-Only a link gives a row the pattern by which it is judged. So that a dead end cannot go on through
-its assets, those of a page that is not known to be useful wait: for a link to them, for a useful
-page that embeds them, or for the run's end.
 """
 
 from collections.abc import Iterable
 
 from crawld.model.dead_ends import Trust
 from crawld.model.parsing import HTML_TYPES
-from crawld.model.work import Kind, Result, Task
-from crawld.store import pages
-from crawld.store.backlog import Found
+from crawld.model.work import Kind, Result
+from crawld.store import pages, waiting_assets
 from crawld.store.locked_run import LockedRun
 from crawld.store.states import (
     ASSET,
-    DONE,
     LINK_PARKED,
     LINKED,
     ONLY_EMBEDDED,
     PARKED,
     PENDING,
     UNLINKED,
-    WAITING_ASSET,
 )
 from crawld.store.url_rows import URLS_BY_KEY, Link, is_free, key_of, nearest_by_key
 
 MOST_NESTED = 50  # assets within assets, such as modules, with their redirects
 MOST_NESTED_FRAMES = 3
-RELEASED_AT_ONCE = 4000
 
 # For the row of a parked link.
 AS_ASSET = f"""linked = CASE WHEN kind = {ASSET} THEN linked ELSE {LINK_PARKED} END,
                kind = {ASSET}, pattern = NULL, trust = {Trust.NEVER_PARKED:d}"""
-
-
-def links_to(urls: list[str], found: Found) -> list[Link]:
-    may_wait = found.is_unjudged or found.trust == Trust.BY_A_USELESS_PAGE
-    trust = Trust.BY_A_USELESS_PAGE if may_wait else Trust.NEVER_PARKED
-    return [Link(url, Kind.ASSET, found.depth, found.source, trust=trust) for url in urls]
-
-
-def has_waited(task: Task) -> bool:
-    """Whether nothing but the run's end has released it."""
-    return task.embedded and task.trust == Trust.BY_A_USELESS_PAGE and not task.pattern
-
-
-def release(run: LockedRun, rows: list[int]) -> None:
-    """Those of these rows that are waiting assets."""
-    sql = f"UPDATE urls SET state = {PENDING} WHERE id IN ? AND {WAITING_ASSET} RETURNING lane"
-    run.woken.update(run.tx.column(sql, rows) if rows else ())
-
-
-def release_some(run: LockedRun) -> None:
-    """The run has no page left, so no link to them is to come."""
-    some = f"SELECT id FROM urls WHERE run = ? AND {WAITING_ASSET} LIMIT {RELEASED_AT_ONCE}"
-    release(run, run.tx.column(some, run.id))
 
 
 def is_nested_too_deep(run: LockedRun, result: Result) -> bool:
@@ -99,32 +68,26 @@ def mark_linked(run: LockedRun, links: Iterable[Link]) -> list[str]:
     """Returns those assets that these links have made pages, and that have been read."""
     is_limited = run.job.assets == "site"  # else each asset has taken a place already
     by_key = nearest_by_key(link for link in links if link.kind in (Kind.SEED, Kind.PAGE))
-    sql = f"""SELECT id, key, state, trust, depth, linked, links IS NOT NULL FROM urls
+    sql = f"""SELECT id, key, depth, linked, links IS NOT NULL FROM urls
               WHERE {URLS_BY_KEY} AND {ONLY_EMBEDDED}"""
     rows = run.tx.rows(sql, run.id, list(by_key)) if by_key else []
     read = []
-    for row, key, state, trust, depth, linked, was_read in rows:
+    for row, key, depth, linked, was_read in rows:
         link = by_key[key]
         if is_limited:
             depth = link.depth if linked == UNLINKED else min(depth, link.depth)
             linked = LINK_PARKED
-        elif state == DONE and trust == link.trust == Trust.BY_A_USELESS_PAGE:
-            continue  # a page that links to itself must not escape the limit on nesting
         needs_place = is_limited and not link.chain
         if link.depth <= run.deepest and (run.places_left or not needs_place):
             run.tally.admitted += needs_place
             linked = LINKED
             read += [link.url] if was_read else []
             pages.note_way(run, link.url, depth, link.referrer)
-            _judge_as_linked(run, row, link)
-        run.tx.run("UPDATE urls SET linked = ?, depth = ? WHERE id = ?", linked, depth, row)
+            waiting_assets.release_linked(run, row, link)
+        pattern = link.pattern if linked == LINKED else None
+        sql = "UPDATE urls SET linked = ?, depth = ?, pattern = COALESCE(pattern, ?) WHERE id = ?"
+        run.tx.run(sql, linked, depth, pattern, row)
     return read
-
-
-def _judge_as_linked(run: LockedRun, row: int, link: Link) -> None:
-    run.tx.run("UPDATE urls SET pattern = COALESCE(pattern, ?) WHERE id = ?", link.pattern, row)
-    sql = f"UPDATE urls SET trust = ?, referrer = ? WHERE id = ? AND {WAITING_ASSET} RETURNING id"
-    release(run, run.tx.column(sql, int(link.trust), link.referrer, row))
 
 
 def admit_parked_links(run: LockedRun, most: int) -> list[str]:
@@ -137,5 +100,5 @@ def admit_parked_links(run: LockedRun, most: int) -> list[str]:
     run.tally.admitted += len(rows)
     for _, url, depth, referrer in rows:
         pages.note_way(run, url, depth, referrer)
-    release(run, [row for row, *_ in rows])
+    waiting_assets.release(run, [row for row, *_ in rows])
     return [url for _, url, *_ in rows]

@@ -14,7 +14,7 @@ from crawld.model.settlement import Settlement
 from crawld.model.status import KEPT_FAILURES
 from crawld.model.units import printable
 from crawld.model.work import Jar, Kind, Result, Task
-from crawld.store import assets, pages, robots, segments
+from crawld.store import pages, robots, segments, waiting_assets
 from crawld.store.admission import Admission
 from crawld.store.database import LOCK, Tx
 from crawld.store.dead_ends import Judge
@@ -99,12 +99,13 @@ class RunCommit:
                 continue
             self._end_chain(result.task, step)
             links += self._follower.listed_sitemaps(result.task, step)
-            is_useless = judge.is_useless(settlement) or assets.has_waited(result.task)
+            is_useless = judge.is_useless(settlement)
             trust = trust_in_links(self._job, result.task.pattern, is_useless)
             links += self._follower.discovered(result, step, trust)
         judge.close(self.admission)
         if self.run.state == "running":
             self.admission.offer(links)
+            waiting_assets.release_loaded(self.run, [each.result for each in self.batch])
         kinds = {each.task.kind for each in self.batch} | {link.kind for link in links}
         if Kind.SEED in kinds or Kind.SITEMAP in kinds:
             self.admission.free_sitemaps()

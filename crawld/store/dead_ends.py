@@ -164,9 +164,8 @@ def sample(run: LockedRun) -> bool:
     for lane, pattern, stored, parked in patterns:
         count = SLICE if follows else min(SLICE, _decode(stored).samples(pattern, parked))
         # The plainest URLs are the likeliest to be pages, and the keys are as good as random.
-        for order, most in (("LENGTH(url), key", count - count // 2), ("key", count // 2)):
-            _release(run, (lane, pattern), order, most, is_sample=True)
-        if not count:
+        shares = (("LENGTH(url), key", count - count // 2), ("key", count // 2))
+        if not sum(_release(run, (lane, pattern), *share, is_sample=True) for share in shares):
             sql = "UPDATE patterns SET sampled = 1 WHERE lane = ? AND pattern = ?"
             run.tx.run(sql, lane, pattern)
     _sum_up(run)
@@ -188,13 +187,15 @@ def dead_end_of(tx: Tx, row: int) -> DeadEnd | None:
     return next(iter(_dead_ends(tx, where, row)), None)
 
 
-def _release(run: LockedRun, name: Name, order: str, most: int, is_sample: bool) -> None:
-    """They join the rows that wait for room under the limits."""
+def _release(run: LockedRun, name: Name, order: str, most: int, is_sample: bool) -> int:
+    """They join the rows that wait for room under the limits. Returns how many there were."""
     some = f"""SELECT id FROM urls WHERE lane = ? AND pattern = ? AND state = {DEAD_END}
                ORDER BY {order} LIMIT ?"""
     trust = f"{Trust.SAMPLE:d}" if is_sample else "trust"
     sql = f"UPDATE urls SET state = {PARKED}, trust = {trust} WHERE id IN ({some})"
-    run.leave_dead_end(*name, run.tx.run(sql, *name, most))
+    count = run.tx.run(sql, *name, most)
+    run.leave_dead_end(*name, count)
+    return count
 
 
 def _sum_up(run: LockedRun) -> None:

@@ -124,7 +124,7 @@ class Follower:
             if self._repeats_referrer(task, parsed):
                 self._tally.skip({"repeated_page": len(outlinks.deeper) + len(outlinks.level)})
                 return []
-        waits_for_a_link = result.is_asset and self._job.assets == "site"
+        waits_for_a_link = result.is_asset and (self._job.assets == "site" or task.has_waited)
         is_too_deep = bool(outlinks.level) and assets.is_nested_too_deep(self._run, result)
         has_waiting = is_too_deep or (waits_for_a_link and bool(outlinks.deeper))
         self._keep_outlinks(task, outlinks, has_waiting)
@@ -140,7 +140,8 @@ class Follower:
             task = replace(task, kind=Kind.ASSET)
         else:
             beside = self._feeds_named(task, parsed) + self._by_profile(result, parsed)
-        is_unjudged = task.embedded and not task.pattern and result.media_type in HTML_TYPES
+        is_unjudged = task.embedded and not task.pattern
+        is_unjudged &= task.has_waited or result.media_type in HTML_TYPES
         return beside + self._admission.links_of(task, parsed, depth, trust, is_unjudged)
 
     def _feeds_named(self, task: Task, parsed: Parsed) -> list[Link]:

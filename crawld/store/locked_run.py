@@ -37,6 +37,7 @@ class Tally(msgspec.Struct):
     counts: Counts = msgspec.field(default_factory=Counts)
     admitted: int = 0  # against max_pages
     urls: int = 0  # that will have a record: those admitted, and redirects' targets
+    waiting_assets: int = 0  # among those; see `crawld.store.waiting_assets`
     usable: int = 0  # pages that answered with success
     sitemaps: int = 0
     moves: int = 0
@@ -62,6 +63,10 @@ class Tally(msgspec.Struct):
     @property
     def pending(self) -> int:
         return self.urls - sum(self.counts.outcomes.values())
+
+    @property
+    def may_be_out_of_work(self) -> bool:
+        return self.pending == self.waiting_assets
 
     @property
     def is_locked_out(self) -> bool:

@@ -15,7 +15,7 @@ from crawld.model.job import Job
 from crawld.model.logins import STILL_TURNED_AWAY
 from crawld.model.units import format_time
 from crawld.model.work import OUTCOMES, Run
-from crawld.store import assets, backlog, dead_ends, notices, retention, segments
+from crawld.store import backlog, dead_ends, notices, retention, segments, waiting_assets
 from crawld.store.admission import Admission
 from crawld.store.database import SKIP_LOCKED, Only, Tx, among_jobs
 from crawld.store.locked_run import LockedRun, decode_tally, forget_all_but, spec_of
@@ -92,7 +92,7 @@ def is_out_of_work(run: LockedRun) -> bool:
         return False
     if run.woken or (run.state == "running" and dead_ends.sample(run)):
         return False
-    assets.release_some(run)
+    waiting_assets.release_some(run)
     return not run.woken
 
 

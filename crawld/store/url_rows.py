@@ -155,7 +155,9 @@ class UrlRows:
                 return PARKED
             tally.admitted += 1
         tally.urls += 1
-        return DEFERRED if link.may_wait and not link.chain else PENDING
+        waits = link.may_wait and not link.chain
+        tally.waiting_assets += waits
+        return DEFERRED if waits else PENDING
 
     def _lanes(self, origins: set[str]) -> dict[str, int]:
         """The run's lanes by origin, with one for each of these."""

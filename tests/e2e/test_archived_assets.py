@@ -273,6 +273,7 @@ MONTHS = {
         f"<a href=/{'' if n % 2 else 'week/'}{n + 1}>On</a>"
         f"<link rel=preload href=/{'week/' if n % 2 else ''}{n + 2}>"
     ),
+    "a year ahead": lambda n: f"<a href={n + 1}>On</a><link rel=preload href={n + 12}>",
     "a video": lambda n: f"<a href={n + 1}>On</a><video src=/{n + 1000}></video>",
     "a redirect": lambda n: f"<a href={n + 1}>On</a><link rel=preload href=/go/{n + 1}>",
 }
@@ -288,7 +289,7 @@ def test_a_dead_end_ends_whatever_its_pages_embed(crawld, site, kind, assets):
 
     output = crawld.crawl(archived(site, scope={"assets": assets}))
 
-    assert len(site.paths()) < 130 and output.manifest["counts"]["skipped"]["dead_end"]
+    assert len(site.paths()) < 170 and output.manifest["counts"]["skipped"]["dead_end"]
     assert output.manifest["counts"]["outcomes"]["expired"] == 0
     plain = crawld.crawl(job(site.url(), name="plain", outputs=["changes"]))
     assert len(output.lines("changes.jsonl")) <= len(plain.lines("changes.jsonl")) + 6
@@ -324,36 +325,65 @@ def test_an_asset_that_waits_is_explained_and_is_lacking_if_the_run_is_stopped(c
     said = crawld("explain", "job", site.url("/3.mp4")).stdout
     crawld("cancel", "job")
 
-    assert "waiting for the run's last page" in said
+    assert "waiting until all pages are fetched" in said
     assert crawld.wait_for().manifest["counts"]["missing_assets"]["expired"] >= 4
 
 
-def test_no_dead_end_keeps_out_the_frames_of_real_pages(crawld, site):
-    site["/"] = page(*(f"post/{n}" for n in range(120)), text="Home")
-    for n in range(120):
-        site[f"/post/{n}"] = page(text=f"Of {'x' * n} <iframe src=/player/{n}></iframe>")
-        site[f"/player/{n}"] = page(text="Press play")
+@pytest.mark.parametrize("has_text", [False, True])
+def test_no_dead_end_keeps_out_a_pages_frames(crawld, site, database, has_text):
+    crawld.configure(database=database)
+    site["/"] = page(*(f"post/{n}" for n in range(200)), text="Home")
+    for n in range(200):
+        text = f"Of {'x' * n * has_text}"
+        site[f"/post/{n}"] = page(text=f"{text} <iframe src=/player/{n}></iframe>")
+        site[f"/player/{n}"] = page(text=f"Press play <video src=/film/{n}></video>")
+    site.default = PNG
 
     crawld.crawl(archived(site))
 
-    assert len(site.paths()) == 241
+    assert len(site.paths()) == len(set(site.paths())) == 601
 
 
-@pytest.mark.parametrize("is_needed", [False, True])
-def test_a_real_page_gets_its_assets_out_of_a_dead_end(crawld, site, database, is_needed):
+@pytest.mark.parametrize("assets", ["site", True])
+def test_what_is_embedded_is_archived_though_a_link_to_it_is_parked(crawld, site, database, assets):
     crawld.configure(database=database)
     months = [f"/{n}" for n in range(100, 300)]
     parts = "".join(f"<link rel=preload href={month}>" for month in months)
     endless(site, lambda n: page(str(n + 1), text="There are no events"))
-    site["/"] = page("1", "a", text="Home")
-    site["/20"] = page("21", *months, text=f"There are no events {parts}")
-    for n in range(1, 40):
-        site["/" + "a" * n] = page("a" * (n + 1), text=f"Of {'x' * n}")
-    site["/" + "a" * 40] = page(text=f"The year {parts * is_needed}")
+    site["/5"] = page("6", *months, text="There are no events")
+    site["/6"] = page("7", text=f"There are no events {parts}")
 
-    crawld.crawl(archived(site))
+    output = crawld.crawl(archived(site, scope={"assets": assets}))
 
-    assert set(months).issubset(site.paths()) == is_needed
+    assert set(months).issubset(site.paths()) and "/99" not in site.paths()
+    assert len(output.lines("changes.jsonl")) < 6
+
+
+def test_a_parked_page_that_is_fetched_as_an_asset_removes_nothing_behind_it(crawld, site):
+    keys = {"changes": {"remove_after": 1}}
+    endless(site, lambda n: page(str(n + 1), text="There are no events"))
+    site["/2"] = page("3", text="There are no events <link rel=preload href=100>")
+    site["/100"], site["/event"] = page("event", text="There are no events"), page(text="A fair")
+    site["/"] = page("1", "old", text="Home")
+    site["/old"] = page("100", text="There are no events")
+    assert "event" in feed_of(crawld.crawl(archived(site, **keys)), site)
+    site["/old"] = page(text="There are no events")
+
+    output = crawld.crawl(archived(site, **keys))
+
+    assert site.hits("/100") and "event" not in feed_of(output, site)
+
+
+def test_the_files_that_a_browser_has_loaded_do_not_wait(crawld, site):
+    endless(
+        site, lambda n: page(str(min(n + 1, 6)), text=f"No events <script src={n}.js></script>")
+    )
+    site.default = file("text/javascript", "")
+
+    output = crawld.crawl(rendering(site.url(), when="always", outputs=["warc", "jsonl"]))
+
+    order = list(output.pages)
+    assert order.index("/3.js") < order.index("/6") and len(site.hits("/3.js")) == 1
 
 
 @pytest.mark.parametrize("is_edited", [False, True])

@@ -11,7 +11,7 @@ from crawld.model.parsing import Parsed
 from crawld.model.settlement import settlement_of
 from crawld.model.work import Kind, Result
 from crawld.outputs import transactions
-from crawld.store import assets, backlog
+from crawld.store import backlog, waiting_assets
 from crawld.store.admission import Admission
 from crawld.store.database import Tx
 from crawld.store.locked_run import LockedRun
@@ -42,7 +42,7 @@ class Crawl:
             self._with_run(lambda run: Admission(run).work_off_backlog())
 
     def pending_at_last(self):
-        self._with_run(assets.release_some)
+        self._with_run(waiting_assets.release_some)
         return self.pending()
 
     def pages(self):

@@ -137,7 +137,7 @@ def _behind_dead_ends(run: LockedRun, referrers: dict[str, str | None]) -> dict[
     if not run.tally.counts.skipped.get("dead_end"):
         return {}
     keys = list({key_of(each) for each in referrers.values() if each})
-    sql = f"SELECT url FROM urls WHERE {URLS_BY_KEY} AND state = {DONE}"
+    sql = f"SELECT url FROM urls WHERE {URLS_BY_KEY} AND state = {DONE} AND NOT ({ONLY_EMBEDDED})"
     read = {None, *run.tx.column(sql, run.id, keys)}
     return {url: referrer for url, referrer in referrers.items() if referrer not in read}
 
