@@ -5,7 +5,8 @@ without a request, as any row does that has a verdict.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from crawld.model import dead_ends
 from crawld.model.dead_ends import PATIENCE, DeadEnd, History, Trust, Worth
 from crawld.model.settlement import Settlement
 from crawld.model.url_patterns import is_a_listing
-from crawld.model.work import Task, Want
+from crawld.model.work import Chain, Task, Want
 from crawld.store.admission import Admission
 from crawld.store.backlog import SLICE
 from crawld.store.database import Tx, each_of
@@ -29,24 +30,23 @@ SAMPLE_AT_ONCE = 20  # patterns
 _SAID_NOTHING_NEW = "it said nothing new, so in a dead end it is not added to a feed"
 
 Name = tuple[int, str]  # a lane, and a pattern
+T = TypeVar("T")
 
 _decode = msgspec.msgpack.Decoder(History).decode
 
 
 def screen(tx: Tx, want: Want, tasks: list[Task], is_needed: Callable[[Task], bool]) -> None:
     """Mark which of these claimed rows are to be parked, and which pages examined."""
-    lane = want.lane.id
-    names = {(lane, task.pattern) for task in tasks if task.pattern}
-    if not names or want.run.job.scope.dead_ends == "follow":
+    if want.run.job.scope.dead_ends == "follow" or not (names := _names_of(tx, tasks)):
         return
-    histories = _load(tx, names)
+    histories = _load(tx, names.values())
     claimed: Counter[str] = Counter()
     if any(history.is_in_doubt(pattern) for (_, pattern), history in histories.items()):
         claimed.update(tx.column("SELECT pattern FROM urls WHERE id IN ?", want.in_hand))
     for place, task in enumerate(tasks):
         if not (pattern := task.pattern) or task.deferred_record:
             continue
-        history = histories[lane, pattern]
+        history = histories[names[task.id]]
         is_too_many = history.is_in_doubt(pattern) and claimed[pattern] >= history.allowance
         is_under_way = task.attempts or task.crashes or task.chain.hops
         is_trusted = task.trust >= Trust.NEVER_PARKED
@@ -65,7 +65,8 @@ class Judge:
         self._run = run
         is_on = run.job.scope.dead_ends == "skip"
         judged = [each for each in batch if each.task.pattern and is_on]
-        self._histories = _load(run.tx, map(_name_of, (each.task for each in judged)))
+        self._names = _names_of(run.tx, [each.task for each in batch])
+        self._histories = _load(run.tx, (self._names[each.task.id] for each in judged))
         self._pages = {each.task.id: dead_ends.page_hash(each.result) for each in judged}
         lines = {line for each in judged for line in _hashes_in(_lines_of(each))}
         hashes = [str(each) for each in lines.union(self._pages.values())]
@@ -74,14 +75,14 @@ class Judge:
         self._newly_read: list[int] = []
         self._useless: list[int] = []  # rows
         self._owe_credit: list[int] = []  # the rows that links to useful pages made
-        self._parked = Counter(_name_of(each.task) for each in batch if each.step.parks)
+        self._parked = Counter(self._names[each.task.id] for each in batch if each.step.parks)
 
     def is_useless(self, settlement: Settlement) -> bool:
         """Count a row that is done, or whose redirect is to a page that the run has."""
         task = settlement.task
         if task.id not in self._pages or task.deferred_record:
             return False
-        history = self._histories[_name_of(task)]
+        history = self._histories[self._names[task.id]]
         page = self._pages[task.id]
         if task.trust == Trust.SAMPLE:
             history.note_sample(task.pattern or "")
@@ -140,8 +141,7 @@ class Judge:
             return
         sql = "SELECT DISTINCT referrer FROM urls WHERE id IN ? AND referrer IS NOT NULL"
         keys = [*map(key_of, self._run.tx.column(sql, self._owe_credit))]
-        sql = f"SELECT lane, pattern FROM urls WHERE {URLS_BY_KEY} AND pattern IS NOT NULL"
-        names = self._run.tx.rows(sql, self._run.id, keys) if keys else []
+        names = _names_by_key(self._run, keys).values()
         self._histories = _load(self._run.tx, names) | self._histories
         for lane, pattern in names:
             self._histories[lane, pattern].reward(pattern)
@@ -175,10 +175,10 @@ def sample(run: LockedRun) -> bool:
 
 def in_dead_ends(run: LockedRun, keys: list[str]) -> set[str]:
     """Those of these rows whose patterns have parked ones."""
-    has_parked = """EXISTS (SELECT 1 FROM patterns p
-                    WHERE p.lane = urls.lane AND p.pattern = urls.pattern AND parked > 0)"""
-    sql = f"SELECT key FROM urls WHERE {URLS_BY_KEY} AND {has_parked}"
-    return set(run.tx.column(sql, run.id, keys)) if keys else set()
+    names = _names_by_key(run, keys)
+    sql = "SELECT parked FROM patterns WHERE lane = ? AND pattern = ?"
+    ended = {name for name in set(names.values()) if run.tx.value(sql, *name)}
+    return {key for key, name in names.items() if name in ended}
 
 
 def dead_end_of(tx: Tx, row: int) -> DeadEnd | None:
@@ -222,8 +222,29 @@ def _load(tx: Tx, names: Iterable[Name]) -> dict[Name, History]:
     return histories
 
 
-def _name_of(task: Task) -> Name:
-    return task.lane, task.pattern or ""
+def _names_of(tx: Tx, tasks: list[Task]) -> dict[int, Name]:
+    """By row, for those that have a pattern."""
+    return _names(tx, {t.id: (t.lane, t.pattern, t.chain) for t in tasks if t.pattern})
+
+
+def _names_by_key(run: LockedRun, keys: list[str]) -> dict[str, Name]:
+    sql = f"SELECT key, lane, pattern, chain FROM urls WHERE {URLS_BY_KEY} AND pattern IS NOT NULL"
+    rows = {
+        key: (lane, pattern, msgspec.json.decode(chain, type=Chain) if chain else Chain())
+        for key, lane, pattern, chain in (run.tx.rows(sql, run.id, keys) if keys else ())
+    }
+    return _names(run.tx, rows)
+
+
+def _names(tx: Tx, rows: Mapping[T, tuple[int, str, Chain]]) -> dict[T, Name]:
+    """A redirect's target counts in the lane of the link, which may be another origin's."""
+    sources = {name: chain.hops[0][0] for name, (*_, chain) in rows.items() if chain.hops}
+    sql = "SELECT id, lane FROM urls WHERE id IN ?"
+    lanes: dict[int | None, int] = dict(tx.rows(sql, [*sources.values()]) if sources else ())
+    return {
+        name: (lanes.get(sources.get(name), lane), pattern)
+        for name, (lane, pattern, _) in rows.items()
+    }
 
 
 def _lines_of(settlement: Settlement) -> dict[int, int] | None:

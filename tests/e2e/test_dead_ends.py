@@ -1,5 +1,6 @@
 """Sites without an end are left soon, and sites that only look like them lose no page."""
 
+import itertools
 import re
 import signal
 
@@ -190,6 +191,36 @@ def test_a_calendar_ends_though_each_step_redirects(crawld, site, database, link
 
     assert len(site.log) < 200 and len(feed(output)) < 6
     assert output.manifest["counts"]["outcomes"]["expired"] == 0
+
+
+@pytest.mark.parametrize("name", ["{}", "{}.html"])
+def test_a_calendar_ends_though_it_links_to_its_former_origin(crawld, site, sites, database, name):
+    crawld.configure(database=database)
+    former = sites("127.0.0.2")
+    months = [f"/month/{name.format(n)}" for n in range(400)]
+    site["/"] = page(months[0], text="Welcome")
+    for month, later in itertools.pairwise(months):
+        former[month] = redirect(site.url(month))
+        site[month] = page(former.url(later), text="Nothing is planned.")
+
+    output = crawld.crawl(job(site.url(), outputs=["changes"], scope={"mode": "any"}))
+
+    assert len(site.log) < 200 and output.manifest["counts"]["changes"]["useless"] > 30
+
+
+def test_useful_pages_behind_another_origins_redirects_are_all_read(crawld, site, sites):
+    counter = sites("127.0.0.2")
+    site["/"] = page(*(f"/post/{n}" for n in range(60)), "/list/0", text="Welcome")
+    for n in range(200):
+        counter[f"/go?id={n}"] = redirect(site.url(f"/post/{n}"))
+        site[f"/post/{n}"] = page(text=f"Story s{n}x")
+    for n in range(100):
+        links = [counter.url(f"/go?id={2 * n + each}") for each in (0, 1)]
+        site[f"/list/{n}"] = page(*links, f"/list/{min(n + 1, 99)}", text=f"Digest d{n}x")
+
+    output = crawld.crawl(job(site.url(), outputs=["changes"], scope={"mode": "any"}))
+
+    assert sum("/post/" in url for url in feed(output)) == 200
 
 
 def test_each_view_names_a_dead_end_and_its_lines_of_yaml_pin_and_lift_it(crawld, site):
