@@ -140,9 +140,15 @@ class Follower:
             task = replace(task, kind=Kind.ASSET)
         else:
             beside = self._feeds_named(task, parsed) + self._by_profile(result, parsed)
-        is_unjudged = task.embedded and not task.pattern
-        is_unjudged &= task.has_waited or result.media_type in HTML_TYPES
+        is_unjudged = self._is_unjudged(result, depth)
         return beside + self._admission.links_of(task, parsed, depth, trust, is_unjudged)
+
+    def _is_unjudged(self, result: Result, depth: int) -> bool:
+        """Whether it came as an asset, and may be a page of a dead end."""
+        task = result.task
+        may_be_linked = task.kind is Kind.PAGE and depth < self._run.deepest
+        may_be_a_page = may_be_linked and result.media_type in HTML_TYPES
+        return task.has_waited or (task.embedded and not task.pattern and may_be_a_page)
 
     def _feeds_named(self, task: Task, parsed: Parsed) -> list[Link]:
         if task.kind is not Kind.SEED or not self._job.updates:

@@ -92,8 +92,11 @@ def is_out_of_work(run: LockedRun) -> bool:
         return False
     if run.woken or (run.state == "running" and dead_ends.sample(run)):
         return False
-    waiting_assets.release_some(run)
-    return not run.woken
+    if not waiting_assets.release_some(run):
+        return True
+    if run.state == "running":
+        Admission(run).admit_parked()
+    return False
 
 
 def check_limits(run: LockedRun, longest_tick: int) -> None:

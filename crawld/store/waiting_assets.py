@@ -13,7 +13,7 @@ from crawld.model.parsing import HTML_TYPES
 from crawld.model.work import Kind, Result
 from crawld.store.backlog import Found
 from crawld.store.locked_run import LockedRun
-from crawld.store.states import ASSET, DEAD_END, LINKED, PENDING, UNLINKED, WAITING_ASSET
+from crawld.store.states import ASSET, DEAD_END, LINKED, PARKED, PENDING, UNLINKED, WAITING_ASSET
 from crawld.store.url_rows import URLS_BY_KEY, Link, key_of
 
 AT_ONCE = 4000
@@ -66,21 +66,26 @@ def release_loaded(run: LockedRun, results: Iterable[Result]) -> None:
     release(run, run.tx.column(sql, run.id, list(keys)) if keys else [])
 
 
-def release_some(run: LockedRun) -> None:
-    """The run has no page left, so no link to them is to come."""
+def release_some(run: LockedRun) -> bool:
+    """The run has no page left, so no link to them is to come. False if none is left."""
     sql = f"SELECT id FROM urls WHERE run = ? AND {WAITING_ASSET} LIMIT {AT_ONCE}"
-    release(run, run.tx.column(sql, run.id))
-    if not run.woken and run.job.assets and run.tally.counts.skipped.get("dead_end"):
-        _take_from_dead_ends(run)
+    rows = run.tx.column(sql, run.id)
+    release(run, rows)
+    return bool(rows) or _take_from_dead_ends(run)
 
 
-def _take_from_dead_ends(run: LockedRun) -> None:
-    are_free = run.job.assets == "site"
+def _take_from_dead_ends(run: LockedRun) -> bool:
+    """If assets take places under `max_pages`, the caller must admit them."""
+    if not run.job.assets or not run.tally.counts.skipped.get("dead_end"):
+        return False
+    needs_places = run.job.assets != "site" and run.state == "running"
+    state = PARKED if needs_places else PENDING
     some = f"""SELECT id FROM urls WHERE lane IN (SELECT id FROM lanes WHERE run = ?)
-               AND state = {DEAD_END} AND kind + 0 = {ASSET} LIMIT ?"""
-    sql = f"""UPDATE urls SET state = {PENDING}, linked = {UNLINKED}, pattern = NULL,
+               AND state = {DEAD_END} AND kind + 0 = {ASSET} LIMIT {AT_ONCE}"""
+    sql = f"""UPDATE urls SET state = {state}, linked = {UNLINKED}, pattern = NULL,
                   trust = {Trust.BY_A_USELESS_PAGE:d} WHERE id IN ({some}) RETURNING lane"""
-    lanes = run.tx.column(sql, run.id, AT_ONCE if are_free else min(AT_ONCE, run.places_left))
-    run.tally.urls += len(lanes)
-    run.tally.admitted += 0 if are_free else len(lanes)
-    run.woken.update(lanes)
+    lanes = run.tx.column(sql, run.id)
+    if not needs_places:
+        run.tally.urls += len(lanes)
+        run.woken.update(lanes)
+    return bool(lanes)

@@ -359,6 +359,32 @@ def test_what_is_embedded_is_archived_though_a_link_to_it_is_parked(crawld, site
     assert len(output.lines("changes.jsonl")) < 6
 
 
+def test_parked_frames_that_max_pages_has_no_place_for_are_lacking(crawld, site):
+    endless(site, lambda n: page(text=f"There are no events <iframe src={n + 1}></iframe>"))
+    site["/5"] = page(text="".join(f"<iframe src={n}></iframe>" for n in (6, *range(100, 300))))
+
+    output = crawld.crawl(archived(site, scope={"assets": True}, limits={"max_pages": 150}))
+
+    assert len(site.paths()) == 150 and output.manifest["reason"] == "max_pages"
+    assert output.manifest["counts"]["missing_assets"]["max_pages"] > 50
+
+
+def test_the_files_of_a_useful_pages_frame_on_another_site_do_not_wait(crawld, site, sites):
+    player = sites("127.0.0.2")
+    player["/"], player["/film"] = page(text="<video src=film></video>"), PNG
+    site["/"] = page("last", text=f"Home <iframe src={player.url()}></iframe>")
+
+    def last(hit):
+        wait_until(lambda: player.hits("/film"))
+        return page(text="The end")
+
+    site["/last"] = last
+
+    output = crawld.crawl(job(site.url(), scope={"assets": True}))
+
+    assert output.records[site.url("/last")]["status"] == 200
+
+
 def test_a_parked_page_that_is_fetched_as_an_asset_removes_nothing_behind_it(crawld, site):
     keys = {"changes": {"remove_after": 1}}
     endless(site, lambda n: page(str(n + 1), text="There are no events"))
