@@ -105,13 +105,14 @@ class History(msgspec.Struct, array_like=True):
         """Whether only its allowance may be fetched. A few useless pages hold up no real ones."""
         return is_a_listing(pattern) or self.streak > min(self.useful + 1, PATIENCE // 2)
 
-    def wants_examining(self, pattern: str, row: int, claimed: int) -> bool:
+    def wants_examining(self, pattern: str, claimed: int) -> bool:
         """Of a row, after so many others of the pattern in its claim."""
         in_a_row = self.useful - self.useful_until_then + claimed
         is_early = in_a_row < FIRST_EXAMINED and (
             bool(self.example) or not pattern.endswith(_FILES)
         )
-        return is_early or self.streak > 0 or is_a_listing(pattern) or row % EXAMINE_EVERY == 0
+        has_its_turn = (in_a_row + 1) % EXAMINE_EVERY == 0
+        return is_early or self.streak > 0 or is_a_listing(pattern) or has_its_turn
 
     def note(self, pattern: str, url: str, worth: Worth, page: int) -> bool | None:
         """Count a page, whose hash is `page`. Says whether it was useful, if it says anything."""

@@ -53,7 +53,7 @@ def screen(tx: Tx, want: Want, tasks: list[Task], is_needed: Callable[[Task], bo
         if is_too_many and not (is_under_way or is_trusted or is_needed(task)):
             tasks[place] = replace(task, parks=True)
             continue
-        if history.wants_examining(pattern, task.id, claimed[pattern]):
+        if history.wants_examining(pattern, claimed[pattern]):
             tasks[place] = replace(task, is_examined=True)
         claimed[pattern] += 1
 

@@ -223,6 +223,18 @@ def test_useful_pages_behind_another_origins_redirects_are_all_read(crawld, site
     assert sum("/post/" in url for url in feed(output)) == 200
 
 
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_calendar_of_files_ends_whichever_rows_its_months_get(crawld, site, others):
+    site["/"] = page(*["/about"] * others, "/month/0.html", text="Welcome")
+    for n in range(400):
+        site[f"/month/{n}.html"] = page(f"{n + 1}.html", f"/{n}.ics", text="Nothing is planned.")
+    site.default = Reply(body="BEGIN:VCALENDAR", headers={"Content-Type": "text/calendar"})
+
+    crawld.crawl(job(site.url()))
+
+    assert sum("month" in path for path in site.paths()) < 200
+
+
 def test_each_view_names_a_dead_end_and_its_lines_of_yaml_pin_and_lift_it(crawld, site):
     site.default = calendar
     crawld.serve().drop(job(site.url()))
