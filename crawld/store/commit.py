@@ -36,16 +36,19 @@ def task_key(task: Task) -> TaskKey:
 
 
 def current(tx: Tx, node: str, tasks: Sequence[Task]) -> dict[TaskKey, int]:
-    """The key of each task that may still be settled, with its depth by now."""
+    """The key of each task that may still be settled, with its depth by now.
+
+    SQLite gives a deleted row's id to the next one, so the id alone does not show whose it is.
+    """
     sql = f"SELECT name, token FROM hosts WHERE name IN ? AND owner = ? ORDER BY name {LOCK}"
     tokens: dict[str, int] = dict(tx.rows(sql, list({task.host for task in tasks}), node))
-    sql = "SELECT id, turn, depth, state FROM urls WHERE id IN ?"
-    rows = tx.rows(sql, [task.id for task in tasks])
-    depths = {(row, version): depth for row, version, depth, state in rows if state == PENDING}
+    sql = "SELECT id, turn, run, serves, state, depth FROM urls WHERE id IN ?"
+    depths = {tuple(row[:-1]): row[-1] for row in tx.rows(sql, [task.id for task in tasks])}
     return {
-        task_key(task): depths[task.id, task.version]
+        task_key(task): depths[row]
         for task in tasks
-        if tokens.get(task.host) == task.token and (task.id, task.version) in depths
+        if tokens.get(task.host) == task.token
+        and (row := (task.id, task.version, task.run, task.robots_for, PENDING)) in depths
     }
 
 

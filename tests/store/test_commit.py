@@ -10,6 +10,8 @@ from crawld.outputs.base import Output
 from crawld.store import (
     commit,
     jobs,
+    leases,
+    robots,
 )
 from crawld.store.locked_run import LockedRun
 from tests.support.store import LEASE, OK, A, B, job_status, start
@@ -28,6 +30,21 @@ def test_a_commit_under_a_lapsed_token_is_refused_whole(store, clock, one, two):
     assert (job_status(store).pending, job_status(store).done) == (2, 0)
     two.commit(two.claim())
     assert job_status(store).done == 1
+
+
+def test_a_second_result_for_robots_txt_does_not_delete_the_row_that_got_its_id(store, one):
+    start(store, A)
+    one.take()
+    seeds = one.claim()
+    store.write(robots.ask, store.read(leases.lanes_of, one.name))
+    [asked] = [task for task in one.claim() if task.robots_for]
+    one.commit([asked])
+    one.commit(seeds, links=[A + "x"])
+
+    with pytest.raises(commit.Stale):
+        one.commit([asked])
+
+    assert [task.url for task in one.claim()] == [A + "x"]
 
 
 def test_a_result_counts_once(store, one):
