@@ -261,13 +261,23 @@ def test_a_link_frees_the_assets_of_a_page_that_was_nested_too_deep(crawld, site
     assert sorted(int(path[1:]) for path in site.paths() if path[1:].isdigit()) == [*range(1, 7)]
 
 
+@pytest.mark.parametrize("assets", ["site", True])
+@pytest.mark.parametrize(("linked", "embedded"), [(1, 1), (1, 2), (5, 1)])
+def test_a_dead_end_ends_though_its_pages_embed_each_other(crawld, site, linked, embedded, assets):
+    def month(n):
+        later = [str(n + step + 1) for step in range(linked)]
+        return page(*later, text=f"There are no events <link rel=preload href={n + embedded}>")
+
+    endless(site, month)
+
+    output = crawld.crawl(archived(site, scope={"assets": assets}))
+
+    assert len(site.paths()) < 70 and output.manifest["counts"]["skipped"]["dead_end"]
+    assert output.manifest["counts"]["outcomes"]["expired"] == 0
+    assert len(output.lines("changes.jsonl")) < 8
+
+
 MONTHS = {
-    "the next": lambda n: f"<a href={n + 1}>On</a><link rel=preload href={n + 1}>",
-    "one ahead": lambda n: f"<a href={n + 1}>On</a><link rel=preload href={n + 2}>",
-    "several": lambda n: (
-        "".join(f"<a href={n + step}>On</a>" for step in range(1, 6))
-        + f"<link rel=preload href={n + 1}>"
-    ),
     "frames": lambda n: f"<iframe src=/{'' if n % 2 else 'week/'}{n + 1}></iframe>",
     "weeks": lambda n: (
         f"<a href=/{'' if n % 2 else 'week/'}{n + 1}>On</a>"

@@ -193,8 +193,10 @@ def test_a_calendar_ends_though_each_step_redirects(crawld, site, database, link
     assert output.manifest["counts"]["outcomes"]["expired"] == 0
 
 
-@pytest.mark.parametrize("name", ["{}", "{}.html"])
-def test_a_calendar_ends_though_it_links_to_its_former_origin(crawld, site, sites, database, name):
+@pytest.mark.parametrize(("name", "requests", "entries"), [("{}", 100, 6), ("{}.html", 200, 70)])
+def test_a_calendar_ends_though_it_links_to_its_former_origin(
+    crawld, site, sites, database, name, requests, entries
+):
     crawld.configure(database=database)
     former = sites("127.0.0.2")
     months = [f"/month/{name.format(n)}" for n in range(400)]
@@ -205,7 +207,8 @@ def test_a_calendar_ends_though_it_links_to_its_former_origin(crawld, site, site
 
     output = crawld.crawl(job(site.url(), outputs=["changes"], scope={"mode": "any"}))
 
-    assert len(site.log) < 200 and output.manifest["counts"]["changes"]["useless"] > 30
+    assert len(site.log) < requests and len(feed(output)) < entries
+    assert output.manifest["counts"]["changes"]["useless"] > 30
 
 
 def test_useful_pages_behind_another_origins_redirects_are_all_read(crawld, site, sites):
